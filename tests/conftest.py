@@ -1,0 +1,77 @@
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+ROOT = Path(__file__).resolve().parent.parent
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def unavailable(reason):
+    """Skip on a developer's machine; CI must have everything."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(autouse=True)
+def private_home(tmp_path, monkeypatch):
+    """Keep every test away from the user's own model."""
+    monkeypatch.delenv("TEXTDWV_MODEL", raising=False)
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+
+
+@pytest.fixture(scope="session")
+def shared():
+    path = ROOT.parent / "shared"
+    if not path.is_dir():
+        unavailable("needs the public corpora in ../shared")
+    return path
+
+
+@pytest.fixture(scope="session")
+def corpus(shared, tmp_path_factory):
+    """Unpack a public corpus by name, once, and return its directory."""
+    directory = tmp_path_factory.mktemp("corpora")
+
+    def unpack(name):
+        if not (directory / name).exists():
+            with tarfile.open(shared / "corpora" / f"{name}.tar.xz") as archive:
+                archive.extractall(directory, filter="data")
+        return directory / name
+
+    return unpack
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Find another program by name."""
+
+    def find(name):
+        path = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")
+        return path or unavailable(f"needs the program {name}")
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Run the real command. Output is text unless ``input`` is bytes."""
+
+    def run(*arguments, input=None, check=True, **options):
+        result = subprocess.run(
+            [sys.executable, "-m", "textdwv", *map(str, arguments)],
+            input=input or (b"" if isinstance(input, bytes) else ""),
+            capture_output=True,
+            text=not isinstance(input, bytes),
+            **options,
+        )
+        assert not check or result.returncode == 0, result.stderr
+        return result
+
+    return run

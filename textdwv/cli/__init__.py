@@ -1,0 +1,41 @@
+"""The ``textdwv`` command. Each subcommand is the ``command`` function of its own module."""
+
+import gc
+import os
+import sys
+from importlib import import_module
+
+from textdwv.errors import TextdwvError
+
+COMMANDS = (
+    "classify", "train", "show", "explain", "learn", "forget",
+    "filter", "serve", "sort", "evaluate", "info",
+)  # fmt: skip
+
+
+def main() -> None:
+    """Run the command line. Every error that a user can mend ends here, as one line."""
+    # Work is spread over processes, so BLAS threads would only compete with them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(50_000)  # Collections during imports would cost a tenth of a short run.
+    try:
+        status = _run(sys.argv[1:])
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 0
+    except (TextdwvError, OSError) as error:
+        print(f"textdwv: {error}", file=sys.stderr)
+        status = 1
+    gc.freeze()  # Spares the interpreter a last walk over every object.
+    sys.exit(status)
+
+
+def _run(arguments: list[str]) -> int:
+    import typer
+
+    app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
+    app.callback(help="Classify e-mail and other text.")(lambda: None)
+    for name in [name for name in COMMANDS if [name] == arguments[:1]] or COMMANDS:
+        app.command(name)(import_module(f"textdwv.cli.{name}").command)
+    return app(arguments, prog_name="textdwv", standalone_mode=False) or 0

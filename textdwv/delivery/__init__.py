@@ -1,0 +1,1 @@
+"""Acting on live mail: header stamping, spamd and sorting."""

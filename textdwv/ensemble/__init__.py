@@ -1,0 +1,1 @@
+"""Resampled 1-NN members and their combiners, on arrays only."""

@@ -1,0 +1,1 @@
+"""Views and ensemble together: training, verdicts, explanations and the model file."""

@@ -1,0 +1,1 @@
+"""Paths to raw documents and their labels."""
