@@ -1,8 +1,56 @@
 """Text as the model should see it."""
 
+import re
 import unicodedata
+from functools import lru_cache
+
+from textdwv.text.lookalikes import could_pass_for_latin, to_latin
+
+_ASCII = bytes(range(128))
+# Ideographs, kana and Hangul syllables need no work, and are too many to look at one by one.
+_SETTLED = re.compile("[\u3041-\u3096\u30a1-\u30fa\u4e00-\u9fff\uac00-\ud7a3]+")
+# Unseen, though not format characters: fillers, variation selectors and lines through letters.
+_UNSEEN = re.compile(
+    "[\u0332-\u0337\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2065\u3164\ufe00-\ufe0f\uffa0"
+    "\U000e0000-\U000e0fff]"
+)
+# Composing takes quadratic time in a run of marks. UAX #15 lets real text have 30.
+_MARKS = re.compile(r"([^\w\0-\x7f]{30})[^\w\0-\x7f]+")
+_LUNATE_SIGMAS = "ϲϹ"  # They pass for "c", which their compatibility forms do not.
 
 
 def fold(text: str) -> str:
-    """Return ``text`` in lower case and compatibility form."""
-    return text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).lower()
+    """Undo spellings that differ to a program but not to a reader, and lower the case.
+
+    >>> fold("ＦＲＥＥ V\\u200biаgrа, ᴄʜᴇᴀᴘ 𝐩𝐢𝐥𝐥𝐬"), fold("Привет, Zoë")
+    ('free viagra, cheap pills', 'привет, zoë')
+    """
+    if text.isascii():
+        return text.lower()
+    unusual = text.encode(errors="surrogatepass").translate(None, _ASCII)
+    combines = suspect = False
+    for character in set(_SETTLED.sub("", unusual.decode(errors="surrogatepass"))):
+        plain, is_mark, is_suspect = _examine(character)
+        if plain != character:
+            text = text.replace(character, plain)
+        combines |= is_mark
+        suspect |= is_suspect
+    if combines:
+        text = unicodedata.normalize("NFC", _MARKS.sub(r"\1", text))
+    return (to_latin(text) if suspect else text).lower()
+
+
+@lru_cache(maxsize=8192)
+def _examine(character: str) -> tuple[str, bool, bool]:
+    """Return a character's plain form, and whether that may combine or pass for Latin.
+
+    NFKC is applied to each distinct character, which is many times faster than to a whole text.
+    """
+    category = unicodedata.category(character)
+    if category in ("Cf", "Cs") or _UNSEEN.match(character):
+        return "", False, False
+    if category == "Cc":
+        return " " * character.isspace(), False, False
+    plain = character if character in _LUNATE_SIGMAS else unicodedata.normalize("NFKC", character)
+    combines = any(unicodedata.category(c)[0] == "M" or "\u1100" <= c <= "\u11ff" for c in plain)
+    return plain, combines, any(map(could_pass_for_latin, plain))

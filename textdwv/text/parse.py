@@ -1,58 +1,86 @@
 """Raw bytes or text to a document."""
 
-from hashlib import sha256
-
-from fast_mail_parser import ParseError, parse_email
-
 from textdwv.errors import InputError
-from textdwv.sources.raw import Raw
-from textdwv.text.document import Document, Part
-from textdwv.text.html import visible_text
-
-
-def text_of(parts: tuple[Part, ...]) -> str:
-    return "\n".join(visible_text(p.content) if p.is_html else p.content for p in parts)
+from textdwv.sources.raw import MAX_MESSAGE_BYTES, Raw
+from textdwv.text import limits
+from textdwv.text.decoding import field_text
+from textdwv.text.document import Document
+from textdwv.text.headers import (
+    author_fields,
+    message_id,
+    split_message,
+    text_id,
+    with_line_feeds,
+)
+from textdwv.text.mime import Body
+from textdwv.text.visible import joined
 
 
 def parse(raw: Raw) -> Document:
-    data = raw.data
-    origin = (raw.source, raw.position, raw.label, raw.error)
+    """Read a message or a plain text. What cannot be read is named in the document's ``error``.
+
+    >>> document = parse(Raw(b"Subject: Lunch\\r\\n\\r\\nAt noon?\\r\\n"))
+    >>> document.subject, document.text
+    ('Lunch', 'At noon?')
+    """
+    data, error = raw.data, raw.error
     if isinstance(data, str):
-        id = sha256(data.encode(errors="replace")).hexdigest()[:32]
-        return Document(id, data, "", "", "", False, b"", (), (), None, *origin)
-    data = data.replace(b"\r\n", b"\n")
-    if data.startswith(b"From "):
-        data = data.partition(b"\n")[2]
-    headers, _, body = data.partition(b"\n\n")
-    try:
-        mail = parse_email(data, mode="lazy")
-        subject, date, sender = mail.subject, mail.date, mail.headers.get("From", [""])[0]
-        parts = tuple(
-            Part(c[:200_000], bool(mail.text_html)) for c in mail.text_html or mail.text_plain
+        return Document(
+            text_id(data), data, source=raw.source, index=raw.position, label=raw.label, error=error
         )
-        names = tuple(f"{a.mimetype} {a.filename}" for a in mail.attachments)
-    except ParseError:
-        subject = date = sender = ""
-        parts, names = (Part(body[:200_000].decode("latin-1")),), ()
-    id = sha256(f"{subject}{date}{sender}".encode() + body.rstrip()).hexdigest()[:32]
+    if len(data) > MAX_MESSAGE_BYTES:
+        error = error or f"larger than {MAX_MESSAGE_BYTES >> 20} MB"
+        data = data[: limits.START_BYTES]
+    headers, content = split_message(with_line_feeds(data))
+    if len(headers) > limits.MAX_HEADER_BYTES:
+        error = error or f"more than {limits.MAX_HEADER_BYTES >> 20} MB of headers"
+        headers = headers[: limits.MAX_HEADER_BYTES]
+    fields = author_fields(headers)
+    if not fields and not content.strip():  # Text that only looks like a field: "Note: call me".
+        headers, content = b"", headers
+    body = Body()
+    body.read(fields, content)
     return Document(
-        id,
-        text_of(parts),
-        subject,
-        sender,
-        date,
-        True,
-        headers + b"\n",
-        parts,
-        names,
-        raw.data,
-        *origin,
+        id=message_id(fields, content),
+        text=joined(body.texts),
+        subject=field_text(fields.get(b"subject", b""), body.charset),
+        sender=field_text(fields.get(b"from", b""), body.charset),
+        date=field_text(fields.get(b"date", b"")),
+        is_mail=True,
+        headers=_capped(headers),
+        parts=tuple(body.parts),
+        attachments=tuple(body.attachments),
+        raw=raw.data,
+        source=raw.source,
+        index=raw.position,
+        label=raw.label,
+        error=error or body.error,
     )
 
 
-def as_document(item: str | bytes | Document) -> Document:
+def _capped(headers: bytes) -> bytes:
+    """Keep the last lines of a long header block, since delivery prepends to the author's."""
+    if len(headers) <= limits.MAX_KEPT_HEADER_BYTES:
+        return headers
+    return headers[-limits.MAX_KEPT_HEADER_BYTES :].partition(b"\n")[2]
+
+
+def as_document(item: object) -> Document:
+    """Accept a document, a text, a message's bytes or an ``email.message.Message``."""
     if isinstance(item, Document):
         return item
-    if isinstance(item, str | bytes):
+    if isinstance(item, str):
         return parse(Raw(item))
-    raise InputError(f"Cannot read a {type(item).__name__}. Pass a string, bytes or a Document.")
+    if isinstance(item, bytes | bytearray | memoryview):
+        return parse(Raw(bytes(item)))
+    from email.message import Message
+
+    if isinstance(item, Message):
+        try:
+            return parse(Raw(item.as_bytes()))
+        except UnicodeEncodeError:  # It was built from a string that is not ASCII.
+            return parse(Raw(item.as_string().encode(errors="replace")))
+    raise InputError(
+        f"Cannot read an object of type {type(item).__name__}. "
+        "Pass a string, a message's bytes or a Document."
+    )

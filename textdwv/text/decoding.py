@@ -1,0 +1,97 @@
+"""Transfer encodings, charsets and encoded words, read as leniently as mail clients do."""
+
+import re
+from binascii import a2b_base64, a2b_qp
+from functools import lru_cache
+
+import webencodings
+
+from textdwv.text.limits import MAX_FIELD_CHARS
+
+_SAMPLE_BYTES = 600  # Enough to tell charsets apart; detection is slow per byte.
+_NOT_ASCII = re.compile(rb"[\x80-\xff\x1b]")  # Escape starts ISO-2022-JP.
+_REST_OF_WORD = re.compile(rb"[0-\xff]*")  # No multi-byte character holds a byte below "0".
+_FOOTER = re.compile(rb"\n\n(?=[-_]{2}|[^\s]++ +[^\s])")
+_NOT_BASE64 = bytes(b for b in range(256) if not (bytes([b]).isalnum() or b in b"+/="))
+_ENCODED_WORD = re.compile(rb"=\?([^?\s*]*+)[^?\s]*+\?([bqBQ])\?([^?]*+)\?=(?:\s++(?==\?))?")
+
+
+def undo_transfer(content: bytes, encoding: str) -> bytes:
+    """Decode a body by its Content-Transfer-Encoding, however that is spelt.
+
+    >>> undo_transfer(b"caf=E9", "Quoted Printable")
+    b'caf\\xe9'
+    """
+    encoding = encoding.lower()
+    if "quoted" in encoding:
+        return a2b_qp(content)
+    if "64" not in encoding:
+        return content
+    if footer := _FOOTER.search(content):  # Mailing lists append theirs as plain text.
+        return _from_base64(content[: footer.start()]) + content[footer.start() :]
+    return _from_base64(content)
+
+
+def _from_base64(data: bytes) -> bytes:
+    """Decode despite stray characters, and padding that is missing or comes midway."""
+    decoded = bytearray()
+    for match in re.finditer(rb"[^=]{2,}", data.translate(None, _NOT_BASE64)):
+        chunk = match[0]
+        decoded += a2b_base64((chunk[:-1] if len(chunk) % 4 == 1 else chunk) + b"==")
+    return bytes(decoded)
+
+
+@lru_cache(maxsize=256)
+def _declared(label: str) -> webencodings.Encoding | None:
+    """Look a label up. "ASCII" says nothing about the bytes that are not."""
+    encoding = None if "ascii" in label.lower() else webencodings.lookup(label)
+    return None if encoding is None or encoding.name == "replacement" else encoding
+
+
+def _detected(data: bytes) -> str:
+    from turbohtml.detect import detect
+
+    first = _NOT_ASCII.search(data)
+    start = first.start() if first else 0
+    last = _REST_OF_WORD.match(data, start + _SAMPLE_BYTES, start + 100 * _SAMPLE_BYTES)
+    sample = data[max(start - 20, 0) : last.end() if last else None]
+    return detect(sample).encoding or "utf-8"
+
+
+def to_text(data: bytes, charset: str = "") -> str:
+    """Decode by the declared charset or, where that is missing or unknown, the detected one.
+
+    >>> to_text(b"caf\\xe9", "latin1"), to_text("café".encode())
+    ('café', 'café')
+    """
+    if data.isascii() and 0x1B not in data and 0 not in data:
+        return data.decode()
+    encoding = _declared(charset) or _declared(_detected(data)) or webencodings.UTF8
+    return webencodings.decode(data, encoding)[0]
+
+
+def field_text(value: bytes, charset: str = "") -> str:
+    """Decode a header field into one line. Raw bytes are UTF-8, or else in ``charset``.
+
+    >>> field_text(b"Re:=?utf-8?q?caf=C3?=\\n =?utf-8?b?qQ?= at ten")
+    'Re:café at ten'
+    """
+    value = value.lstrip()[:MAX_FIELD_CHARS]
+    # Plain text, then each word's charset, encoding and payload, and the plain text after it.
+    pieces = _ENCODED_WORD.split(value) if 0x3F in value else [value]
+    text = _raw_text(pieces[0], charset)
+    pending = b""  # Senders split characters between adjacent words.
+    for at in range(1, len(pieces), 4):
+        label, encoding, payload, plain = pieces[at : at + 4]
+        pending += _from_base64(payload) if encoding in b"bB" else a2b_qp(payload, header=True)
+        if plain or pieces[at + 4 : at + 5] != [label]:
+            text += to_text(pending, label.decode("latin-1")) + _raw_text(plain, charset)
+            pending = b""
+    return " ".join(text.split())
+
+
+def _raw_text(data: bytes, charset: str) -> str:
+    try:
+        return to_text(data) if 0x1B in data else data.decode()
+    except UnicodeDecodeError:
+        return to_text(data, "" if "utf" in charset.lower() else charset)

@@ -1,0 +1,19 @@
+"""How much of a message is read. docs/reading.md explains each limit."""
+
+# Passing one of these is reported in the document's error. All are far above real mail.
+MAX_HEADER_BYTES = 4 << 20
+MAX_DEPTH = 50
+MAX_PARTS = 50_000
+MAX_LINES = 2_000_000  # Of a multipart. The largest message, all base64, has under half as many.
+MAX_ENCLOSED_BYTES = 128 << 20  # Every level of enclosure copies all that is inside it.
+MAX_MARKUP_BYTES = 16 << 20  # Text and HTML as sent, padding included.
+MAX_TAGS = 300_000
+
+# What passes one of these is dropped silently, since enough has been read.
+MAX_TEXT_CHARS = 100_000
+MAX_KEPT_HEADER_BYTES = 256 << 10
+MAX_KEPT_HTML_CHARS = 256 << 10
+MAX_FIELD_CHARS = 4_000
+MAX_ATTACHMENTS = 100
+
+START_BYTES = 128 << 10  # How much is still read of something that is past a limit.

@@ -1,0 +1,69 @@
+"""Splitting a multipart body with fast-mail-parser, and salvaging one that it cannot split."""
+
+import re
+
+from fast_mail_parser import MimeStructureError, ParseError, PyLazyMimePart, parse_email_tree
+
+# Fields hidden from the library, so that it leaves the bytes of their parts alone. It refuses
+# damaged base64, drops 8-bit bytes from quoted-printable, and copies enclosed messages at every
+# level with no limit on the total.
+_WITHHELD = re.compile(
+    rb"\n(?=content-t(?:ransfer-encoding|ype:\s*+(?:message/|multipart/digest|[\w/]*+=\?)))",
+    re.IGNORECASE,
+)
+_PREFIX = "x-withheld-"
+_MARK = b"\n" + _PREFIX.encode()
+_OPENING = re.compile(rb"\n--\S.*+(?=\n(?:%b)?content-)" % _PREFIX.encode(), re.IGNORECASE)
+_CLOSING = re.compile(rb"\n--\S++(?<=--)(?=\n|\Z)")
+_FLAT_BOUNDARY = b"=_salvaged_="
+
+
+def split(content_type: str, body: bytes) -> PyLazyMimePart | None:
+    """Return the tree of parts, or None if the body does not keep to its declared boundaries.
+
+    Raise RecursionError if it is nested deeper than the library goes.
+    """
+    tree = _parse(content_type.encode(), _WITHHELD.sub(_MARK, b"\n" + body))
+    return tree if tree and _is_whole(tree) else None
+
+
+def split_flat(body: bytes) -> list[PyLazyMimePart]:
+    """Return the parts that start at anything like a boundary, whatever was declared."""
+    delimiter = b"\n--" + _FLAT_BOUNDARY
+    body = _OPENING.sub(delimiter, _CLOSING.sub(b"", _WITHHELD.sub(_MARK, b"\n" + body)))
+    tree = _parse(b'multipart/mixed; boundary="%b"' % _FLAT_BOUNDARY, body + delimiter + b"--")
+    return [part for part in tree.children if not is_container(part)] if tree else []
+
+
+def _parse(content_type: bytes, body: bytes) -> PyLazyMimePart | None:
+    try:
+        return parse_email_tree(b"Content-Type: %b\n%b" % (content_type, body), mode="lazy")
+    except MimeStructureError as error:
+        raise RecursionError from error
+    except ParseError:
+        return None
+
+
+def _is_whole(part: PyLazyMimePart) -> bool:
+    children = part.children
+    return bool(children) and all(_is_whole(child) for child in children if is_container(child))
+
+
+def is_container(part: PyLazyMimePart) -> bool:
+    return part.encoded_size is None
+
+
+def fields_of(part: PyLazyMimePart) -> dict[str, str]:
+    """Return the first value of each of a part's fields, by lower-case name."""
+    headers = part.headers.items()
+    return {name.lower().rstrip().removeprefix(_PREFIX): values[0] for name, values in headers}
+
+
+def content_of(part: PyLazyMimePart) -> bytes:
+    """Return a part's body as it was sent."""
+    content = (part.content or b"").replace(_MARK, b"\n")
+    if any("content-" in name.lower() for name in part.headers):
+        return content
+    # Text that follows its boundary with no blank line has been taken for fields.
+    lines = [f"{name}: {values[0]}".removesuffix(": ") for name, values in part.headers.items()]
+    return "\n".join([*lines, ""]).encode() + content
