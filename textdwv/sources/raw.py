@@ -3,6 +3,10 @@
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
+MAX_MESSAGE_BYTES = 64 << 20  # Above the 50 MB that Gmail accepts.
+EDGE_BYTES = 1 << 20  # Read from each end of a larger message: its text lies around the padding.
+TOO_LARGE = f"Larger than {MAX_MESSAGE_BYTES >> 20} MB, so only its start and end were read."
+
 
 class Raw(NamedTuple):
     """One unparsed document: ``data`` is bytes for a message and a string for plain text."""
@@ -18,4 +22,16 @@ class Raw(NamedTuple):
 class Shard(Protocol):
     """A picklable batch of documents that any process can read."""
 
+    @property
+    def count(self) -> int: ...
+
     def read(self) -> list[Raw]: ...
+
+
+def join_edges(start: bytes, end: bytes) -> bytes:
+    r"""Join the two ends of an oversized message at line ends, so that it still parses.
+
+    >>> join_edges(b"one\ntw", b"ur\nfive\n")
+    b'one\nfive\n'
+    """
+    return start[: start.rfind(b"\n") + 1 or None] + end[end.find(b"\n") + 1 :]

@@ -1,0 +1,197 @@
+"""Rows as a table, JSON Lines or CSV. In each of them, hostile text stays text."""
+
+import io
+import json
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from typing import Annotated, Any
+from unicodedata import category, east_asian_width
+
+import typer
+
+Row = Mapping[str, Any]
+
+# Controls, the marks that reorder text, and the lone surrogates that no encoding can hold.
+_UNSAFE = re.compile(
+    "[\0-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+)
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|\t")
+_NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d+)?")
+# Where ";" is the list separator, a spreadsheet starts a new cell there, whatever the quoting.
+_INNER_FORMULA = re.compile(r'([;\t\n][ "]*+)(?=[=+@]|-[^\s-])')
+_JSON = json.JSONEncoder(check_circular=False, default=str)
+
+_WIDTHS = {"verdict": 6, "label": 6, "confidence": 10, "index": 6, "id": 12}
+_MAX_LABEL_WIDTH = 24
+_WIDE = ("subject", "text")  # These get twice the room of other free columns.
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSONL = "jsonl"
+    CSV = "csv"
+
+
+FormatOption = Annotated[
+    Format | None,
+    typer.Option("--format", help="Default: table in a terminal, otherwise jsonl."),
+]
+
+
+def chosen_format(format: Format | None) -> Format:
+    return format or (Format.TABLE if sys.stdout.isatty() else Format.JSONL)
+
+
+def printable(text: str) -> str:
+    r"""Return text as one line that cannot drive a terminal.
+
+    >>> printable("Win\x1b[2J\r\n now")
+    'Win�[2J now'
+    """
+    return _UNSAFE.sub("\ufffd", " ".join(text.split()))
+
+
+def report(lines: Iterable[str]) -> None:
+    """Print lines that may hold names from mail or files to standard error."""
+    for line in lines:
+        print(printable(line), file=sys.stderr)
+
+
+def fit(text: str, width: int) -> str:
+    """Cut or pad printable text to fill exactly ``width`` cells of a terminal.
+
+    >>> fit("漢字漢字", 6), fit("ab", 4)
+    ('漢字… ', 'ab  ')
+    """
+    if text.isascii():
+        return text.ljust(width) if len(text) <= width else text[: width - 1] + "…"
+    used, cut = 0, ""
+    for position, character in enumerate(text):
+        cells = _cells(character)
+        if not cut and used + cells > width - 1:
+            cut = text[:position] + "…".ljust(width - used)
+        used += cells
+        if used > width:
+            return cut
+    return text + " " * (width - used)
+
+
+def terminal_width() -> int:
+    from shutil import get_terminal_size
+
+    return get_terminal_size((120, 0)).columns
+
+
+@dataclass(frozen=True)
+class Formatter:
+    """Turns rows into bytes. It pickles, so workers can format their own rows.
+
+    A row maps field names to values. Its "scores" maps labels to numbers, and its "columns" holds
+    the cells kept from a table. JSON Lines leaves out a field that is missing or None.
+    """
+
+    format: Format
+    fields: Sequence[str]  # For JSON Lines and CSV.
+    shown: Sequence[str]  # For the table, whose last column gives way to a row's error.
+    labels: Sequence[str] = ()
+    kept: Sequence[str] = ()
+    width: int = field(default_factory=terminal_width)
+
+    def header(self) -> bytes:
+        if self.format is Format.JSONL:
+            return b""
+        if self.format is Format.TABLE:
+            return self._line([printable(name).upper() for name in self._widths]).encode()
+        names = [
+            name
+            for field in self.fields
+            for name in ([f"score_{x}" for x in self.labels] if field == "scores" else [field])
+        ]
+        return _csv([names + [self._kept_name(name) for name in self.kept]])
+
+    def rows(self, rows: Iterable[Row]) -> bytes:
+        if self.format is Format.CSV:
+            return _csv(map(self._csv_cells, rows))
+        line = self._json if self.format is Format.JSONL else self._table_line
+        return "".join(map(line, rows)).encode()
+
+    def _kept_name(self, name: str) -> str:
+        """A kept column never takes the name of one of ours, nor that of another kept one."""
+        if name.casefold() not in self._own_names:
+            return name
+        while (name := f"input_{name}") in self.kept:
+            pass
+        return name
+
+    @cached_property
+    def _own_names(self) -> set[str]:
+        return {*self.fields, *(f"score_{label}".casefold() for label in self.labels)}
+
+    def _json(self, row: Row) -> str:
+        record = {name: value for name in self.fields if (value := row.get(name)) is not None}
+        for name, cell in (row.get("columns") or {}).items():
+            record[self._kept_name(name)] = cell
+        return _JSON.encode(record) + "\n"
+
+    def _csv_cells(self, row: Row) -> list[object]:
+        cells: list[object] = []
+        for name in self.fields:
+            if name == "scores":
+                cells += map((row.get(name) or {}).get, self.labels)
+            else:
+                cells.append(row.get(name))
+        return cells + list(map((row.get("columns") or {}).get, self.kept))
+
+    @cached_property
+    def _widths(self) -> dict[str, int]:
+        names = [*self.shown, *map(self._kept_name, self.kept)]
+        label = min(max(map(len, self.labels), default=0), _MAX_LABEL_WIDTH)
+        fixed = {name: max(_WIDTHS[name], len(name)) for name in names if name in _WIDTHS}
+        fixed |= {name: max(fixed[name], label) for name in ("verdict", "label") if name in fixed}
+        shares = {name: 1 + (name in _WIDE) for name in names if name not in fixed}
+        room = self.width - sum(fixed.values()) - 2 * (len(names) - 1)
+        free = {name: max(room * n // sum(shares.values()), 6) for name, n in shares.items()}
+        return {name: (fixed | free)[name] for name in names}
+
+    def _table_line(self, row: Row) -> str:
+        values = [row.get(name) for name in self.shown]
+        if row.get("error"):
+            values[-1] = f"[{row['error']}] {values[-1] or ''}"
+        values += map((row.get("columns") or {}).get, self.kept)
+        return self._line([self._table_cell(value) for value in values])
+
+    def _table_cell(self, value: object) -> str:
+        if isinstance(value, float):
+            return f"{value:.3f}"
+        return "" if value is None else printable(str(value)[: 8 * self.width])
+
+    def _line(self, cells: list[str]) -> str:
+        return "  ".join(map(fit, cells, self._widths.values())).rstrip() + "\n"
+
+
+def _cells(character: str) -> int:
+    if category(character) in ("Mn", "Me", "Cf"):
+        return 0
+    return 2 if east_asian_width(character) in "WF" else 1
+
+
+def _csv(rows: Iterable[Sequence[object]]) -> bytes:
+    import csv
+
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_csv_cell, row) for row in rows)
+    return text.getvalue().encode()
+
+
+def _csv_cell(value: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would run."""
+    if isinstance(value, dict | list):
+        value = _JSON.encode(value)
+    if not isinstance(value, str) or _NUMBER.fullmatch(value):
+        return value
+    text = _UNSAFE.sub("\ufffd", value.replace("\r\n", "\n"))
+    return "'" * bool(_FORMULA.match(text)) + _INNER_FORMULA.sub(r"\1'", text)

@@ -1,0 +1,68 @@
+"""``textdwv show``: what was read."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from textdwv.cli import source_options as source
+from textdwv.cli.output import FormatOption, Formatter, chosen_format, report
+
+FIELDS = ("source", "index", "id", "label", "sender", "date", "subject", "text", "error")
+
+
+def command(
+    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="- is standard input.")],
+    format: FormatOption = None,
+    labels: Annotated[
+        bool, typer.Option("--labels", help="Read the paths as 'train' does, with their labels.")
+    ] = False,
+    text_column: source.TextColumn = None,
+    keep_columns: source.KeepColumns = False,
+    label_column: source.LabelColumn = None,
+    spam_label: source.SpamLabel = None,
+    rename: source.Rename = None,
+    exclude: source.Exclude = None,
+    folder_labels: source.FolderLabels = False,
+    junk_folder: source.JunkFolder = None,
+    include_unread: source.IncludeUnread = False,
+) -> None:
+    """Show the documents as textdwv reads them.
+
+    \b
+    Examples:
+      textdwv show inbox.mbox
+      textdwv show tickets.csv --format jsonl
+      textdwv show --labels ~/Maildir
+    """
+    from textdwv.sources.discover import labelled_shards, shards
+    from textdwv.sources.tally import Tally
+    from textdwv.text.parse import parse
+
+    options = source.read_options(
+        text_column=text_column,
+        label_column=label_column,
+        keep_columns=keep_columns,
+        spam_label=spam_label,
+        rename=rename,
+        exclude=exclude,
+        folder_labels=folder_labels,
+        junk_folder=junk_folder,
+        include_unread=include_unread,
+    )
+    tally = Tally()
+    format = chosen_format(format)
+    fields = [name for name in FIELDS if labels or name != "label"]
+    formatter = None
+    for shard in (labelled_shards if labels else shards)(paths, options, tally):
+        raws = shard.read()
+        if not formatter:
+            mail = ["sender", "subject"] if isinstance(raws[0].data, bytes) else []
+            shown = ["index", *["label"] * labels, *mail, "text"]
+            formatter = Formatter(format, fields, shown, kept=tuple(tally.kept_columns))
+            sys.stdout.buffer.write(formatter.header())
+        documents = ((parse(raw), raw.columns) for raw in raws)
+        rows = ({n: getattr(d, n) for n in fields} | {"columns": kept} for d, kept in documents)
+        sys.stdout.buffer.write(formatter.rows(rows))
+    sys.stdout.flush()
+    report(tally.lines() or ([] if formatter else ["Found no documents."]))

@@ -1,0 +1,60 @@
+"""The options of every command that reads documents."""
+
+from typing import Annotated
+
+import typer
+
+from textdwv.errors import InputError
+from textdwv.sources.options import ReadOptions
+
+TextColumn = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="A table's text column, by name or number; or several: A,B."),
+]
+LabelColumn = Annotated[
+    str | None, typer.Option(metavar="NAME", help="A table's label column, by name or number.")
+]
+KeepColumns = Annotated[
+    bool, typer.Option("--keep-columns", help="Copy a table's other columns to the output.")
+]
+SpamLabel = Annotated[
+    str | None, typer.Option(metavar="LABEL", help="Another label that means spam, such as 1.")
+]
+Rename = Annotated[
+    list[str] | None,
+    typer.Option(metavar="OLD=NEW", help="Give a label or folder another label. Repeatable."),
+]
+Exclude = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="Leave out a label or folder. Repeatable.")
+]
+FolderLabels = Annotated[
+    bool, typer.Option("--folder-labels", help="Make your own mail folders labels, not ham.")
+]
+JunkFolder = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The junk folder, if it is not found by name.")
+]
+IncludeUnread = Annotated[
+    bool, typer.Option("--include-unread", help="Take unread inbox mail as ham.")
+]
+
+
+def read_options(
+    *,
+    text_column: str | None = None,
+    label_column: str | None = None,
+    keep_columns: bool = False,
+    spam_label: str | None = None,
+    rename: list[str] | None = None,
+    exclude: list[str] | None = None,
+    folder_labels: bool = False,
+    junk_folder: str | None = None,
+    include_unread: bool = False,
+) -> ReadOptions:
+    pairs = [pair.partition("=") for pair in rename or ()]
+    if not all(old.strip() and new.strip() for old, _, new in pairs):
+        raise InputError("--rename needs two names, as in --rename Newsletters=ham.")
+    renamed = {old.strip(): new for old, _, new in pairs}
+    return ReadOptions(
+        text_column, label_column, keep_columns, spam_label, renamed, tuple(exclude or ()),
+        folder_labels, junk_folder, include_unread,
+    )  # fmt: skip

@@ -1,0 +1,159 @@
+"""CSV and its relatives: the separator, the title rows, the header and the rows."""
+
+import csv
+import re
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+
+from textdwv.sources.cells import (
+    BODY_NAMES,
+    SAMPLE_ROWS,
+    Row,
+    is_ham_or_spam,
+    is_known_name,
+    is_number,
+    repeats,
+)
+from textdwv.sources.raw import MAX_MESSAGE_BYTES
+
+SEPARATORS = "\t;|,"  # Rarest in prose first, which settles ties.
+MAX_TITLE_ROWS = 20
+SAMPLE_LINES = 300
+
+Cells = list[str]
+
+
+def read(lines: Iterator[str]) -> tuple[list[str], Iterator[Row]]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_MESSAGE_BYTES))
+    opening = list(islice(lines, SAMPLE_LINES))
+    declared = opening and re.fullmatch(r'(?i)"?sep=(.)"?\s*', opening[0])  # Excel's hint.
+    if declared:
+        del opening[0]
+    separator = declared[1] if declared else max(SEPARATORS, key=lambda s: _fit(opening, s))
+    records = _records(chain(opening, lines), separator)
+    sample = list(islice(records, SAMPLE_ROWS))
+    header, start = _layout(sample)
+    rows = (_row(cells, header, separator) for cells in chain(sample[start:], records))
+    # Files that were joined repeat their header.
+    return header, (row for row in rows if list(row.cells.values()) != header)
+
+
+def _records(lines: Iterable[str], separator: str) -> Iterator[Cells]:
+    """Split lines into records that are not blank. A stray quote spoils no line but its own."""
+    source = iter(lines)
+    again: deque[str] = deque()
+    taken: list[str] = []
+
+    def feed() -> Iterator[str]:
+        while line := again.popleft() if again else next(source, ""):
+            taken.append(line)
+            yield line
+
+    spaced = separator != "\t"
+    while True:
+        try:
+            for cells in csv.reader(
+                feed(), delimiter=separator, skipinitialspace=spaced, strict=True
+            ):
+                if not spaced and _are_whole_rows(taken):
+                    raise csv.Error
+                taken.clear()
+                if "".join(cells).strip():
+                    yield cells
+            return
+        except csv.Error:
+            line, *rest = taken
+            again.extendleft(reversed(rest))
+            taken.clear()
+        line = line.rstrip("\r\n")[:MAX_MESSAGE_BYTES]
+        yield next(csv.reader([line], delimiter=separator)) if spaced else line.split(separator)
+
+
+def _are_whole_rows(lines: list[str]) -> bool:
+    """Most TSV has no quoting, and there two stray quotes can enclose several rows."""
+    counts = {line.count("\t") for line in lines}
+    return len(lines) > 1 and len(counts) == 1 and counts != {0}
+
+
+def _fit(lines: list[str], separator: str) -> tuple[bool, float]:
+    """How well a separator explains the lines: it frees known names, or gives even rows."""
+    records = list(_records(lines, separator))
+    wide = [cells for cells in records if len(cells) > 1]
+    if len(wide) <= len(records) / 2 and not any(_names(cells) > 1 for cells in wide):
+        return False, 0.0 if separator == "," else -1.0
+    named = any(_names(cells) > 1 for cells in wide[:MAX_TITLE_ROWS])
+    labelled = sum(is_ham_or_spam(cells[0]) or is_ham_or_spam(cells[-1]) for cells in wide)
+    even = Counter(map(len, wide)).most_common(1)[0][1]
+    return named, (even + labelled) / len(records)
+
+
+def _names(cells: Cells) -> int:
+    return sum(is_known_name(cell) and not is_ham_or_spam(cell) for cell in cells)
+
+
+def _layout(sample: list[Cells]) -> tuple[list[str], int]:
+    """Return the names of the columns, and the number of the first record of data."""
+    if not sample:
+        return [], 0
+    widths = Counter(map(len, sample))
+    usual = max(widths, key=lambda width: (widths[width], width))
+    opening = sample[:MAX_TITLE_ROWS]
+    if len(sample[0]) == 1 and sample[0][0].strip().casefold() in BODY_NAMES:
+        return _column_names(sample[0], []), 1
+    filled = [sum(bool(cell.strip()) for cell in cells) for cells in sample]
+    least = min(2, Counter(filled).most_common(1)[0][0])
+    full = [n for n, cells in enumerate(opening) if len(cells) >= usual and filled[n] >= least]
+    first = full[0] if full else 0
+    named = [n for n, cells in enumerate(opening) if _names(cells) >= 2]
+    named += [n for n, cells in enumerate(opening) if _names(cells) and n in full]
+    for n in (*named, first):
+        if _is_header(sample[n], sample[n + 1 :], is_first=n <= first):
+            return _column_names(sample[n], sample[n + 1 :]), n + 1
+    start = next(n for n, cells in enumerate(sample) if len(cells) >= min(usual, 2))
+    if usual > 1 and len(sample) > 2 and widths[usual] < 0.9 * len(sample) and widths[1] > 2:
+        usual, start = 1, 0  # Lines of prose, some of which have commas.
+    return [str(number + 1) for number in range(usual)], start
+
+
+def _is_header(cells: Cells, below: list[Cells], is_first: bool) -> bool:
+    below = [other for other in below if other != cells]
+    columns = [
+        (cell.strip(), [other[n].strip() for other in below if n < len(other) and other[n].strip()])
+        for n, cell in enumerate(cells)
+        if cell.strip()
+    ]
+    numeric = [bool(values) and all(map(is_number, values)) for _, values in columns]
+    if len(cells) > 1 and [name for name, _ in columns] == list(map(str, range(len(columns)))):
+        return not all(numeric)  # pandas numbers its columns.
+    if any(name in values or is_number(name) for name, values in columns):
+        return False
+    if any(is_ham_or_spam(name) and any(map(is_ham_or_spam, values)) for name, values in columns):
+        return False
+    if _names(cells) >= 2:
+        return True
+    if any(len(name.split()) > 4 for name, _ in columns) and not any(numeric):
+        return False
+    if _names(cells):
+        return is_first or any(numeric) or any(repeats(values) for _, values in columns)
+    if len(columns) == 1:
+        return False
+    return any(numeric) or all(len(name.split()) <= 2 for name, _ in columns)
+
+
+def _column_names(cells: Cells, below: list[Cells]) -> list[str]:
+    """Number the unnamed columns, and drop those at the end that only catch stray cells."""
+    names = [cell.strip() for cell in cells]
+    while not names[-1]:
+        if sum(bool("".join(row[len(names) - 1 : len(names)])) for row in below) > len(below) / 2:
+            break
+        names.pop()
+    unique: dict[str, None] = {}
+    for number, name in enumerate(names, start=1):
+        unique[f"{name} {number}".strip() if not name or name in unique else name] = None
+    return list(unique)
+
+
+def _row(cells: Cells, header: list[str], separator: str) -> Row:
+    surplus = separator.join(["", *cells[len(header) :]]).rstrip(separator + " ")
+    return Row(dict(zip(header, cells, strict=False)), surplus)

@@ -1,0 +1,119 @@
+"""The rules by which a document of a labelled source gets its label or is left out."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+from textdwv.errors import InputError
+from textdwv.labels import SPAM, canonical
+from textdwv.sources.batch import Found
+from textdwv.sources.folders import Role, is_named, label_of, role_of
+from textdwv.sources.options import ReadOptions
+
+
+class Skip(NamedTuple):
+    reason: str
+
+
+Rule = Callable[[Found], str | Skip]
+
+UNLABELLED = Skip("without a label")
+ASK_FOR_JUNK = (
+    "Name it with --junk-folder, add spam=PATH, or make each folder a label with --folder-labels."
+)
+_UNREAD = Skip("unread (--include-unread takes them as ham)")
+_EXCLUDED = Skip("excluded")
+
+
+class Labeller:
+    """Applies the user's options, and gives labels that differ only in case one spelling."""
+
+    def __init__(self, options: ReadOptions) -> None:
+        self.options = options
+        self.found_junk = False
+        self._found_takeout = False
+        self._spellings: dict[str, str] = {}
+        self._renamed = {old.casefold(): new for old, new in options.rename.items()}
+        if options.spam_label:
+            self._renamed[options.spam_label.strip().casefold()] = SPAM
+        self._excluded = {label.casefold() for label in options.exclude}
+        self.final = cache(self._final)
+        self._in_folder = cache(self._folder_label)
+
+    def fixed(self, label: str, folder: str = "") -> Rule:
+        """The rule for a folder of a corpus."""
+        excluded = any(is_named(folder, name) for name in self.options.exclude)
+        return lambda _: _EXCLUDED if excluded else self.final(label)
+
+    def given(self, label: str, folder: str) -> Rule:
+        """The rule for LABEL=PATH. An account's junk, trash, drafts and sent mail stay out."""
+        rule, role = self.fixed(label, folder), self._role(folder)
+
+        def label_for(found: Found) -> str | Skip:
+            result = rule(found)
+            actual = role
+            if found.state.gmail_labels is not None and result != SPAM and not folder:
+                actual = self._gmail_folder(found)[1]
+            if actual is Role.JUNK and result != SPAM:
+                return Skip(actual.value)
+            return Skip(actual.value) if actual in (Role.TRASH, Role.DRAFTS, Role.SENT) else result
+
+        return label_for
+
+    def account(self, folder: str) -> Rule:
+        """The rule for a folder of a mail account."""
+        role = self._role(folder)
+        return lambda found: self._in_folder(
+            folder, role, role is Role.INBOX and found.state.unread
+        )
+
+    def takeout(self, found: Found) -> str | Skip:
+        """The rule for a Gmail Takeout mbox."""
+        if found.state.gmail_labels is None:
+            return UNLABELLED
+        folder, role, unread = self._gmail_folder(found)
+        label = self._in_folder(folder, role, unread)
+        self._found_takeout = True
+        self.found_junk |= role is Role.JUNK or label == SPAM
+        return label
+
+    def own(self, found: Found) -> str | Skip:
+        """The rule for a table or an index, whose rows have labels."""
+        return self.final(found.label) if found.label else UNLABELLED
+
+    def is_junk(self, folder: str) -> bool:
+        role = self._role(folder)
+        return role is Role.JUNK or self._in_folder(folder, role, False) == SPAM
+
+    def check_takeout(self) -> None:
+        """A Takeout file shows only at its end whether it has spam."""
+        if self._found_takeout and not self.found_junk and not self.options.folder_labels:
+            raise InputError(f"Found no junk folder among the Gmail labels. {ASK_FOR_JUNK}")
+
+    def _role(self, folder: str) -> Role:
+        return role_of(folder, junk_folder=self.options.junk_folder)
+
+    def _gmail_folder(self, found: Found) -> tuple[str, Role, bool]:
+        from textdwv.sources.takeout import folder_of
+
+        return folder_of(found.state.gmail_labels, self.options.junk_folder)
+
+    def _folder_label(self, folder: str, role: Role, unread: bool) -> str | Skip:
+        if any(is_named(folder, name) for name in self.options.exclude):
+            return _EXCLUDED
+        if unread and not self.options.include_unread:
+            return _UNREAD
+        for old, new in self._renamed.items():
+            if is_named(folder, old):
+                return self.final(new)
+        label = label_of(folder, role, self.options)
+        return self.final(label) if label else Skip(role.value)
+
+    def _final(self, label: str) -> str | Skip:
+        folded = label.strip().casefold()
+        if folded in self._excluded:
+            return _EXCLUDED
+        label = canonical(self._renamed.get(folded, label))
+        if label.casefold() in self._excluded:
+            return _EXCLUDED
+        return self._spellings.setdefault(label.casefold(), label)

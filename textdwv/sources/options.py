@@ -1,0 +1,19 @@
+"""The user's choices about how sources are read and labelled."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Names of columns, folders and labels match in any letter case."""
+
+    text_column: str | None = None  # A name or a number from 1; several are joined by commas.
+    label_column: str | None = None
+    keep_columns: bool = False  # Carry a table's other cells in ``Raw.columns``.
+    spam_label: str | None = None  # Another label that means spam.
+    rename: Mapping[str, str] = field(default_factory=dict)  # Label or folder to new label.
+    exclude: Collection[str] = ()  # Labels and folders to leave out.
+    folder_labels: bool = False  # An account's own folders are labels, not ham.
+    junk_folder: str | None = None  # For a junk folder whose name is not a known one.
+    include_unread: bool = False  # Take unread inbox mail as ham.

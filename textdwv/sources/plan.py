@@ -1,0 +1,190 @@
+"""The arguments of a command to the folders that will be read, and the rule for each."""
+
+import os
+from collections.abc import Collection, Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+from textdwv.errors import InputError
+from textdwv.labels import HAM, SPAM, canonical
+from textdwv.sources.batch import Found
+from textdwv.sources.contents import MAIL_KINDS, Kind, split_name
+from textdwv.sources.folders import Role, decode_name, role_of
+from textdwv.sources.labelling import ASK_FOR_JUNK, UNLABELLED, Labeller, Rule, Skip
+from textdwv.sources.options import ReadOptions
+from textdwv.sources.stream import STDIN, Stream, is_pipe
+from textdwv.sources.tree import INBOX, File, Folder, is_maildir, look_at, walk
+
+Path = str | os.PathLike[str]
+Source = Path | tuple[str, Path]
+
+_MAIL = (*MAIL_KINDS, Kind.INDEX)
+_DOCUMENTS = (*_MAIL, Kind.TEXT, Kind.TABLE)
+
+
+class Step(NamedTuple):
+    folder: Folder
+    rule: Rule | None = None
+    wanted: Collection[Kind | None] = (None, *_DOCUMENTS)  # Other files are skipped and counted.
+    own_labels: bool = False  # A table's rows bring their labels,
+    default_label: str | None = None  # or get this one if it has no column for them.
+
+
+def plain_plan(paths: Iterable[Path]) -> list[Step]:
+    steps = []
+    for path in paths:
+        folders = _folders(_existing(path))
+        is_mail = any(file.kind in MAIL_KINDS for folder in folders for file in folder.files)
+        wanted = (*_MAIL, Kind.TEXT) if is_mail else (None, *_DOCUMENTS)
+        steps += [Step(folder, None, wanted) for folder in folders]
+    return steps
+
+
+def labelled_plan(sources: Iterable[Source], labeller: Labeller) -> list[Step]:
+    options = labeller.options
+    pairs = [_split(source) for source in sources]
+    given = {os.path.realpath(path) for label, path in pairs if label}
+    listed = [
+        (label, path, _folders(path) if label else _named_folders(path, given, len(pairs) == 1))
+        for label, path in pairs
+    ]
+    # Folders given one by one, as by a shell's "*", are judged together.
+    single = [folders[0] for label, _, folders in listed if not label and len(folders) == 1]
+    labeller.found_junk = SPAM in [labeller.final(label) for label, _ in pairs if label] or any(
+        labeller.is_junk(folder.name) for folder in single
+    )
+    steps = []
+    for label, path, folders in listed:
+        wanted = _wanted(folders)
+        if label:
+            steps += [Step(f, labeller.given(label, f.name), wanted) for f in folders]
+        elif len(folders) == 1 and _is_takeout(folders[0]):
+            steps.append(Step(folders[0], labeller.takeout, wanted))
+        elif _is_account(company := single if len(folders) == 1 else folders, options):
+            _check_junk(path, company, labeller)
+            steps += [Step(f, labeller.account(f.name), (None, *MAIL_KINDS)) for f in folders]
+        else:
+            alone = len(pairs) == len(folders) == 1
+            steps += [_corpus_step(f, labeller, wanted, alone) for f in folders]
+    return steps
+
+
+def _existing(path: Path) -> str:
+    name = os.fspath(path)
+    if name == STDIN or os.path.exists(name):
+        return name
+    if os.path.exists(expanded := os.path.expanduser(name)):  # No shell expands "ham=~/mail".
+        return expanded
+    raise InputError(f"There is no file or folder at '{name}'. Check the path.")
+
+
+def _split(source: Source) -> tuple[str | None, str]:
+    """Split LABEL=PATH. A path that exists as it stands has no label, even if it holds "="."""
+    if isinstance(source, tuple):
+        label, path = source
+    elif "=" in (name := os.fspath(source)) and not os.path.exists(name):
+        label, _, path = name.partition("=")
+    else:
+        return None, _existing(name)
+    if not label.strip():
+        canonical(label)
+    return label, _existing(path)
+
+
+def _folders(path: str) -> list[Folder]:
+    """Every kind of source enters here."""
+    if path != STDIN and os.path.isdir(path):
+        return list(walk(path))
+    return [Folder(path, "", [File(path, None)])]
+
+
+def _named_folders(path: str, given: set[str], alone: bool) -> list[Folder]:
+    """List the folders of a source without a label, and name the top one if it is a class."""
+    folders = [f for f in _folders(path) if os.path.realpath(f.path) not in given or path == STDIN]
+    if not folders or folders[0].name or folders[0].path != path:
+        return folders
+    top, *rest = folders
+    name = decode_name(split_name(os.path.abspath(path))[0])
+    if top.is_maildir and name.startswith(".") and is_maildir(os.path.join(path, "..")):
+        name = name[1:].replace(".", "/")
+    elif top.is_maildir and (rest or (alone and not _spam_or_ham([name]))):
+        name = INBOX
+    elif rest or (not os.path.isdir(path) and is_pipe(path)):
+        name = ""
+    return [top._replace(name=name), *rest]
+
+
+def _kinds(folder: Folder) -> Iterator[Kind | None]:
+    if folder.is_maildir:
+        yield Kind.MBOX
+    for file in folder.files:
+        yield file.kind or (None if is_pipe(file.path) else look_at(file.path))
+
+
+def _wanted(folders: list[Folder]) -> Collection[Kind | None]:
+    """A README or a list of files among mail is no example."""
+    kinds = [kind for folder in folders for kind in _kinds(folder)]
+    mail = sum(kind in MAIL_KINDS for kind in kinds)
+    is_mail = mail > kinds.count(Kind.TEXT) or any(
+        folder.is_maildir or (len(folder.files) == 1 and Kind.MBOX in _kinds(folder))
+        for folder in folders
+    )
+    return (None, *(_MAIL if is_mail else _DOCUMENTS))
+
+
+def _is_takeout(folder: Folder) -> bool:
+    if folder.is_maildir or list(_kinds(folder)) != [Kind.MBOX] or folder.name.lower() == HAM:
+        return False
+    with Stream(folder.files[0].path) as stream:
+        header = stream.head.replace(b"\r", b"").partition(b"\n\n")[0]
+    return b"\nX-Gmail-Labels:" in header and folder.name != SPAM
+
+
+def _is_account(folders: list[Folder], options: ReadOptions) -> bool:
+    """Whether these are someone's mail folders, and not a corpus sorted by label."""
+    roles = {
+        role_of(folder.name, junk_folder=options.junk_folder)
+        for folder in folders
+        if any(kind in (*MAIL_KINDS, Kind.EMPTY) for kind in _kinds(folder))
+    }
+    unused = roles & {Role.TRASH, Role.DRAFTS, Role.SENT}
+    return Role.INBOX in roles or (Role.JUNK in roles and bool(unused or options.junk_folder))
+
+
+def _check_junk(path: str, folders: list[Folder], labeller: Labeller) -> None:
+    """Without this, spam in a folder of an unknown name would be learned as ham."""
+    options = labeller.options
+    if any(labeller.is_junk(folder.name) for folder in folders):
+        return
+    if options.junk_folder or not (labeller.found_junk or options.folder_labels):
+        names = ", ".join([*dict.fromkeys(folder.name for folder in folders if folder.name)][:30])
+        raise InputError(f"Found no junk folder in {path}, which has {names}. {ASK_FOR_JUNK}")
+
+
+def _corpus_step(
+    folder: Folder, labeller: Labeller, wanted: Collection[Kind | None], alone: bool
+) -> Step:
+    parts = folder.name.split("/")
+    label = _spam_or_ham(parts) or parts[0]
+    is_file = [file.path for file in folder.files] == [folder.path]
+    kind = next(_kinds(folder)) if is_file else Kind.MBOX
+    if kind is None:
+        rule = partial(_piped_label, labeller)
+        return Step(folder, rule, own_labels=True)
+    if kind in (Kind.MESSAGE, Kind.EMLX):
+        raise InputError(f"{folder.path} has no label. Give it one, as in spam={folder.path}")
+    if kind in (Kind.INDEX, Kind.TEXT) or (kind is Kind.TABLE and len(parts) == 1):
+        default = None if alone or kind is Kind.TEXT else label
+        return Step(folder, labeller.own, wanted, own_labels=True, default_label=default)
+    if not label:
+        return Step(folder, lambda _: UNLABELLED, wanted)
+    return Step(folder, labeller.fixed(label, folder.name), wanted)
+
+
+def _spam_or_ham(parts: list[str]) -> str | None:
+    """In "train/ham" the label is ham."""
+    return next((part for part in parts if part.casefold() in (HAM, SPAM, "junk")), None)
+
+
+def _piped_label(labeller: Labeller, found: Found) -> str | Skip:
+    return labeller.own(found) if found.label else labeller.takeout(found)

@@ -1,0 +1,168 @@
+"""The folders in a directory: Maildir, MH, Thunderbird, Apple Mail or plain files."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from textdwv.sources.contents import Kind, kind_of, split_name
+from textdwv.sources.folders import Role, decode_name, role_of
+from textdwv.sources.state import State, maildir_state
+from textdwv.sources.stream import Stream
+
+INBOX = "INBOX"
+
+_UUID = re.compile(r"(?i)[0-9A-F]{8}(?:-[0-9A-F]{4}){3}-[0-9A-F]{12}")
+_CLIENT_FILE = re.compile(
+    r"(?i)\.(?:msf|dat|plist|sqlite|emlxpart|lock|cmeta|ibex\..*)$"
+    r"|^(?:dovecot|courier|table_of_contents$|filterlog\.html$|feeds\.json$|feeditems\.json$"
+    r"|maildirfolder$|subscriptions$|Thumbs\.db$|desktop\.ini$|__MACOSX$)"
+)
+
+
+class File(NamedTuple):
+    path: str
+    kind: Kind | None  # None for a pipe, which cannot be looked at ahead of time.
+    state: State = State()
+
+
+class Folder(NamedTuple):
+    """The files whose documents share a label. A Maildir's files are listed when they are read."""
+
+    path: str
+    name: str  # From the top of its account or corpus, joined by "/". The top itself is "".
+    files: list[File]
+    is_maildir: bool = False
+
+
+def walk(path: str, name: str = "", above: frozenset[str] = frozenset()) -> Iterator[Folder]:
+    """Yield the folders at and below a directory, in the order of their names."""
+    real = os.path.realpath(path)
+    if real in above:  # A link to a directory above would never end.
+        return
+    above |= {real}
+    entries = sorted(os.scandir(path), key=lambda entry: _natural(entry.name))
+    names = {entry.name for entry in entries}
+    entries = [entry for entry in entries if not _CLIENT_FILE.search(entry.name)]
+    for index in (os.path.join(path, "index"), os.path.join(path, "full", "index")):
+        if os.path.isfile(index) and look_at(index) is Kind.INDEX:
+            yield Folder(index, name, [File(index, Kind.INDEX)])
+            return
+    if path.rstrip("/").endswith(".mbox") and any(map(_UUID.fullmatch, names)):
+        yield Folder(path, name, _apple_files(path))
+        entries = [entry for entry in entries if entry.name.endswith(".mbox")]
+    elif is_maildir(path):
+        yield Folder(path, name, [], is_maildir=True)
+        entries = [e for e in entries if e.is_dir() and e.name not in ("cur", "new", "tmp")]
+    elif "prefs.js" in names:  # A Thunderbird profile.
+        entries = [entry for entry in entries if entry.name in ("Mail", "ImapMail")]
+    elif _is_account(path, names):
+        name = ""
+    files, mailboxes = _files(path, entries)
+    if files:
+        yield Folder(path, name, files)
+    for file in mailboxes:
+        yield Folder(file.path, _join(name, split_name(file.path)[0]), [file])
+    for entry in entries:
+        if not entry.is_dir():
+            continue
+        if not entry.name.startswith("."):
+            part = "" if _UUID.fullmatch(entry.name) else re.sub(r"\.(sbd|mbox)$", "", entry.name)
+            yield from walk(entry.path, _join(name, part), above)
+        elif is_maildir(entry.path):
+            part = entry.name[1:].replace(".", "/")
+            yield from walk(entry.path, _join("" if is_maildir(path) else name, part), above)
+
+
+def is_maildir(path: str) -> bool:
+    cur, new, tmp = (os.path.isdir(os.path.join(path, name)) for name in ("cur", "new", "tmp"))
+    return cur or (new and tmp)  # Copies drop empty directories, and "new" alone may be a label.
+
+
+def maildir_files(path: str) -> list[File]:
+    """List a Maildir's messages in delivery order, each once even if it moves meanwhile."""
+    files = {}
+    for part in ("new", "cur"):  # Messages move from new to cur, so this order misses none.
+        directory = os.path.join(path, part)
+        for entry in os.scandir(directory) if os.path.isdir(directory) else ():
+            if not entry.name.startswith(".") and entry.is_file():
+                file = File(entry.path, Kind.MESSAGE, maildir_state(entry.name))
+                files[entry.name.partition(":")[0]] = file
+    return [files[name] for name in sorted(files, key=_natural)]
+
+
+def look_at(path: str) -> Kind:
+    try:
+        with Stream(path) as stream:
+            return kind_of(path, stream.head)
+    except OSError:
+        return Kind.MESSAGE  # It keeps its row, which will say what is wrong.
+
+
+def _files(path: str, entries: list[os.DirEntry[str]]) -> tuple[list[File], list[File]]:
+    """Return the directory's own documents, and the files that are folders in themselves."""
+    files, mailboxes = [], []
+    unseen = _unseen(path)
+    for entry in entries:
+        if entry.name.startswith(".") or not entry.is_file():
+            continue
+        if re.fullmatch(r"[,#]\d+", entry.name):  # How MH deletes.
+            files.append(File(entry.path, Kind.MESSAGE, State(deleted=True)))
+            continue
+        stem, suffix = split_name(entry.name)
+        kind = Kind.MESSAGE if suffix == "eml" else look_at(entry.path)
+        if entry.name.isdecimal() and kind in (Kind.MBOX, Kind.MESSAGE):
+            unread = any(int(entry.name) in numbers for numbers in unseen)
+            files.append(File(entry.path, kind, State(unread=unread)))
+        elif kind in (Kind.MBOX, Kind.TABLE, Kind.EMPTY) and _names_a_folder(path, stem, suffix):
+            mailboxes.append(File(entry.path, kind))
+        else:
+            files.append(File(entry.path, kind))
+    return files, mailboxes
+
+
+def _names_a_folder(directory: str, stem: str, suffix: str) -> bool:
+    """Corpora name single messages "00001.7c53", and Apple exports to "Name.mbox/mbox"."""
+    if stem == "mbox" and directory.rstrip("/").endswith(".mbox"):
+        return False
+    return suffix not in ("", "txt") or not re.search(r"\d{5}|^inmail\.\d", stem)
+
+
+def _apple_files(path: str) -> list[File]:
+    """Apple Mail spreads a folder's messages over numbered directories."""
+    paths = []
+    for directory, below, names in os.walk(path):
+        below[:] = [name for name in below if not name.endswith((".mbox", "Attachments"))]
+        paths += [os.path.join(directory, name) for name in names if name.endswith(".emlx")]
+    paths.sort(key=lambda path: _natural(os.path.basename(path)))
+    return [File(path, look_at(path)) for path in paths]
+
+
+def _is_account(path: str, names: set[str]) -> bool:
+    """Whether folder names start afresh here, as in each of a client's accounts."""
+    if path.rstrip("/").endswith((".sbd", ".mbox")):
+        return False
+    return any(
+        name.endswith(".msf") or (len(names) < 1000 and role_of(split_name(name)[0]) is Role.INBOX)
+        for name in names
+    )
+
+
+def _unseen(path: str) -> list[range]:
+    """Return the numbers of an MH folder's unread messages."""
+    sequences = os.path.join(path, ".mh_sequences")
+    if not os.path.isfile(sequences):
+        return []
+    with open(sequences, "rb") as file:
+        line = re.search(rb"(?m)^unseen:.*(?:\n[ \t].*)*", file.read())
+    pairs = re.findall(rb"(\d+)(?:-(\d+))?", line[0]) if line else []
+    return [range(int(first), int(last or first) + 1) for first, last in pairs]
+
+
+def _natural(name: str) -> str:
+    """A sort key that puts 2 before 10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
+
+
+def _join(name: str, part: str) -> str:
+    return "/".join(filter(None, (name, decode_name(part))))
