@@ -4,6 +4,8 @@ import re
 from functools import lru_cache
 from typing import Any
 
+from textdwv.text.limits import MAX_CSS_CHARS
+
 # A style holds only what was set: "gone", "transparent", "invisible" and "tiny" are true or
 # false; "ink" and "paper" are the colours of text and background, None where they are unknown.
 Style = dict[str, Any]
@@ -72,7 +74,7 @@ def parse_style(declarations: str) -> Style:
     >>> parse_style("COLOR: #fff !important; font-size: 1px; border: 0")
     {'tiny': True, 'ink': (255, 255, 255)}
     """
-    declarations = _COMMENT.sub("", declarations.lower()).replace("!important", "")
+    declarations = _COMMENT.sub("", declarations[:MAX_CSS_CHARS].lower()).replace("!important", "")
     pairs = (declaration.partition(":") for declaration in declarations.split(";"))
     values = {name.strip(): value.strip() for name, _, value in pairs}
     style: Style = {}
@@ -80,8 +82,8 @@ def parse_style(declarations: str) -> Style:
         style["gone"] = values["display"] == "none"
     if _is_out_of_view(values):
         style["gone"] = True
-    if "opacity" in values:
-        style["transparent"] = _alpha(values["opacity"]) < 0.1
+    if "opacity" in values and _alpha(values["opacity"]) < 0.1:
+        style["transparent"] = True  # No descendant can undo it.
     if "visibility" in values:
         style["invisible"] = values["visibility"] in ("hidden", "collapse")
     if "font" in values:
@@ -124,7 +126,7 @@ def parse_sheet(sheet: str) -> dict[str, Style]:
     """
     rules: dict[str, Style] = {}
     possible: dict[str, Style] = {}
-    pieces = _BRACE.split(_COMMENT.sub("", sheet.lower()))
+    pieces = _BRACE.split(_COMMENT.sub("", sheet[:MAX_CSS_CHARS].lower()))
     depth = skipped_from = 0
     for before, brace, after in zip(pieces[::2], pieces[1::2], pieces[2::2], strict=False):
         if brace == "}":

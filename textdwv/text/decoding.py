@@ -35,8 +35,7 @@ def undo_transfer(content: bytes, encoding: str) -> bytes:
 def _from_base64(data: bytes) -> bytes:
     """Decode despite stray characters, and padding that is missing or comes midway."""
     decoded = bytearray()
-    for match in re.finditer(rb"[^=]{2,}", data.translate(None, _NOT_BASE64)):
-        chunk = match[0]
+    for chunk in filter(None, data.translate(None, _NOT_BASE64).split(b"=")):
         decoded += a2b_base64((chunk[:-1] if len(chunk) % 4 == 1 else chunk) + b"==")
     return bytes(decoded)
 
@@ -77,8 +76,13 @@ def field_text(value: bytes, charset: str = "") -> str:
     'Re:café at ten'
     """
     value = value.lstrip()[:MAX_FIELD_CHARS]
-    # Plain text, then each word's charset, encoding and payload, and the plain text after it.
-    pieces = _ENCODED_WORD.split(value) if 0x3F in value else [value]
+    text = _with_words(value, charset) if 0x3F in value else _raw_text(value, charset)
+    return " ".join(text.split())
+
+
+def _with_words(value: bytes, charset: str) -> str:
+    """Decode encoded words (RFC 2047), also where they touch other text."""
+    pieces = _ENCODED_WORD.split(value)  # Text, then charset, encoding, payload and text in turn.
     text = _raw_text(pieces[0], charset)
     pending = b""  # Senders split characters between adjacent words.
     for at in range(1, len(pieces), 4):
@@ -87,7 +91,7 @@ def field_text(value: bytes, charset: str = "") -> str:
         if plain or pieces[at + 4 : at + 5] != [label]:
             text += to_text(pending, label.decode("latin-1")) + _raw_text(plain, charset)
             pending = b""
-    return " ".join(text.split())
+    return text
 
 
 def _raw_text(data: bytes, charset: str) -> str:

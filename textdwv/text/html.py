@@ -1,13 +1,14 @@
 """HTML to the text that a reader sees."""
 
-from collections.abc import Callable, Iterable
-from itertools import product, starmap
+from collections.abc import Callable
+from itertools import product
 from typing import TypeVar
 
 import turbohtml
 from turbohtml import Element, Node, Text
 
 from textdwv.text.css import Style, blends, parse_sheet, parse_style
+from textdwv.text.limits import MAX_MARKUP_BYTES, MAX_TAGS, LimitError
 
 _NEVER_SHOWN = "script,style,title,template,iframe,noembed,noframes,datalist,[hidden]"
 _STYLED = "[style],[color],[bgcolor],[background],[text]"
@@ -54,15 +55,30 @@ def html_text(html: str) -> str:
     page = turbohtml.parse(html, positions=False)
     rules = _sheets["".join([sheet.text for sheet in page.iter_elements("style")])]
     page.remove(_NEVER_SHOWN)
-    css = {element: _declarations(element) for element in page.select(_STYLED)}
-    if _may_hide([*map(_styles.__getitem__, set(css.values())), *rules.values()]):
-        styles = {element: _styles[declarations] for element, declarations in css.items()}
+    styles = _own_styles(page)
+    if suspects := _suspects([*styles.values(), *rules.values()]):
         if rules:
             _apply_rules(page, rules, styles)
-        _drop_hidden(page, {element: style for element, style in styles.items() if style})
+        _drop_hidden(styles, suspects)
     for element in list(page.iter_elements(_BLOCKS)):
         element.tag = "div"
     return page.to_text()
+
+
+def _check_size(elements: int, chars: int) -> None:
+    """Stop at a page that outgrows its markup: HTML parsers copy each tag that is left open."""
+    if elements > MAX_TAGS or chars > MAX_MARKUP_BYTES:
+        raise LimitError("HTML with too many tags left open")
+
+
+def _own_styles(page: Node) -> dict[Element, Style]:
+    styles, chars = {}, 0
+    for element in page.select(_STYLED):
+        css = _declarations(element)
+        if style := _styles[css]:
+            styles[element] = style
+        _check_size(len(styles), chars := chars + len(css))
+    return styles
 
 
 def _declarations(element: Element) -> str:
@@ -77,33 +93,39 @@ def _declarations(element: Element) -> str:
     return css
 
 
-def _may_hide(styles: Iterable[Style]) -> bool:
-    """Tell whether some nesting of these styles would hide text."""
+def _suspects(styles: list[Style]) -> set[object]:
+    """Return the values that could hide text, given every style of a page.
+
+    They are True, which turns on a way of hiding, and each colour that blends with another.
+    """
+    suspects: set[object] = set()
     inks, papers = {_PAGE["ink"]}, {_PAGE["paper"]}
     for style in styles:
         if True in style.values():
-            return True
+            suspects.add(True)
         inks.add(style.get("ink"))
         papers.add(style.get("paper"))
     if len(inks) * len(papers) > _MAX_COLOUR_PAIRS:
-        return True
-    return any(starmap(blends, product(inks, papers)))
+        return suspects | inks | papers
+    return suspects.union(*[pair for pair in product(inks, papers) if blends(*pair)])
 
 
 def _apply_rules(page: Node, rules: dict[str, Style], styles: dict[Element, Style]) -> None:
     """Add a style sheet's rules, which outrank attributes but not an element's own CSS."""
-    matched: dict[tuple[str, str | None, str | None], Style] = {}
+    matched: dict[tuple[str, str, str], Style] = {}
+    chars = 0
     kinds = {"[class]" if "." in key else "[id]" if "#" in key else key for key in rules}
     for element in page.select(",".join(kinds) if len(kinds) <= _MAX_SELECTORS else "*"):
-        key = element.tag, element.attr("class"), element.attr("id")
+        key = element.tag, element.attr("class") or "", element.attr("id") or ""
+        _check_size(len(styles), chars := chars + len(key[1]) + len(key[2]))
         if key not in matched:
             matched[key] = _matching(rules, *key)
         if ruled := matched[key]:
             styles[element] = styles.get(element, {}) | ruled | _styles[element.attr("style") or ""]
 
 
-def _matching(rules: dict[str, Style], tag: str, classes: str | None, id: str | None) -> Style:
-    names = ["." + name for name in (classes or "").lower().split()]
+def _matching(rules: dict[str, Style], tag: str, classes: str, id: str) -> Style:
+    names = ["." + name for name in classes.lower().split()]
     style = dict(rules.get(tag, ()))
     for name in [*names, "#" + id.lower()] if id else names:
         style.update(rules.get(name, ()))
@@ -111,41 +133,44 @@ def _matching(rules: dict[str, Style], tag: str, classes: str | None, id: str | 
     return style
 
 
-def _drop_hidden(page: Node, styles: dict[Element, Style]) -> None:
-    for link in page.select("a[href]"):
-        styles[link] = _LINK | styles.get(link, {})
-    computed: dict[Node | None, Style] = {None: _PAGE}
-    for element, own in styles.items():
-        if own.get("gone"):
+def _drop_hidden(styles: dict[Element, Style], suspects: set[object]) -> None:
+    """Blank hidden text, working down from each element that might start hiding it."""
+    computed: dict[Node, Style] = {}
+    pending = [element for element, own in styles.items() if not suspects.isdisjoint(own.values())]
+    seen = set(pending)
+    while pending:
+        element = pending.pop()
+        style = _computed(element, styles, computed)
+        _check_size(len(computed), 0)
+        if styles.get(element, {}).get("gone"):
             element.extract()
-        elif own.get("transparent"):
-            element.text = " "
-        else:
-            style = _computed(element, styles, computed)
-            if style.get("tiny"):
-                _blank(element, styles, "")
-            elif style.get("invisible") or blends(style["ink"], style["paper"]):
-                _blank(element, styles, " ")  # Unseen letters still leave a gap.
+        elif (gap := _gap(style)) is not None:
+            for child in element.children:
+                if isinstance(child, Text):
+                    child.data = gap
+                elif isinstance(child, Element) and child not in seen:
+                    pending.append(child)
 
 
-def _computed(node: Node | None, styles: dict, computed: dict[Node | None, Style]) -> Style:
-    """Return a node's style with all that it inherits, visiting no ancestor twice."""
-    path = []
-    while node is not None and node not in computed:
-        path.append(node)
-        node = node.parent
-    style = computed[node]
+def _gap(style: Style) -> str | None:
+    """Return what a reader sees in place of text in this style, or None if they see the text."""
+    if style.get("tiny"):
+        return ""
+    unseen = style.get("invisible") or style.get("transparent")
+    return " " if unseen or blends(style["ink"], style["paper"]) else None
+
+
+def _computed(element: Element, styles: dict[Element, Style], computed: dict[Node, Style]) -> Style:
+    """Return an element's style with all that it inherits, visiting no ancestor twice."""
+    path, style = [element], _PAGE
+    for ancestor in element.ancestors:
+        if ancestor in computed:
+            style = computed[ancestor]
+            break
+        if isinstance(ancestor, Element):
+            path.append(ancestor)
     for node in reversed(path):
+        if node.tag == "a" and "href" in node.attrs:
+            style = style | _LINK
         computed[node] = style = style | styles[node] if node in styles else style
     return style
-
-
-def _blank(element: Element, styles: dict[Element, Style], gap: str) -> None:
-    """Replace an element's text, apart from that of descendants with a style of their own."""
-    pending = list(element.children)
-    while pending:
-        node = pending.pop()
-        if isinstance(node, Text):
-            node.data = gap
-        elif node not in styles:
-            pending.extend(node.children)

@@ -4,8 +4,8 @@
 MAX_HEADER_BYTES = 4 << 20
 MAX_DEPTH = 50
 MAX_PARTS = 50_000
-MAX_LINES = 2_000_000  # Of a multipart. The largest message, all base64, has under half as many.
-MAX_ENCLOSED_BYTES = 128 << 20  # Every level of enclosure copies all that is inside it.
+MAX_LINES = 1_200_000  # Of a multipart. The largest message, all base64, has 900,000.
+MAX_ENCLOSED_BYTES = 256 << 20  # Every level of enclosure copies all that is inside it.
 MAX_MARKUP_BYTES = 16 << 20  # Text and HTML as sent, padding included.
 MAX_TAGS = 300_000
 
@@ -15,5 +15,10 @@ MAX_KEPT_HEADER_BYTES = 256 << 10
 MAX_KEPT_HTML_CHARS = 256 << 10
 MAX_FIELD_CHARS = 4_000
 MAX_ATTACHMENTS = 100
+MAX_CSS_CHARS = 512 << 10  # Of a page's style sheets, and of one style attribute.
 
 START_BYTES = 128 << 10  # How much is still read of something that is past a limit.
+
+
+class LimitError(Exception):
+    """A limit was passed while reading one part. The message goes into the document's error."""

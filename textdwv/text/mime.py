@@ -14,7 +14,7 @@ _MEDIA_TYPE = re.compile(r"[\s\"]*+([\w.+-]++/[\w.+-]++)")
 _CHARSET = re.compile(r"charset\s*+=[\s\"']*+(?:3D\"?)?([\w.:-]{1,40})", re.IGNORECASE)
 _NAME = re.compile(r"name\s*+=\s*+\"?([^\";]*)", re.IGNORECASE)
 _SHOWN = ("text/plain", "text/html")
-_ENCLOSED = ("message/rfc822", "message/global")
+_CONTAINERS = ("multipart/", "message/rfc822", "message/global")
 
 
 class Body:
@@ -43,22 +43,22 @@ class Body:
     def _read_content(
         self, kind: str, content_type: str, encoding: str, content: bytes, depth: int
     ) -> None:
-        if kind.startswith("multipart/"):
-            self._read_multipart(content_type, encoding, content, depth)
-        elif kind in _ENCLOSED:
-            self._read_enclosed(undo_transfer(content, encoding), depth + 1)
-        else:
+        if not kind.startswith(_CONTAINERS):
             self._read_text(content_type, encoding, content, is_html=kind == "text/html")
-
-    def _read_enclosed(self, message: bytes, depth: int) -> None:
-        self._enclosed_bytes += len(message)
+            return
+        self._enclosed_bytes += len(content)
         if self._enclosed_bytes > limits.MAX_ENCLOSED_BYTES:
             self._refuse(f"enclosed messages add up to over {limits.MAX_ENCLOSED_BYTES >> 20} MB")
-        elif self._may_enter(depth):
-            headers, body = split_message(with_line_feeds(message))
-            fields = author_fields(headers[: limits.MAX_HEADER_BYTES])
-            self._add(Part(field_text(fields.get(b"subject", b""))))
-            self.read(fields, body, depth)
+        elif kind.startswith("multipart/"):
+            self._read_multipart(content_type, encoding, content, depth)
+        elif self._may_enter(depth + 1):
+            self._read_enclosed(undo_transfer(content, encoding), depth + 1)
+
+    def _read_enclosed(self, message: bytes, depth: int) -> None:
+        headers, body = split_message(with_line_feeds(message))
+        fields = author_fields(headers[: limits.MAX_HEADER_BYTES])
+        self._add(Part(field_text(fields.get(b"subject", b""))))
+        self.read(fields, body, depth)
 
     def _read_multipart(self, content_type: str, encoding: str, body: bytes, depth: int) -> None:
         if len(body) > limits.START_BYTES:  # Counted first: splitting takes memory for each.
@@ -70,9 +70,9 @@ class Body:
                 body = body[: limits.START_BYTES]
         try:
             tree = multipart.split(content_type, body)
-        except RecursionError:
+        except limits.LimitError as error:
             tree = None
-            self._may_enter(limits.MAX_DEPTH + 1)
+            self._refuse(str(error))
         if tree:
             self._read_container(tree, depth)
         elif parts := multipart.split_flat(body):
@@ -106,7 +106,7 @@ class Body:
                 self._read_leaf(part, kind, fields, depth)
                 continue
             self._note(kind, part.filename)
-            if kind in _ENCLOSED or kind.startswith("multipart/"):
+            if kind.startswith(_CONTAINERS):
                 enclosed.append((part, kind, fields))
             elif kind.startswith("text/"):
                 attached.append((part, kind, fields))
@@ -120,7 +120,7 @@ class Body:
         self, part: PyLazyMimePart, kind: str, fields: dict[str, str], depth: int
     ) -> None:
         if self._text_chars < limits.MAX_TEXT_CHARS:
-            content_type = fields.get("content-type", "")
+            content_type = fields.get("content-type", "")[: limits.MAX_FIELD_CHARS]
             encoding = fields.get("content-transfer-encoding", "")
             self._read_content(kind, content_type, encoding, multipart.content_of(part), depth)
 
@@ -138,7 +138,9 @@ class Body:
         text = to_text(data, charset)
         if "\r" in text:
             text = text.replace("\r\n", "\n").replace("\r", "\n")
-        self._add(Part(self._within_tags(text) if is_html else text, is_html))
+        if is_html and self._markup_bytes > limits.MAX_TAGS:  # Less is not worth counting.
+            text = self._within_tags(text)
+        self._add(Part(text, is_html))
         if len(content) > room and (is_html or self._text_chars < limits.MAX_TEXT_CHARS):
             self._refuse(f"more than {limits.MAX_MARKUP_BYTES >> 20} MB of text and HTML")
 
@@ -152,7 +154,11 @@ class Body:
 
     def _add(self, part: Part) -> None:
         """Keep a part: as it is while it is HTML that there is room for, or else as its text."""
-        text = part_text(part)
+        try:
+            text = part_text(part)
+        except limits.LimitError as error:
+            self._refuse(str(error))
+            return
         if part.is_html and self._html_chars + len(part.content) <= limits.MAX_KEPT_HTML_CHARS:
             self._html_chars += len(part.content)
             self.parts.append(part)
@@ -169,7 +175,7 @@ class Body:
     def _may_enter(self, depth: int) -> bool:
         self._part_count += 1
         if depth > limits.MAX_DEPTH:
-            self._refuse(f"MIME parts nested more than {limits.MAX_DEPTH} deep")
+            self._refuse(multipart.TOO_DEEP)
         elif self._part_count > limits.MAX_PARTS:
             self._refuse(f"more than {limits.MAX_PARTS:,} MIME parts")
         else:

@@ -4,42 +4,51 @@ import re
 
 from fast_mail_parser import MimeStructureError, ParseError, PyLazyMimePart, parse_email_tree
 
-# Fields hidden from the library, so that it leaves the bytes of their parts alone. It refuses
-# damaged base64, drops 8-bit bytes from quoted-printable, and copies enclosed messages at every
-# level with no limit on the total.
+from textdwv.text.limits import MAX_DEPTH, LimitError
+
+# Some fields are hidden from the library, so that it leaves the bytes of their parts alone. It
+# refuses damaged base64, drops 8-bit bytes from quoted-printable, and has no limit on the memory
+# that it spends on enclosed messages, digests or a field's parameters.
+_SHORT = rb".{,2000}+(?:\n[ \t].{,500}+){,30}+(?!.|\n[ \t])"
+_NO_ENCLOSURE = rb"\s{,9}+(?:text/|image/|application/|audio/|video/|multipart/[a-ce-z])"
 _WITHHELD = re.compile(
-    rb"\n(?=content-t(?:ransfer-encoding|ype:\s*+(?:message/|multipart/digest|[\w/]*+=\?)))",
+    rb"\n(?=content-(?:transfer-encoding|type:(?!%b%b)|disposition:(?!%b)))"
+    % (_NO_ENCLOSURE, _SHORT, _SHORT),
     re.IGNORECASE,
 )
+TOO_DEEP = f"MIME parts nested more than {MAX_DEPTH} deep"
 _PREFIX = "x-withheld-"
 _MARK = b"\n" + _PREFIX.encode()
 _OPENING = re.compile(rb"\n--\S.*+(?=\n(?:%b)?content-)" % _PREFIX.encode(), re.IGNORECASE)
 _CLOSING = re.compile(rb"\n--\S++(?<=--)(?=\n|\Z)")
+_TWINS = ["text/plain", "text/html"]
 _FLAT_BOUNDARY = b"=_salvaged_="
 
 
 def split(content_type: str, body: bytes) -> PyLazyMimePart | None:
-    """Return the tree of parts, or None if the body does not keep to its declared boundaries.
-
-    Raise RecursionError if it is nested deeper than the library goes.
-    """
+    """Return the tree of parts, or None if the body does not keep to its declared boundaries."""
     tree = _parse(content_type.encode(), _WITHHELD.sub(_MARK, b"\n" + body))
     return tree if tree and _is_whole(tree) else None
 
 
 def split_flat(body: bytes) -> list[PyLazyMimePart]:
-    """Return the parts that start at anything like a boundary, whatever was declared."""
+    """Return the parts that start at anything like a boundary, whatever was declared.
+
+    Plain text straight before HTML is taken for its alternative, and left out.
+    """
     delimiter = b"\n--" + _FLAT_BOUNDARY
     body = _OPENING.sub(delimiter, _CLOSING.sub(b"", _WITHHELD.sub(_MARK, b"\n" + body)))
     tree = _parse(b'multipart/mixed; boundary="%b"' % _FLAT_BOUNDARY, body + delimiter + b"--")
-    return [part for part in tree.children if not is_container(part)] if tree else []
+    parts = [part for part in tree.children if not is_container(part)] if tree else []
+    kinds = [part.content_type for part in parts]
+    return [part for at, part in enumerate(parts) if kinds[at : at + 2] != _TWINS]
 
 
 def _parse(content_type: bytes, body: bytes) -> PyLazyMimePart | None:
     try:
         return parse_email_tree(b"Content-Type: %b\n%b" % (content_type, body), mode="lazy")
     except MimeStructureError as error:
-        raise RecursionError from error
+        raise LimitError(TOO_DEEP) from error
     except ParseError:
         return None
 
@@ -61,7 +70,7 @@ def fields_of(part: PyLazyMimePart) -> dict[str, str]:
 
 def content_of(part: PyLazyMimePart) -> bytes:
     """Return a part's body as it was sent."""
-    content = (part.content or b"").replace(_MARK, b"\n")
+    content = (part.content or b"").removeprefix(_MARK[1:]).replace(_MARK, b"\n")
     if any("content-" in name.lower() for name in part.headers):
         return content
     # Text that follows its boundary with no blank line has been taken for fields.

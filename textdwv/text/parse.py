@@ -28,6 +28,7 @@ def parse(raw: Raw) -> Document:
         return Document(
             text_id(data), data, source=raw.source, index=raw.position, label=raw.label, error=error
         )
+    original = data
     if len(data) > MAX_MESSAGE_BYTES:
         error = error or f"larger than {MAX_MESSAGE_BYTES >> 20} MB"
         data = data[: limits.START_BYTES]
@@ -50,7 +51,7 @@ def parse(raw: Raw) -> Document:
         headers=_capped(headers),
         parts=tuple(body.parts),
         attachments=tuple(body.attachments),
-        raw=raw.data,
+        raw=original,
         source=raw.source,
         index=raw.position,
         label=raw.label,

@@ -8,7 +8,7 @@ from textdwv.text.limits import MAX_TEXT_CHARS
 
 _BLANK = r"[\s\0\xad\u034f\u200b-\u200f\u2060-\u2064\u2800\u3164\ufeff]"
 _BLANK_RUN = re.compile(rf"{_BLANK}{{8,}}")
-_STRIDE = 16  # Every so many characters are checked for padding, which is cheaper than all.
+_STRIDE = 32  # Every so many characters are checked for padding, which is cheaper than all.
 
 
 def part_text(part: Part) -> str:

@@ -1,0 +1,154 @@
+"""Which parts are read, and each kind of damage that is salvaged."""
+
+import base64
+
+import pytest
+
+from textdwv.text.parse import as_document
+
+PLAIN = b"Content-Type: text/plain\n\n"
+HTML = b"Content-Type: text/html\n\n"
+BASE64 = b"Content-Transfer-Encoding: base64\n\n"
+PDF = b'Content-Type: application/pdf; name="bill.pdf"\n' + BASE64 + b"!not base64!"
+NOTES = b"Content-Type: text/plain\nContent-Disposition: attachment; filename=notes.txt\n\nnotes"
+
+
+def multipart(subtype, *parts, boundary=b"edge"):
+    head = b'Content-Type: multipart/%b; boundary="%b"\n\n' % (subtype, boundary)
+    return head + b"".join(b"--%b\n%b\n" % (boundary, p) for p in parts) + b"--%b--\n" % boundary
+
+
+def enclosed(message):
+    return b"Content-Type: message/rfc822\n\n" + message
+
+
+CASES = {
+    "HTML beats its twin": (multipart(b"alternative", PLAIN + b"ham", HTML + b"<p>spam"), "spam"),
+    "in either order": (multipart(b"alternative", HTML + b"<p>spam", PLAIN + b"ham"), "spam"),
+    "HTML with no text": (multipart(b"alternative", PLAIN + b"ham", HTML + b"<img>"), "ham"),
+    "related HTML": (
+        multipart(
+            b"alternative", PLAIN + b"ham", multipart(b"related", HTML + b"spam", boundary=b"in")
+        ),
+        "spam",
+    ),
+    "every inline part": (multipart(b"mixed", PLAIN + b"one", PDF, HTML + b"two"), "one two"),
+    "attached text beside a body": (multipart(b"mixed", NOTES, PLAIN + b"body"), "body"),
+    "attached text alone": (multipart(b"mixed", PLAIN, NOTES), "notes"),
+    "enclosed message": (
+        multipart(b"mixed", enclosed(b"Subject: old\n" + BASE64 + b"bmV3cw=="), PLAIN + b"see"),
+        "see old news",
+    ),
+    "twice enclosed": (multipart(b"mixed", enclosed(enclosed(HTML + b"<b>deep"))), "deep"),
+    "enclosed in base64": (
+        multipart(
+            b"mixed", b"Content-Type: message/rfc822\n" + BASE64 + base64.b64encode(HTML + b"in")
+        ),
+        "in",
+    ),
+    "digest": (multipart(b"digest", b"\nSubject: a\n\none", b"\n" + BASE64 + b"dHdv"), "a one two"),
+    "no closing boundary": (multipart(b"mixed", PLAIN + b"cut").removesuffix(b"--edge--\n"), "cut"),
+    "no boundary in the body": (b"Content-Type: multipart/mixed; boundary=x\n\nbare", "bare"),
+    "another boundary": (multipart(b"mixed", BASE64 + b"aGk=").replace(b'"edge"', b"other"), "hi"),
+    "one boundary starts another": (
+        multipart(
+            b"mixed", multipart(b"alternative", PLAIN + b"ham", HTML + b"spam", boundary=b"edge2")
+        ),
+        "spam",
+    ),
+    "a part that starts with a space": (multipart(b"mixed", BASE64 + b"aGk=", b" \x21"), "hi"),
+    "a part with no blank line": (multipart(b"mixed", b"just text"), "just text"),
+    "no subtype": (b"Content-Type: text\n\nhello", "hello"),
+    "no semicolon": (b"Content-Type: TEXT/HTML charset=koi8-r\n\n<b>\xc4\xc1", "да"),
+    "misspelt encoding": (b"Content-Transfer-Encoding: Quoted Printable \n\nwat=\nch", "watch"),
+    "unknown encoding": (b"Content-Transfer-Encoding: text/html\n\na=41", "a=41"),
+    "8-bit quoted-printable": (
+        multipart(b"mixed", b"Content-Transfer-Encoding: quoted-printable\n\ncaf\xc3\xa9=21"),
+        "café!",
+    ),
+    "base64 without padding": (BASE64 + b"aG*k", "hi"),
+    "base64 padded midway": (BASE64 + b"aGk=\nIHlvdQ==\n", "hi you"),
+    "base64 with a footer": (BASE64 + b"aGV5\n\n-- \nThe list", "hey -- The list"),
+    "quoted fields stay": (
+        multipart(b"mixed", PLAIN + BASE64),
+        "Content-Transfer-Encoding: base64",
+    ),
+    "a web charset": (b"Content-Type: text/plain; charset=windows-874\n\n\xa1", "ก"),
+    "an unknown charset": (b"Content-Type: text/plain; charset=x-what\n\ncaf\xc3\xa9", "café"),
+    "a false ASCII label": (b"Content-Type: text/plain; charset=us-ascii\n\ncaf\xc3\xa9", "café"),
+    "no charset": (PLAIN + "привет, как ваши дела".encode("cp1251"), "привет, как ваши дела"),
+    "a meta charset": (HTML + '<meta charset="koi8-r">ДА'.encode("koi8-r"), "ДА"),
+    "ISO-2022-JP": (PLAIN + "こんにちは".encode("iso2022_jp"), "こんにちは"),
+    "UTF-16": (
+        b"Content-Type: text/plain; charset=utf-16\n"
+        + BASE64
+        + base64.b64encode("hi".encode("utf-16")),
+        "hi",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_text(case):
+    message, text = CASES[case]
+    document = as_document(message)
+    assert " ".join(document.text.split()).startswith(text) and document.error is None
+    assert len(document.text.split()) == len(text.split()) or "space" in case
+    crlf = as_document(message.replace(b"\n", b"\r\n"))
+    assert (crlf.id, crlf.text, crlf.parts) == (document.id, document.text, document.parts)
+
+
+def test_attachments_are_named():
+    named = b"Content-Type: image/png\nContent-Disposition: inline; filename*=utf-8''%C3%A9.png\n\n"
+    document = as_document(multipart(b"mixed", PLAIN + b"hi", PDF, named))
+    assert document.attachments == ("application/pdf bill.pdf", "image/png é.png")
+    assert as_document(PDF).attachments == ("application/pdf bill.pdf",)
+
+
+PADDED = {
+    "attachment": lambda: multipart(b"mixed", PDF + b"AAAA\n" * 10**6, PLAIN + b"spam"),
+    "attached text": lambda: multipart(b"mixed", NOTES + b" ham" * 10**5, PLAIN + b"spam"),
+    "empty parts": lambda: multipart(b"mixed", *[PLAIN] * 20_000, PLAIN + b"spam"),
+    "white space": lambda: PLAIN + b"." + b" \n" * 10**6 + b"spam",
+    "comments": lambda: HTML + b"<!-- ham -->" * 10**5 + b"spam",
+    "blank entities": lambda: HTML + b"." + b"&nbsp;&zwnj;" * 10**5 + b"spam",
+    "hidden text": lambda: HTML + b"<p style='font-size:0'>" + b"ham " * 10**6 + b"</p>spam",
+    "signatures": lambda: b"DKIM-Signature: a\n b\n" * 50_000 + BASE64 + b"c3BhbQ==",
+}
+
+
+@pytest.mark.parametrize("padding", PADDED)
+def test_padding_hides_nothing(padding):
+    document = as_document(PADDED[padding]())
+    assert document.text.lstrip(". \n") == "spam" and len(document.text) < 10
+    assert document.error is None
+
+
+def nested(depth):
+    level = b"Content-Type: multipart/mixed; boundary=b%dx\n\n--b%dx\n"
+    return b"".join(level % (n, n) for n in range(depth)) + PLAIN + b"deep"
+
+
+EXCESSIVE = {
+    "nested more": [lambda: nested(60), lambda: nested(1000), lambda: enclosed(b"") * 1000 + b"x"],
+    "larger than 64 MB": [lambda: PLAIN + b"x" * 100_000_000],
+    "MB of text and HTML": [lambda: HTML + b"x" * 50_000_000],
+    "HTML tags": [lambda: HTML + b"<div>" * 400_000],
+    "left open": [lambda: HTML + b"<p><b style='%b'>" % (b"x" * 10**5) + b"<p>x" * 1000],
+    "MIME parts": [lambda: multipart(b"mixed", *[b""] * 60_000)],
+    "lines": [lambda: multipart(b"mixed", b"a\n" * 2_000_000)],
+    "MB of headers": [lambda: b"X: y\n" * 10**6 + b"\nhello"],
+    "enclosed messages": [lambda: enclosed(b"") * 40 + b"\n" + b"x" * 10**7],
+}
+
+
+@pytest.mark.parametrize("reason", EXCESSIVE)
+def test_a_limit_is_named(reason):
+    for build in EXCESSIVE[reason]:
+        document = as_document(b"Subject: Big\n" + build())
+        assert reason in document.error and document.subject == "Big"
+
+
+def test_deep_nesting_within_the_limit_is_read():
+    document = as_document(nested(40))
+    assert (document.text, document.error) == ("deep", None)
