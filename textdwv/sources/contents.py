@@ -61,7 +61,7 @@ def kind_of(path: str, head: bytes) -> Kind:
         return Kind.TEXT if suffix == "txt" else Kind.EMPTY
     if suffix in _TABLE_SUFFIXES:
         return Kind.BINARY if is_binary(head) else Kind.TABLE
-    if mbox.ENVELOPE.match(head):
+    if suffix in ("mbox", "mbx", "mbs") or mbox.ENVELOPE.match(head):
         return Kind.MBOX
     count = _BYTE_COUNT.match(head)
     if count and (suffix == "emlx" or _mail_fields(head[count.end() :])):

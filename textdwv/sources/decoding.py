@@ -3,40 +3,48 @@
 import codecs
 import io
 from collections.abc import Iterable, Iterator
+from itertools import chain
+
+BLOCK_BYTES = 1 << 20  # The encoding is judged from this much at a time.
 
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-BLOCK_BYTES = 1 << 20  # The encoding is judged from this much at a time.
+_CONTROLS = bytes([*range(8), *range(14, 26), *range(28, 32)])
 
 
 def decode(data: bytes) -> str:
-    from chardetng_py import detect
-
-    if data.startswith(_UTF16_MARKS):
-        return data.decode("utf-16", "replace")
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError:
-        return data.decode(detect(data[:BLOCK_BYTES]), "replace")
+        from turbohtml.detect import detect
+
+        return data.decode(detect(data[:BLOCK_BYTES]).codec or "utf-8", "replace").lstrip("\ufeff")
 
 
 def is_binary(head: bytes) -> bool:
-    return not head.startswith(_UTF16_MARKS) and (b"\0" in head[:1024] or head[:5] == b"%PDF-")
+    """Text may hold a stray control character, but not one in every fifty bytes."""
+    start = head[:1024]
+    controls = len(start) - len(start.translate(None, _CONTROLS))
+    is_dense = controls > 2 + len(start) / 50 and not start.startswith(_UTF16_MARKS)
+    return is_dense or start.startswith(b"%PDF-")
 
 
 def lines(chunks: Iterable[bytes]) -> Iterator[str]:
     """Yield lines with their ends, which may be LF, CRLF or CR."""
     for block in _blocks(iter(chunks)):
-        yield from io.StringIO(block, newline="")
+        yield from io.StringIO(decode(block), newline="")
 
 
-def _blocks(chunks: Iterator[bytes]) -> Iterator[str]:
-    """Decode runs of whole lines."""
-    pending = bytearray(next(chunks, b""))
-    is_utf16 = pending.startswith(_UTF16_MARKS)
+def _blocks(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Yield runs of whole lines. UTF-16, whose line ends are not bytes, becomes UTF-8."""
+    head = next(chunks, b"")
+    chunks = chain([head], chunks)
+    if head.startswith(_UTF16_MARKS):
+        chunks = (text.encode() for text in codecs.iterdecode(chunks, "utf-16", "replace"))
+    pending = bytearray()
     for chunk in chunks:
         pending += chunk
-        if not is_utf16 and len(pending) >= BLOCK_BYTES and b"\n" in chunk:
+        if len(pending) >= BLOCK_BYTES and b"\n" in chunk:
             end = pending.rindex(b"\n") + 1
-            yield decode(bytes(pending[:end]))
+            yield bytes(pending[:end])
             del pending[:end]
-    yield decode(bytes(pending))
+    yield bytes(pending)

@@ -31,7 +31,9 @@ def read(lines: Iterator[str]) -> tuple[list[str], Iterator[Row]]:
     if declared:
         del opening[0]
     separator = declared[1] if declared else max(SEPARATORS, key=lambda s: _fit(opening, s))
-    records = _records(chain(opening, lines), separator)
+    # Only spaces before a quote need the parser's help; it would eat those after commas in prose.
+    padded = re.search(rf'(?m)(?:"|^\w*|\d){re.escape(separator)} +"', "".join(opening))
+    records = _records(chain(opening, lines), separator, bool(padded))
     sample = list(islice(records, SAMPLE_ROWS))
     header, start = _layout(sample)
     rows = (_row(cells, header, separator) for cells in chain(sample[start:], records))
@@ -39,7 +41,7 @@ def read(lines: Iterator[str]) -> tuple[list[str], Iterator[Row]]:
     return header, (row for row in rows if list(row.cells.values()) != header)
 
 
-def _records(lines: Iterable[str], separator: str) -> Iterator[Cells]:
+def _records(lines: Iterable[str], separator: str, padded: bool = True) -> Iterator[Cells]:
     """Split lines into records that are not blank. A stray quote spoils no line but its own."""
     source = iter(lines)
     again: deque[str] = deque()
@@ -50,13 +52,13 @@ def _records(lines: Iterable[str], separator: str) -> Iterator[Cells]:
             taken.append(line)
             yield line
 
-    spaced = separator != "\t"
+    is_tsv = separator == "\t"
     while True:
         try:
             for cells in csv.reader(
-                feed(), delimiter=separator, skipinitialspace=spaced, strict=True
+                feed(), delimiter=separator, skipinitialspace=padded and not is_tsv, strict=True
             ):
-                if not spaced and _are_whole_rows(taken):
+                if is_tsv and len(taken) > 1 and _are_whole_rows(taken, cells):
                     raise csv.Error
                 taken.clear()
                 if "".join(cells).strip():
@@ -67,13 +69,12 @@ def _records(lines: Iterable[str], separator: str) -> Iterator[Cells]:
             again.extendleft(reversed(rest))
             taken.clear()
         line = line.rstrip("\r\n")[:MAX_MESSAGE_BYTES]
-        yield next(csv.reader([line], delimiter=separator)) if spaced else line.split(separator)
+        yield line.split(separator) if is_tsv else next(csv.reader([line], delimiter=separator))
 
 
-def _are_whole_rows(lines: list[str]) -> bool:
+def _are_whole_rows(lines: list[str], cells: Cells) -> bool:
     """Most TSV has no quoting, and there two stray quotes can enclose several rows."""
-    counts = {line.count("\t") for line in lines}
-    return len(lines) > 1 and len(counts) == 1 and counts != {0}
+    return len(cells) > 1 and all(line.count("\t") == len(cells) - 1 for line in lines)
 
 
 def _fit(lines: list[str], separator: str) -> tuple[bool, float]:
@@ -126,12 +127,13 @@ def _is_header(cells: Cells, below: list[Cells], is_first: bool) -> bool:
     numeric = [bool(values) and all(map(is_number, values)) for _, values in columns]
     if len(cells) > 1 and [name for name, _ in columns] == list(map(str, range(len(columns)))):
         return not all(numeric)  # pandas numbers its columns.
-    if any(name in values or is_number(name) for name, values in columns):
-        return False
-    if any(is_ham_or_spam(name) and any(map(is_ham_or_spam, values)) for name, values in columns):
+    if any(name in values and (repeats(values) or len(values) < 10) for name, values in columns):
         return False
     if _names(cells) >= 2:
         return True
+    for name, values in columns:
+        if is_number(name) or (is_ham_or_spam(name) and any(map(is_ham_or_spam, values))):
+            return False
     if any(len(name.split()) > 4 for name, _ in columns) and not any(numeric):
         return False
     if _names(cells):
@@ -156,4 +158,4 @@ def _column_names(cells: Cells, below: list[Cells]) -> list[str]:
 
 def _row(cells: Cells, header: list[str], separator: str) -> Row:
     surplus = separator.join(["", *cells[len(header) :]]).rstrip(separator + " ")
-    return Row(dict(zip(header, cells, strict=False)), surplus)
+    return Row({name: cell.lstrip(" ") for name, cell in zip(header, cells, strict=False)}, surplus)

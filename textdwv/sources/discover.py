@@ -77,9 +77,7 @@ def _numbered(
             place.skipped["deleted"] += 1
             continue
         if rule:
-            result = rule(found) if found.error in (None, TOO_LARGE) else _UNREADABLE
-            if result is _UNREADABLE and result.reason not in place.skipped:
-                place.notes.append(f"first fault: {found.error}")
+            result = _fault(found, place) or rule(found)
             if isinstance(result, Skip):
                 place.skipped[result.reason] += 1
                 continue
@@ -87,6 +85,19 @@ def _numbered(
             place.labels[label] += 1
         yield found.content, source, position, label, found.columns, found.error
         position += 1
+
+
+def _fault(found: Found, place: Place) -> Skip | None:
+    """Return why a document would make no example."""
+    if found.error not in (None, TOO_LARGE):
+        if _UNREADABLE.reason not in place.skipped:
+            place.notes.append(f"first fault: {found.error}")
+        return _UNREADABLE
+    return (
+        Skip("without text")
+        if isinstance(found.content, str) and not found.content.strip()
+        else None
+    )
 
 
 def _read(file: File, step: Step, options: ReadOptions, tally: Tally) -> Iterator[Found]:

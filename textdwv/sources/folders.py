@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 from enum import Enum
+from functools import cache
+from unicodedata import normalize
 
 from textdwv.labels import HAM, SPAM
 from textdwv.sources.options import ReadOptions
@@ -62,7 +64,7 @@ _NAMES = {
         archivados, archivio, archiviati, arquivo, arquivadas, archief, gearchiveerd, arkiv,
         archiwum, архив, 存档, 封存, アーカイブ, 보관함""",
     Role.VIRTUAL: """all mail, starred, flagged, alle nachrichten, markiert, tous les messages,
-        suivis, todos, destacados, tutti i messaggi, speciali, todos os emails, com estrela,
+        suivis, destacados, tutti i messaggi, speciali, todos os emails, com estrela,
         alle email, met ster, вся почта, помеченные, 所有邮件, すべてのメール, 전체보관함""",
     Role.NOT_MAIL: "chat, chats, calendar, contacts, sync issues, conversation history",
 }
@@ -81,12 +83,12 @@ _PREFIX = re.compile(r"(?i)^(?:inbox|\[gmail\]|\[google mail\])[/.]")
 
 def name_key(name: str) -> str:
     """Return the form in which names are compared, so that "Junk E-mail" is "junk_email"."""
-    from unicodedata import normalize
-
     return re.sub(r"[\s_.'’-]", "", normalize("NFC", name).casefold())
 
 
-_ROLES = {name_key(name): role for role, names in _NAMES.items() for name in names.split(",")}
+@cache
+def _roles() -> dict[str, Role]:
+    return {name_key(name): role for role, names in _NAMES.items() for name in names.split(",")}
 
 
 def role_of(name: str, flags: Iterable[str] = (), junk_folder: str | None = None) -> Role:
@@ -104,12 +106,14 @@ def role_of(name: str, flags: Iterable[str] = (), junk_folder: str | None = None
             return _SPECIAL_USE[flag.lower()]
     parts = _PREFIX.sub("", name).split("/")
     # Thunderbird adds "-1" to the file of a folder that it has had to create again.
-    top, *lower = (_ROLES.get(name_key(re.sub(r"-\d$", "", part)), Role.OWN) for part in parts)
+    top, *lower = (_roles().get(name_key(re.sub(r"-\d$", "", part)), Role.OWN) for part in parts)
     if top in (Role.JUNK, Role.TRASH):
         return Role.DOUBTFUL if top is Role.JUNK and lower else top
     for role in (top, *lower):
         if role in (Role.JUNK, Role.TRASH, Role.DRAFTS, Role.SENT):
             return Role.DOUBTFUL if role is Role.JUNK else role
+    if top is Role.OWN and name.startswith(("[Gmail]/", "[Google Mail]/")):
+        return Role.VIRTUAL  # Only Gmail's own folders lie there.
     return Role.OWN if lower and top is Role.INBOX else top
 
 

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
+from unicodedata import normalize
 
 from textdwv.errors import InputError
-from textdwv.labels import SPAM, canonical
+from textdwv.labels import HAM, SPAM, canonical
 from textdwv.sources.batch import Found
 from textdwv.sources.folders import Role, is_named, label_of, role_of
 from textdwv.sources.options import ReadOptions
@@ -26,17 +27,17 @@ _EXCLUDED = Skip("excluded")
 
 
 class Labeller:
-    """Applies the user's options, and gives labels that differ only in case one spelling."""
+    """Applies the user's options, and gives each label one spelling."""
 
     def __init__(self, options: ReadOptions) -> None:
         self.options = options
         self.found_junk = False
         self._found_takeout = False
-        self._spellings: dict[str, str] = {}
-        self._renamed = {old.casefold(): new for old, new in options.rename.items()}
+        self._spellings = {HAM: HAM, SPAM: SPAM}
+        self._renamed = {_key(old): new for old, new in options.rename.items()}
         if options.spam_label:
-            self._renamed[options.spam_label.strip().casefold()] = SPAM
-        self._excluded = {label.casefold() for label in options.exclude}
+            self._renamed[_key(options.spam_label)] = SPAM
+        self._excluded = set(map(_key, options.exclude))
         self.final = cache(self._final)
         self._in_folder = cache(self._folder_label)
 
@@ -54,7 +55,7 @@ class Labeller:
             actual = role
             if found.state.gmail_labels is not None and result != SPAM and not folder:
                 actual = self._gmail_folder(found)[1]
-            if actual is Role.JUNK and result != SPAM:
+            if actual in (Role.JUNK, Role.DOUBTFUL) and result != SPAM:
                 return Skip(actual.value)
             return Skip(actual.value) if actual in (Role.TRASH, Role.DRAFTS, Role.SENT) else result
 
@@ -103,17 +104,21 @@ class Labeller:
             return _EXCLUDED
         if unread and not self.options.include_unread:
             return _UNREAD
-        for old, new in self._renamed.items():
-            if is_named(folder, old):
-                return self.final(new)
         label = label_of(folder, role, self.options)
+        for old, new in self._renamed.items():
+            # A folder that is left out comes in only under its own name, not its parent's.
+            if is_named(folder, old) and (label or not is_named(folder.rpartition("/")[0], old)):
+                return self.final(new)
         return self.final(label) if label else Skip(role.value)
 
     def _final(self, label: str) -> str | Skip:
-        folded = label.strip().casefold()
-        if folded in self._excluded:
+        if _key(label) in self._excluded:
             return _EXCLUDED
-        label = canonical(self._renamed.get(folded, label))
-        if label.casefold() in self._excluded:
-            return _EXCLUDED
-        return self._spellings.setdefault(label.casefold(), label)
+        label = canonical(self._renamed.get(_key(label), label))
+        label = self._spellings.setdefault(_key(label), label)
+        return _EXCLUDED if _key(label) in self._excluded else label
+
+
+def _key(label: str) -> str:
+    """Return what the spellings of one label have in common."""
+    return normalize("NFKC", label).casefold().strip().removesuffix(".")

@@ -10,16 +10,16 @@ from textdwv.sources.stream import Stream
 
 LOOKAHEAD_BYTES = 1024  # More than any separator and the field name after it.
 
-# Not every writer quotes "From " in a body, so a separator must look like an envelope: it has a
-# ctime date, or it has a lone sender or some time of day and a header field follows.
+# Not every writer quotes "From " in a body, so a separator must look like an envelope. It has a
+# ctime date, or else a header field follows a lone sender or a date of some other form.
 _AFTER_FROM = (
     rb"(?:[^\n]{0,300}?[A-Z][a-z]{2} [A-Z][a-z]{2} [ \d]?\d [ \d]?\d:\d\d[^\n]{0,200}\n"
-    rb"|(?:[^\s:]{0,300}+[ \t\r]{0,9}|(?=[^\n]{0,300}\d:\d\d:\d\d)[^\n]{1,500}+)\n"
-    rb"(?=[!-9;-~]{1,80}:))"
+    rb"|(?:[^\s:]{0,300}+[ \t\r]{0,9}|(?=[^\n]{0,300}\d\d:?\d\d)[^\n]{1,500}+)\n(?=(?i:from|to|date"
+    rb"|subject|received|status|[a-z]{1,20}-[a-z0-9-]{1,60}):))"
 )
 ENVELOPE = re.compile(rb"(?:\xef\xbb\xbf)?\s*+From " + _AFTER_FROM)
-_MARK = re.compile(rb"From (?:(?<=>From )|(?<=\nFrom )(?P<separator>" + _AFTER_FROM + rb"))")
-_AFTER_BODY = re.compile(rb"(?:\r?\n)?(?:From " + _AFTER_FROM + rb"|\Z)")
+_SEPARATOR = re.compile(rb"From (?<=\nFrom )" + _AFTER_FROM)
+_MARK = re.compile(rb"From (?<=[\n>]From )")  # One pass finds both separators and quoting.
 _STATE_FIELD = re.compile(
     rb"\n(?:\r?\n|(Content-[Ll]ength|Status|X-(?:Status|Mozilla-Status2?|Gmail-Labels|IMAP)):"
     rb"([^\n]*+(?:\n[ \t][^\n]*+)*+))"
@@ -28,7 +28,7 @@ _GIT_DATE = b" Mon Sep 17 00:00:00 2001"  # git format-patch starts every patch 
 
 
 def messages(stream: Stream) -> Iterator[Found]:
-    """Yield the messages of a stream that starts with an ``ENVELOPE``, deleted ones included."""
+    """Yield the messages of an mbox, deleted ones included."""
     window = _Window(stream)
     first = True
     while window.start:
@@ -37,10 +37,10 @@ def messages(stream: Stream) -> Iterator[Found]:
         fields, body = _state_fields(window.data, start, end)
         if counted := window.find_counted_end(body, fields.get(b"content-length", b""), end):
             (end, following), quoted = counted, False  # Writers that count do not quote.
-        elif first and stream.is_pipe and not following:
+        if first and stream.is_pipe and not following:
             # One delivered message: nothing was quoted or appended, and any state is forged.
-            fields, quoted = {}, False
-        elif window.data.endswith((b"\n\n", b"\n\r\n"), start - 1, end):
+            end, fields, quoted = len(window.data), {}, False
+        elif not counted and window.data.endswith((b"\n\n", b"\n\r\n"), start - 1, end):
             end -= 2 if window.data.endswith(b"\r\n", 0, end) else 1
         state = mbox_state(fields) if fields else State()
         if not (first and b"x-imap" in fields):  # That one holds the folder's own data.
@@ -53,7 +53,7 @@ def _state_fields(data: bytearray, start: int, end: int) -> tuple[dict[bytes, by
     """Return the fields that the mailbox's writer keeps, and where the body starts."""
     fields: dict[bytes, bytes] = {}
     position = start - 1
-    while match := _STATE_FIELD.search(data, position, end):
+    while match := _STATE_FIELD.search(data, position, min(end, start + EDGE_BYTES)):
         position = match.end()
         if not match.lastindex:
             return fields, position
@@ -70,11 +70,11 @@ class _Window:
     def __init__(self, stream: Stream) -> None:
         self._path = stream.path
         self._chunks = stream.chunks()
-        self._offset = 0  # Where data[0] lies in the file.
+        self._offset = -1  # Where data[0] lies in the file.
         self._dropped = 0  # Bytes cut from the middle of an oversized message.
-        self.data = bytearray(next(self._chunks))
+        self.data = bytearray(b"\n" + next(self._chunks))
         envelope = ENVELOPE.match(stream.head)
-        self.start = envelope.end() if envelope else 0
+        self.start = 1 + (envelope.end() if envelope else 0)
         # A delivered message may quote a patch, and nothing has escaped the patch's envelope.
         self._ignore_git = stream.is_pipe and _GIT_DATE not in stream.head[: self.start]
 
@@ -82,12 +82,12 @@ class _Window:
         """Return the message's end, the next one's start, and whether it has quoted lines."""
         data, position, quoted = self.data, self.start, False
         while True:
-            while match := _MARK.search(data, position):
-                if not match.lastindex:
-                    quoted = True
-                elif not (self._ignore_git and _GIT_DATE in match[0]):
-                    return match.start(), match.end(), quoted
-                position = match.end()
+            while mark := (_SEPARATOR if quoted else _MARK).search(data, position):
+                end, position = mark.span()
+                match = _SEPARATOR.match(data, end)
+                if match and not (self._ignore_git and _GIT_DATE in match[0]):
+                    return end, match.end(), quoted
+                quoted |= data[end - 1] == ord(">")
             if len(data) - self.start > MAX_MESSAGE_BYTES + LOOKAHEAD_BYTES:
                 self._dropped += len(data) - self.start - 3 * EDGE_BYTES
                 del data[self.start + EDGE_BYTES : -2 * EDGE_BYTES]
@@ -104,10 +104,11 @@ class _Window:
         if not end - 2 <= counted <= body + MAX_MESSAGE_BYTES or counted == end:
             return None
         self._fill(counted + LOOKAHEAD_BYTES)
-        match = counted <= len(self.data) and _AFTER_BODY.match(self.data, counted)
-        if not match:
-            return None
-        return counted, match.end() if match[0].strip() else 0
+        after = counted + self.data.startswith(b"\r", counted)
+        after += self.data.startswith(b"\n", after)
+        if match := _SEPARATOR.match(self.data, after):
+            return counted, match.end()
+        return (counted, 0) if after == len(self.data) else None
 
     def take(self, end: int, quoted: bool, state: State) -> Found:
         data, start = self.data, self.start

@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from textdwv.errors import InputError
-from textdwv.labels import HAM, SPAM, canonical
+from textdwv.labels import HAM, SPAM
 from textdwv.sources.batch import Found
 from textdwv.sources.contents import MAIL_KINDS, Kind, split_name
 from textdwv.sources.folders import Role, decode_name, role_of
@@ -34,35 +34,38 @@ def plain_plan(paths: Iterable[Path]) -> list[Step]:
     steps = []
     for path in paths:
         folders = _folders(_existing(path))
-        is_mail = any(file.kind in MAIL_KINDS for folder in folders for file in folder.files)
-        wanted = (*_MAIL, Kind.TEXT) if is_mail else (None, *_DOCUMENTS)
+        wanted: Collection[Kind | None] = (None, *_DOCUMENTS)
+        if any(folder.is_maildir for folder in folders):
+            wanted = _MAIL
+        elif any(file.kind in MAIL_KINDS for folder in folders for file in folder.files):
+            wanted = (*_MAIL, Kind.TEXT)  # A table among mail is a list of it or a client's own.
         steps += [Step(folder, None, wanted) for folder in folders]
     return steps
 
 
 def labelled_plan(sources: Iterable[Source], labeller: Labeller) -> list[Step]:
-    options = labeller.options
-    pairs = [_split(source) for source in sources]
+    pairs = [pair for source in sources for pair in _split(source)]
     given = {os.path.realpath(path) for label, path in pairs if label}
     listed = [
         (label, path, _folders(path) if label else _named_folders(path, given, len(pairs) == 1))
         for label, path in pairs
     ]
-    # Folders given one by one, as by a shell's "*", are judged together.
-    single = [folders[0] for label, _, folders in listed if not label and len(folders) == 1]
+    # Mail folders given one by one, as by a shell's "*", are judged together.
+    single = _with_mail([fs[0] for label, _, fs in listed if not label and len(fs) == 1])
     labeller.found_junk = SPAM in [labeller.final(label) for label, _ in pairs if label] or any(
         labeller.is_junk(folder.name) for folder in single
     )
     steps = []
     for label, path, folders in listed:
-        wanted = _wanted(folders)
+        wanted, mail = _wanted(folders), _with_mail(folders)
+        company = single if mail and len(folders) == 1 else mail
         if label:
             steps += [Step(f, labeller.given(label, f.name), wanted) for f in folders]
-        elif len(folders) == 1 and _is_takeout(folders[0]):
-            steps.append(Step(folders[0], labeller.takeout, wanted))
-        elif _is_account(company := single if len(folders) == 1 else folders, options):
+        elif mail and all(map(_is_takeout, mail)):
+            steps += [Step(f, labeller.takeout, wanted) for f in mail]
+        elif _is_account(company, labeller.options):
             _check_junk(path, company, labeller)
-            steps += [Step(f, labeller.account(f.name), (None, *MAIL_KINDS)) for f in folders]
+            steps += [Step(f, labeller.account(f.name), (None, *MAIL_KINDS)) for f in mail]
         else:
             alone = len(pairs) == len(folders) == 1
             steps += [_corpus_step(f, labeller, wanted, alone) for f in folders]
@@ -73,22 +76,27 @@ def _existing(path: Path) -> str:
     name = os.fspath(path)
     if name == STDIN or os.path.exists(name):
         return name
-    if os.path.exists(expanded := os.path.expanduser(name)):  # No shell expands "ham=~/mail".
+    if os.path.exists(expanded := os.path.expanduser(name)):
         return expanded
     raise InputError(f"There is no file or folder at '{name}'. Check the path.")
 
 
-def _split(source: Source) -> tuple[str | None, str]:
+def _split(source: Source) -> list[tuple[str | None, str]]:
     """Split LABEL=PATH. A path that exists as it stands has no label, even if it holds "="."""
     if isinstance(source, tuple):
-        label, path = source
+        label, path = source[0], os.fspath(source[1])
     elif "=" in (name := os.fspath(source)) and not os.path.exists(name):
         label, _, path = name.partition("=")
     else:
-        return None, _existing(name)
+        return [(None, _existing(name))]
     if not label.strip():
-        canonical(label)
-    return label, _existing(path)
+        raise InputError(f"'={path}' lacks its label. Write it as in spam={path}")
+    paths = [path]
+    if path != STDIN and not os.path.exists(path):  # No shell expands "spam=~/junk/*.eml".
+        from glob import glob
+
+        paths = sorted(glob(os.path.expanduser(path))) or paths
+    return [(label, _existing(path)) for path in paths]
 
 
 def _folders(path: str) -> list[Folder]:
@@ -121,6 +129,11 @@ def _kinds(folder: Folder) -> Iterator[Kind | None]:
         yield file.kind or (None if is_pipe(file.path) else look_at(file.path))
 
 
+def _with_mail(folders: list[Folder]) -> list[Folder]:
+    """An empty file counts, since that is how an empty mbox looks."""
+    return [f for f in folders if any(kind in (*MAIL_KINDS, Kind.EMPTY) for kind in _kinds(f))]
+
+
 def _wanted(folders: list[Folder]) -> Collection[Kind | None]:
     """A README or a list of files among mail is no example."""
     kinds = [kind for folder in folders for kind in _kinds(folder)]
@@ -142,13 +155,11 @@ def _is_takeout(folder: Folder) -> bool:
 
 def _is_account(folders: list[Folder], options: ReadOptions) -> bool:
     """Whether these are someone's mail folders, and not a corpus sorted by label."""
-    roles = {
-        role_of(folder.name, junk_folder=options.junk_folder)
-        for folder in folders
-        if any(kind in (*MAIL_KINDS, Kind.EMPTY) for kind in _kinds(folder))
-    }
+    roles = {role_of(folder.name, junk_folder=options.junk_folder) for folder in folders}
+    if Role.INBOX in roles or any(folder.name.casefold() == HAM for folder in folders):
+        return Role.INBOX in roles
     unused = roles & {Role.TRASH, Role.DRAFTS, Role.SENT}
-    return Role.INBOX in roles or (Role.JUNK in roles and bool(unused or options.junk_folder))
+    return Role.JUNK in roles and bool(unused or options.junk_folder)
 
 
 def _check_junk(path: str, folders: list[Folder], labeller: Labeller) -> None:

@@ -31,7 +31,7 @@ def read(name: str, lines: Iterator[str]) -> Iterator[Row]:
 
 def _line(number: int, line: str) -> Row:
     try:
-        return _row(_DECODER.decode(line))
+        return _row(_DECODER.decode(line.rstrip(", \r\n")))
     except _NOT_JSON:
         return Row({}, error=f"Line {number} is not valid JSON.")
 

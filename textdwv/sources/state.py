@@ -23,20 +23,19 @@ def mbox_state(fields: Mapping[bytes, bytes]) -> State:
     if b"x-mozilla-status" in fields:
         flags = _hexadecimal(fields[b"x-mozilla-status"])
         flags |= _hexadecimal(fields.get(b"x-mozilla-status2", b""))
-        deleted = bool(flags & (MOZILLA_EXPUNGED | MOZILLA_IMAP_DELETED))
+        deleted |= bool(flags & (MOZILLA_EXPUNGED | MOZILLA_IMAP_DELETED))
         unread = not flags & MOZILLA_READ
     return State(deleted, unread, fields.get(b"x-gmail-labels"))
 
 
-def maildir_state(name: str) -> State:
+def maildir_state(name: str, is_new: bool = False) -> State:
     """Read the state from a file name. Windows tools write ``;`` or ``!`` for the colon.
 
-    >>> maildir_state("17.M1.host,S=90:2,ST")[:2], maildir_state("17.M1.host,S=90")[:2]
+    >>> maildir_state("17.M1.host,S=90:2,ST")[:2], maildir_state("17.M1.host,S=90:2,")[:2]
     ((True, False), (False, True))
     """
     match = re.search("[:;!]2,([A-Za-z]*)$", name)
-    flags = match[1] if match else ""
-    return State("T" in flags, "S" not in flags)
+    return State("T" in match[1], "S" not in match[1]) if match else State(unread=is_new)
 
 
 def apple_state(property_list: bytes) -> State:

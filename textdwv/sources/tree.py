@@ -13,10 +13,11 @@ from textdwv.sources.stream import Stream
 INBOX = "INBOX"
 
 _UUID = re.compile(r"(?i)[0-9A-F]{8}(?:-[0-9A-F]{4}){3}-[0-9A-F]{12}")
+_APPLE_STORE = re.compile(f"{_UUID.pattern}|Messages|Data")
 _CLIENT_FILE = re.compile(
     r"(?i)\.(?:msf|dat|plist|sqlite|emlxpart|lock|cmeta|ibex\..*)$"
     r"|^(?:dovecot|courier|table_of_contents$|filterlog\.html$|feeds\.json$|feeditems\.json$"
-    r"|maildirfolder$|subscriptions$|Thumbs\.db$|desktop\.ini$|__MACOSX$)"
+    r"|maildirfolder$|subscriptions$|Thumbs\.db$|desktop\.ini$|__MACOSX$|MailData$)"
 )
 
 
@@ -48,8 +49,8 @@ def walk(path: str, name: str = "", above: frozenset[str] = frozenset()) -> Iter
         if os.path.isfile(index) and look_at(index) is Kind.INDEX:
             yield Folder(index, name, [File(index, Kind.INDEX)])
             return
-    if path.rstrip("/").endswith(".mbox") and any(map(_UUID.fullmatch, names)):
-        yield Folder(path, name, _apple_files(path))
+    if path.rstrip("/").endswith(".mbox") and any(map(_APPLE_STORE.fullmatch, names)):
+        yield Folder(path, name, _apple_files(path) or [File(path, Kind.EMPTY)])
         entries = [entry for entry in entries if entry.name.endswith(".mbox")]
     elif is_maildir(path):
         yield Folder(path, name, [], is_maildir=True)
@@ -86,7 +87,7 @@ def maildir_files(path: str) -> list[File]:
         directory = os.path.join(path, part)
         for entry in os.scandir(directory) if os.path.isdir(directory) else ():
             if not entry.name.startswith(".") and entry.is_file():
-                file = File(entry.path, Kind.MESSAGE, maildir_state(entry.name))
+                file = File(entry.path, Kind.MESSAGE, maildir_state(entry.name, part == "new"))
                 files[entry.name.partition(":")[0]] = file
     return [files[name] for name in sorted(files, key=_natural)]
 
@@ -108,6 +109,9 @@ def _files(path: str, entries: list[os.DirEntry[str]]) -> tuple[list[File], list
             continue
         if re.fullmatch(r"[,#]\d+", entry.name):  # How MH deletes.
             files.append(File(entry.path, Kind.MESSAGE, State(deleted=True)))
+            continue
+        if ":2," in entry.name:
+            files.append(File(entry.path, Kind.MESSAGE, maildir_state(entry.name)))
             continue
         stem, suffix = split_name(entry.name)
         kind = Kind.MESSAGE if suffix == "eml" else look_at(entry.path)

@@ -1,0 +1,32 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from imapclient import imap_utf7
+
+from textdwv.sources.folders import Role, decode_name, role_of
+
+
+@pytest.mark.parametrize(
+    ("role", "names"),
+    [
+        (Role.JUNK, ["Junk-E-Mail", "INBOX.spam", "[Gmail]/Spam", "Courrier inde\u0301sirable"]),
+        (Role.TRASH, ["Deleted Items", "Papierkorb", "Trash/Junk", "Корзина"]),
+        (Role.SENT, ["Sent-1", "sent-mail", "Archive/Sent", "[Google Mail]/Gesendet"]),
+        (Role.INBOX, ["INBOX", "Posteingang"]),
+        (Role.OWN, ["Spam reports", "INBOX/Work", "Presents"]),
+        (Role.DOUBTFUL, ["Research/Spam", "Junk/Not spam"]),
+        (Role.VIRTUAL, ["[Gmail]/All Mail", "[Gmail]/Important"]),
+    ],
+)
+def test_roles_by_name(role, names):
+    assert [role_of(name) for name in names] == [role] * len(names)
+
+
+def test_the_user_outranks_flags_and_flags_outrank_names():
+    assert role_of("Spam", ["\\Archive"]) is Role.ARCHIVE
+    assert role_of("Old", ["\\Archive"], junk_folder="old") is Role.JUNK
+
+
+@given(st.text())
+def test_names_decode_as_imapclient_encodes_them(name):
+    assert decode_name(imap_utf7.encode(name).decode()) == name

@@ -1,0 +1,175 @@
+import csv
+import gzip
+import io
+import json
+
+import pandas
+import pytest
+
+from textdwv.errors import InputError
+from textdwv.sources.stream import Stream
+from textdwv.sources.tables import read_table
+
+EXAMPLES = {
+    "Café at nine? Bring the plan, please": "ham",
+    'Win £900 now; reply "YES"': "spam",
+    "Two lines\nof text": "ham",
+    "Grüße aus München, bis bald": "ham",
+    "Claim your prize before midnight": "spam",
+}
+ROWS = list(EXAMPLES.items())
+FRAME = pandas.DataFrame(ROWS, columns=["text", "label"])
+
+
+def table(rows, **options):
+    text = io.StringIO()
+    csv.writer(text, **options).writerows(rows)
+    return text.getvalue()
+
+
+CLEAN = table([("text", "label"), *ROWS])
+
+
+@pytest.mark.parametrize("separator", ",;\t|")
+@pytest.mark.parametrize("header", [[], [("Text", " LABEL ")], [("v2", "v1")], [(0, 1)]])
+@pytest.mark.parametrize("title", [[], [("Export of March", ""), ("", "")], [("Mail",), ()]])
+def test_separators_headers_and_titles(write, labelled, separator, header, title):
+    rows = [*title, *header, *ROWS[:2], (), ("", ""), *ROWS[2:]]
+    assert labelled(write({"t.csv": table(rows, delimiter=separator)})) == EXAMPLES
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252")),
+        gzip.compress(CLEAN.encode()),
+        CLEAN.replace("\r\n", "\r"),
+        CLEAN + CLEAN,
+        "Exported by Ana, 4 March\n" + CLEAN,
+        "sep=:\n" + table([("text", "label"), *ROWS], delimiter=":"),
+        table([("text", "label", "", ""), *((*row, "", "") for row in ROWS)]),
+        FRAME.to_csv(),
+        FRAME.to_json(orient="records", lines=True),
+        *(
+            FRAME.to_json(orient=orient, indent=indent)
+            for orient in ("records", "columns", "index", "split", "table", "values")
+            for indent in (0, 1)
+        ),
+        json.dumps(FRAME.to_dict("list")),
+        "\n".join(json.dumps(record, indent=1) for record in FRAME.to_dict("records")),
+    ],
+)
+def test_ways_of_saving(write, labelled, content):
+    assert labelled(write({"table": content})) == EXAMPLES
+
+
+def test_an_encoding_that_shows_late(write, raws):
+    content = "text\n" + "plain words here\n" * 80_000 + "Grüße aus München\n"
+    assert raws(write({"t.csv": content.encode("cp1252")}))[-1].data == "Grüße aus München"
+
+
+def test_a_very_long_cell(write, labelled):
+    text = "word,\n" * 200_000
+    assert labelled(write({"t.csv": CLEAN + table([(text, "ham")])})) == EXAMPLES | {text: "ham"}
+
+
+@pytest.mark.parametrize("separator", "\t,")
+def test_a_stray_quote_spoils_no_other_row(write, labelled, separator):
+    lines = ['ham\t"Hi there', "spam\twin", 'ham\tsay "no" now', 'spam\t"free']
+    found = labelled(write({"t.txt": "\n".join(lines).replace("\t", separator)}))
+    assert list(found.values()) == ["ham", "spam", "ham", "spam"]
+
+
+def test_two_stray_quotes_in_tsv(write, labelled):
+    assert len(labelled(write({"t.tsv": 'ham\t"Hi\nspam\twin\nham\ta 5"\n'}))) == 3
+
+
+def test_unquoted_commas(write, labelled, raws):
+    assert labelled(write({"a.csv": "label,text\nham,yes, I can\n"})) == {"yes, I can": "ham"}
+    assert [raw.data for raw in raws(write({"b.csv": "text\nyes, I can\nno, not I\n"}))] == [
+        "yes, I can",
+        "no, not I",
+    ]
+    bad, good = raws(write({"c.csv": "text,label\nyes, I can,ham\nwin,spam\n"}))
+    assert "more cells" in bad.error and good.data == "win"
+
+
+def test_subject_and_body_are_joined(write, labelled, tally):
+    path = write(
+        {"t.csv": "id,From,Subject,Email Body,Category\n1,a@example.org,Hi,See you,Work\n"}
+    )
+    assert labelled(path) == {"Hi\n\nSee you": "Work"}
+    assert "'Subject' and 'Email Body', labels from 'Category'" in tally.lines()[0]
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "options", "expected"),
+    [
+        ("label", ["1", "0.0", "1.0"], {}, ["1", "0", "1"]),
+        ("label", ["1", "0", "1.0"], {"spam_label": "1"}, ["spam", "ham", "spam"]),
+        ("spam", ["1", "0", "TRUE"], {}, ["spam", "ham", "spam"]),
+        ("label", ["Work", " work", "JUNK"], {}, ["Work", "Work", "spam"]),
+        ("label", ["a", "", "#N/A"], {}, ["a"]),
+        ("label", ["a", "b", "unsure"], {"rename": {"A": "c"}, "exclude": ["unsure"]}, ["c", "b"]),
+    ],
+)
+def test_labels(write, labelled, column, cells, options, expected):
+    path = write({"t.csv": table([("text", column), *zip(["x", "y", "z"], cells, strict=True)])})
+    assert list(labelled(path, **options).values()) == expected
+
+
+def test_unclear_columns_are_named(write, labelled):
+    rows = [
+        (f"What is item {n}?", f"It is thing {n}.", "ab"[n % 2], "xy"[n // 3]) for n in range(6)
+    ]
+    path = write({"t.csv": table([("question", "answer", "team", "site"), *rows])})
+    with pytest.raises(InputError, match=r"'question' or 'answer'.*--text-column"):
+        labelled(path)
+    with pytest.raises(InputError, match=r"'team' or 'site'.*--label-column"):
+        labelled(path, text_column="Answer")
+    with pytest.raises(InputError, match=r"no column 'reply'.*'question'"):
+        labelled(path, text_column="reply")
+    assert labelled(path, text_column="2", label_column="site")["It is thing 5."] == "y"
+
+
+def test_tables_without_labels(write, labelled):
+    write({"ham.csv": "text\nhi\n", "spam.csv": "text\nwin\n"})
+    assert labelled("ham.csv", "spam.csv") == {"hi": "ham", "win": "spam"}
+    assert labelled("Work=ham.csv") == {"hi": "Work"}
+    with pytest.raises(InputError, match="--label-column"):
+        labelled("ham.csv")
+
+
+def test_every_row_keeps_its_place(write, raws):
+    lines = ['{"text": "a"', '{"text": "b"}', '{"text": null}', "", '{"id": 1}', "[" * 99_999]
+    found = raws(write({"t.jsonl": "\n".join(lines)}))
+    assert [(raw.position, raw.data, bool(raw.error)) for raw in found] == [
+        (0, "", True),
+        (1, "b", False),
+        (2, "", False),
+        (3, "", True),
+        (4, "", True),
+    ]
+
+
+def test_kept_columns(write, raws, tally):
+    write({"a.csv": "id,text\n007,hi\n", "b.jsonl": '{"text": "yo", "n": NaN, "id": 8}'})
+    found = raws("a.csv", "b.jsonl", keep_columns=True)
+    assert [raw.columns for raw in found] == [{"id": "007"}, {"n": None, "id": 8}]
+    assert tally.kept_columns == ["id", "n"]
+
+
+@pytest.mark.parametrize(("header", "columns"), [("a;b;kind\n", "a b kind"), ("", "1 2 3")])
+def test_numeric_tables(write, header, columns):
+    with Stream(write({"t.csv": f"Sizes\n{header}1,5;2,5;x\n3,5;4,5;y\n"})) as stream:
+        found = read_table("t.csv", stream)
+        assert found.columns == columns.split()
+        assert [list(row.cells.values()) for row in found.rows] == [
+            ["1,5", "2,5", "x"],
+            ["3,5", "4,5", "y"],
+        ]
+
+
+def test_the_kaggle_download(shared, labelled, tally):
+    labelled(shared / "mail-cases" / "kaggle-sms.csv")
+    assert "173 ham, 33 spam; text from column 'v2', labels from 'v1'" in tally.lines()[0]
