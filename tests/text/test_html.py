@@ -47,6 +47,7 @@ def test_words(html, text):
         "<table bgcolor=navy><tr><td><font color='#000080'>X</font></table>",
         "<style>.a, .B { display: none }</style><p class='c B'>X</p>",
         "<style>@media screen { p#a { color: #fff } }</style><p id=a>X</p>",
+        "<style>.a { opacity: 0 } p .* { color: red }</style><p class=a>X</p>",
         "<style>.a { font-size: 0 }</style><p class=a style='color:red'>X</p>",
     ],
 )

@@ -56,7 +56,7 @@ CASES = {
         ),
         "spam",
     ),
-    "a part that starts with a space": (multipart(b"mixed", BASE64 + b"aGk=", b" \x21"), "hi"),
+    "a part that starts with a space": (multipart(b"mixed", BASE64 + b"aGk=", b" you"), "hi you"),
     "a part with no blank line": (multipart(b"mixed", b"just text"), "just text"),
     "no subtype": (b"Content-Type: text\n\nhello", "hello"),
     "no semicolon": (b"Content-Type: TEXT/HTML charset=koi8-r\n\n<b>\xc4\xc1", "да"),
@@ -92,8 +92,7 @@ CASES = {
 def test_text(case):
     message, text = CASES[case]
     document = as_document(message)
-    assert " ".join(document.text.split()).startswith(text) and document.error is None
-    assert len(document.text.split()) == len(text.split()) or "space" in case
+    assert (" ".join(document.text.split()), document.error) == (text, None)
     crlf = as_document(message.replace(b"\n", b"\r\n"))
     assert (crlf.id, crlf.text, crlf.parts) == (document.id, document.text, document.parts)
 

@@ -15,6 +15,7 @@ DISGUISES = {
     "Greek": str.maketrans("aoivpcAEOPXI", "αοινρϲΑΕΟΡΧΙ"),
     "every letter": str.maketrans(ascii_lowercase, "аЬсԁеꬵɡһіјкӏмոорԛгѕтսνԝхуᴢ"),
     "small capitals": str.maketrans(ascii_letters, "ᴀʙᴄᴅᴇꜰɢʜɪᴊᴋʟᴍɴᴏᴘꞯʀꜱᴛᴜᴠᴡxʏᴢ" * 2),
+    "generated capitals": str.maketrans(ascii_lowercase, "ᴀʙᴄᴅᴇғɢʜɪᴊᴋʟᴍɴᴏᴘǫʀsᴛᴜᴠᴡxʏᴢ"),
     "bold": {ord(c): 0x1D41A + n for n, c in enumerate(ascii_lowercase)},
     "squared": {ord(c): 0x1F170 + n for n, c in enumerate(ascii_lowercase)},
     "fullwidth": {ord(c): ord(c) + 0xFEE0 for c in ascii_letters},
@@ -67,6 +68,6 @@ def test_any_text_folds_to_valid_unicode(text):
 def test_ordinary_text_loads_no_confusables():
     code = (
         "import sys; from textdwv.text.normalise import fold;"
-        "fold('“Café” 中文，한국어 ™ 😀'); sys.exit('disarm' in sys.modules)"
+        "fold('“Café” 中文，한국어 ™ 😀 привет'); sys.exit('disarm' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

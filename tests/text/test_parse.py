@@ -46,9 +46,8 @@ Content-Type: image/png; name=a.png
 
 
 def assert_survives_storage(document):
-    assert unpack(document.id, pack(document)) == dataclasses.replace(
-        document, raw=None, error=None
-    )
+    """A record holds no error, so this also checks that the reader met no fault."""
+    assert unpack(document.id, pack(document)) == dataclasses.replace(document, raw=None)
 
 
 def test_a_message_carries_its_origin():

@@ -21,7 +21,7 @@ _FONT_SIZE = re.compile(r"(?<![^\s])(?:0|[\d.]++[a-z%]++)(?![^\s/])")
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.DOTALL)
 _BRACE = re.compile(r"([{}])")
 _FOR_SCREENS = re.compile(r"@media\s+(?:only\s+)?(?:screen|all)")
-_SELECTOR = re.compile(r"(?=[a-z.#])[a-z0-9]*+(?:[.#][\w-]++)?")
+_SELECTOR = re.compile(r"(?:[a-z][a-z0-9]*+)?[.#][\w-]++|[a-z][a-z0-9]*+")
 _HEX = re.compile(r"#?([\da-f]{6}|[\da-f]{3})")
 _RGB = re.compile(r"rgba?\(([^)]{,80})\)")
 

@@ -2,21 +2,13 @@
 
 import re
 import unicodedata
-from collections import Counter
-from enum import Enum, auto
 from functools import lru_cache
 
 # Letters of alphabets, so that a word ends where Chinese, Japanese or Korean starts.
 _WORD = re.compile(r"((?:[^\W\d_\u2e80-\ua4cf\uac00-\ud7ff]|[\U0001f150-\U0001f189])+)")
 _ROUGH = frozenset("бвгикмнптшьяαβγεηικνρστυχω")  # Alike enough only beside other disguises.
+_STAND_INS = {"ǫ": "q", "ғ": "f"}  # What small-capital generators write for these two.
 _EVERYDAY = frozenset("ıəɛɔɓɗɣɩʋ")  # Latin letters of Turkish, Azeri and African languages.
-
-
-class _Kind(Enum):
-    LATIN = auto()
-    FOREIGN = auto()  # Has a letter that is like no Latin one.
-    DISGUISED = auto()  # Mixes scripts, or has Latin letters that no language spells with.
-    AMBIGUOUS = auto()  # Wholly in one other script's look-alikes.
 
 
 def could_pass_for_latin(character: str) -> bool:
@@ -33,6 +25,8 @@ def _twin(letter: str) -> str:
     """Return the ASCII letter that this one passes for (UTS #39), or else the same letter."""
     if letter < "\u0180" and letter != "ı":
         return letter
+    if letter in _STAND_INS:
+        return _STAND_INS[letter]
     from disarm import normalize_confusables
 
     twin = normalize_confusables(letter)
@@ -40,37 +34,40 @@ def _twin(letter: str) -> str:
     return twin if len(twin) == 1 and twin.isascii() and twin.isalpha() and not accented else letter
 
 
+@lru_cache(maxsize=8192)
 def _script(letter: str) -> str:
     name = unicodedata.name(letter, "")
     return "LATIN" if "LATIN" in name or _is_ordinary(letter) else name.partition(" ")[0]
 
 
-def _kind(word: str) -> _Kind:
-    unusual = [letter for letter in set(word) if not _is_ordinary(letter)]
-    if not unusual:
-        return _Kind.LATIN
-    if any(_twin(letter) == letter for letter in unusual):
-        return _Kind.FOREIGN
-    scripts = set(map(_script, set(word)))
-    return _Kind.DISGUISED if len(scripts) > 1 or "LATIN" in scripts else _Kind.AMBIGUOUS
+def _is_mixed(word: str) -> bool:
+    """Tell whether a word mixes scripts, or has Latin letters that no language spells with."""
+    scripts = set(map(_script, word))
+    return len(scripts) > 1 or ("LATIN" in scripts and not all(map(_is_ordinary, word)))
+
+
+def _is_foreign(word: str) -> bool:
+    """Tell whether a word has a letter that is like no Latin one."""
+    return any(_twin(letter) == letter and not _is_ordinary(letter) for letter in word)
 
 
 def to_latin(text: str) -> str:
-    """Respell disguised words, and ambiguous ones where the rest of the text is Latin.
+    """Respell words that mix scripts, and those wholly in look-alikes if the text is Latin.
 
     >>> to_latin("а frее сору") == "a free copy", to_latin("а это сор") == "а это сор"
     (True, True)
     """
     pieces = _WORD.split(text)
-    kinds = {word: _Kind.LATIN if word.isascii() else _kind(word) for word in set(pieces[1::2])}
-    counts = Counter(kinds.values())
-    evasive = counts[_Kind.DISGUISED] > counts[_Kind.FOREIGN]
-    only_latin = counts[_Kind.LATIN] and not counts[_Kind.FOREIGN]
-    respelt = {
-        word: "".join(map(_twin, word))
-        for word, kind in kinds.items()
-        if kind is _Kind.DISGUISED
-        or (evasive and kind is not _Kind.FOREIGN)
-        or (only_latin and kind is _Kind.AMBIGUOUS and _ROUGH.isdisjoint(word))
-    }
-    return "".join([respelt.get(piece, piece) for piece in pieces]) if respelt else text
+    words = set(pieces[1::2])
+    unusual = {word for word in words if not word.isascii() and not all(map(_is_ordinary, word))}
+    mixed = set(filter(_is_mixed, unusual))
+    if not mixed and (unusual == words or not all(map(_ROUGH.isdisjoint, unusual))):
+        return text
+    foreign = set(filter(_is_foreign, unusual))
+    disguised = mixed - foreign
+    if len(disguised) > len(foreign):
+        disguised = words - foreign
+    elif not foreign:
+        disguised = unusual
+    respelt = {word: "".join(map(_twin, word)) for word in disguised if not word.isascii()}
+    return "".join([respelt.get(piece, piece) for piece in pieces])

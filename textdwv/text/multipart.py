@@ -20,7 +20,7 @@ TOO_DEEP = f"MIME parts nested more than {MAX_DEPTH} deep"
 _PREFIX = "x-withheld-"
 _MARK = b"\n" + _PREFIX.encode()
 _OPENING = re.compile(rb"\n--\S.*+(?=\n(?:%b)?content-)" % _PREFIX.encode(), re.IGNORECASE)
-_CLOSING = re.compile(rb"\n--\S++(?<=--)(?=\n|\Z)")
+_DASHED_LINE = re.compile(rb"\n--\S.*+(?=(\n[\w-]++:)?)")
 _TWINS = ["text/plain", "text/html"]
 _FLAT_BOUNDARY = b"=_salvaged_="
 
@@ -37,7 +37,16 @@ def split_flat(body: bytes) -> list[PyLazyMimePart]:
     Plain text straight before HTML is taken for its alternative, and left out.
     """
     delimiter = b"\n--" + _FLAT_BOUNDARY
-    body = _OPENING.sub(delimiter, _CLOSING.sub(b"", _WITHHELD.sub(_MARK, b"\n" + body)))
+    body = _WITHHELD.sub(_MARK, b"\n" + body)
+    openings = {line.rstrip() for line in _OPENING.findall(body)}
+
+    def redraw(match: re.Match[bytes]) -> bytes:
+        line = match[0].rstrip()
+        if line in openings:
+            return delimiter if match[1] else delimiter + b"\n"  # A part that has no fields.
+        return b"" if line.removesuffix(b"--") in openings else match[0]
+
+    body = _DASHED_LINE.sub(redraw, body)
     tree = _parse(b'multipart/mixed; boundary="%b"' % _FLAT_BOUNDARY, body + delimiter + b"--")
     parts = [part for part in tree.children if not is_container(part)] if tree else []
     kinds = [part.content_type for part in parts]

@@ -40,7 +40,10 @@ def parse(raw: Raw) -> Document:
     if not fields and not content.strip():  # Text that only looks like a field: "Note: call me".
         headers, content = b"", headers
     body = Body()
-    body.read(fields, content)
+    try:
+        body.read(fields, content)
+    except Exception as fault:  # One message that trips a library must not stop a run.
+        error = error or f"the reader failed with {type(fault).__name__}"
     return Document(
         id=message_id(fields, content),
         text=joined(body.texts),
