@@ -113,6 +113,10 @@ def test_crlf(write, raws):
     assert data(found) == [message.replace(b"\n", b"\r\n") for message in (ONE, TWO)]
 
 
+def test_classic_mac_line_ends(write, raws):
+    assert data(raws(write({"a.mbox": mboxrd(ONE, TWO).replace(b"\n", b"\r")}))) == [ONE, TWO]
+
+
 def test_unquoted_prose_is_no_separator(write, raws):
     message = ONE + b"\nFrom here on\nNote: stay\n\nFrom Ana\nhttp://example.org\n"
     assert data(raws(write({"box": ENVELOPE + message + b"\n" + mboxrd(TWO)}))) == [message, TWO]

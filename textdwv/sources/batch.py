@@ -11,8 +11,9 @@ from textdwv.sources.state import State
 
 SHARD_DOCUMENTS = 250  # Enough to spread the fixed cost of a batch's array operations.
 SHARD_BYTES = 2 << 20
+MAX_QUOTED_LINES = 100_000  # Each costs some 200 bytes to unquote; any beyond stay as they are.
 
-_QUOTED_FROM = re.compile(rb"\n>(>*From )")
+_QUOTED_FROM = re.compile(rb"\n>(?=>*+From )")
 
 
 class Span(NamedTuple):
@@ -78,7 +79,7 @@ def unquote(message: bytes) -> bytes:
     >>> unquote(b"To: a\n\n>From me\n>>From you\n")
     b'To: a\n\nFrom me\n>From you\n'
     """
-    return _QUOTED_FROM.sub(rb"\n\1", message)
+    return _QUOTED_FROM.sub(b"\n", message, count=MAX_QUOTED_LINES)
 
 
 class _Reader:

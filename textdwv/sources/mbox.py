@@ -70,16 +70,19 @@ class _Window:
     def __init__(self, stream: Stream) -> None:
         self._path = stream.path
         self._chunks = stream.chunks()
+        if b"\n" not in stream.head and b"\r" in stream.head:  # Classic Mac OS line ends.
+            self._path = None
+            self._chunks = (chunk.replace(b"\r", b"\n") for chunk in self._chunks)
         self._offset = -1  # Where data[0] lies in the file.
         self._dropped = 0  # Bytes cut from the middle of an oversized message.
         self.data = bytearray(b"\n" + next(self._chunks))
-        envelope = ENVELOPE.match(stream.head)
-        self.start = 1 + (envelope.end() if envelope else 0)
+        envelope = ENVELOPE.match(self.data, 1)
+        self.start = envelope.end() if envelope else 1
         # A delivered message may quote a patch, and nothing has escaped the patch's envelope.
-        self._ignore_git = stream.is_pipe and _GIT_DATE not in stream.head[: self.start]
+        self._ignore_git = stream.is_pipe and _GIT_DATE not in self.data[: self.start]
 
     def find_separator(self) -> tuple[int, int, bool]:
-        """Return the message's end, the next one's start, and whether it has quoted lines."""
+        """Return the message's end, the next one's start, and whether it may have quoted lines."""
         data, position, quoted = self.data, self.start, False
         while True:
             while mark := (_SEPARATOR if quoted else _MARK).search(data, position):
@@ -87,7 +90,7 @@ class _Window:
                 match = _SEPARATOR.match(data, end)
                 if match and not (self._ignore_git and _GIT_DATE in match[0]):
                     return end, match.end(), quoted
-                quoted |= data[end - 1] == ord(">")
+                quoted = True
             if len(data) - self.start > MAX_MESSAGE_BYTES + LOOKAHEAD_BYTES:
                 self._dropped += len(data) - self.start - 3 * EDGE_BYTES
                 del data[self.start + EDGE_BYTES : -2 * EDGE_BYTES]
