@@ -1,0 +1,97 @@
+"""An ensemble over the rows of a matrix, with exact search."""
+
+from functools import cached_property
+
+import numpy as np
+
+from textdwv.arrays import Bools, Floats, Ints, Matrix
+from textdwv.ensemble.combiners import combine
+from textdwv.ensemble.distances import distance_blocks
+from textdwv.ensemble.learned import Blend, member_evidence, softmax
+from textdwv.ensemble.members import Members, member_errors, strong_members
+from textdwv.ensemble.resampling import resample
+from textdwv.ensemble.weights import alpha
+
+USUAL_WEIGHTS = np.array([3.0, 0.0, 0.0])  # With little to learn from, follow the 1/d vote.
+
+
+class Ensemble:
+    """1-NN members over ``examples``, whose ``labels`` number the classes from 0.
+
+    One `search` serves every combiner:
+
+    >>> ensemble = Ensemble(np.array([[0.0], [1.0], [9.0]]), np.array([0, 0, 1]), n_members=3)
+    >>> found = ensemble.search(np.array([[8.0]]))
+    >>> ensemble.combine("majority", found).tolist(), ensemble.combine("inverse", found).tolist()
+    ([[0.0, 1.0]], [[0.0, 1.0]])
+    """
+
+    def __init__(
+        self,
+        examples: Matrix,
+        labels: Ints,
+        *,
+        resampler: str = "bagging",
+        n_members: int = 15,
+        sample_size: float | None = None,
+        metric: str = "euclidean",
+        drop_weak: bool = False,
+        seed: int | None = 0,
+    ) -> None:
+        self.examples, self.labels, self.metric = examples, labels, metric
+        self.n_classes = int(labels.max()) + 1
+        rng = np.random.default_rng(seed)
+        samples, self._boosted = resample(
+            resampler, labels, n_members, sample_size, rng, self._wrong
+        )
+        self.members = self._group(samples)
+        if drop_weak:
+            kept = strong_members(self._errors(self.members))
+            self.members = self._group([samples[member] for member in kept])
+            self._boosted = None if self._boosted is None else self._boosted[kept]
+
+    def search(self, queries: Matrix) -> Floats:
+        """Return each member's distance to each class; shape (queries, members, classes)."""
+        return self._search(queries, self.members, leave_out=False)
+
+    def combine(
+        self, combiner: str, distances: Floats, owa_weights: Floats | None = None
+    ) -> Floats:
+        """Turn the result of a search into scores of shape (queries, classes)."""
+        if combiner == "learned":
+            return softmax(self.blend.logits(member_evidence(distances, self.metric)))
+        alphas = self.alphas if combiner == "static" else np.ones(distances.shape[1])
+        return combine(combiner, distances, self.metric, alphas, owa_weights)
+
+    @cached_property
+    def alphas(self) -> Floats:
+        if self._boosted is not None:
+            return self._boosted
+        return alpha(self._errors(self.members), self.n_classes)
+
+    @cached_property
+    def blend(self) -> Blend:
+        held_out = self._search(self.examples, self.members, leave_out=True)
+        others = np.bincount(self.labels)[self.labels] > 1  # A lone example cannot be predicted.
+        evidence = member_evidence(held_out[others], self.metric)
+        return Blend.fit(evidence, self.labels[others], USUAL_WEIGHTS)
+
+    def _group(self, samples: list[Ints]) -> Members:
+        return Members.group(samples, self.labels, self.n_classes)
+
+    def _wrong(self, sample: Ints) -> Bools:
+        distances = self._search(self.examples, self._group([sample]), leave_out=True)
+        return member_errors(distances, self.labels)[:, 0]
+
+    def _errors(self, members: Members) -> Floats:
+        distances = self._search(self.examples, members, leave_out=True)
+        return member_errors(distances, self.labels).mean(axis=0)
+
+    def _search(self, queries: Matrix, members: Members, leave_out: bool) -> Floats:
+        used, members = members.compact()
+        found = []
+        for start, distances in distance_blocks(queries, self.examples[used], self.metric):
+            if leave_out:
+                distances[np.arange(start, start + len(distances))[:, None] == used] = np.inf
+            found.append(-members.closest(np.negative(distances, out=distances), -np.inf))
+        return np.concatenate(found)
