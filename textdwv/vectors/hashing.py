@@ -1,0 +1,143 @@
+"""Hash and count the tokens of a whole batch of UTF-8 texts with array operations."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from textdwv.arrays import Floats, Ints
+from textdwv.vectors.rows import Rows, edges_of, run_starts
+
+FEATURE_BITS = 22
+N_FEATURES = 1 << FEATURE_BITS
+WORD_BYTES = 16  # Longer words are told apart by their start.
+
+_STEPS = 1024  # Token weights are rounded to this many steps, to sort along with the token.
+_GOLDEN, _PRIME = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB4F)
+_LOW_BYTES = [(1 << 8 * n) - 1 for n in range(9)]
+_HEAD_MASKS = np.array(_LOW_BYTES + _LOW_BYTES[-1:] * 8, np.uint64)
+_TAIL_MASKS = np.array([0] * 8 + _LOW_BYTES, np.uint64)
+_SPACE, _LETTER, _SIGN, _WIDE = range(4)
+_KINDS = bytes(
+    _WIDE if byte >= 0xE0 else
+    _LETTER if byte >= 0x80 or chr(byte).isalnum() else
+    _SIGN if 0x20 < byte < 0x7F else _SPACE
+    for byte in range(256)
+)  # fmt: skip
+
+
+class Tokens(NamedTuple):
+    """The tokens of a batch, in reading order."""
+
+    rows: Ints  # The text that each comes from.
+    hashes: Ints  # 64 bits.
+    offsets: Ints  # Bytes from the start of its text.
+
+
+def word_spans(data: bytes) -> tuple[Ints, Ints]:
+    """Return the start and length of each word in UTF-8 text that begins and ends with a space.
+
+    A word is a run of letters and digits, a run of ASCII signs, or one character of three or more
+    bytes: Chinese, Japanese and Thai put no spaces between words.
+
+    >>> [span.tolist() for span in word_spans(" né, $5 中文 ".encode())]
+    [[1, 4, 6, 7, 9, 12], [3, 1, 1, 1, 3, 3]]
+    """
+    kinds = np.frombuffer(bytearray(data.translate(_KINDS)), np.uint8)
+    wide = (kinds == _WIDE).nonzero()[0]
+    if len(wide):
+        longest = wide[np.frombuffer(data, np.uint8)[wide] >= 0xF0]
+        continuing = np.concatenate([wide + 1, wide + 2, longest + 3])
+        kinds[continuing[kinds.take(continuing, mode="clip") == _LETTER]] = _WIDE
+    changes = kinds[1:] != kinds[:-1]
+    changes[wide - 1] = True
+    edges = changes.nonzero()[0] + 1
+    words = (kinds.take(edges[:-1]) != _SPACE).nonzero()[0]
+    starts = edges.take(words)
+    return starts, edges[1:].take(words) - starts
+
+
+def words(texts: Sequence[bytes]) -> Tokens:
+    data, edges = _joined(texts)
+    starts, lengths = word_spans(data)
+    # Every eight consecutive bytes as one integer, so that a word is two reads and two masks.
+    windows = np.ndarray(len(data) - 7, "<u8", data, strides=(1,))
+    hashes = windows[starts] & _HEAD_MASKS.take(lengths, mode="clip")
+    long = (lengths > 8).nonzero()[0]
+    tails = windows[starts[long] + 8] & _TAIL_MASKS.take(lengths[long], mode="clip")
+    hashes[long] += _mixed(tails)
+    firsts = starts.searchsorted(edges)
+    counts = firsts[1:] - firsts[:-1]
+    rows = np.arange(len(texts)).repeat(counts)
+    return Tokens(rows, _mixed(hashes), starts - edges[:-1].repeat(counts))
+
+
+def pairs(tokens: Tokens) -> Tokens:
+    """Join each token with the next. The last of a text is joined with the text's end."""
+    following = np.zeros_like(tokens.hashes)
+    np.multiply(tokens.hashes[1:], tokens.rows[1:] == tokens.rows[:-1], out=following[:-1])
+    following += tokens.hashes * _GOLDEN
+    return Tokens(tokens.rows, following, tokens.offsets)
+
+
+def features_of(hashes: Ints) -> Ints:
+    return ((hashes * _PRIME) >> np.uint64(64 - FEATURE_BITS)).view(np.int64)
+
+
+def count(n_texts: int, *weighted: tuple[Tokens, Floats | float]) -> Rows:
+    """Add up the tokens' weights, which lie between 0 and 1, by text and feature."""
+    keys = np.concatenate([_keys(tokens, weights) for tokens, weights in weighted])
+    keys.sort()
+    cells = keys >> 16
+    firsts = run_starts(cells)
+    running = edges_of(keys & 0xFFFF)
+    totals = running.take(np.append(firsts, len(keys)))
+    values = (totals[1:] - totals[:-1]).astype(np.float32) / _STEPS
+    return _rows(n_texts, cells.take(firsts), FEATURE_BITS, values)
+
+
+def _keys(tokens: Tokens, weights: Floats | float) -> Ints:
+    """Pack text, feature and weight into one integer, so that one sort groups them."""
+    keys = tokens.rows << FEATURE_BITS
+    keys |= features_of(tokens.hashes)
+    keys <<= 16
+    keys |= np.ceil(weights * _STEPS).astype(np.int64)
+    return keys
+
+
+def count_grams(texts: Sequence[bytes], size: int) -> Rows:
+    """Count every run of ``size`` bytes, at most four, in up to 1,024 texts."""
+    data, edges = _joined(texts)
+    lengths = edges[1:] - edges[:-1]
+    windows = np.ndarray(edges[-1] - 1, "<u4", data, offset=1, strides=(1,))
+    cells = windows & np.uint32(_LOW_BYTES[size])
+    cells *= np.uint32(0x9E3779B1)
+    cells >>= 32 - 18
+    cells |= (np.arange(len(texts), dtype=np.uint32) << 18).repeat(lengths)
+    # Windows that reach into the next text sort last, and are cut off.
+    overhang = np.minimum(lengths, size)
+    cells[np.maximum(edges[1:, None] - 1 - np.arange(1, size + 1), edges[:-1, None] - 1)] = (
+        0xFFFFFFFF
+    )
+    cells.sort()
+    cells = cells[: len(cells) - overhang.sum()]
+    firsts = run_starts(cells)
+    values = np.diff(firsts, append=len(cells)).astype(np.float32)
+    return _rows(len(texts), cells.take(firsts), 18, values)
+
+
+def _rows(n_texts: int, cells: Ints, bits: int, values: Floats) -> Rows:
+    edges = cells.searchsorted(np.arange(n_texts + 1, dtype=cells.dtype) << bits)
+    return Rows(edges, (cells & ((1 << bits) - 1)).astype(np.int32), values)
+
+
+def _joined(texts: Sequence[bytes]) -> tuple[bytes, Ints]:
+    """Join texts with spaces, padded for reading ahead, and return where each one starts."""
+    data = b" ".join([b"", *texts, b" " * WORD_BYTES])
+    return data, edges_of([len(text) + 1 for text in texts]) + 1
+
+
+def _mixed(hashes: Ints) -> Ints:
+    hashes = hashes * _GOLDEN
+    hashes ^= hashes >> np.uint64(32)
+    return hashes

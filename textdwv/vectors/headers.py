@@ -1,0 +1,30 @@
+"""The header fields that say who sent a message, with what, and by which route."""
+
+import re
+
+from textdwv.text.document import Document
+
+MAX_FIELD_BYTES = 300  # One long field must not drown the others.
+MAX_HEADER_BYTES = 4000
+
+# Only named fields are read, so that no filter's verdict, mailbox state, signature or date can
+# count, whatever it is called. A Received field ends at the semicolon before its date.
+_NAMES = rb"""
+    from|to|cc|reply-to|sender|return-path|errors-to|message-id|in-reply-to|references
+    |list-(?:id|post|unsubscribe)|mailing-list|mail-followup-to|precedence|auto-submitted
+    |mime-version|content-(?:type|transfer-encoding|disposition|class|language)
+    |user-agent|organization|importance|thread-index
+    |x-(?:mailer|mimeole|priority|msmail-priority|originating-ip|sender|accept-language
+        |beenthere|mailman-version|loop)
+"""
+_FIELD = re.compile(
+    rb"\n(?:received:[^;\n]*+(?:\n[ \t][^;\n]*+)*+|(?:%b):.*+(?:\n[ \t].*+)*+)" % _NAMES,
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+def header_text(document: Document) -> bytes:
+    """Return the fields and the attachments' names. A long route loses its latest hops."""
+    fields = [field[:MAX_FIELD_BYTES] for field in _FIELD.findall(b"\n" + document.headers)]
+    attached = " ".join(document.attachments)[:MAX_FIELD_BYTES].encode(errors="replace")
+    return b" ".join([*fields, attached])[-MAX_HEADER_BYTES:]

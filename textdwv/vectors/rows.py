@@ -1,0 +1,115 @@
+"""Sparse rows on NumPy alone, since importing SciPy takes longer than filtering a message."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from textdwv.arrays import Bools, Floats, Ints, Matrix
+
+
+def edges_of(lengths: Ints | Sequence[int]) -> Ints:
+    """Return where each of these consecutive runs starts, and where the last one ends."""
+    edges = np.zeros(len(lengths) + 1, np.intp)
+    np.add.accumulate(lengths, out=edges[1:], dtype=np.intp)
+    return edges
+
+
+def ranges(starts: Ints, lengths: Ints) -> Ints:
+    """Concatenate ``range(start, start + length)`` for every pair.
+
+    >>> ranges(np.array([7, 3, 1]), np.array([2, 0, 3])).tolist()
+    [7, 8, 1, 2, 3]
+    """
+    edges = edges_of(lengths)
+    positions = (starts - edges[:-1]).repeat(lengths)
+    positions += np.arange(len(positions))
+    return positions
+
+
+def run_starts(values: Ints) -> Ints:
+    """Return the position at which each run of equal values starts.
+
+    >>> run_starts(np.array([4, 4, 5, 4])).tolist()
+    [0, 2, 3]
+    """
+    changes = np.ones(len(values), bool)
+    np.not_equal(values[1:], values[:-1], out=changes[1:])
+    return changes.nonzero()[0]
+
+
+class Rows(NamedTuple):
+    """Compressed sparse rows: row i is ``features`` and ``values`` from edges[i] to edges[i + 1].
+
+    A row's features ascend, and values are positive 32-bit floats.
+    """
+
+    edges: Ints
+    features: Ints
+    values: Floats
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.edges) - 1
+
+    @property
+    def lengths(self) -> Ints:
+        return self.edges[1:] - self.edges[:-1]
+
+    @classmethod
+    def stack(cls, blocks: Sequence[Self]) -> Self:
+        return cls(
+            edges_of(np.concatenate([block.lengths for block in blocks])),
+            np.concatenate([block.features for block in blocks]),
+            np.concatenate([block.values for block in blocks]),
+        )
+
+    def take(self, rows: Ints) -> "Rows":
+        lengths = self.lengths[rows]
+        entries = ranges(self.edges[rows], lengths)
+        return Rows(edges_of(lengths), self.features.take(entries), self.values.take(entries))
+
+    def between(self, start: int, stop: int) -> "Rows":
+        edges = self.edges[start : stop + 1]
+        entries = slice(edges[0], edges[-1])
+        return Rows(edges - edges[0], self.features[entries], self.values[entries])
+
+    def where(self, keep: Bools) -> "Rows":
+        """Keep some of the entries."""
+        kept = keep.nonzero()[0]
+        return Rows(kept.searchsorted(self.edges), self.features.take(kept), self.values.take(kept))
+
+    def sums(self, entries: Floats) -> Floats:
+        """Add up one number per entry, row by row."""
+        filled = self.lengths > 0
+        totals = np.zeros(self.n_rows, entries.dtype)
+        totals[filled] = np.add.reduceat(entries, self.edges[:-1][filled])
+        return totals
+
+    def unit(self) -> "Rows":
+        """Scale every row to length 1."""
+        norms = np.sqrt(self.sums(self.values * self.values))
+        return Rows(self.edges, self.features, self.values / norms.repeat(self.lengths))
+
+    def heaviest(self, count: int) -> "Rows":
+        """Keep the ``count`` largest values of each row, the later feature among equals.
+
+        Positive floats sort as their bits do, so one integer holds a value and its position.
+        """
+        keys = self.values.view(np.uint32).astype(np.uint64)
+        keys <<= 32
+        keys |= np.arange(len(keys), dtype=np.uint64)
+        edges = self.edges.tolist()
+        for start, stop in pairwise(edges):
+            if stop - start > count:
+                keys[start:stop].partition(stop - start - count)
+        lengths = np.minimum(self.lengths, count)
+        kept = keys.take(ranges(self.edges[1:] - lengths, lengths)).astype(np.uint32)
+        kept.sort()
+        return Rows(edges_of(lengths), self.features.take(kept), self.values.take(kept))
+
+    def to_scipy(self, width: int) -> Matrix:
+        from scipy.sparse import csr_matrix
+
+        return csr_matrix((self.values, self.features, self.edges), shape=(self.n_rows, width))

@@ -1,0 +1,66 @@
+"""Term weights: inverse document frequency, times how unevenly the classes use a feature."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from textdwv.arrays import Floats, Ints
+from textdwv.vectors.rows import Rows
+from textdwv.vectors.vocabulary import Vocabulary
+
+SMOOTHING = 2.0  # Imagined uses of each feature, shared among the classes by their size.
+
+
+class Weighting(NamedTuple):
+    """The weight of each feature by its slot. Slot 0 stands for every unknown feature."""
+
+    vocabulary: Vocabulary
+    weights: Floats
+
+    @classmethod
+    def fit(cls, counts: Rows, labels: Ints | None, max_features: int | None = None) -> Self:
+        """Learn from the most frequent features. Without labels, this is plain smoothed IDF."""
+        frequencies = np.bincount(counts.features)
+        at_least = np.bincount(frequencies, minlength=2)[::-1].cumsum()[::-1]
+        rarest = 1 + np.count_nonzero(at_least[1:] > (max_features or len(frequencies)))
+        known = (frequencies >= rarest).nonzero()[0]
+        vocabulary = Vocabulary.of(known)
+        weights = np.log((1 + counts.n_rows) / (1 + np.append(0, frequencies[known]))) + 1
+        if labels is not None:
+            uses = _uses(vocabulary.slots(counts.features), labels, counts, len(weights))
+            weights *= 1 + class_ratios(uses)
+        return cls(vocabulary, weights.astype(np.float32))
+
+    def apply(self, counts: Rows) -> tuple[Rows, Ints]:
+        """Return unit-length vectors and the slot of each entry.
+
+        Unknown features count in the length, so that a foreign document is far from everything.
+        """
+        slots = self.vocabulary.slots(counts.features)
+        return counts._replace(values=counts.values * self.weights.take(slots)).unit(), slots
+
+
+def class_ratios(uses: Floats) -> Floats:
+    """Return each feature's largest log ratio of its rate in one class to its rate in the rest.
+
+    ``uses`` counts the documents with a feature; shape (classes, features).
+
+    >>> class_ratios(np.array([[8.0, 1.0, 0.0], [0.0, 1.0, 8.0]])).round(2).tolist()
+    [2.2, 0.0, 2.2]
+    """
+    totals = uses.sum(axis=0)
+    best = np.zeros_like(totals)
+    for row in uses:
+        share = row.sum() / max(totals.sum(), 1)
+        if 0 < share < 1:
+            rest = (totals - row) / (1 - share) + SMOOTHING
+            np.maximum(best, np.log((row / share + SMOOTHING) / rest), out=best)
+    return best
+
+
+def _uses(slots: Ints, labels: Ints, counts: Rows, width: int) -> Floats:
+    n_classes = int(labels.max(initial=0)) + 1
+    cells = (labels * width).repeat(counts.lengths) + slots
+    uses = np.bincount(cells, minlength=n_classes * width).astype(np.float32).reshape(-1, width)
+    uses[:, 0] = 0
+    return uses
