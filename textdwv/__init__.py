@@ -1,1 +1,34 @@
 """Classify e-mail and other text with an ensemble of nearest-neighbour classifiers."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from textdwv.errors import InputError, ModelError, TextdwvError
+
+if TYPE_CHECKING:
+    from textdwv.model.classifier import Classifier
+    from textdwv.model.explanation import Explanation
+    from textdwv.model.verdicts import Result
+    from textdwv.reading import read, read_labelled
+    from textdwv.text.document import Document
+
+__all__ = [
+    "Classifier", "Document", "Explanation", "InputError", "ModelError", "Result", "TextdwvError",
+    "read", "read_labelled",
+]  # fmt: skip
+
+_MODULES = {
+    "Classifier": "model.classifier",
+    "Document": "text.document",
+    "Explanation": "model.explanation",
+    "Result": "model.verdicts",
+    "read": "reading",
+    "read_labelled": "reading",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that each command pays only for what it needs."""
+    if name not in _MODULES:
+        raise AttributeError(f"module 'textdwv' has no attribute {name!r}")
+    return getattr(import_module(f"textdwv.{_MODULES[name]}"), name)

@@ -1,0 +1,193 @@
+"""The library's classifier."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice, tee
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
+
+from textdwv.ensemble.names import COMBINERS, check_choice
+from textdwv.errors import InputError
+from textdwv.labels import UNSURE, canonical
+from textdwv.model import database, teaching, training
+from textdwv.model.loading import Follower
+from textdwv.model.location import ModelName, open_store
+from textdwv.model.settings import Settings
+from textdwv.model.store import Store
+from textdwv.model.verdicts import Judge, Result
+from textdwv.text.document import Document
+from textdwv.text.parse import as_document
+from textdwv.vectors.views import BATCH
+
+if TYPE_CHECKING:
+    from textdwv.model.explanation import Explanation
+
+Item = str | bytes | Document
+AnyItem = TypeVar("AnyItem", bound=Item)
+
+
+class Classifier:
+    """Classifies strings, raw message bytes and documents. Threads may share one.
+
+    >>> model = Classifier.train(
+    ...     ["Lunch at noon?", "Lunch is late", "Win a prize", "Claim your prize"],
+    ...     ["ham", "ham", "spam", "spam"],
+    ... )
+    >>> model.classify_one("A prize for you").label
+    'spam'
+
+    ``Classifier()`` is an empty model in memory, ready to `learn`.
+    """
+
+    def __init__(self, store: Store | None = None, *, auto_refit: bool = True) -> None:
+        self.auto_refit = auto_refit
+        self._store = store or Store(database.Database())
+        self._follower = Follower(self._store)
+
+    @classmethod
+    def train(
+        cls,
+        documents: Iterable[Item],
+        labels: Iterable[object] | None = None,
+        *,
+        jobs: int = 1,
+        **settings: Any,
+    ) -> Self:
+        """Fit a new model in memory. Without ``labels``, each document must carry its own.
+
+        The settings are those of the ``train`` command: ``preset``, ``resampler``, ``combiner``,
+        ``members``, ``sample_size``, ``drop_weak`` and ``seed``.
+        """
+        model = cls()
+        pairs = _labelled(map(as_document, _several(documents)), labels)
+        training.train(model._store, training.blocks_of(pairs), settings, jobs=jobs)
+        return model
+
+    @classmethod
+    def load(cls, path: ModelName = None, *, create: bool = False, auto_refit: bool = True) -> Self:
+        """Open a model file, "starter", or by default the command line's own model.
+
+        The classifier follows changes to the file, and `learn` and `forget` write to it.
+        """
+        store = open_store(path)
+        if create and store.database.path:
+            database.create(store.database.path)
+        model = cls(store, auto_refit=auto_refit)
+        model._follower.scorer()
+        return model
+
+    def save(self, path: ModelName) -> None:
+        """Write a copy of the model, in one step. It replaces a model, but no other file."""
+        target = open_store(path).database
+        if target.path and target.path != self.path:
+            database.create(target.path)
+            self._store.database.copy_to(target)
+
+    @property
+    def path(self) -> str | None:
+        return self._store.database.path
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self._follower.scorer().classes
+
+    @property
+    def settings(self) -> Settings:
+        return self._follower.scorer().settings
+
+    def judge(self, combiner: str | None = None, threshold: float | None = None) -> Judge:
+        """Return the model as it is now, as a picklable function from documents to results."""
+        scorer = self._follower.scorer()
+        combiner = combiner or scorer.settings.combiner
+        check_choice("combiner", combiner, COMBINERS)
+        return Judge(scorer, combiner, threshold)
+
+    def classify(
+        self,
+        documents: Iterable[Item],
+        *,
+        combiner: str | None = None,
+        threshold: float | None = None,
+    ) -> Iterator[Result]:
+        """Return a lazy stream with a result for each document, in order."""
+        judge = self.judge(combiner, threshold)
+        stream = map(as_document, _several(documents))
+        batches = iter(lambda: list(islice(stream, BATCH)), [])
+        return (result for batch in batches for result in judge(batch))
+
+    def classify_one(
+        self, document: Item, *, combiner: str | None = None, threshold: float | None = None
+    ) -> Result:
+        return self.judge(combiner, threshold)([as_document(document)])[0]
+
+    def filter(
+        self,
+        documents: Iterable[AnyItem],
+        keep: str | Iterable[str] = "ham",
+        *,
+        unsure: Literal["keep", "drop"] = "keep",
+        threshold: float | None = None,
+    ) -> Iterator[AnyItem]:
+        """Return, lazily, the documents whose verdict is one of the labels in ``keep``."""
+        check_choice("way to treat unsure documents", unsure, ("keep", "drop"))
+        wanted = set(map(canonical, [keep] if isinstance(keep, str) else keep))
+        for label in wanted:
+            check_choice("label", label, self.labels)
+        wanted |= {UNSURE} if unsure == "keep" else set()
+        originals, copies = tee(_several(documents))
+        results = self.classify(copies, threshold=threshold)
+        return (item for item, row in zip(originals, results, strict=True) if row.verdict in wanted)
+
+    def learn(self, document: Item, label: object) -> bool:
+        """Teach or relabel a document, with effect at once. Say whether anything changed."""
+        return self._changed(teaching.learn(self._store, [as_document(document)], _name(label)))
+
+    def forget(self, document: Item) -> bool:
+        """Withdraw an example and erase its text. Say whether it was one."""
+        return self._changed(self._store.remove([as_document(document).id]))
+
+    def refit(self) -> None:
+        """Fit again on the stored examples, now."""
+        teaching.refit(self._store)
+        self._follower.invalidate()
+
+    def explain(
+        self,
+        document: Item,
+        *,
+        combiner: str | None = None,
+        threshold: float | None = None,
+        top: int = 5,
+    ) -> "Explanation":
+        """Return the result with its ``top`` nearest examples, the votes and the telling words."""
+        from textdwv.model.explanation import explain
+
+        return explain(self._store, self.judge(combiner, threshold), as_document(document), top)
+
+    def _changed(self, count: int) -> bool:
+        if count:
+            if self.auto_refit:
+                teaching.refit_if_due(self._store)
+            self._follower.invalidate()
+        return bool(count)
+
+
+def _several(documents: Iterable[AnyItem]) -> Iterable[AnyItem]:
+    if isinstance(documents, str | bytes | Document):
+        raise InputError("Expected several documents. Put a single one in a list.")
+    return documents
+
+
+def _name(label: object) -> str:
+    if not isinstance(label, str) and str(label) in ("None", "nan", "<NA>"):
+        raise InputError("An example has no label. Give each one a label, or leave it out.")
+    return str(label)
+
+
+def _labelled(
+    documents: Iterator[Document], labels: Iterable[object] | None
+) -> Iterator[tuple[Document, str]]:
+    if labels is None:
+        return ((document, _name(document.label)) for document in documents)
+    some, names = list(documents), list(map(_name, labels))
+    if len(some) != len(names):
+        raise InputError(f"Got {len(some)} documents and {len(names)} labels. Give one for each.")
+    return zip(some, names, strict=True)

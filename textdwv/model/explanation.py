@@ -1,0 +1,179 @@
+"""Why a document got its verdict, read from the computation that gave it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from textdwv.arrays import Floats
+from textdwv.ensemble.combiners import member_weights, memberships
+from textdwv.labels import UNSURE
+from textdwv.model import trust, verdicts
+from textdwv.model.fit import INPUTS
+from textdwv.model.scorer import Assessment, Scorer
+from textdwv.model.store import Store
+from textdwv.model.verdicts import Judge, Result
+from textdwv.model.words import Word, telling_words
+from textdwv.text.document import Document
+
+EXCERPT = 120
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    """A stored example. The starter model keeps no text, so there its texts are empty."""
+
+    id: str
+    label: str
+    distance: float  # Cosine distance, averaged over the views.
+    taught: bool
+    subject: str
+    sender: str
+    date: str
+    excerpt: str
+
+
+@dataclass(frozen=True)
+class Vote:
+    view: str
+    member: int
+    label: str | None  # None if no class is nearer than the others.
+    distance: float
+    weight: float  # Its share of the vote: of its view's under `learned`, else of the whole.
+
+
+@dataclass(frozen=True)
+class Term:
+    """One addend of the learned combiner's log odds of the label against the runner-up."""
+
+    view: str
+    input: str
+    value: float
+    weight: float
+
+
+@dataclass(frozen=True)
+class Explanation:
+    result: Result
+    combiner: str
+    reason: str
+    runner_up: str | None
+    neighbours: list[Neighbour]
+    votes: list[Vote]
+    terms: list[Term]
+    trust: float  # The log odds are this times the sum of the terms' weighted values.
+    words: list[Word]
+
+
+def explain(store: Store, judge: Judge, document: Document, top: int) -> Explanation:
+    scorer, combiner = judge.scorer, judge.combiner
+    if not scorer.classes:
+        [empty] = judge([document])
+        return Explanation(empty, combiner, "The model has no examples.", None, [], [], [], 0, [])
+    assessment = scorer.assess([document], combiner)
+    [result] = judge.decide([document], assessment)
+    ranking = np.argsort(-assessment.scores[0], kind="stable")
+    best, second = int(ranking[0]), int(ranking[:2][-1])
+    trusted = float(assessment.acquaintance[0] * scorer.fit.calibration.maturity)
+    return Explanation(
+        result,
+        combiner,
+        _reason(scorer, assessment, result, judge.threshold),
+        scorer.classes[second] if second != best else None,
+        _neighbours(store, scorer, assessment, document, top),
+        _votes(scorer, assessment, document, combiner),
+        _terms(scorer, assessment, document, best, second) if combiner == "learned" else [],
+        max(trusted, trust.MIN_TRUST),
+        telling_words(scorer, document, assessment.counts, best, second),
+    )
+
+
+def _reason(scorer: Scorer, assessment: Assessment, result: Result, threshold: float | None) -> str:
+    if copy := assessment.copies[0]:
+        lesson = scorer.ids[copy.example].decode()
+        if lesson == result.id:
+            return f"You taught this document as {result.label}."
+        return (
+            f"It shares {copy.resemblance:.0%} of its wording with example {lesson}, "
+            f"which you taught as {result.label}."
+        )
+    limit = verdicts.needed(result.label, threshold)
+    figures = f"The score of {result.label} is {result.confidence:.3f}, and it needs {limit:.3f}."
+    if result.verdict != UNSURE:
+        return figures
+    if result.error:
+        return f"It could not be read in full: {result.error}"
+    if not scorer.fit.calibration.maturity:
+        return "The model has not yet seen enough examples of two labels."
+    if assessment.acquaintance[0] < verdicts.UNFAMILIAR:
+        return f"It is empty, or unlike every example. {figures}"
+    if scorer.fit.calibration.maturity < 0.9:
+        return f"The model has few examples, so it is cautious. {figures}"
+    return f"The evidence is mixed. {figures}"
+
+
+def _views(assessment: Assessment, document: Document) -> list[str]:
+    return [name for name in assessment.findings if document.is_mail or name != "headers"]
+
+
+def _neighbours(
+    store: Store, scorer: Scorer, assessment: Assessment, document: Document, top: int
+) -> list[Neighbour]:
+    panel = scorer.panel
+    cosines = np.mean(
+        [
+            panel.similarities(name, panel.queries(name, assessment.counts))[0]
+            for name in _views(assessment, document)
+        ],
+        axis=0,
+    )
+    cosines[scorer.labels[panel.examples] < 0] = 0
+    neighbours = []
+    for column in np.argsort(-cosines, kind="stable")[: min(top, np.count_nonzero(cosines))]:
+        row = panel.examples[column]
+        id = scorer.ids[row].decode()
+        example = store.example(id)
+        shown = example.document() if example else Document(id, "")
+        neighbours.append(
+            Neighbour(
+                id, scorer.classes[scorer.labels[row]], max(0.0, 1 - float(cosines[column])),
+                bool(example and example.taught), shown.subject, shown.sender, shown.date,
+                " ".join(shown.text[: 10 * EXCERPT].split())[:EXCERPT],
+            )
+        )  # fmt: skip
+    return neighbours
+
+
+def _votes(scorer: Scorer, assessment: Assessment, document: Document, combiner: str) -> list[Vote]:
+    views = _views(assessment, document)
+    distances, alphas = scorer.voters(assessment.findings, document.is_mail)
+    weights: Floats
+    if combiner == "learned":
+        by_view = distances.reshape(len(views), -1, distances.shape[2])
+        weights = member_weights("inverse", by_view, alphas)
+    elif combiner in ("fuzzy-max", "owa"):
+        weights = memberships(distances.min(axis=2), "cosine")
+    else:
+        weights = member_weights(combiner, distances, alphas)
+    weights = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
+    per_view = distances.shape[1] // len(views)
+    votes = []
+    for voter, (found, weight) in enumerate(zip(distances[0], weights.ravel(), strict=True)):
+        decided = np.count_nonzero(found == found.min()) == 1
+        label = scorer.classes[found.argmin()] if decided else None
+        view, member = divmod(voter, per_view)
+        votes.append(Vote(views[view], member + 1, label, float(found.min()), float(weight)))
+    return votes
+
+
+def _terms(
+    scorer: Scorer, assessment: Assessment, document: Document, best: int, second: int
+) -> list[Term]:
+    blend = scorer.blend_for(document.is_mail)
+    terms = []
+    weights = blend.weights.reshape(-1, len(INPUTS)).tolist()
+    for (view, found), of_view in zip(assessment.findings.items(), weights, strict=True):
+        evidence = found.evidence()[0]
+        values = (evidence[best] - evidence[second]).tolist()
+        if view in _views(assessment, document):
+            terms += [Term(view, *term) for term in zip(INPUTS, values, of_view, strict=True)]
+    return [*terms, Term("all", "bias", float(blend.biases[best] - blend.biases[second]), 1.0)]

@@ -1,0 +1,146 @@
+"""The fitted views and their members: everything that looks at a document before the combiner."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from textdwv.arrays import Bools, Floats, Ints
+from textdwv.ensemble.learned import member_evidence
+from textdwv.ensemble.members import Members, member_errors, strong_members
+from textdwv.ensemble.resampling import resample
+from textdwv.ensemble.weights import alpha
+from textdwv.model.prototypes import Prototypes
+from textdwv.model.settings import Recipe, Settings
+from textdwv.vectors.postings import Postings
+from textdwv.vectors.rows import Rows
+from textdwv.vectors.views import Counts
+from textdwv.vectors.weighting import Weighting
+
+SAMPLE_SIZE = 0.2  # Larger samples mostly share the same nearest example, and so agree.
+MAX_SAMPLE = 2000  # Examples per member, unless the user chooses: it bounds the cost of a search.
+JUDGED = 500  # Examples on which each member's accuracy is measured.
+BLOCK_CELLS = 1 << 17  # Similarities held at once, so that they stay in the processor's cache.
+ROUNDING = 1e-6  # Smaller distances are rounding, and mean equal vectors.
+
+
+class View(NamedTuple):
+    weighting: Weighting
+    prototypes: Prototypes | None
+    postings: tuple[Postings, ...]  # The fitted examples, then any taught since.
+
+
+class Findings(NamedTuple):
+    """What one view makes of a batch of queries."""
+
+    distances: Floats  # To each member's nearest example; shape (queries, members, classes).
+    margins: Floats  # From the prototypes; shape (queries, classes).
+    known: Floats  # The share of each query's term frequencies that the vocabulary has.
+
+    def evidence(self) -> Floats:
+        """Return the inputs of the learned combiner; shape (queries, classes, inputs)."""
+        return np.dstack([member_evidence(self.distances, "cosine"), self.margins])
+
+
+class Panel(NamedTuple):
+    """Every view has the same members. Their rows are columns, which ``examples`` names."""
+
+    views: dict[str, View]
+    kept_features: int | None
+    examples: Ints
+    members: Members
+    alphas: Floats  # Each member's static weight; shape (views, members).
+
+    @classmethod
+    def fit(
+        cls, counts: Counts, labels: Ints, rows: Ints, settings: Settings, recipe: Recipe
+    ) -> "Panel":
+        """Fit on the examples in ``rows``, which are then numbered from 0."""
+        n_classes, labels = int(labels.max()) + 1, labels[rows]
+        views, vectors = {}, {}
+        for name in counts:
+            views[name], vectors[name] = _fit_view(counts[name].take(rows), labels, recipe)
+
+        def index(samples: list[Ints]) -> "Panel":
+            used, members = Members.group(samples, labels, n_classes).compact()
+            indexed = {
+                name: view._replace(postings=(Postings.of(vectors[name].take(used)),))
+                for name, view in views.items()
+            }
+            return cls(indexed, recipe.kept_features, used, members, np.zeros(0))
+
+        def errors(panel: "Panel", rows: Ints) -> Bools:
+            """Judge each member on these examples, left out; shape (views, rows, members)."""
+            found = [panel.search(name, vectors[name].take(rows), rows) for name in views]
+            return np.array([member_errors(distances, labels[rows]) for distances in found])
+
+        def wrong(sample: Ints) -> Bools:
+            return errors(index([sample]), np.arange(len(labels))).mean(axis=0)[:, 0] >= 0.5
+
+        rng = np.random.default_rng(settings.seed)
+        size = _sample_size(settings, len(labels))
+        samples, boosted = resample(settings.resampler, labels, settings.members, size, rng, wrong)
+        panel = index(samples)
+        rates = errors(panel, rng.permutation(len(labels))[:JUDGED]).mean(axis=1)
+        alphas = alpha(rates, n_classes) if boosted is None else np.tile(boosted, (len(views), 1))
+        if settings.drop_weak:
+            kept = strong_members(rates.mean(axis=0))
+            panel, alphas = index([samples[member] for member in kept]), alphas[:, kept]
+        return panel._replace(alphas=alphas)
+
+    def examine(self, counts: Counts) -> dict[str, Findings]:
+        n_classes = self.members.counts.shape[1]
+        findings = {}
+        for name, view in self.views.items():
+            rows = counts[name]
+            vectors, slots = view.weighting.apply(rows)
+            findings[name] = Findings(
+                self.search(name, pruned(vectors, self.kept_features)),
+                view.prototypes.margins(vectors, slots, n_classes)
+                if view.prototypes
+                else np.zeros((rows.n_rows, n_classes)),
+                rows.sums(rows.values * (slots > 0)) / np.maximum(rows.sums(rows.values), 1e-9),
+            )
+        return findings
+
+    def queries(self, name: str, counts: Counts) -> Rows:
+        """Return the vectors that a view's members compare."""
+        return pruned(self.views[name].weighting.apply(counts[name])[0], self.kept_features)
+
+    def similarities(self, name: str, queries: Rows) -> Floats:
+        """Return cosines of shape (queries, columns)."""
+        result = np.zeros((queries.n_rows, len(self.examples)), np.float32)
+        for postings in self.views[name].postings:
+            postings.add_products(queries, result)
+        return result
+
+    def search(self, name: str, queries: Rows, left_out: Ints | None = None) -> Floats:
+        """Return cosine distances of shape (queries, members, classes)."""
+        found = []
+        step = max(1, BLOCK_CELLS // max(1, len(self.examples)))
+        for start in range(0, queries.n_rows, step):
+            cosines = self.similarities(name, queries.between(start, start + step))
+            if left_out is not None:
+                cosines[left_out[start : start + step, None] == self.examples] = 0
+            found.append(self.members.closest(cosines, absent=0))
+        distances = 1 - np.concatenate(found, dtype=float)
+        distances[distances < ROUNDING] = 0
+        return distances
+
+
+def pruned(vectors: Rows, kept_features: int | None) -> Rows:
+    return vectors.heaviest(kept_features).unit() if kept_features else vectors
+
+
+def _fit_view(counts: Rows, labels: Ints, recipe: Recipe) -> tuple[View, Rows]:
+    weighting = Weighting.fit(counts, labels if recipe.class_ratios else None, recipe.max_features)
+    vectors, slots = weighting.apply(counts)
+    prototypes = None
+    if recipe.prototypes and labels.min() < labels.max():
+        prototypes = Prototypes.fit(vectors, slots, labels, len(weighting.weights))
+    return View(weighting, prototypes, ()), pruned(vectors, recipe.kept_features)
+
+
+def _sample_size(settings: Settings, n_examples: int) -> float | None:
+    if settings.sample_size or settings.resampler == "partition":
+        return settings.sample_size
+    return min(SAMPLE_SIZE, MAX_SAMPLE / n_examples)

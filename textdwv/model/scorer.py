@@ -1,0 +1,163 @@
+"""A fit, brought up to date with the lessons since, that scores documents."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from textdwv.arrays import Floats
+from textdwv.ensemble.combiners import combine
+from textdwv.ensemble.learned import Blend, softmax
+from textdwv.ensemble.members import Members
+from textdwv.model import trust
+from textdwv.model.copies import Copy, Lessons, fingerprints
+from textdwv.model.fit import INPUTS, Calibration, Fit
+from textdwv.model.panel import Findings, Panel, View
+from textdwv.model.settings import Settings
+from textdwv.model.training import Block
+from textdwv.text.document import Document
+from textdwv.vectors.postings import Postings
+from textdwv.vectors.sketch import BINS
+from textdwv.vectors.views import Counts, count_views, stack_counts
+from textdwv.vectors.vocabulary import Vocabulary
+from textdwv.vectors.weighting import Weighting
+
+COPY_DOUBT = 1e-4  # What is left of the model's own opinion about a copy of a lesson.
+
+
+class Assessment(NamedTuple):
+    """Every step from a batch of documents to their scores."""
+
+    counts: Counts
+    findings: dict[str, Findings]
+    acquaintance: Floats
+    copies: list[Copy | None]
+    scores: Floats  # Shape (documents, classes).
+
+
+class Scorer:
+    """Never changes once built, so threads and forked workers can share it."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        fit: Fit | None,
+        changed: Sequence[str] = (),
+        lessons: Sequence[Block] = (),
+    ) -> None:
+        """``changed`` names every example changed since the fit; ``lessons`` are those kept."""
+        self.settings = settings
+        self.fit = fit = fit or _blank(settings)
+        examples = [example for block in lessons for example in block.examples]
+        self.classes = tuple(dict.fromkeys([*fit.classes, *sorted({e.label for e in examples})]))
+        self.ids = np.append(fit.ids, np.array([example.id for example in examples], "S"))
+        withdrawn = np.isin(fit.ids, np.array(changed, "S")) if changed else False
+        self.labels = np.append(
+            np.where(withdrawn, -1, fit.labels),
+            np.array([self.classes.index(example.label) for example in examples], int),
+        )
+        self.panel = self._updated_panel(lessons) if changed else fit.panel
+        taught = np.append(fit.taught, np.ones(len(examples), bool)) & (self.labels >= 0)
+        self.lessons = None
+        if len(rows := taught.nonzero()[0]):
+            sketches = np.concatenate([fit.sketches, *(block.sketches for block in lessons)])
+            by_id = dict(zip(self.ids[rows].astype(str).tolist(), rows.tolist(), strict=True))
+            self.lessons = Lessons(by_id, rows, sketches[rows], self.labels, sketches)
+
+    def assess(self, documents: Sequence[Document], combiner: str) -> Assessment:
+        counts = count_views(documents, list(self.panel.views))
+        findings = self.panel.examine(counts)
+        calibration = self.fit.calibration
+        acquaintance = trust.acquaintance(
+            trust.familiarity(findings), calibration.usual_familiarity
+        )
+        if combiner == "learned":
+            scores = self._learned(documents, findings, acquaintance * calibration.maturity)
+        else:
+            scores = self._voted(documents, findings, combiner)
+        if len(self.classes) == 1:
+            scores[:] = 0.5  # The other half is whatever the model has yet to see.
+        copies: list[Copy | None] = [None] * len(documents)
+        if self.lessons:
+            ids = [document.id for document in documents]
+            copies = list(map(self.lessons.copied, ids, fingerprints(documents, counts)))
+            for row, copy in enumerate(copies):
+                if copy:
+                    scores[row] *= COPY_DOUBT
+                    scores[row, self.labels[copy.example]] += 1 - COPY_DOUBT
+        return Assessment(counts, findings, acquaintance, copies, scores)
+
+    def blend_for(self, is_mail: bool) -> Blend:
+        """Return the learned combiner. A label taught since the fit has no bias yet."""
+        calibration = self.fit.calibration
+        blend = calibration.blend if is_mail else calibration.text_blend
+        return Blend(
+            blend.weights, np.append(blend.biases, [0] * (len(self.classes) - len(blend.biases)))
+        )
+
+    def voters(self, findings: Mapping[str, Findings], is_mail: bool) -> tuple[Floats, Floats]:
+        """Return the distances and static weights of the members of every view that applies."""
+        applies = [is_mail or name != "headers" for name in findings]
+        distances = [
+            found.distances for found, use in zip(findings.values(), applies, strict=True) if use
+        ]
+        return np.concatenate(distances, axis=1), self.panel.alphas[applies].ravel()
+
+    def _learned(
+        self, documents: Sequence[Document], findings: dict[str, Findings], trusted: Floats
+    ) -> Floats:
+        evidence = np.concatenate([found.evidence() for found in findings.values()], axis=2)
+        logits = np.empty(evidence.shape[:2])
+        for is_mail, rows in _by_kind(documents):
+            logits[rows] = self.blend_for(is_mail).logits(evidence[rows])
+        return softmax(logits * np.maximum(trusted, trust.MIN_TRUST)[:, None])
+
+    def _voted(
+        self, documents: Sequence[Document], findings: dict[str, Findings], combiner: str
+    ) -> Floats:
+        scores = np.empty((len(documents), len(self.classes)))
+        for is_mail, rows in _by_kind(documents):
+            distances, alphas = self.voters(findings, is_mail)
+            scores[rows] = combine(combiner, distances[rows], "cosine", alphas)
+        return scores
+
+    def _updated_panel(self, lessons: Sequence[Block]) -> Panel:
+        """Add the lessons to every member, and take the withdrawn examples out."""
+        panel = self.fit.panel
+        first = len(panel.examples)
+        examples = np.append(panel.examples, np.arange(len(self.fit.ids), len(self.ids)))
+        labels = self.labels[examples]
+        samples = [
+            np.append(sample[labels[sample] >= 0], np.arange(first, len(examples)))
+            for sample in panel.members.samples()
+        ]
+        views = dict(panel.views)
+        if lessons:
+            counts = stack_counts([block.counts for block in lessons])
+            for name, view in views.items():
+                recent = Postings.of(panel.queries(name, counts), first)
+                views[name] = view._replace(postings=(*view.postings, recent))
+        members = Members.group(samples, labels, len(self.classes))
+        return panel._replace(views=views, examples=examples, members=members)
+
+
+def _by_kind(documents: Sequence[Document]) -> list[tuple[bool, list[int]]]:
+    """Return the rows of the mail, and those of the plain texts, which have no header view."""
+    kinds: dict[bool, list[int]] = {}
+    for row, document in enumerate(documents):
+        kinds.setdefault(document.is_mail, []).append(row)
+    return list(kinds.items())
+
+
+def _blank(settings: Settings) -> Fit:
+    """Return the fit of a model that has not been fitted: it knows and trusts nothing."""
+    none = np.zeros(0, np.intp)
+    view = View(Weighting(Vocabulary.of(none), np.ones(1, np.float32)), None, ())
+    views = dict.fromkeys(settings.recipe.views, view)
+    members = Members(none, np.zeros((settings.members, 0), np.intp))
+    alphas = np.ones((len(views), settings.members))
+    panel = Panel(views, settings.recipe.kept_features, none, members, alphas)
+    blend = Blend(np.ones(len(views) * len(INPUTS)), np.zeros(0))
+    calibration = Calibration(blend, blend, 1.0, 0.0)
+    sketches = np.zeros((0, BINS), np.uint16)
+    return Fit((), panel, calibration, none.astype("S"), none, none.astype(bool), sketches)

@@ -1,0 +1,59 @@
+"""What a user can choose when training, and the presets that stand behind it."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
+
+from textdwv.ensemble.names import COMBINERS, RESAMPLERS, check_choice, check_sizes
+from textdwv.errors import InputError
+
+
+class Recipe(NamedTuple):
+    """How documents become vectors, and what is learned besides the members."""
+
+    views: tuple[str, ...]
+    class_ratios: bool
+    prototypes: bool
+    kept_features: int | None  # Per vector, in the neighbour search. None searches exactly.
+    max_features: int | None  # Per view. Rarer features weigh as unknown ones do.
+
+
+_DEFAULT = Recipe(("words", "grams", "headers"), True, True, 40, 1 << 18)
+PRESETS: dict[str, tuple[Recipe, dict[str, Any]]] = {
+    "default": (_DEFAULT, {}),
+    "classic": (
+        Recipe(("stems",), False, False, None, None),
+        {"combiner": "inverse", "sample_size": 1.0},
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    preset: str = "default"
+    resampler: str = "bagging"
+    combiner: str = "learned"
+    members: int = 15
+    sample_size: float | None = None  # None suits it to the resampler and the number of examples.
+    drop_weak: bool = False
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_choice("resampler", self.resampler, RESAMPLERS)
+        check_choice("combiner", self.combiner, COMBINERS)
+        check_sizes(self.members, self.sample_size)
+        if not isinstance(self.seed, int) or self.seed < 0:
+            raise InputError(f"Cannot use the seed {self.seed!r}. Give a whole number from 0 up.")
+
+    @property
+    def recipe(self) -> Recipe:
+        return PRESETS[self.preset][0]
+
+    def changed(self, **choices: Any) -> "Settings":
+        """Apply the choices that are not None. Naming a preset starts from that preset."""
+        choices = {name: value for name, value in choices.items() if value is not None}
+        for name in choices:
+            check_choice("setting", name, asdict(self))
+        if "preset" not in choices:
+            return Settings(**asdict(self) | choices)
+        check_choice("preset", choices["preset"], PRESETS)
+        return Settings(**PRESETS[choices["preset"]][1] | choices)

@@ -1,0 +1,131 @@
+"""Run one function over a stream of work, here, in local processes or on a Dask cluster."""
+
+import os
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from textdwv.errors import InputError, TextdwvError
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+Item = TypeVar("Item")
+Output = TypeVar("Output")
+
+AHEAD = 4  # Items in flight per worker: enough to keep it busy, few enough to bound memory.
+CONNECT_SECONDS = 10
+
+_installed: dict[str, Callable[[Any], Any]] = {}  # In a worker: the functions that it was sent.
+
+
+def cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def ordered_map(
+    function: Callable[[Item], Output],
+    items: Iterable[Item],
+    jobs: int = 1,
+    scheduler: str | None = None,
+    ahead: int = AHEAD,
+) -> Iterator[Output]:
+    """Yield ``function(item)`` in order. The function, and all it holds, reaches a worker once."""
+    items = iter(items)
+    first = list(islice(items, jobs if jobs > 1 else 0))
+    if len(first) < 2 and not scheduler:
+        yield from map(function, chain(first, items))
+        return
+    from concurrent.futures import BrokenExecutor, Future
+
+    key = f"textdwv-{os.urandom(8).hex()}"
+    pool = _cluster(scheduler, key, function) if scheduler else _local(len(first), key, function)
+    running: deque[Future[Output]] = deque()
+    with pool as (executor, workers):
+        try:
+            for item in chain(first, items):
+                running.append(executor.submit(_call, key, item))
+                while running and (len(running) >= ahead * workers or running[0].done()):
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+        except BrokenExecutor as error:
+            raise TextdwvError(
+                "A worker process died, perhaps for lack of memory. Try fewer --jobs."
+            ) from error
+        finally:
+            for future in running:
+                future.cancel()
+
+
+def _call(key: str, item: Any) -> Any:
+    return _installed[key](item)
+
+
+@contextmanager
+def _local(jobs: int, key: str, function: Callable[..., Any]) -> Iterator[tuple["Executor", int]]:
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    # Forked workers share the function's arrays with their parent, and need import nothing.
+    context = get_context("fork" if sys.platform == "linux" else "spawn")
+    with ProcessPoolExecutor(jobs, context, _start_worker, (key, function)) as executor:
+        yield executor, jobs
+
+
+def _start_worker(key: str, function: Callable[..., Any]) -> None:
+    import signal
+    from threading import Thread
+
+    _installed[key] = function
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent handles Ctrl-C.
+    Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    from multiprocessing import parent_process
+
+    if parent := parent_process():
+        parent.join()
+        os._exit(1)
+
+
+@contextmanager
+def _cluster(
+    address: str, key: str, function: Callable[..., Any]
+) -> Iterator[tuple["Executor", int]]:
+    try:
+        from distributed import Client, WorkerPlugin
+    except ImportError as error:
+        raise InputError(
+            "--scheduler needs Dask. Install textdwv with its 'dask' extra."
+        ) from error
+
+    class Install(WorkerPlugin):
+        """The scheduler gives a plugin to each worker once, also to one that joins later."""
+
+        def setup(self, worker: object) -> None:
+            from textdwv import parallel  # The worker's own module, not a pickled copy.
+
+            parallel._installed[key] = function
+
+        def teardown(self, worker: object) -> None:
+            from textdwv import parallel
+
+            parallel._installed.pop(key, None)
+
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address}. Check the address.") from error
+    with client:
+        client.register_plugin(Install(), name=key)
+        try:
+            yield client.get_executor(pure=False), max(1, sum(client.nthreads().values()))
+        finally:
+            client.unregister_worker_plugin(key)
