@@ -24,9 +24,12 @@ def main() -> None:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 0
-    except (TextdwvError, OSError) as error:
-        print(f"textdwv: {error}", file=sys.stderr)
-        status = 1
+    except KeyboardInterrupt:
+        status = 130
+    except TextdwvError as error:
+        status = _fail(str(error))
+    except OSError as error:
+        status = _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
     gc.freeze()  # Spares the interpreter a last walk over every object.
     sys.exit(status)
 
@@ -34,8 +37,27 @@ def main() -> None:
 def _run(arguments: list[str]) -> int:
     import typer
 
-    app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
+    app = typer.Typer(add_completion=False, rich_markup_mode=None)
     app.callback(help="Classify e-mail and other text.")(lambda: None)
-    for name in [name for name in COMMANDS if [name] == arguments[:1]] or COMMANDS:
+    named = [name for name in COMMANDS if [name] == arguments[:1]]
+    for name in named or COMMANDS:
         app.command(name)(import_module(f"textdwv.cli.{name}").command)
-    return app(arguments, prog_name="textdwv", standalone_mode=False) or 0
+    if arguments == ["--version"]:
+        from importlib.metadata import version
+
+        print("textdwv", version("textdwv"))
+        return 0
+    try:
+        return app(arguments or ["--help"], prog_name="textdwv", standalone_mode=False) or 0
+    except typer.Abort:
+        return 130
+    except typer.TyperException as error:
+        hint = " ".join(["textdwv", *named, "--help"])
+        return _fail(f"{error.format_message()} See '{hint}'.", status=2)
+
+
+def _fail(message: str, status: int = 1) -> int:
+    from textdwv.cli.output import report
+
+    report([f"textdwv: {message}"])
+    return status

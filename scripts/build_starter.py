@@ -1,0 +1,48 @@
+"""Build the bundled starter model: python scripts/build_starter.py DIR/spamassassin
+
+The model sees subjects and bodies only, since the corpus's headers describe other people's
+servers. It keeps hashed features and no examples, so it holds no message text.
+"""
+
+import argparse
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from textdwv import read_labelled
+from textdwv.model.database import Database
+from textdwv.model.examples import Example
+from textdwv.model.location import STARTER_PATH
+from textdwv.model.settings import Settings
+from textdwv.model.store import Mark, Store
+from textdwv.model.training import Block, encode_fit, fit_blocks
+
+MAX_FEATURES = 1 << 16  # Keeps the file under 5 MB.
+TRUST = 0.5  # Mail has changed since 2002, so the evidence counts for less.
+
+
+def build(corpus: Path, target: Path) -> None:
+    documents = list({d.id: d for d in read_labelled(corpus / "train", corpus / "test")}.values())
+    examples = [Example.of(document, document.label or "", False) for document in documents]
+    settings = Settings()
+    recipe = settings.recipe._replace(views=("words", "grams"), max_features=MAX_FEATURES)
+    fit = fit_blocks(
+        [Block.of(examples, documents, recipe)], range(len(examples)), settings, recipe
+    )
+    fit = fit._replace(
+        calibration=fit.calibration._replace(maturity=TRUST), sketches=fit.sketches[:0]
+    )
+    store = Store(Database())
+    store.commit_fit(Mark(), [], [], *encode_fit(fit, settings))
+    target.unlink(missing_ok=True)
+    with store.database.reading() as source, closing(sqlite3.connect(target)) as copy:
+        source.backup(copy)
+    print(f"Wrote {target}: {target.stat().st_size / 1e6:.1f} MB from {len(examples):,} messages.")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path, help="the unpacked spamassassin corpus")
+    parser.add_argument("--output", type=Path, default=Path(STARTER_PATH))
+    arguments = parser.parse_args()
+    build(arguments.corpus, arguments.output)

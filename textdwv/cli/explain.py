@@ -1,0 +1,121 @@
+"""``textdwv explain``: why a document got its verdict."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from itertools import groupby
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from textdwv.cli import model_options as options
+from textdwv.cli import source_options as source
+from textdwv.cli.output import fit, printable, terminal_width
+from textdwv.errors import InputError
+
+if TYPE_CHECKING:
+    from textdwv.model.explanation import Explanation
+
+
+def command(
+    path: Annotated[str, typer.Argument(metavar="PATH", help="- is standard input.")],
+    model: options.Model = None,
+    index: Annotated[
+        int | None, typer.Option(metavar="N", help="Only the document with this index.")
+    ] = None,
+    top: Annotated[int, typer.Option(metavar="N", min=1, help="Nearest examples to show.")] = 5,
+    format: Annotated[Literal["table", "jsonl"], typer.Option("--format")] = "table",
+    combiner: options.Combiner = None,
+    threshold: options.Threshold = None,
+    text_column: source.TextColumn = None,
+) -> None:
+    """Show the nearest examples, the members' votes and the telling words.
+
+    \b
+    Examples:
+      textdwv explain message.eml
+      textdwv explain mailbox.mbox --index 12
+    """
+    from textdwv.model.classifier import Classifier
+    from textdwv.reading import read
+
+    documents = read(path, text_column=text_column)
+    classifier = Classifier(options.own_or_starter(model))
+    found = False
+    for document in documents:
+        if index not in (None, document.index):
+            continue
+        explanation = classifier.explain(document, combiner=combiner, threshold=threshold, top=top)
+        if format == "jsonl":
+            record = asdict(explanation)
+            print(json.dumps(record.pop("result") | record))
+        else:
+            title = printable(document.subject or document.text[:200])
+            print("\n" * found + _cut(f"Document {document.index}: {title}"))
+            print(*_lines(explanation), sep="\n")
+        found = True
+    if not found:
+        raise InputError(f"Found no such document in {path}. 'textdwv show' lists what it holds.")
+
+
+def _lines(explanation: "Explanation") -> Iterator[str]:
+    yield printable(f"Verdict: {explanation.result.verdict}. {explanation.reason}")
+    for title, lines in (
+        ("Nearest examples (distance, label, date, sender, subject)", _neighbours(explanation)),
+        (
+            "Members' votes (share of the weight; each member's distance/weight)",
+            _votes(explanation),
+        ),
+        (
+            f"Log odds of {explanation.result.label} over {explanation.runner_up}",
+            _terms(explanation),
+        ),
+        ("Telling words", _words(explanation)),
+    ):
+        if body := list(lines):
+            yield from ["", printable(title), *(f"  {line}" for line in body)]
+
+
+def _neighbours(explanation: "Explanation") -> Iterator[str]:
+    labels = [printable(n.label) + " (taught)" * n.taught for n in explanation.neighbours]
+    for near, label in zip(explanation.neighbours, labels, strict=True):
+        cells = [f"{near.distance:.3f}", fit(label, max(map(len, labels)))]
+        if near.date or near.sender:
+            cells += [fit(printable(near.date), 17), fit(printable(near.sender), 26)]
+        yield _cut("  ".join([*cells, printable(near.subject or near.excerpt or near.id)]))
+
+
+def _votes(explanation: "Explanation") -> Iterator[str]:
+    for view, of_view in groupby(explanation.votes, lambda vote: vote.view):
+        votes = sorted(of_view, key=lambda vote: vote.distance)
+        for label in dict.fromkeys(vote.label for vote in votes):
+            some = [vote for vote in votes if vote.label == label]
+            share = sum(vote.weight for vote in some)
+            yield f"{view:8} {len(some)} for {printable(label or 'no label')}, {share:.0%}"
+            yield from _wrapped(" ".join(f"{v.distance:.2f}/{v.weight:.2f}" for v in some))
+
+
+def _terms(explanation: "Explanation") -> Iterator[str]:
+    if not (explanation.terms and explanation.runner_up):
+        return
+    for view, terms in groupby(explanation.terms, lambda term: term.view):
+        yield f"{view:8} " + "  ".join(f"{t.input} {t.value * t.weight:+.2f}" for t in terms)
+    total = sum(term.value * term.weight for term in explanation.terms)
+    trust = explanation.trust
+    yield f"sum      {total:+.2f} × trust {trust:.2f} = {total * trust:+.2f}"
+
+
+def _words(explanation: "Explanation") -> Iterator[str]:
+    for (view, label), words in groupby(explanation.words, lambda word: (word.view, word.label)):
+        yield f"{view:8} for {printable(label)}"
+        yield from _wrapped(", ".join(f'"{printable(word.text[:40])}"' for word in words))
+
+
+def _wrapped(text: str) -> list[str]:
+    from textwrap import wrap
+
+    return [" " * 11 + line for line in wrap(text, max(20, terminal_width() - 14))]
+
+
+def _cut(line: str) -> str:
+    return fit(line, max(40, terminal_width() - 2)).rstrip()

@@ -1,0 +1,42 @@
+"""``textdwv info``: what a model holds."""
+
+import json
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from textdwv.cli import model_options as options
+from textdwv.cli.output import Format, Formatter, printable
+
+
+def command(
+    model: options.Model = None, format: Annotated[Format, typer.Option("--format")] = Format.TABLE
+) -> None:
+    """Show the model's path, settings and examples per label.
+
+    \b
+    Example:
+      textdwv info --model tickets.dwv --format jsonl
+    """
+    from textdwv.model.database import FORMAT_VERSION
+    from textdwv.model.settings import Settings
+
+    store = options.own_or_starter(model)
+    facts, counts, changes = store.summary()
+    if store.database.read_only:  # The starter keeps its fit, and not its examples.
+        counts = facts["fitted"]
+    settings = asdict(Settings(**facts.get("settings", {})))
+    row = {"path": store.database.path, "format_version": FORMAT_VERSION, **settings}
+    row |= {"changes_since_fit": changes}
+    if format is Format.JSONL:
+        print(json.dumps(row | {"examples": counts}))
+    elif format is Format.CSV:
+        formatter = Formatter(format, [*row, "examples"], ())
+        print((formatter.header() + formatter.rows([row | {"examples": counts}])).decode(), end="")
+    else:
+        for name, value in (row | {"examples": f"{sum(counts.values()):,}"}).items():
+            shown = "automatic" if value is None else printable(str(value))
+            print(f"{name.replace('_', ' '):19}{shown}")
+        for label, count in counts.items():
+            print(f"  {printable(label):16} {count:,}")

@@ -1,0 +1,56 @@
+"""The options of the commands that use or fit a model."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from textdwv.ensemble.names import COMBINERS, RESAMPLERS
+
+if TYPE_CHECKING:
+    from textdwv.model.store import Store
+
+Model = Annotated[
+    str | None,
+    typer.Option(
+        "--model",
+        metavar="PATH",
+        help="The model file, or 'starter'. Default: $TEXTDWV_MODEL, then your data directory.",
+    ),
+]
+Threshold = Annotated[
+    float | None,
+    typer.Option(metavar="P", help="Say unsure below this probability; spam needs more."),
+]
+Jobs = Annotated[
+    int | None, typer.Option(metavar="N", min=1, help="Worker processes. Default: all cores.")
+]
+Preset = Annotated[
+    str | None, typer.Option(metavar="NAME", help="default, or classic for the textbook pipeline.")
+]
+Resampler = Annotated[str | None, typer.Option(metavar="NAME", help=f"{', '.join(RESAMPLERS)}.")]
+Combiner = Annotated[str | None, typer.Option(metavar="NAME", help=f"{', '.join(COMBINERS)}.")]
+Members = Annotated[int | None, typer.Option(metavar="N", help="1-NN members per view.")]
+SampleSize = Annotated[
+    float | None, typer.Option(metavar="FRACTION", help="Each member's share of the examples.")
+]
+DropWeak = Annotated[
+    bool | None,
+    typer.Option("--drop-weak/--keep-weak", help="Drop members that are at most 50% accurate."),
+]
+Seed = Annotated[int | None, typer.Option(metavar="N", help="The same seed gives the same model.")]
+
+
+def own_or_starter(model: str | None) -> "Store":
+    """Open the model for a command that only reports, and say so if it is the starter."""
+    from textdwv.cli.output import report
+    from textdwv.model.location import open_store
+
+    store = open_store(model, or_starter=True)
+    if store.database.read_only:
+        report(
+            [
+                "Using the starter model, which knows only mail of 2002 and is often unsure. "
+                "Train a better one: textdwv train ~/Maildir"
+            ]
+        )
+    return store

@@ -1,0 +1,96 @@
+"""``textdwv train``: add labelled examples and fit."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from textdwv.cli import model_options as options
+from textdwv.cli import source_options as source
+from textdwv.cli.output import report
+from textdwv.cli.progress import progress
+from textdwv.errors import InputError
+
+if TYPE_CHECKING:
+    from textdwv.model.training import Outcome
+
+CONFLICTS_SHOWN = 10
+
+
+def command(
+    sources: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[SOURCE...]", help="LABEL=PATH, a mail account, folder or table."),
+    ] = None,
+    model: options.Model = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Discard the model's examples and settings first.")
+    ] = False,
+    preset: options.Preset = None,
+    resampler: options.Resampler = None,
+    combiner: options.Combiner = None,
+    members: options.Members = None,
+    sample_size: options.SampleSize = None,
+    drop_weak: options.DropWeak = None,
+    seed: options.Seed = None,
+    text_column: source.TextColumn = None,
+    label_column: source.LabelColumn = None,
+    spam_label: source.SpamLabel = None,
+    rename: source.Rename = None,
+    exclude: source.Exclude = None,
+    folder_labels: source.FolderLabels = False,
+    junk_folder: source.JunkFolder = None,
+    include_unread: source.IncludeUnread = False,
+    jobs: options.Jobs = None,
+) -> None:
+    """Add labelled examples, once each, and fit. With no source, refit.
+
+    \b
+    Examples:
+      textdwv train ~/Maildir
+      textdwv train ham=inbox.mbox spam=junk.mbox
+      textdwv train tickets.csv --model tickets.dwv
+      textdwv train --resampler adaboost --members 9
+    """
+    from textdwv.model.location import open_store
+    from textdwv.model.training import train
+    from textdwv.parallel import cores
+    from textdwv.sources.discover import labelled_shards
+    from textdwv.sources.tally import Tally
+
+    if replace and not sources:
+        raise InputError("--replace would leave the model empty. Give the sources to train on.")
+    reading = source.read_options(
+        text_column=text_column, label_column=label_column, spam_label=spam_label, rename=rename,
+        exclude=exclude, folder_labels=folder_labels, junk_folder=junk_folder,
+        include_unread=include_unread,
+    )  # fmt: skip
+    choices = {
+        "preset": preset, "resampler": resampler, "combiner": combiner, "members": members,
+        "sample_size": sample_size, "drop_weak": drop_weak, "seed": seed,
+    }  # fmt: skip
+    tally, store = Tally(), open_store(model)
+    work = labelled_shards(sources, reading, tally) if sources else None
+    with progress() as advance:
+        outcome = train(
+            store, work, choices, replace=replace, jobs=jobs or cores(), progress=advance
+        )
+    report([*tally.lines(), *_conflicts(outcome)])
+    if sources:
+        repeats = f", and skipped {outcome.repeated:,} seen before" if outcome.repeated else ""
+        report([f"Added {outcome.added:,} examples{repeats}."])
+    counts = ", ".join(f"{count:,} {label}" for label, count in outcome.examples.items())
+    report([f"Fitted {store.database.path} on {counts or 'no examples'}."])
+
+
+def _conflicts(outcome: "Outcome") -> list[str]:
+    lines = []
+    for kept, dropped in outcome.conflicts[:CONFLICTS_SHOWN]:
+        document = kept.document()
+        why = ", as you taught" if kept.taught else ""
+        lines.append(
+            f'Conflict: "{(document.subject or document.text)[:60]}" is under two labels, '
+            f"{kept.label} and {dropped}. Kept {kept.label}{why}."
+        )
+    if (more := len(outcome.conflicts) - CONFLICTS_SHOWN) > 0:
+        lines.append(f"{more:,} more documents are under two labels.")
+    return lines
