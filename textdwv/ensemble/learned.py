@@ -12,9 +12,9 @@ from textdwv.ensemble.combiners import memberships, shares, tally
 from textdwv.ensemble.weights import inverse
 
 MEMBER_INPUTS = ("vote", "membership", "nearest")
-PULL = 0.05  # How firmly weights keep to their usual values; it matters with few examples.
-BIAS_PULL = 2.0
-BALANCE = 0.5  # 0 trusts the examples' class shares, and 1 takes the classes as equally likely.
+PULL = 1.5  # How firmly weights keep to their usual values; it matters with few examples.
+BIAS_PULL = 1e4
+BALANCE = 0.0  # 0 trusts the examples' class shares, and 1 takes the classes as equally likely.
 
 
 def member_evidence(distances: Floats, metric: str) -> Floats:

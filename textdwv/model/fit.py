@@ -8,7 +8,7 @@ import numpy as np
 from textdwv.arrays import Bools, Floats, Ints
 from textdwv.ensemble.learned import Blend
 from textdwv.model import trust
-from textdwv.model.panel import Panel
+from textdwv.model.panel import Panel, evidence_of
 from textdwv.model.settings import Recipe, Settings
 from textdwv.parallel import ordered_map
 from textdwv.vectors.views import BATCH, Counts, take_counts
@@ -17,9 +17,9 @@ FOLDS = 4
 ENOUGH_HELD_OUT = 4000  # A dozen weights need no more, so large sets run fewer folds.
 INPUTS = ("vote", "membership", "nearest", "prototype")
 USUAL_WEIGHTS = {
-    "words": (1.0, 1.0, 2.0, 2.0),
-    "grams": (1.0, 1.0, 2.0, 1.0),
-    "headers": (1.0, 1.0, 1.0, 1.5),
+    "words": (0.8, 1.0, 2.0, 2.0),
+    "grams": (0.8, 1.0, 2.0, 1.0),
+    "headers": (1.2, 1.0, 1.0, 1.5),
     "stems": (3.0, 1.0, 2.0, 0.0),
 }
 
@@ -83,7 +83,7 @@ class Fitter(NamedTuple):
         evidence, familiarity = [], []
         for start in range(0, len(held), BATCH):
             findings = panel.examine(take_counts(self.counts, held[start : start + BATCH]))
-            evidence.append(np.dstack([found.evidence() for found in findings.values()]))
+            evidence.append(evidence_of(findings))
             familiarity.append(trust.familiarity(findings))
         return HeldOut(self.labels[held], np.concatenate(evidence), np.concatenate(familiarity))
 

@@ -11,13 +11,16 @@ from textdwv.ensemble.resampling import resample
 from textdwv.ensemble.weights import alpha
 from textdwv.model.prototypes import Prototypes
 from textdwv.model.settings import Recipe, Settings
-from textdwv.vectors.postings import Postings
+from textdwv.vectors.postings import Postings, thinned
 from textdwv.vectors.rows import Rows
 from textdwv.vectors.views import Counts
 from textdwv.vectors.weighting import Weighting
 
 SAMPLE_SIZE = 0.2  # Larger samples mostly share the same nearest example, and so agree.
-MAX_SAMPLE = 2000  # Examples per member, unless the user chooses: it bounds the cost of a search.
+MAX_SAMPLE = 3000  # Examples per member, unless the user chooses: it bounds the cost of a search.
+MAX_POSTINGS = (
+    48  # Per feature and class. More add cost, in a spam campaign above all, and no news.
+)
 JUDGED = 500  # Examples on which each member's accuracy is measured.
 BLOCK_CELLS = 1 << 17  # Similarities held at once, so that they stay in the processor's cache.
 ROUNDING = 1e-6  # Smaller distances are rounding, and mean equal vectors.
@@ -27,6 +30,16 @@ class View(NamedTuple):
     weighting: Weighting
     prototypes: Prototypes | None
     postings: tuple[Postings, ...]  # The fitted examples, then any taught since.
+
+    def pruned(self, vectors: Rows, slots: Ints, kept_features: int | None) -> Rows:
+        """Keep the heaviest features for the search, with their rarity counted once more.
+
+        The prototypes judge by common features, and the members add the most on rare ones.
+        """
+        if not kept_features:
+            return vectors
+        values = vectors.values * self.weighting.rarities.take(slots)
+        return Rows(vectors.edges, vectors.features, values).heaviest(kept_features).unit()
 
 
 class Findings(NamedTuple):
@@ -39,6 +52,13 @@ class Findings(NamedTuple):
     def evidence(self) -> Floats:
         """Return the inputs of the learned combiner; shape (queries, classes, inputs)."""
         return np.dstack([member_evidence(self.distances, "cosine"), self.margins])
+
+
+def evidence_of(findings: dict[str, Findings]) -> Floats:
+    """Return every view's evidence side by side, computed in one pass."""
+    merged = Findings(*map(np.concatenate, zip(*findings.values(), strict=True))).evidence()
+    by_view = merged.reshape(len(findings), -1, *merged.shape[1:])
+    return by_view.transpose(1, 2, 0, 3).reshape(*by_view.shape[1:3], -1)
 
 
 class Panel(NamedTuple):
@@ -62,10 +82,12 @@ class Panel(NamedTuple):
 
         def index(samples: list[Ints]) -> "Panel":
             used, members = Members.group(samples, labels, n_classes).compact()
-            indexed = {
-                name: view._replace(postings=(Postings.of(vectors[name].take(used)),))
-                for name, view in views.items()
-            }
+            indexed = {}
+            for name, view in views.items():
+                some = vectors[name].take(used)
+                if recipe.kept_features:
+                    some = thinned(some, labels[used], MAX_POSTINGS)
+                indexed[name] = view._replace(postings=(Postings.of(some),))
             return cls(indexed, recipe.kept_features, used, members, np.zeros(0))
 
         def errors(panel: "Panel", rows: Ints) -> Bools:
@@ -94,7 +116,7 @@ class Panel(NamedTuple):
             rows = counts[name]
             vectors, slots = view.weighting.apply(rows)
             findings[name] = Findings(
-                self.search(name, pruned(vectors, self.kept_features)),
+                self.search(name, view.pruned(vectors, slots, self.kept_features)),
                 view.prototypes.margins(vectors, slots, n_classes)
                 if view.prototypes
                 else np.zeros((rows.n_rows, n_classes)),
@@ -104,7 +126,8 @@ class Panel(NamedTuple):
 
     def queries(self, name: str, counts: Counts) -> Rows:
         """Return the vectors that a view's members compare."""
-        return pruned(self.views[name].weighting.apply(counts[name])[0], self.kept_features)
+        view = self.views[name]
+        return view.pruned(*view.weighting.apply(counts[name]), self.kept_features)
 
     def similarities(self, name: str, queries: Rows) -> Floats:
         """Return cosines of shape (queries, columns)."""
@@ -127,20 +150,16 @@ class Panel(NamedTuple):
         return distances
 
 
-def pruned(vectors: Rows, kept_features: int | None) -> Rows:
-    return vectors.heaviest(kept_features).unit() if kept_features else vectors
-
-
 def _fit_view(counts: Rows, labels: Ints, recipe: Recipe) -> tuple[View, Rows]:
     weighting = Weighting.fit(counts, labels if recipe.class_ratios else None, recipe.max_features)
     vectors, slots = weighting.apply(counts)
     prototypes = None
     if recipe.prototypes and labels.min() < labels.max():
         prototypes = Prototypes.fit(vectors, slots, labels, len(weighting.weights))
-    return View(weighting, prototypes, ()), pruned(vectors, recipe.kept_features)
+    view = View(weighting, prototypes, ())
+    return view, view.pruned(vectors, slots, recipe.kept_features)
 
 
-def _sample_size(settings: Settings, n_examples: int) -> float | None:
-    if settings.sample_size or settings.resampler == "partition":
-        return settings.sample_size
-    return min(SAMPLE_SIZE, MAX_SAMPLE / n_examples)
+def _sample_size(settings: Settings, n_examples: int) -> float:
+    usual = 1 / settings.members if settings.resampler == "partition" else SAMPLE_SIZE
+    return settings.sample_size or min(usual, MAX_SAMPLE / n_examples)

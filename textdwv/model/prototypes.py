@@ -37,7 +37,7 @@ class Prototypes(NamedTuple):
 
     def by_class(self, columns: Floats, n_classes: int, absent: float) -> Floats:
         """Spread the stored columns over all classes; shape (rows, classes)."""
-        result = np.full((len(columns), n_classes), absent)
+        result = np.full((len(columns), n_classes), absent, float)
         result[:, self.classes] = columns * [-1, 1] if columns.shape[1] == 1 else columns
         return result
 

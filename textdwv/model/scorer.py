@@ -12,7 +12,7 @@ from textdwv.ensemble.members import Members
 from textdwv.model import trust
 from textdwv.model.copies import Copy, Lessons, fingerprints
 from textdwv.model.fit import INPUTS, Calibration, Fit
-from textdwv.model.panel import Findings, Panel, View
+from textdwv.model.panel import Findings, Panel, View, evidence_of
 from textdwv.model.settings import Settings
 from textdwv.model.training import Block
 from textdwv.text.document import Document
@@ -106,7 +106,7 @@ class Scorer:
     def _learned(
         self, documents: Sequence[Document], findings: dict[str, Findings], trusted: Floats
     ) -> Floats:
-        evidence = np.concatenate([found.evidence() for found in findings.values()], axis=2)
+        evidence = evidence_of(findings)
         logits = np.empty(evidence.shape[:2])
         for is_mail, rows in _by_kind(documents):
             logits[rows] = self.blend_for(is_mail).logits(evidence[rows])
@@ -152,7 +152,7 @@ def _by_kind(documents: Sequence[Document]) -> list[tuple[bool, list[int]]]:
 def _blank(settings: Settings) -> Fit:
     """Return the fit of a model that has not been fitted: it knows and trusts nothing."""
     none = np.zeros(0, np.intp)
-    view = View(Weighting(Vocabulary.of(none), np.ones(1, np.float32)), None, ())
+    view = View(Weighting(Vocabulary.of(none), *np.ones((2, 1), np.float32)), None, ())
     views = dict.fromkeys(settings.recipe.views, view)
     members = Members(none, np.zeros((settings.members, 0), np.intp))
     alphas = np.ones((len(views), settings.members))

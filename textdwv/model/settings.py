@@ -17,12 +17,12 @@ class Recipe(NamedTuple):
     max_features: int | None  # Per view. Rarer features weigh as unknown ones do.
 
 
-_DEFAULT = Recipe(("words", "grams", "headers"), True, True, 40, 1 << 18)
+_DEFAULT = Recipe(("words", "grams", "headers"), True, True, 32, 1 << 18)
 PRESETS: dict[str, tuple[Recipe, dict[str, Any]]] = {
     "default": (_DEFAULT, {}),
     "classic": (
         Recipe(("stems",), False, False, None, None),
-        {"combiner": "inverse", "sample_size": 1.0},
+        {"resampler": "bagging", "combiner": "inverse", "members": 15, "sample_size": 1.0},
     ),
 }
 
@@ -30,9 +30,9 @@ PRESETS: dict[str, tuple[Recipe, dict[str, Any]]] = {
 @dataclass(frozen=True)
 class Settings:
     preset: str = "default"
-    resampler: str = "bagging"
+    resampler: str = "partition"
     combiner: str = "learned"
-    members: int = 15
+    members: int = 10
     sample_size: float | None = None  # None suits it to the resampler and the number of examples.
     drop_weak: bool = False
     seed: int = 0

@@ -21,10 +21,12 @@ _FIELD = re.compile(
     rb"\n(?:received:[^;\n]*+(?:\n[ \t][^;\n]*+)*+|(?:%b):.*+(?:\n[ \t].*+)*+)" % _NAMES,
     re.IGNORECASE | re.VERBOSE,
 )
+# Numbers in headers are mostly serial, so only their shape counts. Common signs only part words.
+_SHAPES = bytes.maketrans(b'123456789.@<>()[]:;,/-_="', b"0" * 9 + b" " * 16)
 
 
 def header_text(document: Document) -> bytes:
     """Return the fields and the attachments' names. A long route loses its latest hops."""
     fields = [field[:MAX_FIELD_BYTES] for field in _FIELD.findall(b"\n" + document.headers)]
     attached = " ".join(document.attachments)[:MAX_FIELD_BYTES].encode(errors="replace")
-    return b" ".join([*fields, attached])[-MAX_HEADER_BYTES:]
+    return b" ".join([*fields, attached])[-MAX_HEADER_BYTES:].translate(_SHAPES)

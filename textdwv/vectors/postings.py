@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from textdwv.arrays import Floats, Ints
+from textdwv.vectors.hashing import N_FEATURES
 from textdwv.vectors.rows import Rows, ranges, run_starts
 from textdwv.vectors.vocabulary import Vocabulary
 
@@ -22,12 +23,11 @@ class Postings(NamedTuple):
     @classmethod
     def of(cls, vectors: Rows, first: int = 0) -> Self:
         """Index these vectors as the examples numbered from ``first``."""
-        keys = np.sort(vectors.features.astype(np.int64) << 32 | np.arange(len(vectors.features)))
-        order, features = keys & 0xFFFFFFFF, keys >> 32
+        order, features = _sorted(vectors.features)
         starts = run_starts(features)
         last = first + vectors.n_rows
         examples = np.arange(first, last, dtype=np.min_scalar_type(last)).repeat(vectors.lengths)
-        edges = np.concatenate([[0], starts, [len(keys)]]).astype(np.int32)
+        edges = np.concatenate([[0], starts, [len(order)]]).astype(np.int32)
         return cls(Vocabulary.of(features[starts]), edges, examples[order], vectors.values[order])
 
     def add_products(self, queries: Rows, out: Floats) -> None:
@@ -44,3 +44,21 @@ class Postings(NamedTuple):
             products = self.values.take(entries)
             products *= queries.values[some].repeat(lengths[some])
             np.add.at(out.reshape(-1), cells, products)
+
+
+def thinned(vectors: Rows, labels: Ints, limit: int) -> Rows:
+    """Keep each feature in only the first ``limit`` rows of each class that have it.
+
+    The same rows come first for every feature, so a crowd of near copies keeps some whole.
+    """
+    groups = labels.repeat(vectors.lengths) * N_FEATURES + vectors.features
+    order, groups = _sorted(groups)
+    keep = np.ones(len(order), bool)
+    keep[order[limit:]] = groups[limit:] != groups[:-limit]
+    return vectors.where(keep)
+
+
+def _sorted(values: Ints) -> tuple[Ints, Ints]:
+    """Return the stable order of 32-bit values, and the values in it. This beats ``argsort``."""
+    keys = np.sort(values.astype(np.int64) << 31 | np.arange(len(values)))
+    return keys & 0x7FFFFFFF, keys >> 31

@@ -16,7 +16,7 @@ BATCH = 64  # Documents per pass: their arrays stay in the processor's cache.
 MAX_CHARACTERS = 10_000
 HALF_WEIGHT_BYTES = 500  # A word this far into the text counts half: openings say the most.
 PAIR_WEIGHT = 0.5
-GRAM_BYTES = 1200
+GRAM_BYTES = 1000
 GRAM = 3
 
 Counts = dict[str, Rows]  # By view.

@@ -12,10 +12,11 @@ SMOOTHING = 2.0  # Imagined uses of each feature, shared among the classes by th
 
 
 class Weighting(NamedTuple):
-    """The weight of each feature by its slot. Slot 0 stands for every unknown feature."""
+    """Figures for each feature by its slot. Slot 0 stands for every unknown feature."""
 
     vocabulary: Vocabulary
     weights: Floats
+    rarities: Floats  # The inverse document frequency alone.
 
     @classmethod
     def fit(cls, counts: Rows, labels: Ints | None, max_features: int | None = None) -> Self:
@@ -25,11 +26,13 @@ class Weighting(NamedTuple):
         rarest = 1 + np.count_nonzero(at_least[1:] > (max_features or len(frequencies)))
         known = (frequencies >= rarest).nonzero()[0]
         vocabulary = Vocabulary.of(known)
-        weights = np.log((1 + counts.n_rows) / (1 + np.append(0, frequencies[known]))) + 1
+        weights = rarities = (
+            np.log((1 + counts.n_rows) / (1 + np.append(0, frequencies[known]))) + 1
+        )
         if labels is not None:
             uses = _uses(vocabulary.slots(counts.features), labels, counts, len(weights))
-            weights *= 1 + class_ratios(uses)
-        return cls(vocabulary, weights.astype(np.float32))
+            weights = rarities * (1 + class_ratios(uses))
+        return cls(vocabulary, weights.astype(np.float32), rarities.astype(np.float32))
 
     def apply(self, counts: Rows) -> tuple[Rows, Ints]:
         """Return unit-length vectors and the slot of each entry.
