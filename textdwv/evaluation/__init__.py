@@ -1,1 +1,6 @@
-"""Splits, figures and the report."""
+"""Measure the classifier on labelled examples, compare methods, and report."""
+
+from textdwv.evaluation.results import Evaluation
+from textdwv.evaluation.running import evaluate
+
+__all__ = ["Evaluation", "evaluate"]

@@ -1,0 +1,88 @@
+"""The configurations to compare, and whether each really differs from plain 1-NN."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from scipy.stats import binom
+
+from textdwv.arrays import Bools, Floats, Ints
+from textdwv.ensemble.names import COMBINERS, RESAMPLERS
+from textdwv.evaluation.figures import wilson
+from textdwv.model.settings import Settings
+
+SIZES = (3, 5, 7, 9, 15)  # Those of Valdovinos and Sánchez.
+SIGNIFICANT = 0.05
+
+
+class Compared(NamedTuple):
+    settings: Settings
+    errors: int
+    accuracy: float
+    interval: tuple[float, float]
+    gain: float  # In accuracy, over plain 1-NN.
+    p_value: float | None  # Corrected for the number of configurations. None for 1-NN itself.
+
+    @property
+    def significant(self) -> bool:
+        return self.p_value is not None and self.p_value < SIGNIFICANT
+
+
+def plain(settings: Settings) -> Settings:
+    """Return plain 1-NN over the same vectors: one member that holds every example."""
+    return replace(
+        settings, resampler="partition", combiner="nearest", members=1, sample_size=1.0,
+        drop_weak=False,
+    )  # fmt: skip
+
+
+def rivals_of(settings: Settings, fixed: Collection[str], is_text: bool) -> list[Settings]:
+    """Return plain 1-NN, then every other mix of the settings that the user has not fixed.
+
+    On text, ``learned`` is no rival, since each of its configurations would need a whole fit.
+    """
+    votes = [name for name in COMBINERS if name != "learned" or not is_text]
+    choices = product(
+        [settings.resampler] if "resampler" in fixed else RESAMPLERS,
+        [settings.members] if "members" in fixed else SIZES,
+        [settings.combiner] if "combiner" in fixed and settings.combiner in votes else votes,
+    )
+    grid = [replace(settings, resampler=r, members=n, combiner=c) for r, n, c in choices]
+    return [plain(settings), *(one for one in grid if one not in (settings, plain(settings)))]
+
+
+def compare(configurations: Sequence[Settings], right: Bools, groups: Ints) -> list[Compared]:
+    """``right`` has shape (examples, configurations), and the second of those is plain 1-NN."""
+    groups = np.unique(groups, return_inverse=True)[1]
+    tested = [n for n in range(len(configurations)) if n != 1]
+    raw = np.array([sign_test(right[:, n], right[:, 1], groups) for n in tested])
+    p_values = dict(zip(tested, holm(raw).tolist(), strict=True))
+    accuracies = right.mean(axis=0).tolist()
+    return [
+        Compared(
+            settings, int((~right[:, n]).sum()), accuracy, wilson(accuracy, int(groups.max()) + 1),
+            accuracy - accuracies[1], p_values.get(n),
+        )
+        for n, (settings, accuracy) in enumerate(zip(configurations, accuracies, strict=True))
+    ]  # fmt: skip
+
+
+def sign_test(ours: Bools, theirs: Bools, groups: Ints) -> float:
+    """Return the two-sided p of McNemar's exact test, with each group of copies as one case."""
+    leads = np.bincount(groups, ours.astype(float) - theirs)
+    wins, losses = np.count_nonzero(leads > 0), np.count_nonzero(leads < 0)
+    return min(1.0, 2 * float(binom.cdf(min(wins, losses), wins + losses, 0.5)))
+
+
+def holm(p_values: Floats) -> Floats:
+    """Correct p-values by Holm's method, so that together they allow one test's false alarms.
+
+    >>> holm(np.array([0.04, 0.01, 0.03])).round(2).tolist()
+    [0.06, 0.03, 0.06]
+    """
+    order = p_values.argsort()
+    corrected = np.empty(len(order))
+    corrected[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return np.minimum(corrected, 1)

@@ -1,0 +1,187 @@
+"""Labelled mail or text, with its features counted once for every fit that follows."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from hashlib import blake2b
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from textdwv.arrays import Floats, Ints, Matrix
+from textdwv.evaluation.dataset import (
+    Description,
+    Predictions,
+    Split,
+    Trial,
+    class_numbers,
+    numbered,
+)
+from textdwv.evaluation.duplicates import duplicate_groups
+from textdwv.evaluation.rivals import rival_labels
+from textdwv.evaluation.timeline import arrival
+from textdwv.model.examples import Example, outranks
+from textdwv.model.fit import Fit
+from textdwv.model.scorer import Scorer
+from textdwv.model.settings import Recipe, Settings
+from textdwv.model.training import Block, Labelled, fit_blocks
+from textdwv.model.verdicts import Judge, Result
+from textdwv.parallel import ordered_map
+from textdwv.sources.contents import Kind
+from textdwv.sources.raw import Shard
+from textdwv.sources.stream import is_pipe
+from textdwv.sources.tree import look_at
+from textdwv.text.document import Document
+from textdwv.text.parse import parse
+from textdwv.vectors.sketch import sketches
+from textdwv.vectors.views import BATCH, count_views, stack_counts, take_counts
+
+EXCERPT = 300
+
+
+class Origin(NamedTuple):
+    """What a stored example does not keep of its document."""
+
+    source: str
+    position: int
+    error: str | None
+    arrived: float
+    wording: bytes  # Equal for documents with the same words.
+
+
+class Part(NamedTuple):
+    """A batch as a worker read it."""
+
+    block: Block
+    origins: list[Origin]
+    sketches: Ints  # Of the words, whatever the preset, so that all presets get the same folds.
+
+
+def read_parts(
+    batches: Iterable[Shard | Labelled],
+    recipe: Recipe,
+    jobs: int,
+    progress: Callable[[str, int], None],
+) -> list[Part]:
+    parts = []
+    for part in ordered_map(partial(_read, recipe), batches, jobs):
+        parts.append(part)
+        progress("Reading", len(part.origins))
+    return parts
+
+
+def _read(recipe: Recipe, batch: Shard | Labelled) -> Part:
+    if not isinstance(batch, Sequence):
+        batch = [(parse(raw), raw.label or "") for raw in batch.read()]
+    documents = [document for document, _ in batch]
+    block = Block.of([Example.of(*pair, taught=False) for pair in batch], documents, recipe)
+    words = (block.counts if "words" in block.counts else count_views(documents, ["words"]))[
+        "words"
+    ]
+    origins = []
+    for document, (start, stop) in zip(documents, pairwise(words.edges), strict=True):
+        wording = blake2b(words.features[start:stop].tobytes() or document.id.encode()).digest()
+        origins.append(
+            Origin(document.source, document.index, document.error, arrival(document), wording)
+        )
+    return Part(block, origins, sketches(words))
+
+
+class Corpus:
+    metric = "cosine"
+
+    def __init__(self, parts: Sequence[Part], names: Sequence[str]) -> None:
+        """``names`` are the examples' labels, in one spelling each."""
+        examples = [example for part in parts for example in part.block.examples]
+        self.examples = [e._replace(label=name) for e, name in zip(examples, names, strict=True)]
+        self.origins = [origin for part in parts for origin in part.origins]
+        self.classes, self.labels = class_numbers(names)
+        self.identities = numbered(
+            f"{example.id} {origin.arrived}"
+            for example, origin in zip(examples, self.origins, strict=True)
+        )
+        self._counts = stack_counts([part.block.counts for part in parts])
+        self._fingerprints = np.concatenate([part.block.sketches for part in parts])
+        self._sketches = np.concatenate([part.sketches for part in parts])
+
+    def groups(self) -> Ints:
+        wordings = numbered(origin.wording for origin in self.origins)
+        ids = numbered(example.id for example in self.examples)
+        return duplicate_groups(ids, wordings, self._sketches, self.labels)
+
+    def times(self) -> Floats:
+        listed = cache(_is_index)
+        if all(listed(origin.source) for origin in self.origins):
+            return np.full(len(self.origins), np.nan)
+        return np.array([origin.arrived for origin in self.origins])
+
+    def block(self, rows: Ints) -> Block:
+        examples = [self.examples[row] for row in rows]
+        return Block(examples, take_counts(self._counts, rows), self._fingerprints[rows])
+
+    def document(self, row: int) -> Document:
+        return replace(self.examples[row].document(), error=self.origins[row].error)
+
+    def fit(self, settings: Settings, rows: Ints, jobs: int = 1) -> tuple[Fit, Ints]:
+        """Fit as ``train`` does, on each document once. Also return the fit's own rows."""
+        chosen: dict[str, int] = {}
+        for row in rows.tolist():
+            example = self.examples[row]
+            if outranks(example, self.examples[chosen.setdefault(example.id, row)], same_run=True):
+                chosen[example.id] = row
+        block = self.block(np.array(list(chosen.values())))
+        fit = fit_blocks([block], range(len(chosen)), settings, settings.recipe, jobs)
+        return fit, np.array([chosen[id] for id in fit.ids.astype(str).tolist()])
+
+    def predict(self, trial: Trial, split: Split, jobs: int = 1) -> Predictions:
+        settings = trial.settings
+        fit, fitted = self.fit(settings, split.train, jobs)
+        judge = Judge(Scorer(settings, fit), settings.combiner, trial.threshold)
+        batches = np.split(split.test, range(BATCH, len(split.test), BATCH))
+        predictions = Predictions.join(ordered_map(partial(self.judged, judge), batches, jobs))
+        if not trial.rivals:
+            return predictions
+        found = rival_labels(trial.rivals, fit, self.block(fitted), self.block(split.test), jobs)
+        numbers = np.array([self.classes.index(name) for name in fit.classes], np.int16)
+        return predictions._replace(rivals=numbers[found])
+
+    def judged(self, judge: Judge, rows: Ints) -> Predictions:
+        results = judge([self.document(row) for row in rows])
+        scores = np.array([self._scores(result) for result in results])
+        # A model without examples has no label to give, which counts as a guess at the first.
+        labels = np.array([self.classes.index(r.label) if r.scores else 0 for r in results])
+        sure = np.array([result.verdict in result.scores for result in results])
+        return Predictions(rows, labels, scores, sure, np.zeros((len(rows), 0), np.int16))
+
+    def _scores(self, result: Result) -> list[float]:
+        """The labels that the model has yet to see share whatever its scores leave."""
+        unseen = len(self.classes) - len(result.scores)
+        left = max(0, 1 - sum(result.scores.values())) / max(unseen, 1)
+        return [result.scores.get(name, left) for name in self.classes]
+
+    def vectors(self) -> Matrix:
+        from sklearn.feature_extraction.text import TfidfTransformer
+
+        words = next(iter(self._counts.values()))
+        features, columns = np.unique(words.features, return_inverse=True)
+        matrix = words._replace(features=columns).to_scipy(len(features) + 1)
+        return TfidfTransformer().fit_transform(matrix)
+
+    def describe(self, row: int) -> Description:
+        document, origin = self.document(row), self.origins[row]
+        text = " ".join(document.text[: 20 * EXCERPT].split())
+        return Description(
+            self.examples[row].label,
+            f"{origin.source}, index {origin.position}" if origin.source else f"Example {row}",
+            " · ".join(filter(None, [document.subject[:EXCERPT], document.sender[:EXCERPT]])),
+            text[:EXCERPT] + "…" * (len(text) > EXCERPT),
+        )
+
+
+def _is_index(source: str) -> bool:
+    """A TREC index lists its messages in delivery order, which is surer than their headers."""
+    try:
+        return not is_pipe(source) and look_at(source) is Kind.INDEX
+    except OSError:
+        return False

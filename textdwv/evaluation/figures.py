@@ -1,0 +1,99 @@
+"""The figures of one configuration, from its predictions."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.stats import norm
+from sklearn import metrics
+
+from textdwv.arrays import Bools, Floats, Ints
+from textdwv.evaluation.dataset import Predictions
+from textdwv.labels import SPAM
+
+CONFIDENCE = 0.95
+FALSE_POSITIVE_RATE = 0.001
+
+
+class LabelFigures(NamedTuple):
+    examples: int
+    precision: float | None  # None if the label was never given.
+    recall: float | None  # None if it has no test examples.
+    f1: float | None
+
+
+class SpamFigures(NamedTuple):
+    """Spam against all other labels. The last two are None unless both were tested."""
+
+    false_positives: int  # Other mail whose most probable label is spam.
+    false_spam_verdicts: int  # Those of them that would be acted on.
+    false_negatives: int
+    one_minus_auc: float | None
+    spam_missed_at_fpr_0_001: float | None
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Shares run from 0 to 1. All go by the most probable label, unless they name the verdict."""
+
+    examples: int
+    errors: int
+    accuracy: float
+    interval: tuple[float, float]
+    unsure: float
+    wrong_verdicts: int
+    labels: dict[str, LabelFigures]
+    confusion: Ints  # True labels down, given labels across, both in the order of ``labels``.
+    spam: SpamFigures | None
+
+
+def figures_of(found: Predictions, truth: Ints, groups: Ints, classes: tuple[str, ...]) -> Figures:
+    """``truth`` and ``groups`` have a row for each prediction."""
+    import warnings
+
+    numbers, wrong = np.arange(len(classes)), found.labels != truth
+    with warnings.catch_warnings(action="ignore"):  # About labels that are rare or absent.
+        accuracy = float(metrics.accuracy_score(truth, found.labels))
+        confusion = metrics.confusion_matrix(truth, found.labels, labels=numbers)
+        *shares, sizes = metrics.precision_recall_fscore_support(
+            truth, found.labels, labels=numbers, zero_division=np.nan
+        )
+    labels = {
+        name: LabelFigures(int(size), *(None if np.isnan(x) else float(x) for x in of_label))
+        for name, size, *of_label in zip(classes, sizes, *shares, strict=True)
+    }
+    return Figures(
+        len(truth), int(wrong.sum()), accuracy, wilson(accuracy, len(np.unique(groups))),
+        float(np.mean(~found.sure)), int((wrong & found.sure).sum()), labels, confusion,
+        _spam_figures(found, truth, classes.index(SPAM)) if SPAM in classes else None,
+    )  # fmt: skip
+
+
+def wilson(share: float, n: int) -> tuple[float, float]:
+    """Return Wilson's interval for a share seen in ``n`` independent cases.
+
+    >>> [round(limit, 4) for limit in wilson(0.9, 100)]
+    [0.8256, 0.9448]
+    """
+    pull = float(norm.ppf((1 + CONFIDENCE) / 2)) ** 2 / n
+    middle = (share + pull / 2) / (1 + pull)
+    reach = (pull * share * (1 - share) + pull**2 / 4) ** 0.5 / (1 + pull)
+    return max(0.0, min(share, middle - reach)), min(1.0, max(share, middle + reach))
+
+
+def roc(positive: Bools, scores: Floats) -> tuple[Floats, Floats] | None:
+    """Return the false and true positive rates at every threshold, if both kinds are present."""
+    if positive.all() or not positive.any():
+        return None
+    return metrics.roc_curve(positive, scores, drop_intermediate=False)[:2]
+
+
+def _spam_figures(found: Predictions, truth: Ints, spam: int) -> SpamFigures:
+    is_spam, called = truth == spam, found.labels == spam
+    false = called & ~is_spam
+    counts = int(false.sum()), int((false & found.sure).sum()), int((is_spam & ~called).sum())
+    if (curve := roc(is_spam, found.scores[:, spam])) is None:
+        return SpamFigures(*counts, None, None)
+    false_rates, caught = curve
+    missed = 1 - float(caught[false_rates <= FALSE_POSITIVE_RATE].max())
+    return SpamFigures(*counts, max(0.0, 1 - float(metrics.auc(*curve))), missed)

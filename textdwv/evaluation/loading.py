@@ -1,0 +1,114 @@
+"""Sources, documents or an array, with any test examples, as one dataset."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from textdwv.errors import InputError
+from textdwv.evaluation.corpus import Corpus, Part, read_parts
+from textdwv.evaluation.dataset import Dataset
+from textdwv.evaluation.measurements import Measurements, NumericRow
+from textdwv.evaluation.numeric_table import numeric_layout, read_numeric
+from textdwv.labels import canonical
+from textdwv.model.examples import check_label_count
+from textdwv.model.settings import Recipe, Settings
+from textdwv.model.training import blocks_of
+from textdwv.sources.discover import labelled_shards
+from textdwv.sources.labelling import Labeller
+from textdwv.sources.options import ReadOptions
+from textdwv.sources.tally import Tally
+from textdwv.text.document import Document
+from textdwv.text.parse import as_document
+
+
+class Side(NamedTuple):
+    """The examples to train on, or those to test. Either ``parts`` or ``rows`` is empty."""
+
+    parts: Sequence[Part] = ()
+    rows: Sequence[NumericRow] = ()
+    columns: Sequence[str] = ()
+    n_sources: int = 1
+
+    @property
+    def names(self) -> list[str]:
+        texts = [example.label for part in self.parts for example in part.block.examples]
+        return texts or [row.label for row in self.rows]
+
+
+@dataclass(frozen=True)
+class Reader:
+    recipe: Recipe = field(default_factory=lambda: Settings().recipe)
+    options: ReadOptions = field(default_factory=ReadOptions)
+    tally: Tally = field(default_factory=Tally)
+    jobs: int = 1
+    progress: Callable[[str, int], None] = lambda stage, count: None
+
+    def read(self, data: Any, labels: Any = None, columns: Sequence[str] = ()) -> Side:
+        """Read sources or, with ``labels``, documents or rows. ``columns`` orders a table's."""
+        if isinstance(data, str | os.PathLike):
+            data = [data]
+        items = list(np.asarray(data) if len(getattr(data, "shape", ())) == 2 else data)
+        if labels is None and items and isinstance(items[0], Document):
+            labels = [document.label for document in items]
+        side = self._sources(items, columns) if labels is None else self._given(items, labels)
+        if not side.names:
+            raise InputError("Found no labelled examples. Give sources such as ham=PATH spam=PATH.")
+        return side
+
+    def _given(self, items: list[Any], labels: Any) -> Side:
+        labels = list(labels)
+        if len(items) != len(labels):
+            raise InputError(f"Got {len(items)} examples and {len(labels)} labels. Give one each.")
+        if any(not isinstance(x, str) and str(x) in ("None", "nan", "<NA>") for x in labels):
+            raise InputError("An example has no label. Give each one a label, or leave it out.")
+        names = [canonical(str(label)) for label in labels]
+        if not items or not isinstance(items[0], np.ndarray | list | tuple):
+            blocks = blocks_of(zip(map(as_document, items), names, strict=True))
+            return Side(read_parts(blocks, self.recipe, self.jobs, self.progress))
+        try:
+            values = np.asarray_chkfinite(items, float).reshape(len(items), -1)
+        except (ValueError, TypeError) as error:
+            raise InputError("Give rows of finite numbers, all of one length.") from error
+        rows = [NumericRow(values[n], name, f"Example {n}") for n, name in enumerate(names)]
+        return Side(rows=rows, columns=[str(n + 1) for n in range(values.shape[1])])
+
+    def _sources(self, sources: list[Any], columns: Sequence[str]) -> Side:
+        if not all(isinstance(source, str | os.PathLike | tuple) for source in sources):
+            raise InputError("These examples have no labels. Give a label for each.")
+        if not sources or not numeric_layout(sources[0], self.options):
+            shards = labelled_shards(sources, self.options, self.tally)
+            parts = read_parts(shards, self.recipe, self.jobs, self.progress)
+            return Side(parts, n_sources=len(sources))
+        labeller, rows = Labeller(self.options), []
+        for source in sources:
+            layout = numeric_layout(source, self.options)
+            found = {name.casefold(): name for name in layout.features} if layout else {}
+            columns = columns or list(found)
+            if not layout or set(found) != set(columns):
+                raise InputError(
+                    f"{source} has other columns of numbers than the first table. "
+                    "Give tables with the same header."
+                )
+            layout = layout._replace(features=[found[name] for name in columns])
+            path = os.path.expanduser(source)
+            rows += read_numeric(path, layout, labeller, self.tally.places[path])
+        return Side(rows=rows, columns=columns, n_sources=len(sources))
+
+
+def dataset_of(train: Side, test: Side) -> Dataset:
+    """Put the test examples after the others. Their labels take the others' letter case."""
+    known = set(train.names)
+    spellings = {name.casefold(): name for name in sorted(known)}
+    names = train.names + [n if n in known else spellings.get(n.casefold(), n) for n in test.names]
+    check_label_count(set(names))
+    if len(known) < 2:
+        raise InputError(f"Every example has the label {names[0]!r}. Add some of a second label.")
+    if test.names and len(train.columns) != len(test.columns):
+        raise InputError("The test examples are not of the others' kind. Give both as texts, "
+                         "or both as tables with the same columns of numbers.")  # fmt: skip
+    if train.parts:
+        return Corpus([*train.parts, *test.parts], names)
+    return Measurements([*train.rows, *test.rows], names)

@@ -1,0 +1,80 @@
+"""Labelled rows of numbers, classified by Euclidean distance on the numbers as they are."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from textdwv.arrays import Floats, Ints, Matrix
+from textdwv.ensemble.exact import Ensemble
+from textdwv.evaluation.dataset import Description, Predictions, Split, Trial, class_numbers
+from textdwv.model.settings import Settings
+from textdwv.model.verdicts import needed
+from textdwv.parallel import ordered_map
+
+COLUMNS_SHOWN = 12
+
+
+class NumericRow(NamedTuple):
+    values: Sequence[float]
+    label: str
+    place: str
+
+
+class Measurements:
+    metric = "euclidean"
+
+    def __init__(self, rows: Sequence[NumericRow], names: Sequence[str]) -> None:
+        """``names`` are the rows' labels, in one spelling each."""
+        self.values = np.array([row.values for row in rows], float)
+        self.classes, self.labels = class_numbers(names)
+        self.identities: Ints = np.unique(self.values, axis=0, return_inverse=True)[1].ravel()
+        self._places = [row.place for row in rows]
+
+    def groups(self) -> Ints:
+        return self.identities
+
+    def times(self) -> Floats:
+        return np.full(len(self.labels), np.nan)
+
+    def predict(self, trial: Trial, split: Split, jobs: int = 1) -> Predictions:
+        families: dict[Settings, list[Settings]] = {}
+        for settings in [trial.settings, *trial.rivals]:
+            families.setdefault(replace(settings, combiner="majority"), []).append(settings)
+        found: dict[Settings, Ints] = {}
+        for some in ordered_map(partial(self._scores, split), families.values(), jobs):
+            found |= {settings: shares.argmax(axis=1) for settings, shares in some.items()}
+            if trial.settings in some:
+                scores = some[trial.settings]
+        labels = found[trial.settings]
+        limits = np.array([needed(name, trial.threshold) for name in self.classes])
+        rivals = np.array([found[rival] for rival in trial.rivals], np.int16)
+        sure = scores.max(axis=1) >= limits[labels]
+        return Predictions(split.test, labels, scores, sure, rivals.reshape(-1, len(labels)).T)
+
+    def _scores(self, split: Split, family: list[Settings]) -> dict[Settings, Floats]:
+        """Score the test rows by combiners that share their members, and so one search."""
+        present, labels = np.unique(self.labels[split.train], return_inverse=True)
+        shared = family[0]
+        ensemble = Ensemble(
+            self.values[split.train], labels, resampler=shared.resampler,
+            n_members=shared.members, sample_size=shared.sample_size, metric=self.metric,
+            drop_weak=shared.drop_weak, seed=shared.seed,
+        )  # fmt: skip
+        distances = ensemble.search(self.values[split.test])
+        scores: dict[Settings, Floats] = {}
+        for settings in family:
+            scores[settings] = np.zeros((len(split.test), len(self.classes)))
+            scores[settings][:, present] = ensemble.combine(settings.combiner, distances)
+        return scores
+
+    def vectors(self) -> Matrix:
+        return self.values
+
+    def describe(self, row: int) -> Description:
+        shown = [f"{value:g}" for value in self.values[row, :COLUMNS_SHOWN]]
+        more = ", …" * (self.values.shape[1] > COLUMNS_SHOWN)
+        label = self.classes[self.labels[row]]
+        return Description(label, self._places[row], "", ", ".join(shown) + more)

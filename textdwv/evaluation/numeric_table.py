@@ -1,0 +1,149 @@
+"""Tell a table of measurements from a table of texts, and read its rows."""
+
+import os
+from collections.abc import Sequence
+from itertools import pairwise
+from math import isfinite
+from typing import NamedTuple
+
+from textdwv.errors import InputError
+from textdwv.evaluation import numbers
+from textdwv.evaluation.measurements import NumericRow
+from textdwv.sources import columns
+from textdwv.sources.cells import LABEL_NAMES, as_text, is_known_name, repeats, words
+from textdwv.sources.contents import Kind
+from textdwv.sources.labelling import Labeller, Skip
+from textdwv.sources.options import ReadOptions
+from textdwv.sources.stream import Stream, is_pipe
+from textdwv.sources.tables import Table, read_table
+from textdwv.sources.tally import Place
+from textdwv.sources.tree import look_at
+
+PROSE = 25  # Characters in an average cell, beyond which a column is text and not names or codes.
+MIN_COUNTED = 10  # Fewer consecutive numbers may well be measurements.
+
+Sample = dict[str, list[str]]  # The cells of each column that are not missing.
+
+
+class Layout(NamedTuple):
+    features: list[str]
+    label: str
+    unused: list[str]
+
+
+def numeric_layout(source: object, options: ReadOptions) -> Layout | None:
+    """Return the columns of a source if it is a file of measurements."""
+    path = os.path.expanduser(source) if isinstance(source, str | os.PathLike) else ""
+    if options.text_column or not os.path.isfile(path) or is_pipe(path):
+        return None
+    if look_at(path) not in (Kind.TABLE, Kind.TEXT):
+        return None
+    with Stream(path) as stream:
+        table = read_table(path, stream)
+    cells = {c: [as_text(row.cells.get(c)) for row in table.sample] for c in table.columns}
+    sample = {
+        c: kept for c in cells if (kept := [x for x in cells[c] if not numbers.is_missing(x)])
+    }
+    numeric = [
+        c for c in sample if sum(map(bool, map(numbers.marks_of, sample[c]))) > len(sample[c]) / 2
+    ]
+    if not numeric:
+        return None
+    label = _label_column(path, table, sample, numeric, options)
+    others = [c for c in sample if c != label and not _counts_rows(c, sample[c])]
+    features = [column for column in others if column in numeric]
+    worded = [column for column in others if column not in numeric]
+    if len(features) <= len(worded) or any(_is_text(column, sample[column]) for column in worded):
+        return None
+    if label is None:
+        raise InputError(f"{path} has no clear column of labels. Name one with --label-column.")
+    return Layout(features, label, [c for c in sample if c != label and c not in features])
+
+
+def _label_column(
+    path: str, table: Table, sample: Sample, numeric: list[str], options: ReadOptions
+) -> str | None:
+    """The one asked for; else the one so named, the only one of words, the last or the first."""
+    if wanted := options.label_column:
+        try:
+            return columns.choose(path, table, ReadOptions(text_column=wanted), False).text[0]
+        except InputError as error:
+            raise InputError(str(error).replace("--text-column", "--label-column")) from None
+    named = [column for column in sample if LABEL_NAMES.intersection(words(column)[-1:])]
+    exact = [column for column in named if words(column) == ["label"]]
+    worded = [c for c in sample if c not in numeric and repeats(sample[c])]
+    *_, last = first, *_ = list(sample)
+    ends = [c for c in (last, first) if repeats(sample[c]) and _are_codes(sample[c])]
+    candidates = exact or named or ([last] if last in worded else worded) or ends[:1]
+    return candidates[0] if len(candidates) == 1 else None
+
+
+def _are_codes(cells: list[str]) -> bool:
+    """Whether these are a few whole numbers, as labels are and measurements rarely."""
+    values = {cell.strip().replace(",", ".").rstrip("0") for cell in cells}
+    return len(values) <= 2 * len(cells) ** 0.5 and not any(v.partition(".")[2] for v in values)
+
+
+def _counts_rows(name: str, cells: list[str]) -> bool:
+    """A row number would give away the labels of a sorted table."""
+    if words(name)[-1:] == ["id"]:
+        return True
+    if len(cells) < MIN_COUNTED or not all(cell.strip().isdecimal() for cell in cells):
+        return False
+    return all(int(after[:18]) == int(before[:18]) + 1 for before, after in pairwise(cells))
+
+
+def _is_text(name: str, cells: list[str]) -> bool:
+    is_label = LABEL_NAMES.intersection(words(name)[-1:])
+    return (is_known_name(name) and not is_label) or sum(map(len, cells)) > PROSE * len(cells)
+
+
+def read_numeric(path: str, layout: Layout, labeller: Labeller, place: Place) -> list[NumericRow]:
+    """Read the rows that have a label and every number, and count the others in ``place``."""
+    with Stream(path) as stream:
+        table = read_table(path, stream)
+        rows = list(table.rows)
+        if stream.error:
+            raise InputError(f"{path}: {stream.error}")
+    choice = columns.Choice([layout.label], layout.label)
+    found = columns.documents(table._replace(rows=iter(rows)), choice, labeller.options, None)
+    kept: dict[int, str] = {}
+    for n, (row, label) in enumerate(zip(rows, map(labeller.own, found), strict=True)):
+        if row.surplus:
+            raise InputError(f"{path}: row {n + 1} has more cells than the header. Mend that row.")
+        if isinstance(label, Skip):
+            place.skipped[label.reason] += 1
+        elif any(numbers.is_missing(as_text(row.cells.get(c))) for c in layout.features):
+            place.skipped["with a missing number"] += 1
+        else:
+            kept[n] = label
+            place.labels[label] += 1
+    cells = {c: {n: as_text(rows[n].cells[c]) for n in kept} for c in layout.features}
+    marks = {column: numbers.proven_mark(cells[column].values()) for column in cells}
+    usual = next(filter(None, marks.values()), None)
+    values = [_column(path, c, cells[c], marks[c] or usual) for c in cells]
+    place.notes.append(f"{len(cells)} columns of numbers, labels from {layout.label!r}")
+    if layout.unused:
+        place.notes.append(f"left out {', '.join(map(repr, layout.unused))}")
+    return [
+        NumericRow(row, label, f"{path}, row {n + 1}")
+        for (n, label), row in zip(kept.items(), zip(*values, strict=True), strict=True)
+    ]
+
+
+def _column(path: str, name: str, cells: dict[int, str], mark: str | None) -> Sequence[float]:
+    values = []
+    for n, cell in cells.items():
+        fault = None
+        if not (marks := numbers.marks_of(cell)):
+            fault = "is no number. Mend it, or empty it to skip the row"
+        elif mark is None and "," in cell:
+            fault = "may have a decimal comma or thousands. Write the numbers without commas"
+        elif not isfinite(
+            value := numbers.number(cell, mark if mark and mark in marks else marks[0])
+        ):
+            fault = "is too large. Mend it, or empty it to skip the row"
+        if fault:
+            raise InputError(f"{path}: {cell[:40]!r} in row {n + 1}, column {name!r}, {fault}.")
+        values.append(value)
+    return values

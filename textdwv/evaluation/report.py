@@ -1,0 +1,192 @@
+"""One HTML page that needs no other file and runs no script."""
+
+import os
+import re
+import tempfile
+from base64 import b64encode
+from collections.abc import Iterator
+from hashlib import sha256
+from html import escape
+from importlib.resources import files
+from math import ceil
+
+import numpy as np
+
+from textdwv.errors import InputError
+from textdwv.evaluation import summary
+from textdwv.evaluation.dataset import Description
+from textdwv.evaluation.figures import roc
+from textdwv.evaluation.results import Evaluation, Mistake
+from textdwv.labels import SPAM
+
+SHADES = 4
+
+# Controls, the marks that reorder text, and the lone surrogates that no encoding can hold.
+_UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class Html(str):
+    """Markup that `tag` made. Any other string is text, and is escaped on its way in."""
+
+
+def tag(name: str, *children: str, **attributes: str) -> Html:
+    """Build an element. ``kind`` stands for the attribute "class".
+
+    >>> tag("p", "a < b", tag("b", "!"), kind="quiet")
+    '<p class="quiet">a &lt; b<b>!</b></p>'
+    """
+    pairs = [("class" if key == "kind" else key, value) for key, value in attributes.items()]
+    start = name + "".join(f' {key}="{_text(value)}"' for key, value in pairs if value)
+    inside = "".join(child if isinstance(child, Html) else _text(child) for child in children)
+    return Html(f"<{start}>" if name == "img" else f"<{start}>{inside}</{name}>")
+
+
+def _text(text: str) -> str:
+    return escape(_UNSAFE.sub("\ufffd", text))
+
+
+def check_destination(path: str) -> None:
+    """Refuse a name that may be that of a mailbox or a model."""
+    if not path.lower().endswith((".html", ".htm")) or os.path.isdir(path):
+        raise InputError(f"Cannot write the report to '{path}'. Name a file that ends in .html.")
+    folder = os.path.dirname(os.path.realpath(path))
+    if not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
+        raise InputError(f"Cannot write the report in {folder}. Name a folder that you can write.")
+
+
+def write_report(evaluation: Evaluation, path: str) -> None:
+    check_destination(path)
+    content, path = page(evaluation).encode(), os.path.realpath(path)
+    with tempfile.TemporaryDirectory(dir=os.path.dirname(path), prefix=".textdwv-") as folder:
+        handle, draft = tempfile.mkstemp(dir=folder)  # Mode 0600: the page quotes mail.
+        with open(handle, "wb") as file:
+            file.write(content)
+        os.replace(draft, path)
+
+
+def page(evaluation: Evaluation) -> str:
+    style = files(__package__).joinpath("report.css").read_text()
+    digest = b64encode(sha256(style.encode()).digest()).decode()
+    policy = (
+        f"default-src 'none'; img-src data:; style-src 'sha256-{digest}'; "
+        "base-uri 'none'; form-action 'none'"
+    )
+    return (
+        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">\n'
+        f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f"<title>textdwv evaluation</title><style>{style}</style></head>\n"
+        f"{tag('body', *_sections(evaluation))}</html>\n"
+    )
+
+
+def _sections(evaluation: Evaluation) -> Iterator[Html]:
+    figures = evaluation.figures
+    yield tag("h1", "textdwv evaluation")
+    yield tag("p", f"{evaluation.plan.summary}, with {summary.options(evaluation.settings)}")
+    yield from (tag("p", note, kind="quiet") for note in evaluation.notes)
+    cards = [
+        tag("div", name, tag("strong", value), tag("small", remark))
+        for name, value, remark in summary.headlines(figures)
+    ]
+    yield tag("div", *cards, kind="headlines")
+    yield tag("h2", "Labels")
+    yield _tables([summary.label_table(figures), summary.confusion_table(figures)])
+    yield tag("h2", "Curves")
+    yield tag("div", *_plots(evaluation), kind="plots")
+    yield tag("h2", "Comparison")
+    if evaluation.comparison:
+        *findings, legend = summary.conclusions(evaluation)
+        yield from (tag("p", line) for line in findings)
+        yield tag("p", f"Blue is above plain 1-NN and orange below. {legend}", kind="quiet")
+        yield _tables(summary.comparison_tables(evaluation.comparison))
+    else:
+        yield tag("p", "Evaluate with --compare to try every resampler and combiner.", kind="quiet")
+    yield tag("h2", "Worst mistakes")
+    advice = (
+        "The most confident first, each beside its nearest training examples. "
+        "Where those all have the given label, the example's own label may be the mistake."
+    )
+    yield tag("p", advice if figures.errors else "There were none.", kind="quiet")
+    yield from map(_mistake, evaluation.mistakes())
+
+
+def _tables(tables: list[summary.Table]) -> Html:
+    return tag("div", *(tag("div", _table(table)) for table in tables), kind="tables")
+
+
+def _table(table: summary.Table) -> Html:
+    header = tag("tr", *(tag("th", name, scope="col") for name in table.header))
+    rows = [
+        tag(
+            "tr",
+            tag("th", name.text, scope="row"),
+            *(tag("td", cell.text, kind=_shade(cell.tone)) for cell in cells),
+        )
+        for name, *cells in table.rows
+    ]
+    return tag("table", tag("caption", table.title), tag("thead", header), tag("tbody", *rows))
+
+
+def _shade(tone: float) -> str:
+    return f"{'good' if tone > 0 else 'bad'}{ceil(abs(tone) * SHADES)}" if tone else ""
+
+
+def _plots(evaluation: Evaluation) -> Iterator[Html]:
+    from textdwv.evaluation import plots
+
+    found, classes = evaluation.predictions, evaluation.dataset.classes
+    truth = evaluation.dataset.labels[found.rows]
+    positives, what = list(range(len(classes))), "Each label against the rest, pooled."
+    if SPAM in classes or len(classes) == 2:
+        positives = [classes.index(SPAM) if SPAM in classes else 1]
+        what = f"How much of “{classes[positives[0]]}” each threshold finds, and at what cost."
+    if curve := roc((truth[:, None] == positives).ravel(), found.scores[:, positives].ravel()):
+        yield _figure(plots.roc_plot(*curve), "ROC", f"{what} The dashes mark 0.1%.")
+    yield _figure(
+        plots.calibration_plot(found.labels == truth, found.scores.max(axis=1)),
+        "Calibration",
+        "Points under the dashes are overconfident. Bars are 95% intervals.",
+    )
+    yield _figure(
+        plots.learning_plot(evaluation.learning_curve()),
+        "Learning curve",
+        "If it still rises at the right, more examples will help.",
+    )
+
+
+def _figure(svg: bytes, name: str, caption: str) -> Html:
+    image = tag("img", src=f"data:image/svg+xml;base64,{b64encode(svg).decode()}", alt=name)
+    return tag("figure", image, tag("figcaption", tag("b", f"{name}. "), caption))
+
+
+def _mistake(mistake: Mistake) -> Html:
+    example = mistake.example
+    confidence = f" at {np.floor(mistake.confidence * 1000) / 1000:.1%}"
+    own = tag(
+        "div",
+        tag(
+            "p", "Labelled ", _label(example.label, example), ", given ",
+            _label(mistake.label, example), confidence, "" if mistake.sure else ", but unsure",
+        ),
+        tag("p", tag("b", tag("bdi", example.title))),
+        tag("p", tag("bdi", example.excerpt)),
+        tag("p", example.place, kind="quiet"),
+    )  # fmt: skip
+    neighbours = [
+        tag(
+            "div",
+            tag(
+                "p", _label(other.label, example), f" distance {distance:.3g} ",
+                tag("small", other.place), title=other.place,
+            ),
+            *(tag("p", tag("bdi", text), title=text) for text in (other.title, other.excerpt)),
+            kind="neighbour",
+        )
+        for other, distance in mistake.neighbours
+    ]  # fmt: skip
+    return tag("article", own, tag("div", *neighbours))
+
+
+def _label(label: str, example: Description) -> Html:
+    return tag("bdi", label, kind="tag good2" if label == example.label else "tag bad2")

@@ -1,0 +1,146 @@
+"""The result of an evaluation."""
+
+import os
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from textdwv.arrays import Ints
+from textdwv.ensemble.distances import distance_blocks
+from textdwv.evaluation.comparison import Compared
+from textdwv.evaluation.dataset import Dataset, Description, Predictions, Split, Trial
+from textdwv.evaluation.figures import Figures
+from textdwv.evaluation.protocols import Plan
+from textdwv.evaluation.splits import first_of_each, stratified_share
+from textdwv.model.settings import Settings
+from textdwv.parallel import ordered_map
+
+CURVE_SHARES = (1 / 64, 1 / 16, 1 / 4, 1 / 2)  # Together they cost less than one more fit.
+CURVE_TESTS = 2000  # Test examples for a point of the curve: small sets pool several folds.
+ONLINE_POINTS = 8
+
+
+class Mistake(NamedTuple):
+    example: Description
+    label: str  # The one that it was given.
+    confidence: float
+    sure: bool
+    neighbours: list[tuple[Description, float]]  # Training examples, with their distances.
+
+
+class Point(NamedTuple):
+    """One point of a learning curve."""
+
+    trained: int
+    tested: int
+    accuracy: float
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    settings: Settings
+    figures: Figures
+    comparison: list[Compared]  # These settings, plain 1-NN, then the rest; or empty.
+    plan: Plan = field(repr=False)
+    predictions: Predictions = field(repr=False)  # In the order of the plan's test rows.
+    dataset: Dataset = field(repr=False)
+    groups: Ints = field(repr=False)
+    jobs: int = field(repr=False)
+
+    @property
+    def accuracy(self) -> float:
+        return self.figures.accuracy
+
+    @property
+    def notes(self) -> list[str]:
+        return self.plan.notes
+
+    def rows(self) -> list[dict[str, Any]]:
+        """Return a row for each configuration. The first is the one asked for, in full."""
+        figures = self.figures
+        first = self._row("chosen", self.settings, figures) | {
+            "unsure": figures.unsure,
+            "wrong_verdicts": figures.wrong_verdicts,
+            **(figures.spam._asdict() if figures.spam else {}),
+            "labels": {name: label._asdict() for name, label in figures.labels.items()},
+            "confusion": {
+                name: dict(zip(figures.labels, counts, strict=True))
+                for name, counts in zip(figures.labels, figures.confusion.tolist(), strict=True)
+            },
+        }
+        rows = [first]
+        for n, one in enumerate(self.comparison):
+            if n:
+                rows.append(self._row("1-NN" if n == 1 else "rival", one.settings, one))
+            rows[n] |= {"gain": one.gain, "p_value": one.p_value, "significant": one.significant}
+        return rows
+
+    def _row(self, role: str, settings: Settings, figures: Figures | Compared) -> dict[str, Any]:
+        low, high = figures.interval
+        return {
+            "configuration": role, "protocol": self.plan.protocol, **asdict(settings),
+            "examples": self.figures.examples, "errors": figures.errors,
+            "accuracy": figures.accuracy, "accuracy_low": low, "accuracy_high": high,
+        }  # fmt: skip
+
+    def mistakes(self, count: int = 20, neighbours: int = 3) -> list[Mistake]:
+        """Return the mistakes that gave the true label least, one for each group of copies."""
+        dataset, found = self.dataset, self.predictions
+        truth = dataset.labels[found.rows]
+        wrong = np.flatnonzero(found.labels != truth)
+        wrong = wrong[found.scores[wrong, truth[wrong]].argsort(kind="stable")]
+        worst = first_of_each(wrong, self.groups[found.rows])[:count]
+        if not len(worst):
+            return []
+        vectors = dataset.vectors()
+        blocks = distance_blocks(vectors[found.rows[worst]], vectors, dataset.metric)
+        mistakes = []
+        for n, distances in zip(worst, (row for _, rows in blocks for row in rows), strict=True):
+            known = self._known(n)
+            known = first_of_each(known[distances[known].argsort(kind="stable")], self.groups)
+            nearest = [(dataset.describe(row), float(distances[row])) for row in known[:neighbours]]
+            example, label = dataset.describe(found.rows[n]), found.labels[n]
+            confidence, sure = float(found.scores[n, label]), bool(found.sure[n])
+            mistakes.append(Mistake(example, dataset.classes[label], confidence, sure, nearest))
+        return mistakes
+
+    def _known(self, prediction: int) -> Ints:
+        """Return the rows that were there to learn from when this prediction was made."""
+        row = self.predictions.rows[prediction]
+        train, test = next(split for split in self.plan.splits if row in split.test)
+        earlier = test[: np.argmax(test == row)]
+        return np.append(train, earlier) if self.plan.protocol == "online" else train
+
+    def learning_curve(self) -> list[Point]:
+        """Fit again on shares of the training examples. Online, follow the run itself."""
+        labels, splits = self.dataset.labels, self.plan.splits
+        right = self.predictions.labels == labels[self.predictions.rows]
+        if self.plan.protocol == "online":
+            edges = np.unique([len(right) >> halvings for halvings in range(1, ONLINE_POINTS)])
+            starts = np.append(0, edges[edges > 0])
+            return [
+                Point(len(splits[0].train) + start + (len(some) + 1) // 2, len(some), some.mean())
+                for start, some in zip(starts.tolist(), np.split(right, starts[1:]), strict=True)
+            ]
+        splits = splits[: max(1, CURVE_TESTS // len(splits[0].test))]
+        tested = sum(len(split.test) for split in splits)
+        seed = self.settings.seed
+        smaller = [
+            Split(stratified_share(train, labels, share, seed), test)
+            for share in CURVE_SHARES
+            for train, test in splits
+        ]
+        runs = ordered_map(partial(self.dataset.predict, Trial(self.settings)), smaller, self.jobs)
+        hits = np.concatenate([run.labels == labels[run.rows] for run in runs])
+        accuracies = [*hits.reshape(-1, tested).mean(axis=1), right[:tested].mean()]
+        sizes = [len(split.train) for split in [*smaller[:: len(splits)], splits[0]]]
+        points = {n: Point(n, tested, float(x)) for n, x in zip(sizes, accuracies, strict=True)}
+        return list(points.values())
+
+    def write_report(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained HTML page, which only its owner can read."""
+        from textdwv.evaluation.report import write_report
+
+        write_report(self, os.fspath(path))

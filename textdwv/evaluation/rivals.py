@@ -1,0 +1,62 @@
+"""The labels that other resamplers, sizes and combiners give to texts, with little refitting.
+
+They need neither prototypes nor calibration, which are most of a fit. Every combiner reads the
+same search, and where it can, a smaller ensemble is the first members of the largest.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from textdwv.arrays import Ints
+from textdwv.ensemble.combiners import combine
+from textdwv.model.fit import Fit
+from textdwv.model.panel import Panel
+from textdwv.model.scorer import Scorer
+from textdwv.model.settings import Settings
+from textdwv.model.training import Block
+from textdwv.parallel import ordered_map
+from textdwv.vectors.views import take_counts
+
+QUERIES = 500  # Per pass, which bounds the memory of the members' distances.
+
+Family = tuple[Settings, list[Settings]]  # One draw of members, and the rivals that it serves.
+
+
+def rival_labels(
+    rivals: Sequence[Settings], fit: Fit, train: Block, test: Block, jobs: int = 1
+) -> Ints:
+    """Return numbers into the fit's classes; shape (queries, rivals). ``train`` is in its order."""
+    largest = max(rival.members for rival in rivals)
+    families: dict[Settings, list[Settings]] = {}
+    for rival in rivals:
+        nested = rival.resampler != "partition" and not rival.drop_weak
+        drawn = replace(rival, combiner="majority", members=largest if nested else rival.members)
+        families.setdefault(drawn, []).append(rival)
+    found: dict[Settings, Ints] = {}
+    for some in ordered_map(partial(_family_labels, fit, train, test), families.items(), jobs):
+        found |= some
+    return np.column_stack([found[rival] for rival in rivals])
+
+
+def _family_labels(fit: Fit, train: Block, test: Block, family: Family) -> dict[Settings, Ints]:
+    drawn, rivals = family
+    counts = {view: train.counts[view] for view in fit.panel.views}
+    recipe = drawn.recipe._replace(prototypes=False)
+    panel = Panel.fit(counts, fit.labels, np.arange(len(fit.labels)), drawn, recipe)
+    scorer = Scorer(drawn, fit._replace(panel=panel))
+    kinds = np.array([example.is_mail for example in test.examples])
+    found: dict[Settings, Ints] = {rival: np.empty(len(kinds), np.int16) for rival in rivals}
+    for is_mail in set(kinds.tolist()):
+        of_kind = np.flatnonzero(kinds == is_mail)
+        for rows in np.split(of_kind, range(QUERIES, len(of_kind), QUERIES)):
+            findings = panel.examine(take_counts(test.counts, rows))
+            distances, alphas = scorer.voters(findings, is_mail)
+            ranks = np.arange(len(alphas)) % len(panel.members.counts)  # Within each view.
+            for rival in rivals:
+                first = ranks < rival.members
+                shares = combine(rival.combiner, distances[:, first], "cosine", alphas[first])
+                found[rival][rows] = shares.argmax(axis=1)
+    return found

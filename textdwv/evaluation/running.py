@@ -1,0 +1,123 @@
+"""Read the examples, run a protocol on them, and gather the figures."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import fields
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from textdwv.errors import InputError
+from textdwv.evaluation import comparison, protocols
+from textdwv.evaluation.corpus import Corpus
+from textdwv.evaluation.dataset import Dataset, Predictions, Trial
+from textdwv.evaluation.figures import figures_of
+from textdwv.evaluation.loading import Reader, Side, dataset_of
+from textdwv.evaluation.online import predict_online
+from textdwv.evaluation.results import Evaluation
+from textdwv.labels import SPAM
+from textdwv.model.settings import Settings
+from textdwv.model.verdicts import needed
+from textdwv.parallel import ordered_map
+from textdwv.sources.options import ReadOptions
+from textdwv.sources.tally import Tally
+
+FOLDS = 5
+MAX_FOLDS = 1000
+
+
+def evaluate(
+    data: Any,
+    labels: Iterable[object] | None = None,
+    *,
+    test: Any = None,
+    test_labels: Iterable[object] | None = None,
+    folds: int | None = None,
+    by_time: bool = False,
+    online: bool = False,
+    compare: bool = False,
+    threshold: float | None = None,
+    jobs: int = 1,
+    tally: Tally | None = None,
+    progress: Callable[[str, int], None] = lambda stage, count: None,
+    **choices: Any,
+) -> Evaluation:
+    """Measure the classifier on labelled examples, by cross-validation unless told otherwise.
+
+    ``data`` and ``test`` are each a source or a list of sources, documents that carry labels,
+    or, with ``labels``, texts, messages or rows of numbers. The ``choices`` are the settings of
+    `Classifier.train` and the options of `read_labelled`. No model file is read or written.
+
+    >>> evaluate([[0], [1], [2], [7], [8], [9]], "aaabbb", folds=3).accuracy
+    1.0
+    """
+    _check(test is not None, folds, by_time, online, compare)
+    needed(SPAM, threshold)
+    reading = {f.name: choices.pop(f.name) for f in fields(ReadOptions) if f.name in choices}
+    settings = Settings().changed(**choices)
+    reader = Reader(settings.recipe, ReadOptions(**reading), tally or Tally(), jobs, progress)
+    train = reader.read(data, labels)
+    held = Side() if test is None else reader.read(test, test_labels, train.columns)
+    dataset, n_train = dataset_of(train, held), len(train.names)
+    n_sources = (train if test is None else held).n_sources
+    del train, held  # The dataset has its own copy of their features.
+    groups = dataset.groups()
+    if online:
+        plan = protocols.online(dataset, 0 if test is None else n_train, n_sources)
+    elif test is not None:
+        plan = protocols.held_out(dataset, groups, n_train)
+    elif by_time:
+        plan = protocols.by_time(dataset, groups, folds or FOLDS, n_sources)
+    else:
+        plan = protocols.cross_validation(dataset, groups, folds or FOLDS, settings.seed)
+    fixed = [name for name, value in choices.items() if value is not None]
+    rivals = comparison.rivals_of(settings, fixed, isinstance(dataset, Corpus)) if compare else []
+    found = _run(dataset, Trial(settings, threshold, rivals), plan, jobs, progress)
+    truth, tested_groups = dataset.labels[found.rows], groups[found.rows]
+    right = np.column_stack([found.labels.astype(np.int16), found.rivals]) == truth[:, None]
+    return Evaluation(
+        settings,
+        figures_of(found, truth, tested_groups, dataset.classes),
+        comparison.compare([settings, *rivals], right, tested_groups) if compare else [],
+        plan, found, dataset, groups, jobs,
+    )  # fmt: skip
+
+
+def _check(test: bool, folds: int | None, by_time: bool, online: bool, compare: bool) -> None:
+    if folds is not None and not (isinstance(folds, int) and 2 <= folds <= MAX_FOLDS):
+        raise InputError(f"Cannot use {folds!r} folds. Give a number from 2 to {MAX_FOLDS}.")
+    clashes = {
+        "--test and --by-time": test and by_time,
+        "--test and --folds": test and folds,
+        "--online and --by-time": online and by_time,
+        "--online and --folds": online and folds,
+        "--online and --compare": online and compare,
+    }
+    for options, clash in clashes.items():
+        if clash:
+            raise InputError(f"{options} do not go together. Give one of them.")
+
+
+def _run(
+    dataset: Dataset,
+    trial: Trial,
+    plan: protocols.Plan,
+    jobs: int,
+    progress: Callable[[str, int], None],
+) -> Predictions:
+    splits = plan.splits
+    if isinstance(dataset, Corpus):
+        import sklearn.svm  # noqa: F401  Once, before the workers fork.
+    if plan.protocol != "online":
+        predict = partial(dataset.predict, trial, jobs=jobs if len(splits) == 1 else 1)
+        runs = ordered_map(predict, splits, jobs)
+    elif isinstance(dataset, Corpus):
+        runs = predict_online(dataset, trial, splits, jobs)
+    else:
+        raise InputError("--online needs mail or text. For a table of numbers, use --by-time.")
+    parts, total = [], sum(len(split.test) for split in splits)
+    progress("Fitting", 0)
+    for part in runs:
+        parts.append(part)
+        progress(f"Tested {sum(len(some.rows) for some in parts) / total:.0%}", 0)
+    return Predictions.join(parts)

@@ -1,0 +1,171 @@
+"""An evaluation as tables of words and figures, for the terminal and the report alike."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from textdwv.evaluation.comparison import SIGNIFICANT, Compared
+from textdwv.evaluation.figures import CONFIDENCE, FALSE_POSITIVE_RATE, Figures
+from textdwv.evaluation.results import Evaluation
+from textdwv.model.settings import Settings
+
+MAX_MATRIX = 30  # Labels. Beyond this, the commonest confusions are listed instead.
+MAX_NAMED = 5  # Labels. Beyond this, the matrix numbers its columns.
+CONFUSIONS_LISTED = 15
+NONE = "–"
+
+
+class Cell(NamedTuple):
+    text: str
+    tone: float = 0.0  # From -1 for very bad to 1 for very good.
+
+
+class Table(NamedTuple):
+    """The first column names the rows. Any text may come from the examples."""
+
+    title: str
+    header: list[str]
+    rows: list[list[Cell]]
+
+
+class Headline(NamedTuple):
+    name: str
+    value: str
+    remark: str
+
+
+def percent(share: float | None, digits: int = 2) -> str:
+    return NONE if share is None else f"{share:.{digits}%}"
+
+
+def options(settings: Settings) -> str:
+    """Spell settings as the options of ``train``.
+
+    >>> options(Settings(resampler="arcx4", combiner="dudani", members=9))
+    '--resampler arcx4 --combiner dudani --members 9'
+    """
+    words = [f"--preset {settings.preset}"] * (settings.preset != "default")
+    words += [
+        f"--{name} {getattr(settings, name)}" for name in ("resampler", "combiner", "members")
+    ]
+    words += [f"--sample-size {settings.sample_size}"] * bool(settings.sample_size)
+    words += ["--drop-weak"] * settings.drop_weak + [f"--seed {settings.seed}"] * bool(
+        settings.seed
+    )
+    return " ".join(words)
+
+
+def headlines(figures: Figures) -> list[Headline]:
+    low, high = map(percent, figures.interval)
+    interval = f"{CONFIDENCE:.0%} interval {low} to {high}"
+    lines = [
+        Headline("Accuracy", percent(figures.accuracy), interval),
+        Headline("Mistakes", f"{figures.errors:,}", f"of {figures.examples:,}"),
+        Headline(
+            "Unsure", percent(figures.unsure),
+            f"which covers {figures.errors - figures.wrong_verdicts:,} of the mistakes",
+        ),
+    ]  # fmt: skip
+    if spam := figures.spam:
+        others = figures.examples - figures.labels["spam"].examples
+        few = f"rough: under {1 / FALSE_POSITIVE_RATE:,.0f} are not spam"
+        lines += [
+            Headline(
+                "False positives", f"{spam.false_positives:,}",
+                f"of {others:,}; {spam.false_spam_verdicts:,} with the verdict spam",
+            ),
+            Headline("1−AUC", percent(spam.one_minus_auc, 4), "lower is better"),
+            Headline(
+                "Spam missed", percent(spam.spam_missed_at_fpr_0_001),
+                f"at {FALSE_POSITIVE_RATE:.1%} false positives"
+                + f" ({few})" * (others * FALSE_POSITIVE_RATE < 1),
+            ),
+        ]  # fmt: skip
+    return lines
+
+
+def label_table(figures: Figures) -> Table:
+    rows = [
+        [Cell(name), Cell(f"{label.examples:,}"), *(Cell(percent(x)) for x in label[1:])]
+        for name, label in figures.labels.items()
+    ]
+    return Table("By label", ["Label", "Examples", "Precision", "Recall", "F1"], rows)
+
+
+def confusion_table(figures: Figures, max_labels: int = MAX_MATRIX) -> Table:
+    names, counts = list(figures.labels), figures.confusion
+    if len(names) > max_labels:
+        wrong = counts * (1 - np.eye(len(names), dtype=int))
+        worst = (-wrong).argsort(axis=None, kind="stable")[:CONFUSIONS_LISTED]
+        rows = [
+            [Cell(f"{names[true]} → {names[given]}"), Cell(f"{wrong[true, given]:,}")]
+            for true, given in zip(*np.unravel_index(worst, wrong.shape), strict=True)
+            if wrong[true, given]
+        ]
+        return Table("Commonest confusions", ["True label → given label", "Examples"], rows)
+    header = names
+    if len(names) > MAX_NAMED:
+        header = [str(n + 1) for n in range(len(names))]
+        names = [f"{number} {name}" for number, name in zip(header, names, strict=True)]
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    tones = np.where(np.eye(len(names), dtype=bool), shares, -np.sqrt(shares))
+    rows = [
+        [Cell(name), *(Cell(f"{n:,}" if n else "·", tone) for n, tone in zip(*row, strict=True))]
+        for name, *row in zip(names, counts.tolist(), tones.tolist(), strict=True)
+    ]
+    return Table("Confusion matrix", ["True ↓ given →", *header], rows)
+
+
+def comparison_tables(comparison: list[Compared]) -> list[Table]:
+    """Return a table of combiners and sizes for each resampler."""
+    chosen, _, *rivals = comparison
+    cells = {(c.settings.resampler, c.settings.combiner, c.settings.members): c for c in rivals}
+    resamplers = dict.fromkeys(resampler for resampler, _, _ in cells)
+    combiners = dict.fromkeys(combiner for _, combiner, _ in cells)
+    sizes = sorted({size for _, _, size in cells})
+    cells[chosen.settings.resampler, chosen.settings.combiner, chosen.settings.members] = chosen
+    widest = max(abs(one.gain) for one in comparison) or 1.0
+
+    def cell(one: Compared | None) -> Cell:
+        if one is None:
+            return Cell(NONE)
+        mark = ("▲" if one.gain > 0 else "▼") if one.significant else "\u2007"
+        return Cell(f"{100 * one.accuracy:.2f}{mark}", one.gain / widest)
+
+    return [
+        Table(
+            f"Accuracy % with {resampler}",
+            ["Combiner ↓ members →", *(f"{size}\u2007" for size in sizes)],
+            [
+                [Cell(name), *(cell(cells.get((resampler, name, n))) for n in sizes)]
+                for name in combiners
+            ],
+        )
+        for resampler in resamplers
+    ]
+
+
+def conclusions(evaluation: Evaluation) -> list[str]:
+    chosen, plain, *_ = comparison = evaluation.comparison
+    best = max(comparison, key=lambda one: one.accuracy)
+
+    def standing(one: Compared) -> str:
+        if one.p_value is None:
+            return percent(one.accuracy)
+        p = "p < 0.001" if one.p_value < 0.001 else f"p = {one.p_value:.3f}"
+        clear = "significant" if one.significant else "not significant"
+        return f"{percent(one.accuracy)}, {100 * one.gain:+.2f} points on 1-NN ({clear}, {p})"
+
+    lines = [f"Plain 1-NN: {standing(plain)}.", f"Your settings: {standing(chosen)}."]
+    if best is chosen:
+        lines.append("No other configuration does better.")
+    else:
+        lines.append(
+            f"Best: {standing(best)}, with {options(best.settings)}. "
+            f"As the best of {len(comparison)} on these examples, that figure is optimistic."
+        )
+    return [
+        *lines,
+        f"▲ and ▼ mark a difference from plain 1-NN at p < {SIGNIFICANT} by McNemar's exact test, "
+        f"with Holm's correction for {len(comparison) - 1} comparisons.",
+    ]

@@ -1,0 +1,85 @@
+"""When each message arrived, and the order of examples that follows from it."""
+
+import re
+import time
+import warnings
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from math import isnan, nan
+
+import numpy as np
+
+from textdwv.arrays import Floats, Ints
+from textdwv.text.document import Document
+
+EARLIEST = datetime(1981, 1, 1, tzinfo=UTC).timestamp()  # Unset clocks say 1970 or 1980.
+CLOCK_SLACK = 86_400
+MAX_DATE = 100  # Characters.
+
+_RECEIVED = re.compile(rb"(?im)^received:(.*+(?:\n[ \t].*+)*+)")
+_TWELVE_HOURS = re.compile(r"(?i)\d ?[ap]\.?m\b")
+_EITHER_ORDER = re.compile(r"(?<![\d/-])(0?[1-9]|1[0-2])[/-](?!\1\b)(?:0?[1-9]|1[0-2])[/-]\d")
+_DAY_FIRST = re.compile(r"(?<![\d.])\d\d?\.\d\d?\.\d")
+
+
+def arrival(document: Document) -> float:
+    """Return the time of the topmost dated Received, else of Date, which spam forges, or NaN."""
+    for field in _RECEIVED.finditer(document.headers):
+        _, dated, stamp = field[1].rpartition(b";")
+        if dated and not isnan(seconds := timestamp(stamp.decode("latin-1"))):
+            return seconds
+    return timestamp(document.date)
+
+
+def timestamp(date: str) -> float:
+    """Read a date as seconds since 1970. One that is absurd or ambiguous gives NaN.
+
+    >>> timestamp("Tue, 5 Mar 2002 16:04 +0100"), timestamp("March 5, 2002 3:04 PM")
+    (1015340640.0, 1015340640.0)
+    >>> timestamp("1 Jan 1970 00:00"), timestamp("03/05/2002")
+    (nan, nan)
+    """
+    try:
+        moment = _moment(" ".join(date.split())[:MAX_DATE])
+        seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    except (ValueError, ArithmeticError):
+        return nan
+    return seconds if EARLIEST < seconds < time.time() + CLOCK_SLACK else nan
+
+
+def _moment(date: str) -> datetime:
+    if not _TWELVE_HOURS.search(date):  # The mail parser would take "PM" for a time zone.
+        try:
+            return parsedate_to_datetime(date)
+        except ValueError:
+            pass
+    if _EITHER_ORDER.search(date):
+        raise ValueError(date)
+    from dateutil.parser import parse
+
+    with warnings.catch_warnings(action="ignore"):
+        return parse(date, default=datetime.min, dayfirst=bool(_DAY_FIRST.search(date)), fuzzy=True)
+
+
+def in_order(times: Floats, labels: Ints, n_sources: int) -> tuple[Ints, str]:
+    """Return the rows in order of arrival, and a sentence that says how that was found."""
+    runs = 1 + np.count_nonzero(np.diff(labels))
+    classes = [np.flatnonzero(labels == label) for label in np.unique(labels)]
+    by_label = 1 < runs <= len(classes) * n_sources
+    positions = np.arange(len(labels), dtype=float)
+    for rows in classes if by_label else ():
+        positions[rows] = (np.arange(len(rows)) + 0.5) / len(rows)
+    dated = ~np.isnan(times)
+    if not dated.any():
+        how = "The input is sorted by label and has no dates, so the labels are interleaved."
+        return positions.argsort(kind="stable"), how if by_label else "Taken in input order."
+    filled = times.copy()
+    for rows in classes:
+        if len(known := rows[dated[rows]]):
+            filled[rows] = np.interp(rows, known, times[known])
+        else:
+            filled[rows] = np.quantile(times[dated], np.linspace(0, 1, len(rows)))
+    how = "Ordered by the topmost Received header, or else by Date."
+    if undated := np.count_nonzero(~dated):
+        how += f" {undated:,} without a believable date stay beside their neighbours."
+    return np.lexsort((positions, filled)), how
