@@ -1,18 +1,47 @@
 """An ensemble over the rows of a matrix, with exact search."""
 
 from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from textdwv.arrays import Bools, Floats, Ints, Matrix
 from textdwv.ensemble.combiners import combine
-from textdwv.ensemble.distances import distance_blocks
+from textdwv.ensemble.distances import Index, distance_blocks
 from textdwv.ensemble.learned import Blend, member_evidence, softmax
 from textdwv.ensemble.members import Members, member_errors, strong_members
 from textdwv.ensemble.resampling import resample
 from textdwv.ensemble.weights import alpha
 
 USUAL_WEIGHTS = np.array([3.0, 0.0, 0.0])  # With little to learn from, follow the 1/d vote.
+CHUNK = 16  # Longer chunks waste more padding on small classes.
+
+
+class Chunks(NamedTuple):
+    """The rows of each member and class in equal chunks, padded with repeats.
+
+    Taking the maximum of all chunks and queries at once keeps NumPy's loops long, which pays when
+    members hold many rows.
+    """
+
+    rows: Ints  # Shape (CHUNK, chunks).
+    starts: Ints  # The first chunk of each member and class; shape (members, classes).
+
+    @classmethod
+    def of(cls, members: Members) -> Self:
+        counts = members.counts.ravel()  # None is 0, since every sample has every class.
+        groups = np.split(members.rows, counts.cumsum()[:-1])
+        sizes = -(-counts // CHUNK)
+        rows = np.concatenate(list(map(np.resize, groups, sizes * CHUNK)))
+        starts = (sizes.cumsum() - sizes).reshape(members.counts.shape)
+        return cls(rows.reshape(-1, CHUNK).T.copy(), starts)
+
+    def closest(self, closeness: Floats) -> Floats:
+        """Reduce closeness of shape (examples, queries) to shape (queries, members × classes)."""
+        best = closeness.take(self.rows[0], axis=0)
+        for rows in self.rows[1:]:
+            np.maximum(best, closeness.take(rows, axis=0), out=best)
+        return np.maximum.reduceat(best, self.starts.ravel()).T
 
 
 class Ensemble:
@@ -49,10 +78,14 @@ class Ensemble:
             kept = strong_members(self._errors(self.members))
             self.members = self._group([samples[member] for member in kept])
             self._boosted = None if self._boosted is None else self._boosted[kept]
+        used, compact = self.members.compact()
+        self._index, self._chunks = Index(examples[used], metric), Chunks.of(compact)
 
     def search(self, queries: Matrix) -> Floats:
         """Return each member's distance to each class; shape (queries, members, classes)."""
-        return self._search(queries, self.members, leave_out=False)
+        blocks = self._index.closeness(queries)
+        best = np.concatenate([self._chunks.closest(block) for _, block in blocks])
+        return self._index.distances(queries, best).reshape(-1, *self.members.counts.shape)
 
     def combine(
         self, combiner: str, distances: Floats, owa_weights: Floats | None = None
@@ -71,7 +104,7 @@ class Ensemble:
 
     @cached_property
     def blend(self) -> Blend:
-        held_out = self._search(self.examples, self.members, leave_out=True)
+        held_out = self._held_out(self.members)
         others = np.bincount(self.labels)[self.labels] > 1  # A lone example cannot be predicted.
         evidence = member_evidence(held_out[others], self.metric)
         return Blend.fit(evidence, self.labels[others], USUAL_WEIGHTS)
@@ -80,18 +113,16 @@ class Ensemble:
         return Members.group(samples, self.labels, self.n_classes)
 
     def _wrong(self, sample: Ints) -> Bools:
-        distances = self._search(self.examples, self._group([sample]), leave_out=True)
-        return member_errors(distances, self.labels)[:, 0]
+        return member_errors(self._held_out(self._group([sample])), self.labels)[:, 0]
 
     def _errors(self, members: Members) -> Floats:
-        distances = self._search(self.examples, members, leave_out=True)
-        return member_errors(distances, self.labels).mean(axis=0)
+        return member_errors(self._held_out(members), self.labels).mean(axis=0)
 
-    def _search(self, queries: Matrix, members: Members, leave_out: bool) -> Floats:
+    def _held_out(self, members: Members) -> Floats:
+        """Search for each example with itself left out."""
         used, members = members.compact()
         found = []
-        for start, distances in distance_blocks(queries, self.examples[used], self.metric):
-            if leave_out:
-                distances[np.arange(start, start + len(distances))[:, None] == used] = np.inf
+        for start, distances in distance_blocks(self.examples, self.examples[used], self.metric):
+            distances[np.arange(start, start + len(distances))[:, None] == used] = np.inf
             found.append(-members.closest(np.negative(distances, out=distances), -np.inf))
         return np.concatenate(found)
