@@ -1,6 +1,7 @@
 """``textdwv explain``: why a document got its verdict."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import groupby
@@ -15,6 +16,8 @@ from textdwv.errors import InputError
 
 if TYPE_CHECKING:
     from textdwv.model.explanation import Explanation
+
+LABELS_SHOWN = 5
 
 
 def command(
@@ -93,6 +96,14 @@ def _votes(explanation: "Explanation") -> Iterator[str]:
             share = sum(vote.weight for vote in some)
             yield f"{view:8} {len(some)} for {printable(label or 'no label')}, {share:.0%}"
             yield from _wrapped(" ".join(f"{v.distance:.2f}/{v.weight:.2f}" for v in some))
+    if explanation.votes and explanation.combiner != "learned":
+        totals: defaultdict[str, float] = defaultdict(float)
+        for vote in explanation.votes:
+            for name, part in vote.shares.items():
+                totals[name] += part
+        leaders = sorted(totals, key=totals.__getitem__, reverse=True)[:LABELS_SHOWN]
+        listed = ", ".join(f"{printable(name)} {totals[name]:.3f}" for name in leaders)
+        yield f"sum      by {explanation.combiner}: {listed}"
 
 
 def _terms(explanation: "Explanation") -> Iterator[str]:

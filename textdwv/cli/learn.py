@@ -24,16 +24,21 @@ def command(
       textdwv learn receipts ~/Maildir/.Receipts
       textdwv learn ham - < message
     """
-    from textdwv.labels import canonical
     from textdwv.model import teaching
     from textdwv.model.location import open_store
     from textdwv.parallel import cores
     from textdwv.reading import read
 
-    label, store = canonical(label), open_store(model)
-    documents = list(read(*paths, text_column=text_column))
+    store = open_store(model)
+    known = store.labels()
+    label = teaching.known_name(label, known)
+    found = list(read(*paths, text_column=text_column))
+    documents = list(filter(teaching.teachable, found))
     if not documents:
-        raise InputError(f"Found no documents in {', '.join(paths)}. Check the path.")
+        raise InputError(f"Found nothing to learn in {', '.join(paths)}. Check the path.")
     changed = teaching.learn(store, documents, label, cores())
     teaching.refit_if_due(store)
-    report([f"Learned {changed:,} as {label}; {len(documents) - changed:,} unchanged."])
+    new = ", a new label" if known and label not in known else ""
+    skipped = len(found) - len(documents)
+    empty = f"; {skipped:,} empty or unreadable" if skipped else ""
+    report([f"Learned {changed:,} as {label}{new}; {len(documents) - changed:,} unchanged{empty}."])

@@ -28,9 +28,8 @@ def progress(wanted: bool = True) -> Iterator[Callable[[str, int], None]]:
                 redirect_stdout=False, redirect_stderr=False,
             )  # fmt: skip
             display.start()
-        display.update(
-            f"{stage}… {done:,} documents, {time.monotonic() - start:.0f} s", refresh=True
-        )
+        figures = f" {done:,} documents, {time.monotonic() - start:.0f} s" if count else ""
+        display.update(f"{stage}…{figures}", refresh=True)
 
     try:
         yield advance

@@ -76,10 +76,19 @@ def command(
         )
     report([*tally.lines(), *_conflicts(outcome)])
     if sources:
-        repeats = f", and skipped {outcome.repeated:,} seen before" if outcome.repeated else ""
-        report([f"Added {outcome.added:,} examples{repeats}."])
+        report([_additions(outcome)])
     counts = ", ".join(f"{count:,} {label}" for label, count in outcome.examples.items())
     report([f"Fitted {store.database.path} on {counts or 'no examples'}."])
+
+
+def _additions(outcome: "Outcome") -> str:
+    relabelled = outcome.changed - outcome.added
+    line = f"Added {outcome.added:,} example{'s' * (outcome.added != 1)}"
+    if relabelled:
+        line += f", relabelled {relabelled:,}"
+    if repeated := outcome.repeated - relabelled:
+        line += f", and skipped {repeated:,} seen before"
+    return f"{line}."
 
 
 def _conflicts(outcome: "Outcome") -> list[str]:

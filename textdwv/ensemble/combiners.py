@@ -60,14 +60,19 @@ def memberships(distances: Floats, metric: str) -> Floats:
 
 
 def ordered_average(degrees: Floats, weights: Floats | None = None) -> Floats:
-    """Weight each class's memberships by rank, highest first; (1, 0, ...) is the maximum.
+    """Weight each class's memberships by rank, highest first; (1, 0, ...) is the maximum."""
+    return (degrees * rank_weights(degrees, weights)).sum(axis=1)
+
+
+def rank_weights(degrees: Floats, weights: Floats | None = None) -> Floats:
+    """Give each membership the weight of its rank within its class.
 
     The weights fall linearly by default, and those not given are 0.
     """
     if weights is None:
         weights = np.arange(degrees.shape[1], 0.0, -1)
-    ranked = -np.sort(-degrees, axis=1)[:, : len(weights)]
-    return (ranked * weights[: ranked.shape[1], None]).sum(axis=1) / weights.sum()
+    ranks = (-degrees).argsort(axis=1, kind="stable").argsort(axis=1)
+    return np.append(weights / weights.sum(), 0).take(ranks, mode="clip")
 
 
 def shares(support: Floats) -> Floats:

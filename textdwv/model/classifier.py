@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, tee
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
+import numpy as np
+
 from textdwv.ensemble.names import COMBINERS, check_choice
 from textdwv.errors import InputError
-from textdwv.labels import UNSURE, canonical
+from textdwv.labels import UNSURE
 from textdwv.model import database, teaching, training
 from textdwv.model.loading import Follower
 from textdwv.model.location import ModelName, open_store
@@ -58,7 +60,8 @@ class Classifier:
         """
         model = cls()
         pairs = _labelled(map(as_document, _several(documents)), labels)
-        training.train(model._store, training.blocks_of(pairs), settings, jobs=jobs)
+        plain = {name: np.asarray(value).tolist() for name, value in settings.items()}
+        training.train(model._store, training.blocks_of(pairs), plain, jobs=jobs)
         return model
 
     @classmethod
@@ -121,14 +124,15 @@ class Classifier:
     def filter(
         self,
         documents: Iterable[AnyItem],
-        keep: str | Iterable[str] = "ham",
+        keep: object = "ham",
         *,
         unsure: Literal["keep", "drop"] = "keep",
         threshold: float | None = None,
     ) -> Iterator[AnyItem]:
-        """Return, lazily, the documents whose verdict is one of the labels in ``keep``."""
+        """Return, lazily, the documents whose verdict is ``keep``, a label or several."""
         check_choice("way to treat unsure documents", unsure, ("keep", "drop"))
-        wanted = set(map(canonical, [keep] if isinstance(keep, str) else keep))
+        names = keep if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep]
+        wanted = {teaching.known_name(_name(label), self.labels) for label in names}
         for label in wanted:
             check_choice("label", label, self.labels)
         wanted |= {UNSURE} if unsure == "keep" else set()
@@ -138,7 +142,8 @@ class Classifier:
 
     def learn(self, document: Item, label: object) -> bool:
         """Teach or relabel a document, with effect at once. Say whether anything changed."""
-        return self._changed(teaching.learn(self._store, [as_document(document)], _name(label)))
+        documents = [as_document(document)]
+        return self._changed(teaching.learn(self._store, documents, _name(label), any_kind=True))
 
     def forget(self, document: Item) -> bool:
         """Withdraw an example and erase its text. Say whether it was one."""
@@ -176,8 +181,13 @@ def _several(documents: Iterable[AnyItem]) -> Iterable[AnyItem]:
     return documents
 
 
+def is_missing(cell: object) -> bool:
+    """Recognise the missing values of Python, NumPy and pandas."""
+    return not isinstance(cell, str | bytes) and str(cell) in ("None", "nan", "<NA>", "NaT")
+
+
 def _name(label: object) -> str:
-    if not isinstance(label, str) and str(label) in ("None", "nan", "<NA>"):
+    if is_missing(label):
         raise InputError("An example has no label. Give each one a label, or leave it out.")
     return str(label)
 

@@ -3,8 +3,10 @@
 import os
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from json import JSONDecodeError
 
 from textdwv.errors import ModelError
 
@@ -65,13 +67,21 @@ class Database:
             yield connection
 
     def scrub(self) -> None:
-        """Move the journal into the file and empty it, so that deleted text is in neither."""
+        """Rewrite the file and empty its journal, so that deleted text is in neither.
+
+        ``secure_delete`` is not enough: it misses the copies that moving a row leaves behind.
+        """
         with self._connected(writing=True) as connection:
-            if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                raise ModelError(
-                    f"Another program keeps {self.path} busy, so its journal may still hold "
-                    "forgotten text. Close that program and repeat the command."
-                )
+            connection.executescript("PRAGMA temp_store = MEMORY; VACUUM")
+            deadline = time.monotonic() + WAIT_SECONDS
+            # SQLite waits for readers and writers, but not for another checkpoint.
+            while connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                if time.monotonic() > deadline:
+                    raise ModelError(
+                        f"Another program keeps {self.path} busy, so its journal may still hold "
+                        "forgotten text. Close that program and repeat the command."
+                    )
+                time.sleep(0.01)
 
     def copy_to(self, other: "Database") -> None:
         with self._connected(writing=False) as source, other._connected(writing=True) as target:
@@ -88,12 +98,14 @@ class Database:
         try:
             with closing(self._open(self.path, writing)) as connection:
                 yield connection
-        except sqlite3.Error as error:
+        except (sqlite3.Error, UnicodeDecodeError, JSONDecodeError) as error:
             raise _explained(self.path, error, writing) from error
 
     def _open(self, path: str, writing: bool) -> sqlite3.Connection:
         if not exists(path):
             raise ModelError(f"No model at {path}. Create one with 'textdwv train'.")
+        if not os.path.isfile(path):
+            raise _no_model(path)
         try:
             connection = _connect(path, "immutable=1" if self.read_only else "mode=rw")
         except sqlite3.OperationalError:
@@ -109,7 +121,7 @@ class Database:
 
 def exists(path: str) -> bool:
     """An empty file, as ``mktemp`` leaves one, is a place for a model and not yet a model."""
-    return os.path.exists(path) and os.path.getsize(path) > 0
+    return os.path.exists(path) and (not os.path.isfile(path) or os.path.getsize(path) > 0)
 
 
 def create(path: str) -> None:
@@ -119,15 +131,17 @@ def create(path: str) -> None:
     import fcntl
 
     folder = os.path.dirname(path)
-    draft = f"{path}-new"
+    draft = os.path.join(folder, ".textdwv-draft")
     try:
         os.makedirs(folder, mode=0o700, exist_ok=True)
         lock = os.open(folder, os.O_RDONLY)
         try:
             fcntl.flock(lock, fcntl.LOCK_EX)  # Several first lessons may arrive at once.
             if not exists(path):
-                with suppress(FileNotFoundError):
-                    os.remove(draft)
+                # A deleted model's journal would be replayed into the new one.
+                for leftover in (draft, f"{path}-wal", f"{path}-shm"):
+                    with suppress(FileNotFoundError):
+                        os.remove(leftover)
                 os.close(os.open(draft, os.O_CREAT | os.O_EXCL, 0o600))
                 with closing(sqlite3.connect(draft)) as connection:
                     connection.execute("PRAGMA journal_mode = OFF")
@@ -159,12 +173,14 @@ def _no_model(path: str) -> ModelError:
 
 
 def _explained(path: str, error: Exception, writing: bool) -> ModelError:
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    if code == sqlite3.SQLITE_NOTADB or os.path.isdir(path):
+    # An error that comes from neither SQLite nor the system is stored text that does not decode.
+    code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+    if code == sqlite3.SQLITE_NOTADB:
         return _no_model(path)
-    if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR):
-        return ModelError(f"The model {path} is damaged ({error}). Restore it from a backup.")
+    if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR) and not isinstance(error, OSError):
+        return ModelError(f"The model {path} is damaged. Restore it from a backup.")
     action = "write" if writing else "read"
+    cause = getattr(error, "strerror", error)
     return ModelError(
-        f"Cannot {action} the model {path}: {error}. Check permissions and disk space."
+        f"Cannot {action} the model {path}: {cause}. Check permissions and disk space."
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from textdwv.arrays import Floats
-from textdwv.ensemble.combiners import member_weights, memberships
+from textdwv.ensemble.combiners import member_weights, memberships, rank_weights, tally
 from textdwv.labels import UNSURE
 from textdwv.model import trust, verdicts
 from textdwv.model.fit import INPUTS
@@ -39,6 +39,7 @@ class Vote:
     label: str | None  # None if no class is nearer than the others.
     distance: float
     weight: float  # Its share of the vote: of its view's under `learned`, else of the whole.
+    shares: dict[str, float]  # How that weight divides among the labels.
 
 
 @dataclass(frozen=True)
@@ -91,10 +92,10 @@ def _reason(scorer: Scorer, assessment: Assessment, result: Result, threshold: f
     if copy := assessment.copies[0]:
         lesson = scorer.ids[copy.example].decode()
         if lesson == result.id:
-            return f"You taught this document as {result.label}."
+            return f"You taught this document as {result.label}, which overrides the vote."
         return (
             f"It shares {copy.resemblance:.0%} of its wording with example {lesson}, "
-            f"which you taught as {result.label}."
+            f"which you taught as {result.label}. That overrides the vote."
         )
     limit = verdicts.needed(result.label, threshold)
     figures = f"The score of {result.label} is {result.confidence:.3f}, and it needs {limit:.3f}."
@@ -146,23 +147,32 @@ def _neighbours(
 def _votes(scorer: Scorer, assessment: Assessment, document: Document, combiner: str) -> list[Vote]:
     views = _views(assessment, document)
     distances, alphas = scorer.voters(assessment.findings, document.is_mail)
-    weights: Floats
     if combiner == "learned":
-        by_view = distances.reshape(len(views), -1, distances.shape[2])
-        weights = member_weights("inverse", by_view, alphas)
-    elif combiner in ("fuzzy-max", "owa"):
-        weights = memberships(distances.min(axis=2), "cosine")
+        shares = _shares("inverse", distances.reshape(len(views), -1, distances.shape[2]), alphas)
     else:
-        weights = member_weights(combiner, distances, alphas)
-    weights = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
+        shares = _shares(combiner, distances, alphas)
     per_view = distances.shape[1] // len(views)
     votes = []
-    for voter, (found, weight) in enumerate(zip(distances[0], weights.ravel(), strict=True)):
+    for voter, (found, given) in enumerate(zip(distances[0], np.vstack(list(shares)), strict=True)):
         decided = np.count_nonzero(found == found.min()) == 1
         label = scorer.classes[found.argmin()] if decided else None
         view, member = divmod(voter, per_view)
-        votes.append(Vote(views[view], member + 1, label, float(found.min()), float(weight)))
+        distance, weight = float(found.min()), float(given.sum())
+        by_label = {scorer.classes[column]: float(given[column]) for column in given.nonzero()[0]}
+        votes.append(Vote(views[view], member + 1, label, distance, weight, by_label))
     return votes
+
+
+def _shares(combiner: str, distances: Floats, alphas: Floats) -> Floats:
+    """Return what each member adds to each class's share; shape (ballots, members, classes)."""
+    if combiner in ("fuzzy-max", "owa"):
+        support = memberships(distances, "cosine")
+        support = support * rank_weights(support) if combiner == "owa" else support
+    else:
+        weights = member_weights(combiner, distances, alphas).reshape(-1, 1)
+        support = tally(distances.reshape(len(weights), 1, -1), weights).reshape(distances.shape)
+    support = np.where(support.any(axis=(1, 2), keepdims=True), support, 1)
+    return support / support.sum(axis=(1, 2), keepdims=True)
 
 
 def _terms(

@@ -43,7 +43,8 @@ class Follower:
                 if state.mark != self._mark:
                     self._load(state)
                 settled = all(abs(now - changed) > CLOCK_TICK_NS for changed, *_ in stamp)
-                self._stamp = stamp if settled else None
+                # A write to the journal takes effect some time after its timestamp.
+                self._stamp = stamp if settled and len(stamp) < 2 else None
             return self._scorer
 
     def _current_stamp(self) -> Stamp:

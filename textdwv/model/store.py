@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from textdwv.model.database import Database
+from textdwv.model.database import Database, exists
 from textdwv.model.examples import Example, check_kind, check_label_count, outranks
 
 _COLUMNS = "id, label, taught, is_mail, record"
@@ -61,28 +61,39 @@ class Store:
             changes = db.execute("SELECT count(*) FROM changes").fetchone()[0]
             return _facts(db), _label_counts(db), changes
 
+    def labels(self) -> list[str]:
+        """Return the examples' labels. A model that is yet to be made has none."""
+        if self.database.path and not exists(self.database.path):
+            return []
+        with self.database.reading() as db:
+            return list(_label_counts(db))
+
     def example(self, id: str) -> Example | None:
         with self.database.reading() as db:
             return _example(db, id)
 
-    def add(self, examples: Sequence[Example]) -> int:
+    def add(self, examples: Sequence[Example], any_kind: bool = False) -> int:
         """Store the examples that are new or outrank a stored label, and return their number."""
         with self.database.writing() as db:
-            if kind := db.execute("SELECT is_mail FROM examples LIMIT 1").fetchone():
+            kind = db.execute("SELECT is_mail FROM examples LIMIT 1").fetchone()
+            if kind and not any_kind:
                 check_kind(bool(kind[0]), {example.is_mail for example in examples})
             changed = _put(db, examples)
             check_label_count(_label_counts(db))
             _note_changes(db, changed)
         return len(changed)
 
-    def remove(self, ids: Iterable[str]) -> int:
+    def remove(self, ids: Sequence[str]) -> int:
         """Erase examples, and return how many there were."""
         with self.database.writing() as db:
             gone = [
                 id for id in ids if db.execute("DELETE FROM examples WHERE id = ?", [id]).rowcount
             ]
             _note_changes(db, gone)
-        self.database.scrub()
+            # This includes those of an earlier call that was cut short before its scrub.
+            erased = {id for (id,) in db.execute("SELECT id FROM changes")}.intersection(ids)
+        if erased:
+            self.database.scrub()
         return len(gone)
 
     def commit_fit(

@@ -1,10 +1,11 @@
 """Teach examples, and refit as the changes add up. Teaching needs no NumPy."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from textdwv.errors import InputError
+from textdwv.errors import InputError, ModelError
 from textdwv.labels import canonical
 from textdwv.model import database
 from textdwv.model.examples import Example
@@ -22,11 +23,31 @@ BULK = 500  # More lessons than this at once are fitted straight away, as in tra
 REFIT_SECONDS = 600  # A refit that has not finished by then is presumed dead.
 
 
-def learn(store: Store, documents: Sequence[Document], label: str, jobs: int = 1) -> int:
-    """Give documents a label, and return how many of them that changed."""
+def teachable(document: Document) -> bool:
+    return bool(document.text.strip() or document.headers or document.attachments)
+
+
+def known_name(label: str, labels: Collection[str]) -> str:
+    """Return the spelling that a model with these labels has for a label.
+
+    >>> known_name("receipts", ["ham", "Receipts"]), known_name("Junk", ["ham"])
+    ('Receipts', 'spam')
+    """
     label = canonical(label)
+    alike = (known for known in labels if known.casefold() == label.casefold())
+    return label if label in labels else next(alike, label)
+
+
+def learn(
+    store: Store, documents: Sequence[Document], label: str, jobs: int = 1, any_kind: bool = False
+) -> int:
+    """Give documents a label, and return how many of them that changed.
+
+    ``any_kind`` lets a few plain texts into a model of mail, or the reverse.
+    """
+    label = known_name(label, store.labels())
     for document in documents:
-        if not (document.text.strip() or document.headers or document.attachments):
+        if not teachable(document):
             name = document.source or "The document"
             raise InputError(f"{name} is empty or cannot be read, so there is nothing to learn.")
     if len(documents) > BULK:
@@ -36,7 +57,7 @@ def learn(store: Store, documents: Sequence[Document], label: str, jobs: int = 1
         return train(store, blocks, {}, taught=True, jobs=jobs).changed
     if store.database.path and not store.database.read_only:
         database.create(store.database.path)
-    return store.add([Example.of(document, label, taught=True) for document in documents])
+    return store.add([Example.of(document, label, taught=True) for document in documents], any_kind)
 
 
 def refit_is_due(store: Store) -> bool:
@@ -55,10 +76,12 @@ def refit_if_due(store: Store) -> None:
         return
     if store.database.path is None:
         refit(store)
-    elif store.claim_refit(REFIT_SECONDS):
-        from threading import Thread
+        return
+    from threading import Thread
 
-        Thread(target=_start_refit(store.database.path).wait, daemon=True).start()
+    with suppress(ModelError, OSError):  # The change is stored, and a later one will try again.
+        if store.claim_refit(REFIT_SECONDS):
+            Thread(target=_start_refit(store.database.path).wait, daemon=True).start()
 
 
 def refit(store: Store) -> None:
