@@ -20,7 +20,7 @@ from textdwv.evaluation.dataset import (
 )
 from textdwv.evaluation.duplicates import duplicate_groups
 from textdwv.evaluation.rivals import rival_labels
-from textdwv.evaluation.timeline import arrival
+from textdwv.evaluation.timeline import arrival, receipt
 from textdwv.model.examples import Example, outranks
 from textdwv.model.fit import Fit
 from textdwv.model.scorer import Scorer
@@ -47,6 +47,7 @@ class Origin(NamedTuple):
     position: int
     error: str | None
     arrived: float
+    receipt: bytes
     wording: bytes  # Equal for documents with the same words.
 
 
@@ -82,9 +83,8 @@ def _read(recipe: Recipe, batch: Shard | Labelled) -> Part:
     origins = []
     for document, (start, stop) in zip(documents, pairwise(words.edges), strict=True):
         wording = blake2b(words.features[start:stop].tobytes() or document.id.encode()).digest()
-        origins.append(
-            Origin(document.source, document.index, document.error, arrival(document), wording)
-        )
+        delivery = arrival(document), receipt(document)
+        origins.append(Origin(document.source, document.index, document.error, *delivery, wording))
     return Part(block, origins, sketches(words))
 
 
@@ -98,7 +98,7 @@ class Corpus:
         self.origins = [origin for part in parts for origin in part.origins]
         self.classes, self.labels = class_numbers(names)
         self.identities = numbered(
-            f"{example.id} {origin.arrived}"
+            (example.id, origin.receipt)
             for example, origin in zip(examples, self.origins, strict=True)
         )
         self._counts = stack_counts([part.block.counts for part in parts])

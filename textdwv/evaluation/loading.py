@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import issparse
 
 from textdwv.errors import InputError
 from textdwv.evaluation.corpus import Corpus, Part, read_parts
@@ -50,6 +51,8 @@ class Reader:
         """Read sources or, with ``labels``, documents or rows. ``columns`` orders a table's."""
         if isinstance(data, str | os.PathLike):
             data = [data]
+        if issparse(data):
+            raise InputError("Cannot evaluate a sparse matrix. Give its toarray(), or the texts.")
         items = list(np.asarray(data) if len(getattr(data, "shape", ())) == 2 else data)
         if labels is None and items and isinstance(items[0], Document):
             labels = [document.label for document in items]

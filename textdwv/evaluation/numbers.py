@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable
+from unicodedata import normalize
 
-MISSING = {"", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
+MISSING = {"", "?", "-", "na", "n/a", "#n/a", "#div/0!", "#value!", "nan", "null", "none"}
 
-_PLAIN = str.maketrans("−–", "--", " \u00a0\u202f\u2009'’$€£¥%")
+_PLAIN = str.maketrans("−–", "--", " '’$€£¥%")
 _SPELLINGS = {
     mark: re.compile(
         rf"[-+]?(?=[{mark}]?\d)(?:\d*+|[1-9]\d?\d?(?:[{other}]\d\d\d)++)"
@@ -45,5 +46,5 @@ def number(cell: str, mark: str) -> float:
 
 
 def _plain(cell: str) -> str:
-    plain = cell.strip().translate(_PLAIN)
+    plain = normalize("NFKC", cell).strip().translate(_PLAIN)
     return f"-{plain[1:-1]}" if plain[:1] + plain[-1:] == "()" else plain  # As accountants do.

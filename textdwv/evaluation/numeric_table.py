@@ -110,7 +110,9 @@ def read_numeric(path: str, layout: Layout, labeller: Labeller, place: Place) ->
     kept: dict[int, str] = {}
     for n, (row, label) in enumerate(zip(rows, map(labeller.own, found), strict=True)):
         if row.surplus:
-            raise InputError(f"{path}: row {n + 1} has more cells than the header. Mend that row.")
+            raise InputError(
+                f"{path}: data row {n + 1} has more cells than the header. Mend that row."
+            )
         if isinstance(label, Skip):
             place.skipped[label.reason] += 1
         elif any(numbers.is_missing(as_text(row.cells.get(c))) for c in layout.features):
@@ -126,7 +128,7 @@ def read_numeric(path: str, layout: Layout, labeller: Labeller, place: Place) ->
     if layout.unused:
         place.notes.append(f"left out {', '.join(map(repr, layout.unused))}")
     return [
-        NumericRow(row, label, f"{path}, row {n + 1}")
+        NumericRow(row, label, f"{path}, data row {n + 1}")
         for (n, label), row in zip(kept.items(), zip(*values, strict=True), strict=True)
     ]
 
@@ -144,6 +146,8 @@ def _column(path: str, name: str, cells: dict[int, str], mark: str | None) -> Se
         ):
             fault = "is too large. Mend it, or empty it to skip the row"
         if fault:
-            raise InputError(f"{path}: {cell[:40]!r} in row {n + 1}, column {name!r}, {fault}.")
+            raise InputError(
+                f"{path}: {cell[:40]!r} in data row {n + 1}, column {name!r}, {fault}."
+            )
         values.append(value)
     return values

@@ -68,13 +68,13 @@ def _arrivals(dataset: Dataset, first: int, n_sources: int) -> tuple[Ints, list[
     if len(order) < 2 or order[-1] < first:
         raise InputError("Only repeats of earlier examples are left to test. Add new examples.")
     repeats = len(dataset.labels) - len(order)
-    return order, [how] + [f"Left out {repeats:,} repeats of earlier examples."] * bool(repeats)
+    return order, [how] + [f"Repeats of earlier examples, left out: {repeats:,}."] * bool(repeats)
 
 
 def _split_notes(dataset: Dataset, groups: Ints, split: Split) -> list[str]:
     notes = _unlearned(dataset, [split], "Only among the test examples")
     if copies := np.count_nonzero(np.isin(groups[split.test], groups[split.train])):
-        notes.append(f"{copies:,} test examples are copies or near copies of training examples.")
+        notes.append(f"Test examples with a copy or near copy in training: {copies:,}.")
     return notes
 
 

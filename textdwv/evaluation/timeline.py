@@ -22,6 +22,12 @@ _EITHER_ORDER = re.compile(r"(?<![\d/-])(0?[1-9]|1[0-2])[/-](?!\1\b)(?:0?[1-9]|1
 _DAY_FIRST = re.compile(r"(?<![\d.])\d\d?\.\d\d?\.\d")
 
 
+def receipt(document: Document) -> bytes:
+    """Return the topmost Received, which tells a second delivery from a second file."""
+    field = _RECEIVED.search(document.headers)
+    return b" ".join(field[1].split()) if field else b""
+
+
 def arrival(document: Document) -> float:
     """Return the time of the topmost dated Received, else of Date, which spam forges, or NaN."""
     for field in _RECEIVED.finditer(document.headers):
@@ -81,5 +87,5 @@ def in_order(times: Floats, labels: Ints, n_sources: int) -> tuple[Ints, str]:
             filled[rows] = np.quantile(times[dated], np.linspace(0, 1, len(rows)))
     how = "Ordered by the topmost Received header, or else by Date."
     if undated := np.count_nonzero(~dated):
-        how += f" {undated:,} without a believable date stay beside their neighbours."
+        how += f" Without a believable date, and so kept beside their neighbours: {undated:,}."
     return np.lexsort((positions, filled)), how
