@@ -1,0 +1,69 @@
+import subprocess
+import sys
+
+import pytest
+
+from textdwv.sources.raw import MAX_MESSAGE_BYTES
+
+
+@pytest.mark.parametrize("kind", ["spam", "ham", "Receipts"])
+def test_stamps_the_verdict(cli, model, mail, kind):
+    message = mail(kind)
+    output = cli("filter", input=b"X-Spam-Flag: YES\n" + message).stdout
+    assert output.endswith(f"\nX-Textdwv-Verdict: {kind}\n".encode() + message)
+    assert output.count(b"X-Spam-Flag") == (kind == "spam")
+
+
+@pytest.mark.parametrize("name", ["empty", "binary", "nested", "oversized"])
+def test_unreadable_mail_is_unsure_and_whole(cli, model, mail, name):
+    nest = b"".join(
+        b"Content-Type: multipart/mixed; boundary=%d\n\n--%d\n" % (n, n) for n in range(99)
+    )
+    message = {
+        "empty": b"",
+        "binary": bytes(range(256)) * 99,
+        "nested": nest + mail("spam"),
+        "oversized": mail("spam") + b"padding\n" * (MAX_MESSAGE_BYTES // 7),
+    }[name]
+    output = cli("filter", input=message).stdout
+    assert output.partition(b"X-Textdwv-Verdict: unsure\n")[2] == message
+    assert output.startswith(b"X-Spam-Status: No")
+
+
+@pytest.mark.parametrize("fault", ["missing", "no model at all", "damaged", "threshold"])
+def test_a_fault_copies_the_message_and_exits_75(cli, model, mail, monkeypatch, fault):
+    if fault == "missing":
+        model.unlink()
+    elif fault == "no model at all":
+        monkeypatch.delenv("TEXTDWV_MODEL")
+    elif fault == "damaged":
+        model.write_bytes(model.read_bytes()[:40_000])
+    message = b"X-Spam-Flag: YES\n" + mail("spam")
+    options = ["--threshold", "7"] * (fault == "threshold")
+    result = cli("filter", *options, input=message, check=False)
+    assert (result.returncode, result.stdout) == (75, message)
+    assert result.stderr.startswith(b"textdwv: ") and result.stderr.count(b"\n") == 1
+
+
+@pytest.mark.parametrize("error", ["MemoryError", "ZeroDivisionError"])
+def test_an_unexpected_error_is_a_fault(model, mail, error):
+    script = (
+        "import textdwv.cli, textdwv.delivery.stamp as s\n"
+        f"def fail(*_): raise {error}\n"
+        "s.Stamp.onto = fail; textdwv.cli.main()"
+    )
+    message = mail("ham")
+    command = [sys.executable, "-c", script, "filter"]
+    result = subprocess.run(command, input=message, capture_output=True)
+    assert (result.returncode, result.stdout) == (75, message)
+
+
+def test_a_closed_output_is_a_fault(start, model, mail):
+    process = start("filter", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    process.stdout.close()
+    process.communicate(mail("ham").decode())
+    assert process.returncode == 75
+
+
+def test_the_starter_must_be_named(cli, mail):
+    assert b"X-Textdwv-Verdict" in cli("filter", "--model", "starter", input=mail("ham")).stdout

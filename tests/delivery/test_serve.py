@@ -1,0 +1,236 @@
+import os
+import re
+import resource
+import signal
+import socket
+import sqlite3
+import subprocess
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
+
+import pytest
+
+from textdwv.sources.raw import MAX_MESSAGE_BYTES
+
+
+def request(message, command="CHECK", fields="", version="1.5"):
+    head = f"{command} SPAMC/{version}\r\n{fields}Content-length: {len(message)}\r\n\r\n"
+    return head.encode() + message
+
+
+class Running:
+    def __init__(self, process, path, program):
+        self.process, self.path, self._program = process, path, program
+        assert "Listening on" in (line := process.stderr.readline()), line
+
+    def connect(self):
+        connection = socket.socket(socket.AF_UNIX)
+        connection.connect(str(self.path))
+        connection.settimeout(30)
+        return connection
+
+    def ask(self, data, end=False):
+        with self.connect() as connection:
+            connection.sendall(data)
+            if end:
+                connection.shutdown(socket.SHUT_WR)
+            return connection.makefile("rb").read()
+
+    def is_spam(self, message):
+        return {b"True": True, b"False": False}[self.ask(request(message)).split()[4]]
+
+    def spamc(self, message, *options):
+        command = [self._program("spamc"), "-x", "-s", "9999999", "-U", self.path, *options]
+        result = subprocess.run(command, input=message, capture_output=True, timeout=30)
+        return result.returncode, result.stdout
+
+    def megabytes(self, name="VmRSS"):
+        with open(f"/proc/{self.process.pid}/status") as status:
+            return int(re.search(rf"{name}:\s*(\d+)", status.read())[1]) / 1024
+
+
+@pytest.fixture
+def serve(start, model, short_path, program):
+    path = short_path / "socket"
+    return lambda *options, **more: Running(
+        start("serve", "--socket", path, *options, **more), path, program
+    )
+
+
+def test_every_command_with_spamc(serve, cli, mail):
+    server, spam, ham = serve(), mail("spam"), mail("ham")
+    assert server.spamc(b"", "-K") == (0, b"SPAMD/1.5 0\n")
+    status, points = server.spamc(spam, "-c")
+    assert status == 1 and float(points.split(b"/")[0]) >= 5 and points.endswith(b"/5.0\n")
+    assert server.spamc(ham, "-c")[0] == 0
+    assert server.spamc(spam, "-y") == (0, b"TEXTDWV_SPAM")
+    assert b"verdict is ham" in server.spamc(ham, "-R")[1]
+    assert b"verdict is spam" in server.spamc(spam, "-r")[1]
+    assert server.spamc(ham, "-r") == (0, b"")
+    large = b"From a\nX-Spam-Flag: NO\n" + spam + b"prize\n" * 200_000
+    for message in (spam, ham.replace(b"\n", b"\r\n"), ham.replace(b"\n\n", b"\n\r\na\n\n"), large):
+        stamped = cli("filter", input=message).stdout
+        assert server.spamc(message) == server.spamc(message, "--headers") == (0, stamped)
+        # Debian builds spamc without zlib.
+        compressed = request(zlib.compress(message), "PROCESS", "Compress: zlib\r\n")
+        assert server.ask(compressed).partition(b"\r\n\r\n")[2] == stamped
+
+
+def test_exims_reply(serve, mail):
+    reply = serve().ask(request(mail("spam"), "REPORT", "User: nobody\r\n", "1.2"), end=True)
+    head, report = reply.split(b"\r\n\r\n")
+    points = re.fullmatch(rb"SPAMD/1\.1 0 EX_OK\r\nSpam: True ; (\d+\.\d) / 5\.0", head)[1]
+    assert float(points) >= 5
+    assert b"verdict is spam" in report and b"example.org" not in report
+
+
+def test_teaching_needs_permission(serve, mail, taught):
+    message = mail("ham")
+    assert serve().spamc(message, "-L", "spam")[0] != 0
+    assert taught(message) is None
+
+
+def test_teaching_with_spamc(serve, mail, taught):
+    server, message = serve("--allow-tell"), mail("ham")
+    assert b"successfully" in server.spamc(message, "-L", "spam")[1]
+    assert taught(message) == "spam" and server.is_spam(message)
+    assert b"already" in server.spamc(message, "-L", "spam")[1]
+    assert b"successfully" in server.spamc(message, "-L", "forget")[1]
+    assert taught(message) is None and not server.is_spam(message)
+    assert b"successfully" in server.spamc(message, "-L", "ham")[1]
+    odd = request(message, "TELL", "Set: local\r\nMessage-class: other\r\n")
+    assert server.ask(odd).startswith(b"SPAMD/1.1 76 ")
+
+
+def test_a_waiting_lesson_holds_up_nobody(serve, model, mail):
+    server = serve("--allow-tell")
+    with closing(sqlite3.connect(model)) as writer, server.connect() as teacher:
+        writer.execute("BEGIN IMMEDIATE")
+        teacher.sendall(request(mail("ham"), "TELL", "Set: local\r\nMessage-class: ham\r\n"))
+        assert all(server.is_spam(mail("spam")) for _ in range(20))
+        writer.rollback()
+        assert b"DidSet: local" in teacher.recv(99)
+
+
+def test_eight_learners_beside_the_server(serve, cli, mail, taught):
+    server, lessons = serve(), [mail("ham") for _ in range(32)]
+    with ThreadPoolExecutor(8) as pool:
+        running = [pool.submit(cli, "learn", "spam", "-", input=lesson) for lesson in lessons]
+        while not all(future.done() for future in running):
+            assert server.is_spam(mail("spam"))
+    assert all(future.result() for future in running)
+    assert all(taught(lesson) == "spam" and server.is_spam(lesson) for lesson in lessons)
+
+
+def test_survives_a_broken_model(serve, model, cli, mail, until):
+    server, good, message = serve(), model.read_bytes(), mail("ham")
+    model.write_bytes(b"rubbish" * 999)
+    assert server.is_spam(mail("spam"))
+    assert "as last read" in server.process.stderr.readline()
+    model.write_bytes(good)
+    cli("learn", "spam", "-", input=message)
+    until(lambda: server.is_spam(message))
+
+
+def test_bad_requests_get_one_line(serve, mail):
+    server, packer = serve(), zlib.compressobj(1)
+    bomb = b"".join([*(packer.compress(bytes(1 << 20)) for _ in range(500)), packer.flush()])
+    for status, data in [
+        (76, b"GET / HTTP/1.1\r\n\r\n"),
+        (76, b"\xff" * 300_000),
+        (76, b"CHECK SPAMC/1.5\r\n" + b"A: b\r\n" * 9999),
+        (76, b"CHECK SPAMC/1.5\r\nContent-length: -1\r\n\r\n"),
+        (76, request(mail("ham"))[:-1]),
+        (76, request(b"a", fields="Compress: gzip\r\n")),
+        (65, b"CHECK SPAMC/1.5\r\nContent-length: %d\r\n\r\n" % (MAX_MESSAGE_BYTES + 1)),
+        (65, request(b"not zlib", fields="Compress: zlib\r\n")),
+        (65, request(zlib.compress(mail("ham"))[:-9], fields="Compress: zlib\r\n")),
+        (65, request(bomb, fields="Compress: zlib\r\n")),
+    ]:
+        assert re.fullmatch(rb"SPAMD/1\.1 %d EX_[ -~]+\r\n" % status, server.ask(data, end=True))
+    assert server.megabytes("VmHWM") < 400
+    assert b"Spam: True" in server.ask(b"CHECK SPAMC/1.5\n\n" + mail("spam"), end=True)
+
+
+def test_a_staller_is_timed_out(serve):
+    assert serve("--timeout", "0.2").ask(b"CHECK SP").startswith(b"SPAMD/1.1 75 ")
+
+
+def test_stallers_cannot_take_every_place(serve, mail):
+    def few_files():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))
+
+    server = serve("--timeout", "999", preexec_fn=few_files)
+    with ExitStack() as stack:
+        for _ in range(200):
+            stack.enter_context(server.connect())
+        assert server.is_spam(mail("spam"))
+
+
+def test_stallers_cannot_take_all_memory(serve, mail):
+    server, data = serve("--timeout", "999"), request(bytes(50 << 20))[:-1]
+    with ExitStack() as stack:
+        for _ in range(14):
+            stack.enter_context(server.connect()).sendall(data)
+        assert server.is_spam(mail("spam") + b"prize\n" * 2_000_000)
+        assert server.megabytes("VmHWM") < 550
+
+
+def test_ten_thousand_requests_among_bad_clients(serve, mail):
+    server = serve("--timeout", "5")
+    messages = [mail(kind) for kind in ["spam", "ham"] * 5000]
+
+    def ask(number):
+        if number % 20 == 0:
+            stallers.append(server.connect())
+            with suppress(OSError), server.connect() as rude:
+                rude.sendall(os.urandom(999) if number % 40 else request(messages[number]))
+        return server.is_spam(messages[number])
+
+    stallers = []
+    with ThreadPoolExecutor(32) as pool:
+        verdicts = list(pool.map(ask, range(2000)))
+        warm = server.megabytes()
+        verdicts += pool.map(ask, range(2000, 10_000))
+    for staller in stallers:
+        staller.close()
+    assert verdicts == [True, False] * 5000
+    assert server.megabytes() < warm + 10
+
+
+def test_sigterm_finishes_open_requests(serve, mail, until):
+    server, data = serve(), request(mail("spam"))
+    with server.connect() as connection, server.connect():
+        connection.sendall(data[:50])
+        server.process.send_signal(signal.SIGTERM)
+        until(lambda: not server.path.exists())
+        connection.sendall(data[50:])
+        assert b"Spam: True" in connection.recv(99)
+        assert server.process.wait(30) == 0
+
+
+def test_only_a_stale_socket_is_replaced(serve, cli, model, mail):
+    first = serve()
+    assert first.path.stat().st_mode & 0o777 == 0o600
+    assert "A server is listening" in cli("serve", "--socket", first.path, check=False).stderr
+    assert "is no socket" in cli("serve", "--socket", model, check=False).stderr
+    assert first.is_spam(mail("spam"))
+    first.process.kill()
+    first.process.wait()
+    assert serve().is_spam(mail("spam"))
+
+
+def test_default_places(start, model, short_path, monkeypatch, program, mail):
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(short_path))
+    assert Running(start("serve"), short_path / "textdwv.sock", program).is_spam(mail("spam"))
+    port = re.search(r"127\.0\.0\.1, port (\d+)", start("serve", "--port", 0).stderr.readline())[1]
+    command = [program("spamc"), "-x", "-d", "127.0.0.1", "-p", port, "-y"]
+    assert subprocess.check_output(command, input=mail("ham")) == b"TEXTDWV_HAM"
+
+
+def test_the_starter_must_be_named_and_cannot_be_taught(cli, short_path):
+    command = ["serve", "--socket", short_path / "socket"]
+    assert "No model at" in cli(*command, check=False).stderr
+    result = cli(*command, "--model", "starter", "--allow-tell", check=False)
+    assert "cannot be changed" in result.stderr

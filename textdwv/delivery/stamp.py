@@ -1,0 +1,93 @@
+"""A result as SpamAssassin's points and headers, spliced into the message's own bytes."""
+
+import math
+import re
+from functools import cache
+from typing import NamedTuple, Self
+
+from textdwv.labels import SPAM
+from textdwv.model.verdicts import Result, needed
+
+REQUIRED = 5.0  # SpamAssassin's default, which existing rules assume.
+MIN_POINTS, MAX_POINTS = -10.0, 20.0
+MAX_LABEL_CHARS = 100  # Encoded, this still fits a header line of 998 bytes.
+
+_OWN_NAME = rb"(?:x-spam-(?:flag|status|level)|x-textdwv-verdict)[ \t]*+:"
+_PLAIN_LABEL = re.compile(r"(?!.*=\?)[ -~]+")
+
+
+class Stamp(NamedTuple):
+    verdict: str
+    points: float  # At least REQUIRED if, and only if, the verdict is spam.
+
+    @classmethod
+    def of(cls, result: Result, threshold: float | None = None) -> Self:
+        """Count a point for each unit of log-odds, from REQUIRED where spam begins."""
+        margin = _log_odds(result.scores.get(SPAM, 0.0)) - _log_odds(needed(SPAM, threshold))
+        low, high = (REQUIRED, MAX_POINTS) if result.verdict == SPAM else (MIN_POINTS, 4.9)
+        return cls(result.verdict, min(max(round((REQUIRED + margin) * 10) / 10, low), high))
+
+    @property
+    def is_spam(self) -> bool:
+        return self.verdict == SPAM
+
+    @property
+    def symbol(self) -> str:
+        """The verdict as the name of a SpamAssassin test.
+
+        >>> Stamp("Lists/Python", 0.0).symbol
+        'TEXTDWV_LISTS_PYTHON'
+        """
+        return "TEXTDWV_" + re.sub("[^A-Z0-9]", "_", self.verdict[:MAX_LABEL_CHARS].upper())
+
+    def headers(self) -> list[str]:
+        answer = "Yes" if self.is_spam else "No"
+        return [
+            *["X-Spam-Flag: YES"] * self.is_spam,
+            f"X-Spam-Status: {answer}, score={self.points} required={REQUIRED} tests={self.symbol}",
+            f"X-Spam-Level: {'*' * int(self.points)}",
+            f"X-Textdwv-Verdict: {header_value(self.verdict)}",
+        ]
+
+    def onto(self, message: bytes) -> bytes:
+        """Return the message with these headers first, and without any earlier copy of them."""
+        newline = b"\r" if b"\n" not in message and b"\r" in message else b"\n"
+        opening, blank_line, forgery = _patterns(newline)
+        blank = blank_line.search(message)
+        end = blank.end() if blank else len(message)
+        start = match.end() if (match := opening.match(message, 0, end)) else 0
+        fields = message[start:end]
+        line_end = b"\r\n" if fields.partition(b"\n")[0].endswith(b"\r") else b"\n"
+        ours = "\n".join([*self.headers(), ""]).encode()
+        ours = ours.replace(b"\n", line_end if newline == b"\n" else newline)
+        return b"".join([message[:start], ours, forgery.sub(b"", fields), message[end:]])
+
+
+def header_value(label: str) -> str:
+    r"""Return any label as one line of ASCII, in RFC 2047's encoding if need be.
+
+    >>> header_value("Reçus"), header_value("a\r\nBcc: b")
+    ('=?utf-8?b?UmXDp3Vz?=', 'a  Bcc: b')
+    """
+    label = "".join(c if c.isprintable() else " " for c in label[:MAX_LABEL_CHARS])
+    if _PLAIN_LABEL.fullmatch(label):
+        return label
+    from email.header import Header
+
+    return Header(label, "utf-8").encode(linesep="")
+
+
+@cache
+def _patterns(newline: bytes) -> list[re.Pattern[bytes]]:
+    """Match what stays before our headers, the end of the header block, and a forged header."""
+    patterns = [
+        # An envelope line comes first, and a stray continuation line must not continue ours.
+        rb"(?:>?From (?![ \t]*+:)[^\n]*+\n)*+(?:[ \t][^\n]*+\n)*+",
+        rb"(?<![^\n])\r*\n",
+        rb"(?i)(?<![^\n])%b[^\n]*+\n?(?:[ \t][^\n]*+\n?)*+" % _OWN_NAME,
+    ]
+    return [re.compile(pattern.replace(rb"\n", newline)) for pattern in patterns]
+
+
+def _log_odds(probability: float) -> float:
+    return math.log(max(probability, 1e-12) / max(1 - probability, 1e-12))
