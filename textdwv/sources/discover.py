@@ -1,6 +1,7 @@
 """Paths and labelled sources to shards, in input order."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain, islice
 
 from textdwv.errors import InputError
@@ -11,6 +12,7 @@ from textdwv.sources.labelling import UNLABELLED, Labeller, Rule, Skip
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.plan import Path, Source, Step, labelled_plan, plain_plan
 from textdwv.sources.raw import TOO_LARGE, Shard
+from textdwv.sources.state import State
 from textdwv.sources.stream import Stream
 from textdwv.sources.tally import Place, Tally
 from textdwv.sources.tree import File, maildir_files
@@ -30,7 +32,7 @@ def shards(
     runs = []
     for step in plain_plan(paths):
         run = _entries(step, options, tally)
-        if options.keep_columns and not step.folder.is_maildir:
+        if options.keep_columns and not step.folder.is_mailbox:
             run = chain(list(islice(run, 1)), run)
         runs.append(run)
     return batches(chain.from_iterable(runs))
@@ -56,16 +58,24 @@ def _labelled(plan: list[Step], labeller: Labeller, tally: Tally) -> Iterator[En
 def _entries(step: Step, options: ReadOptions, tally: Tally) -> Iterator[Entry]:
     folder = step.folder
     place = tally.places[folder.path]
+    if folder.read:
+        found = folder.read(partial(_is_wanted, step.rule))
+        yield from _numbered(found, folder.path, step.rule, place)
     for file in maildir_files(folder.path) if folder.is_maildir else folder.files:
         if file.kind is Kind.EMPTY:
             continue
         if file.kind not in step.wanted:
             place.skipped["other files"] += 1
         elif file.kind is Kind.MESSAGE:
-            found = [contents.message_file(file.path, file.state)]
-            yield from _numbered(found, file.path, step.rule, place)
+            message = contents.message_file(file.path, file.state)
+            yield from _numbered([message], file.path, step.rule, place)
         else:
             yield from _numbered(_read(file, step, options, tally), file.path, step.rule, place)
+
+
+def _is_wanted(rule: Rule | None, state: State) -> bool:
+    """Say whether a message is worth downloading."""
+    return not (state.deleted or (rule and isinstance(rule(Found(b"", state)), Skip)))
 
 
 def _numbered(

@@ -1,6 +1,6 @@
 """The rules by which a document of a labelled source gets its label or is left out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import NamedTuple
 from unicodedata import normalize
@@ -46,9 +46,9 @@ class Labeller:
         excluded = any(is_named(folder, name) for name in self.options.exclude)
         return lambda _: _EXCLUDED if excluded else self.final(label)
 
-    def given(self, label: str, folder: str) -> Rule:
+    def given(self, label: str, folder: str, flags: Iterable[str] = ()) -> Rule:
         """The rule for LABEL=PATH. An account's junk, trash, drafts and sent mail stay out."""
-        rule, role = self.fixed(label, folder), self._role(folder)
+        rule, role = self.fixed(label, folder), self.role(folder, flags)
 
         def label_for(found: Found) -> str | Skip:
             result = rule(found)
@@ -61,9 +61,9 @@ class Labeller:
 
         return label_for
 
-    def account(self, folder: str) -> Rule:
+    def account(self, folder: str, flags: Iterable[str] = ()) -> Rule:
         """The rule for a folder of a mail account."""
-        role = self._role(folder)
+        role = self.role(folder, flags)
         return lambda found: self._in_folder(
             folder, role, role is Role.INBOX and found.state.unread
         )
@@ -82,8 +82,8 @@ class Labeller:
         """The rule for a table or an index, whose rows have labels."""
         return self.final(found.label) if found.label else UNLABELLED
 
-    def is_junk(self, folder: str) -> bool:
-        role = self._role(folder)
+    def is_junk(self, folder: str, flags: Iterable[str] = ()) -> bool:
+        role = self.role(folder, flags)
         return role is Role.JUNK or self._in_folder(folder, role, False) == SPAM
 
     def check_takeout(self) -> None:
@@ -91,8 +91,8 @@ class Labeller:
         if self._found_takeout and not self.found_junk and not self.options.folder_labels:
             raise InputError(f"Found no junk folder among the Gmail labels. {ASK_FOR_JUNK}")
 
-    def _role(self, folder: str) -> Role:
-        return role_of(folder, junk_folder=self.options.junk_folder)
+    def role(self, folder: str, flags: Iterable[str] = ()) -> Role:
+        return role_of(folder, flags, self.options.junk_folder)
 
     def _gmail_folder(self, found: Found) -> tuple[str, Role, bool]:
         from textdwv.sources.takeout import folder_of

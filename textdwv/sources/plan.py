@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from textdwv.errors import InputError
 from textdwv.labels import HAM, SPAM
+from textdwv.sources.address import Address, is_address
 from textdwv.sources.batch import Found
 from textdwv.sources.contents import MAIL_KINDS, Kind, split_name
 from textdwv.sources.folders import Role, decode_name, role_of
@@ -35,7 +36,7 @@ def plain_plan(paths: Iterable[Path]) -> list[Step]:
     for path in paths:
         folders = _folders(_existing(path))
         wanted: Collection[Kind | None] = (None, *_DOCUMENTS)
-        if any(folder.is_maildir for folder in folders):
+        if any(folder.is_mailbox for folder in folders):
             wanted = _MAIL
         elif any(file.kind in MAIL_KINDS for folder in folders for file in folder.files):
             wanted = (*_MAIL, Kind.TEXT)  # A table among mail is a list of it or a client's own.
@@ -53,19 +54,19 @@ def labelled_plan(sources: Iterable[Source], labeller: Labeller) -> list[Step]:
     # Mail folders given one by one, as by a shell's "*", are judged together.
     single = _with_mail([fs[0] for label, _, fs in listed if not label and len(fs) == 1])
     labeller.found_junk = SPAM in [labeller.final(label) for label, _ in pairs if label] or any(
-        labeller.is_junk(folder.name) for folder in single
+        labeller.is_junk(folder.name, folder.flags) for folder in single
     )
     steps = []
     for label, path, folders in listed:
         wanted, mail = _wanted(folders), _with_mail(folders)
         company = single if mail and len(folders) == 1 else mail
         if label:
-            steps += [Step(f, labeller.given(label, f.name), wanted) for f in folders]
+            steps += [Step(f, labeller.given(label, f.name, f.flags), wanted) for f in folders]
         elif mail and all(map(_is_takeout, mail)):
             steps += [Step(f, labeller.takeout, wanted) for f in mail]
-        elif _is_account(company, labeller.options):
+        elif is_address(path) or _is_account(company, labeller.options):
             _check_junk(path, company, labeller)
-            steps += [Step(f, labeller.account(f.name), (None, *MAIL_KINDS)) for f in mail]
+            steps += [Step(f, labeller.account(f.name, f.flags), (None, *MAIL_KINDS)) for f in mail]
         else:
             alone = len(pairs) == len(folders) == 1
             steps += [_corpus_step(f, labeller, wanted, alone) for f in folders]
@@ -74,7 +75,7 @@ def labelled_plan(sources: Iterable[Source], labeller: Labeller) -> list[Step]:
 
 def _existing(path: Path) -> str:
     name = os.fspath(path)
-    if name == STDIN or os.path.exists(name):
+    if name == STDIN or is_address(name) or os.path.exists(name):
         return name
     if os.path.exists(expanded := os.path.expanduser(name)):
         return expanded
@@ -85,11 +86,12 @@ def _split(source: Source) -> list[tuple[str | None, str]]:
     """Split LABEL=PATH. A path that exists as it stands has no label, even if it holds "="."""
     if isinstance(source, tuple):
         label, path = source[0], os.fspath(source[1])
-    elif "=" in (name := os.fspath(source)) and not os.path.exists(name):
+    elif "=" in (name := os.fspath(source)) and not (is_address(name) or os.path.exists(name)):
         label, _, path = name.partition("=")
     else:
         return [(None, _existing(name))]
     if not label.strip():
+        path = str(Address.parse(path)) if is_address(path) else path
         raise InputError(f"'={path}' lacks its label. Write it as in spam={path}")
     paths = [path]
     if path != STDIN and not os.path.exists(path):  # No shell expands "spam=~/junk/*.eml".
@@ -101,6 +103,11 @@ def _split(source: Source) -> list[tuple[str | None, str]]:
 
 def _folders(path: str) -> list[Folder]:
     """Every kind of source enters here."""
+    if is_address(path):
+        from textdwv.sources.imap import Account
+
+        address = Address.parse(path)
+        return Account(address, address.password()).folders()
     if path != STDIN and os.path.isdir(path):
         return list(walk(path))
     return [Folder(path, "", [File(path, None)])]
@@ -123,7 +130,7 @@ def _named_folders(path: str, given: set[str], alone: bool) -> list[Folder]:
 
 
 def _kinds(folder: Folder) -> Iterator[Kind | None]:
-    if folder.is_maildir:
+    if folder.is_mailbox:
         yield Kind.MBOX
     for file in folder.files:
         yield file.kind or (None if is_pipe(file.path) else look_at(file.path))
@@ -139,14 +146,14 @@ def _wanted(folders: list[Folder]) -> Collection[Kind | None]:
     kinds = [kind for folder in folders for kind in _kinds(folder)]
     mail = sum(kind in MAIL_KINDS for kind in kinds)
     is_mail = mail > kinds.count(Kind.TEXT) or any(
-        folder.is_maildir or (len(folder.files) == 1 and Kind.MBOX in _kinds(folder))
+        folder.is_mailbox or (len(folder.files) == 1 and Kind.MBOX in _kinds(folder))
         for folder in folders
     )
     return (None, *(_MAIL if is_mail else _DOCUMENTS))
 
 
 def _is_takeout(folder: Folder) -> bool:
-    if folder.is_maildir or list(_kinds(folder)) != [Kind.MBOX] or folder.name.lower() == HAM:
+    if folder.is_mailbox or list(_kinds(folder)) != [Kind.MBOX] or folder.name.lower() == HAM:
         return False
     with Stream(folder.files[0].path) as stream:
         header = stream.head.replace(b"\r", b"").partition(b"\n\n")[0]
@@ -165,7 +172,7 @@ def _is_account(folders: list[Folder], options: ReadOptions) -> bool:
 def _check_junk(path: str, folders: list[Folder], labeller: Labeller) -> None:
     """Without this, spam in a folder of an unknown name would be learned as ham."""
     options = labeller.options
-    if any(labeller.is_junk(folder.name) for folder in folders):
+    if any(labeller.is_junk(folder.name, folder.flags) for folder in folders):
         return
     if options.junk_folder or not (labeller.found_junk or options.folder_labels):
         names = ", ".join([*dict.fromkeys(folder.name for folder in folders if folder.name)][:30])

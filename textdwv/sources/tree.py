@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from textdwv.sources.batch import Found
 from textdwv.sources.contents import Kind, kind_of, split_name
 from textdwv.sources.folders import Role, decode_name, role_of
 from textdwv.sources.state import State, maildir_state
@@ -28,12 +29,19 @@ class File(NamedTuple):
 
 
 class Folder(NamedTuple):
-    """The files whose documents share a label. A Maildir's files are listed when they are read."""
+    """The files whose documents share a label."""
 
     path: str
     name: str  # From the top of its account or corpus, joined by "/". The top itself is "".
     files: list[File]
     is_maildir: bool = False
+    flags: tuple[str, ...] = ()  # An IMAP folder's attributes,
+    read: Callable[[Callable[[State], bool]], Iterator[Found]] | None = None  # and its messages.
+
+    @property
+    def is_mailbox(self) -> bool:
+        """Whether it holds only mail, which is listed when it is read."""
+        return self.is_maildir or self.read is not None
 
 
 def walk(path: str, name: str = "", above: frozenset[str] = frozenset()) -> Iterator[Folder]:
