@@ -24,7 +24,7 @@ def progress(wanted: bool = True) -> Iterator[Callable[[str, int], None]]:
             from rich.live import Live
 
             display = Live(
-                console=Console(stderr=True), auto_refresh=False, transient=True,
+                console=Console(stderr=True, highlight=False), auto_refresh=False, transient=True,
                 redirect_stdout=False, redirect_stderr=False,
             )  # fmt: skip
             display.start()

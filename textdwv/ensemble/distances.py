@@ -9,7 +9,8 @@ from scipy.spatial.distance import cdist
 
 from textdwv.arrays import Floats, Matrix
 
-BLOCK_CELLS = 1 << 18  # Distances held at once: enough queries to keep the dense product fast.
+BLOCK_CELLS = 1 << 17  # Distances held at once, so that they stay in the processor's cache.
+MIN_BLOCK = 20  # Fewer queries at once leave the dense product waiting for memory.
 ROUNDING = 1e-12  # Smaller relative differences are rounding, and mean equal rows.
 FREQUENT = 0.15  # A column that this share of the examples use is cheaper to multiply densely.
 
@@ -37,7 +38,7 @@ class Index:
     def closeness(self, queries: Matrix) -> Iterator[tuple[slice, Floats]]:
         """Yield each block of queries, and its closeness of shape (examples, block)."""
         rows = self._prepared(queries)
-        step = max(1, BLOCK_CELLS // self.size)
+        step = max(MIN_BLOCK, BLOCK_CELLS // self.size)
         blocks = [slice(start, start + step) for start in range(0, rows.shape[0], step)]
         if self.sparse:
             frequent = hstack([rows[:, self._frequent], csr_array(np.ones((rows.shape[0], 1)))])
