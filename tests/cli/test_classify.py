@@ -1,0 +1,84 @@
+import csv
+import gzip
+import io
+import mailbox
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from textdwv import Classifier, read
+
+pytestmark = pytest.mark.usefixtures("own_model")
+
+
+def test_a_newcomer_gets_the_starter_and_one_line_about_it(cli, corpora, monkeypatch):
+    monkeypatch.delenv("TEXTDWV_MODEL")
+    result = cli("classify", corpora / "sample.mbox", "--format", "csv")
+    table = list(csv.DictReader(io.StringIO(result.stdout)))
+    assert len(table) == 12
+    spam = [row["sender"] for row in table if row["verdict"] == "spam"]
+    assert spam and all(sender.endswith(".example>") for sender in spam)
+    note, _counts = result.stderr.splitlines()
+    assert "starter" in note and "textdwv train" in note
+    cli("train", corpora / "labelled")
+    assert "starter" not in cli("classify", corpora / "sample.mbox").stderr
+
+
+def test_rows_are_the_librarys(rows, corpora, own_model):
+    path = corpora / "sample.mbox"
+    found = rows("classify", path, "--combiner", "dudani", "--threshold", 0.99)
+    expected = Classifier.load(own_model).classify(read(path), combiner="dudani", threshold=0.99)
+    assert [row | {"error": None} for row in found] == [result.as_dict() for result in expected]
+    assert [row["index"] for row in found] == list(range(12))
+
+
+def test_rows_are_the_same_for_any_jobs(cli, big_mbox):
+    one, *more = (cli("classify", big_mbox, "--jobs", jobs).stdout for jobs in (1, 2, 3))
+    assert one.count("\n") == 1200
+    assert more == [one, one]
+
+
+def test_every_container_gives_the_same_scores(rows, corpora, sample):
+    Path("in.mbox.gz").write_bytes(gzip.compress((corpora / "sample.mbox").read_bytes()))
+    maildir = mailbox.Maildir("Maildir")
+    for folder in ("eml", "apple"):
+        Path(folder).mkdir()
+    for n, raw in enumerate(sample):
+        maildir.add(raw)
+        Path(f"eml/{n}.eml").write_bytes(raw.replace(b"\n", b"\r\n"))
+        Path(f"apple/{n}.emlx").write_bytes(b"%d\n%b<?xml?><plist></plist>\n" % (len(raw), raw))
+    expected = {row["id"]: row["scores"] for row in rows("classify", corpora / "sample.mbox")}
+    found = rows("classify", "in.mbox.gz", "Maildir", "eml", "apple")
+    found += rows("classify", "-", input=(corpora / "sample.mbox").read_bytes())
+    assert sorted(row["id"] for row in found) == sorted([*expected] * 5)
+    for row in found:
+        assert row["scores"] == pytest.approx(expected[row["id"]], abs=1e-6)
+
+
+def test_an_unreadable_message_keeps_its_row(rows, sample):
+    broken = b"Subject: Win\n" + b"X-Padding: prize\n" * 600_000 + b"\nWin a prize\n"
+    box = mailbox.mbox("in.mbox")
+    for raw in (sample[0], broken, sample[1]):
+        box.add(raw)
+    box.close()
+    found = [(row["verdict"], "error" in row) for row in rows("classify", "in.mbox")]
+    assert found == [("ham", False), ("unsure", True), ("spam", False)]
+
+
+@pytest.mark.parametrize("jobs", ["1", "2"])
+def test_it_ends_quietly_under_head(big_mbox, jobs):
+    command = [sys.executable, "-m", "textdwv", "classify", big_mbox, "--jobs", jobs]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert b'"verdict"' in process.stdout.readline()
+        process.stdout.close()
+        assert process.stderr.read() == b""
+
+
+def test_a_real_download(cli, rows, shared):
+    table = shared / "mail-cases/kaggle-sms.csv"
+    cli("train", table, "--replace")
+    found = rows("classify", table, "--keep-columns")
+    assert len(found) == 206
+    assert sum(row["label"] == row["v1"] for row in found) > 200

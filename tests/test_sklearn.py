@@ -1,0 +1,184 @@
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.compose import make_column_transformer
+from sklearn.datasets import load_iris
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
+from sklearn.utils.estimator_checks import check_estimator
+
+from textdwv import Classifier
+from textdwv.ensemble.names import COMBINERS
+from textdwv.sklearn import DWVClassifier, DWVTextClassifier, TextVectorizer
+
+TICKETS = Path(__file__).parents[1] / "corpora/tickets.csv"
+TABLE = pd.read_csv(TICKETS)
+QUERIES = ["Please refund my payment", "Where is my parcel?", "I forgot my password"]
+ANSWERS = ["billing", "shipping", "login"]
+
+
+def on_vectors():
+    return make_pipeline(TextVectorizer(), DWVClassifier(metric="cosine"))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+def test_check_estimator():
+    results = check_estimator(DWVClassifier())
+    assert sum(result["status"] == "passed" for result in results) > 40
+
+
+@pytest.mark.parametrize("combiner", COMBINERS)
+def test_predict_changes_nothing(combiner):
+    X, y = load_iris(return_X_y=True)
+    model = DWVClassifier(combiner=combiner).fit(X, y)
+    before = pickle.dumps(model)
+    assert model.score(X, y) > 0.9
+    assert pickle.dumps(model) == before
+
+
+def test_batches_do_not_change_the_scores(monkeypatch):
+    X, y = load_iris(return_X_y=True)
+    model = DWVClassifier().fit(X, y)
+    whole = model.predict_proba(X)
+    monkeypatch.setattr("textdwv.sklearn.BATCH_CELLS", 500)
+    assert_array_equal(model.predict_proba(X), whole)
+
+
+def test_the_pure_maximum_decides_as_the_nearest_member_does():
+    rng = np.random.default_rng(0)
+    X, y, queries = rng.random((60, 3)), rng.integers(3, size=60), rng.random((50, 3))
+    owa, nearest, linear = (
+        DWVClassifier(combiner=combiner, owa_weights=weights).fit(X, y).predict(queries).tolist()
+        for combiner, weights in [("owa", [1]), ("nearest", None), ("owa", None)]
+    )
+    assert owa == nearest != linear
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"resampler": "bag"}, {"combiner": "vote"}, {"metric": "l1"}, {"n_members": 0},
+        {"sample_size": 20}, {"owa_weights": [1, -1]}, {"owa_weights": []},
+    ],
+)  # fmt: skip
+def test_bad_parameters_are_value_errors(wrong):
+    with pytest.raises(ValueError, match=r"Choose from|Give a|must be"):
+        DWVClassifier(**wrong).fit([[0], [1]], [0, 1])
+
+
+def test_grid_search_on_a_frame():
+    X, y = load_iris(return_X_y=True, as_frame=True)
+    grid = {"dwvclassifier__n_members": np.array([3, 9]), "dwvclassifier__sample_size": [None, 1]}
+    search = GridSearchCV(
+        make_pipeline(StandardScaler(), DWVClassifier()), grid, error_score="raise"
+    )
+    assert search.fit(X, y.astype("category")).best_score_ > 0.9
+
+
+@pytest.mark.parametrize(
+    ("model", "grid"),
+    [
+        (DWVTextClassifier(), {"n_members": np.array([3, 5]), "random_state": [None]}),
+        (on_vectors(), {"textvectorizer__views": ["stems", ("words", "grams")]}),
+        (make_pipeline(TextVectorizer(), LinearSVC()), {"textvectorizer__class_ratios": [True]}),
+    ],
+)
+def test_grid_search_clone_and_pickle_on_text(model, grid):
+    search = GridSearchCV(model, grid, cv=2, error_score="raise").fit(TABLE.text, TABLE.label)
+    assert pickle.loads(pickle.dumps(search)).predict(QUERIES).tolist() == ANSWERS
+    with pytest.raises(NotFittedError):
+        clone(search.best_estimator_).predict(QUERIES)
+
+
+@pytest.mark.parametrize("make", [DWVTextClassifier, on_vectors])
+def test_every_form_of_column_gives_the_same_scores(make):
+    texts, labels = [*TABLE.text, "", "404"], [*TABLE.label, "bug", "bug"]
+    expected = make().fit(texts, labels).predict_proba(texts)
+    holed = pd.Series([*TABLE.text, None, "404"], index=range(50, 0, -1))
+    mixed = np.array([*TABLE.text, np.nan, 404], object)
+    for X in (holed, holed.astype("string"), holed.to_frame(), mixed, np.array(texts)[:, None]):
+        assert_allclose(make().fit(X, pd.Series(labels)).predict_proba(X), expected)
+
+
+@pytest.mark.parametrize("make", [DWVTextClassifier, on_vectors])
+@pytest.mark.parametrize(
+    ("X", "y", "cause"),
+    [
+        (TABLE, TABLE.label, "one column"),
+        ("one text", ["a"], "in a list"),
+        (["a b", "c d"], ["a", None], "no label"),
+        (["a b", "c d"], ["a", "b", "a"], "3"),
+    ],
+)
+def test_bad_text_input(make, X, y, cause):
+    with pytest.raises(ValueError, match=cause):
+        make().fit(X, y)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        [10, 2, -1, 0],
+        [1.0, 20.0, 3.0, 4.0],
+        [True, False, False, False],
+        ["Junk", "Ham", "Other", "k"],
+        ["junk", "spam", "SPAM", " spam"],
+        ["unsure", "", "None", "nan"],
+    ],
+)
+def test_any_labels_keep_their_columns(names):
+    renamed = dict(zip([*ANSWERS, "bug"], names, strict=True))
+    model = DWVTextClassifier().fit(TABLE.text, [renamed[label] for label in TABLE.label])
+    assert model.classes_.tolist() == sorted(set(names))
+    assert model.predict(QUERIES).tolist() == names[:3]
+    assert_allclose(model.predict_proba(QUERIES).sum(axis=1), 1)
+
+
+@pytest.mark.parametrize("preset", ["default", "classic"])
+def test_the_command_the_library_and_the_estimator_agree(cli, tmp_path, preset):
+    table = TABLE.replace({"label": {"billing": "Junk", "bug": "Ham"}})
+    table.to_csv(tmp_path / "train.csv", index=False)
+    pd.DataFrame({"text": QUERIES}).to_csv(tmp_path / "new.csv", index=False)
+    cli("train", tmp_path / "train.csv", "--preset", preset)
+    rows = cli("classify", tmp_path / "new.csv").stdout.splitlines()
+    scores = [json.loads(row)["scores"] for row in rows]
+    library = Classifier.train(table.text, table.label, preset=preset).classify(QUERIES)
+    assert [result.scores for result in library] == [pytest.approx(row) for row in scores]
+    estimator = DWVTextClassifier(preset).fit(table.text, table.label)
+    assert estimator.classes_.tolist() == ["Ham", "Junk", "login", "shipping"]
+    columns = [[row[name] for name in ("ham", "spam", "login", "shipping")] for row in scores]
+    assert_allclose(estimator.predict_proba(QUERIES), columns, atol=1e-9)
+
+
+def test_vectors_are_scikit_learns_tf_idf_of_the_stems():
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    texts = ["red cat red hat", "red dog", "big dog big big cat", "old hat"]
+    queries = ["red red fox cat", "dog"]
+    ours, theirs = TextVectorizer("stems").fit(texts), TfidfVectorizer(sublinear_tf=True).fit(texts)
+    assert ours.transform(queries).shape == theirs.transform(queries).shape
+    products = [(v.transform(queries) @ v.transform(texts).T).toarray() for v in (ours, theirs)]
+    assert_allclose(*products, atol=1e-6)
+
+
+def test_vectors_are_compact_and_of_unit_length():
+    vectorizer = TextVectorizer(("words", "grams"), max_features=100)
+    vectors = vectorizer.fit_transform([*TABLE.text, ""]).toarray()
+    assert vectors.shape[1] == len(vectorizer.get_feature_names_out()) <= 200
+    assert vectors.any(axis=0).all()
+    assert_allclose(np.linalg.norm(vectors, axis=1), [1] * len(TABLE) + [0])
+
+
+def test_a_text_column_beside_others():
+    columns = make_column_transformer((TextVectorizer(), ["text"]), ("passthrough", ["age"]))
+    model = make_pipeline(columns, DWVClassifier()).fit(TABLE.assign(age=1), TABLE.label)
+    assert model.predict(pd.DataFrame({"text": QUERIES, "age": 1})).tolist() == ANSWERS
