@@ -1,8 +1,10 @@
 """Reproduce the accuracy table of Valdovinos and Sánchez (2009) on its ten UCI tables.
 
 Usage: python scripts/reproduce_paper.py DIR
+       python scripts/reproduce_paper.py --text CORPUS...
 
-DIR holds cancer.csv, heart.csv and so on. The output is Markdown.
+DIR holds cancer.csv, heart.csv and so on. With --text, the same combiners are tried on corpora,
+each a directory of train and test, or of train.jsonl and test.jsonl. The output is Markdown.
 """
 
 import argparse
@@ -17,6 +19,7 @@ from scipy.stats import wilcoxon
 from textdwv.arrays import Floats, Ints
 from textdwv.ensemble.names import RESAMPLERS
 from textdwv.errors import TextdwvError
+from textdwv.evaluation import evaluate
 from textdwv.evaluation.comparison import SIZES, plain
 from textdwv.evaluation.dataset import Dataset, Split, Trial
 from textdwv.evaluation.loading import Reader, Side, dataset_of
@@ -37,6 +40,7 @@ PUBLISHED = {
     "dudani": (95.89, 58.52, 60.87, 67.58, 96.67, 64.24, 75.95, 67.34, 76.02, 83.22),
 }
 COMBINERS = list(PUBLISHED)[1:]
+TEXT_COMBINERS = ("majority", "inverse", "shepard", "modified-shepard", "dudani", "fuzzy-max")
 NINE = [name != "phoneme" for name in TABLES]  # The paper's phoneme figures fit no known table.
 FOLDS = 5
 INNER_FOLDS = 3
@@ -118,20 +122,52 @@ def findings(best_of: Floats) -> str:
     )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("directory", type=Path, help=f"holds {', '.join(TABLES)} as NAME.csv")
-    directory = parser.parse_args().directory
-    try:
-        sides = [Reader().read(directory / f"{name}.csv") for name in TABLES]
-        datasets = [dataset_of(side, Side()) for side in sides]
-    except TextdwvError as error:
-        raise SystemExit(str(error)) from None
+def print_tables(directory: Path) -> None:
+    datasets = [dataset_of(Reader().read(directory / f"{name}.csv"), Side()) for name in TABLES]
     best_of, chosen = np.stack([run_table(dataset, cores()) for dataset in datasets], axis=2)
     print("Accuracy in percent: ours (published).\n")
     print(markdown("Resampler and size chosen on the test folds, as in the paper", best_of))
     print(markdown("Resampler and size chosen inside the training folds", chosen))
     print(findings(best_of))
+
+
+def text_row(corpus: Path) -> str:
+    """Give each combiner's mean errors, and how often it beats and trails majority."""
+    suffix = "" if (corpus / "train").exists() else ".jsonl"
+    train, test = corpus / f"train{suffix}", corpus / f"test{suffix}"
+    default, nearest, *rivals = evaluate(train, test=test, compare=True, jobs=cores()).comparison
+    errors = {
+        name: np.array([one.errors for one in rivals if one.settings.combiner == name])
+        for name in TEXT_COMBINERS
+    }
+    cells = [corpus.name, f"{nearest.errors:,}"]
+    for name, counts in errors.items():
+        leads = errors["majority"] - counts
+        record = f" ({(leads > 0).sum()}:{(leads < 0).sum()})" * (name != "majority")
+        cells.append(f"{counts.mean():,.0f}{record}")
+    return f"| {' | '.join(cells)} | {default.errors:,} |"
+
+
+def print_texts(corpora: list[Path]) -> None:
+    print(f"| | plain 1-NN | {' | '.join(TEXT_COMBINERS)} | default model |")
+    print("|---" * (len(TEXT_COMBINERS) + 3) + "|")
+    for corpus in corpora:
+        print(text_row(corpus), flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    inputs = parser.add_mutually_exclusive_group(required=True)
+    inputs.add_argument("directory", nargs="?", type=Path, help="holds the ten tables as NAME.csv")
+    inputs.add_argument("--text", nargs="+", type=Path, metavar="CORPUS", help="compare on text")
+    arguments = parser.parse_args()
+    try:
+        if arguments.text:
+            print_texts(arguments.text)
+        else:
+            print_tables(arguments.directory)
+    except TextdwvError as error:
+        raise SystemExit(str(error)) from None
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from textdwv.errors import InputError
 from textdwv.evaluation import comparison, protocols
@@ -72,7 +73,8 @@ def evaluate(
         plan = protocols.cross_validation(dataset, groups, folds or FOLDS, settings.seed)
     fixed = [name for name, value in choices.items() if value is not None]
     rivals = comparison.rivals_of(settings, fixed, isinstance(dataset, Corpus)) if compare else []
-    found = _run(dataset, Trial(settings, threshold, rivals), plan, jobs, progress)
+    with threadpool_limits(1):  # The matrices are small, and BLAS threads only wait for each other.
+        found = _run(dataset, Trial(settings, threshold, rivals), plan, jobs, progress)
     truth, tested_groups = dataset.labels[found.rows], groups[found.rows]
     right = np.column_stack([found.labels.astype(np.int16), found.rivals]) == truth[:, None]
     return Evaluation(
