@@ -166,18 +166,20 @@ def test_killed_at_every_step(user, sort, mail, model):
 def test_killed_at_random_over_imap(imap_user, sort, start, mail, model):
     user, chance, before = imap_user(), random.Random(0), model.read_bytes()
     user.create("Junk", "Receipts")
-    began = time.monotonic()
     sort(user, "--apply")
-    duration = time.monotonic() - began
+    journal, statuses = min(journals()), []
     sent = {"spam": [], "ham": [], "Receipts": []}
     for _ in range(12):
         for kind in list(sent) * 5:
             sent[kind].append(mail(kind))
             user.add("INBOX", sent[kind][-1])
-        process = start("sort", user.name, "--apply")
-        time.sleep(duration * chance.uniform(0.6, 1.3))
+        written, process = journal.stat().st_mtime_ns, start("sort", user.name, "--apply")
+        while journal.stat().st_mtime_ns == written and process.poll() is None:
+            time.sleep(0.001)
+        time.sleep(chance.uniform(0, 0.25) ** 2)
         process.kill()
-        process.wait()
+        statuses.append(process.wait())
+    assert {-signal.SIGKILL} <= set(statuses) <= {-signal.SIGKILL, 0}
     sort(user, "--apply")
     found = [user.contents()[folder] for folder in ("Junk", "INBOX", "Receipts")]
     assert found == [[(message, set()) for message in sorted(some)] for some in sent.values()]

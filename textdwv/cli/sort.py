@@ -105,7 +105,7 @@ def _watch(sorter: "Sorter", run: Callable[[], None]) -> None:
             (sorter.recover if pause else sorter.wait)()
             run()
             pause = 0
-        except (Unavailable, ModelError) as error:
+        except (Unavailable, ModelError, FileNotFoundError) as error:
             pause = min(2 * pause or 1, MAX_PAUSE_SECONDS)
             report([f"{error} Trying again in {pause} s."])
 

@@ -60,7 +60,7 @@ class Server:
         self._large, self._lessons = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self._answered: deque[tuple[Client, bytes]] = deque()  # By those threads.
         self._bell, self._ringer = socket.socketpair()
-        self._accepting = False
+        self._accepting, self._next_tick = False, 0.0
         self._stopped_at: float | None = None
 
     def stop(self) -> None:
@@ -71,7 +71,6 @@ class Server:
         self._listener.setblocking(False)
         self._ringer.setblocking(False)
         self._selector.register(self._bell, EVENT_READ)
-        self._next_tick = 0.0
         with self._selector, self._bell, self._ringer, self._large, self._lessons:
             while not self._stopped_at:
                 self._turn()

@@ -46,15 +46,9 @@ class Outcome:
 class Sorter:
     """The journal hears of every move before and after it, so a run may be killed at any point."""
 
-    def __init__(
-        self,
-        mailbox: Mailbox,
-        options: ReadOptions,
-        apply: bool,
-        progress: Callable[[str, int], None] = lambda stage, count: None,
-    ) -> None:
-        self.mailbox, self.progress = mailbox, progress
-        self._options, self._apply = options, apply
+    def __init__(self, mailbox: Mailbox, options: ReadOptions, apply: bool) -> None:
+        self.mailbox, self._options, self._apply = mailbox, options, apply
+        self.progress: Callable[[str, int], None] = lambda stage, count: None
         self._journal = Journal(mailbox.name, writable=apply)
 
     def sort(
@@ -77,15 +71,7 @@ class Sorter:
                 else:
                     entry.judged = True
                     outcome.left[result.verdict] += 1
-        junk = self._filing.targets[SPAM]
-        if junk not in self._filing.labels and any(m.folder == junk for m in moves.values()):
-            outcome.notes.append(f"{'Created' if self._apply else 'Would create'} {junk}.")
-            if self._apply:
-                self.mailbox.create(junk)
-                self._survey(classifier.labels)
-                created = self._filing.targets[SPAM]
-                for entry, move in moves.items():
-                    moves[entry] = move._replace(folder=created) if move.folder == junk else move
+        self._provide_junk_folder(moves, classifier.labels, outcome)
         if moves and not facts.get("unfinished"):  # A killed run and its rerun are undone as one.
             facts.update(run=facts.get("run", 0) + 1, unfinished=True)
         for entry in moves:
@@ -171,6 +157,20 @@ class Sorter:
         for entry in entries:
             entry.judged = False
         facts.update(settings=settings, model=version)
+
+    def _provide_junk_folder(
+        self, moves: dict[Entry, Action], labels: Iterable[str], outcome: Outcome
+    ) -> None:
+        junk = self._filing.targets[SPAM]
+        spam = [entry for entry, move in moves.items() if move.folder == junk]
+        if spam and junk not in self._filing.labels:
+            outcome.notes.append(f"{'Created' if self._apply else 'Would create'} {junk}.")
+            if self._apply:
+                self.mailbox.create(junk)
+                self._survey(labels)  # The server may have put it under a prefix.
+                if (junk := self._filing.targets[SPAM]) not in self._filing.labels:
+                    raise InputError(f"Cannot find {junk} after creating it. Give --junk-folder.")
+                moves.update((entry, moves[entry]._replace(folder=junk)) for entry in spam)
 
     def _move(self, moves: dict[Entry, Action]) -> list[Action]:
         if not self._apply:
