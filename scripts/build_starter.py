@@ -17,14 +17,14 @@ from textdwv.model.settings import Settings
 from textdwv.model.store import Mark, Store
 from textdwv.model.training import Block, encode_fit, fit_blocks
 
-MAX_FEATURES = 1 << 16  # Keeps the file under 5 MB.
-TRUST = 0.5  # Mail has changed since 2002, so the evidence counts for less.
+MAX_FEATURES, SAMPLE_SIZE = 40_000, 0.05  # These keep the file under 5 MB.
+TRUST = 0.8  # Mail has changed since 2002. This flags at most 0.5% of ham in other train halves.
 
 
 def build(corpus: Path, target: Path) -> None:
     documents = list({d.id: d for d in read_labelled(corpus / "train", corpus / "test")}.values())
     examples = [Example.of(document, document.label or "", False) for document in documents]
-    settings = Settings()
+    settings = Settings(sample_size=SAMPLE_SIZE)
     recipe = settings.recipe._replace(views=("words", "grams"), max_features=MAX_FEATURES)
     fit = fit_blocks(
         [Block.of(examples, documents, recipe)], range(len(examples)), settings, recipe

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from textdwv.errors import InputError, ModelError, TextdwvError
 
 if TYPE_CHECKING:
+    from textdwv.evaluation import evaluate
     from textdwv.model.classifier import Classifier
     from textdwv.model.explanation import Explanation
     from textdwv.model.verdicts import Result
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Classifier", "Document", "Explanation", "InputError", "ModelError", "Result", "TextdwvError",
-    "read", "read_labelled",
+    "evaluate", "read", "read_labelled",
 ]  # fmt: skip
 
 _MODULES = {
@@ -22,6 +23,7 @@ _MODULES = {
     "Document": "text.document",
     "Explanation": "model.explanation",
     "Result": "model.verdicts",
+    "evaluate": "evaluation",
     "read": "reading",
     "read_labelled": "reading",
 }

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 from textdwv.ensemble import weights
 from textdwv.ensemble.combiners import combine
-from textdwv.ensemble.learned import Blend, member_evidence, softmax
+from textdwv.ensemble.learned import fit_weights, member_evidence, probabilities
 
 # Three members and two classes. The members say 0, 1 and 1, at distances 0.1, 0.2 and 0.5.
 FOUND = np.array([[[0.1, 0.9], [0.6, 0.2], [1.5, 0.5]]])
@@ -108,10 +108,9 @@ def test_alpha():
 
 
 def test_learned_is_a_softmax_of_weighted_evidence():
-    blend = Blend(np.array([1.7, 3.0, 2.0]), np.array([0.0, 0.5]))
-    first = 1.7 * 10 / 17 + 3 * 1.3 / 3 + 2 * 0.9
-    second = 1.7 * 7 / 17 + 3 * 1.4 / 3 + 2 * 0.8 + 0.5
-    [[share, _]] = softmax(blend.logits(member_evidence(FOUND, "cosine")))
+    first = 1.7 * 10 / 17 + 2 * 0.9
+    second = 1.7 * 7 / 17 + 2 * 0.8
+    [[share, _]] = probabilities(member_evidence(FOUND, "cosine"), np.array([1.7, 2.0]))
     assert share == pytest.approx(1 / (1 + exp(second - first)))
 
 
@@ -120,4 +119,4 @@ def test_learned_finds_the_input_that_tells_and_never_goes_negative():
     labels = rng.integers(2, size=2000)
     evidence = rng.normal(size=(2000, 2, 3)) + np.eye(2)[labels][:, :, None] * [1, 0, -1]
     # For unit normals a distance of 1 apart, the true log odds have the weight 1.
-    assert_allclose(Blend.fit(evidence, labels, np.ones(3)).weights, [1, 0, 0], atol=0.15)
+    assert_allclose(fit_weights(evidence, labels, np.ones(3)), [1, 0, 0], atol=0.15)

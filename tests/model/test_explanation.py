@@ -36,13 +36,13 @@ def test_the_terms_add_up_to_the_log_odds(case):
     explanation = model.explain(document, combiner="learned")
     result, second = explanation.result, explanation.runner_up
     assert result == model.classify_one(document, combiner="learned")
-    total = explanation.trust * sum(term.value * term.weight for term in explanation.terms)
+    total = sum(term.value * term.weight for term in explanation.terms)
     assert total == pytest.approx(log(result.confidence / result.scores[second]), abs=1e-4)
     for term in explanation.terms:
         if term.input == "vote":
             shares = [vote.shares for vote in explanation.votes if vote.view == term.view]
             lead = sum(share.get(result.label, 0) - share.get(second, 0) for share in shares)
-            assert term.value == pytest.approx(lead, abs=1e-6)
+            assert term.value == pytest.approx(lead * explanation.trust[term.view], abs=1e-6)
 
 
 def test_weights_follow_from_the_distances_shown(trained, sample):

@@ -8,12 +8,12 @@ import numpy as np
 from textdwv.arrays import Bools, Floats, Ints, Matrix
 from textdwv.ensemble.combiners import combine
 from textdwv.ensemble.distances import Index, distance_blocks
-from textdwv.ensemble.learned import Blend, member_evidence, softmax
+from textdwv.ensemble.learned import fit_weights, member_evidence, probabilities
 from textdwv.ensemble.members import Members, member_errors, strong_members
 from textdwv.ensemble.resampling import resample
 from textdwv.ensemble.weights import alpha
 
-USUAL_WEIGHTS = np.array([3.0, 0.0, 0.0])  # With little to learn from, follow the 1/d vote.
+USUAL_WEIGHTS = np.array([3.0, 0.0])  # With little to learn from, follow the 1/d vote.
 CHUNK = 16  # Longer chunks waste more padding on small classes.
 
 
@@ -92,7 +92,7 @@ class Ensemble:
     ) -> Floats:
         """Turn the result of a search into scores of shape (queries, classes)."""
         if combiner == "learned":
-            return softmax(self.blend.logits(member_evidence(distances, self.metric)))
+            return probabilities(member_evidence(distances, self.metric), self.weights)
         alphas = self.alphas if combiner == "static" else np.ones(distances.shape[1])
         return combine(combiner, distances, self.metric, alphas, owa_weights)
 
@@ -103,11 +103,12 @@ class Ensemble:
         return alpha(self._errors(self.members), self.n_classes)
 
     @cached_property
-    def blend(self) -> Blend:
+    def weights(self) -> Floats:
+        """The weights of the learned combiner."""
         held_out = self._held_out(self.members)
         others = np.bincount(self.labels)[self.labels] > 1  # A lone example cannot be predicted.
         evidence = member_evidence(held_out[others], self.metric)
-        return Blend.fit(evidence, self.labels[others], USUAL_WEIGHTS)
+        return fit_weights(evidence, self.labels[others], USUAL_WEIGHTS)
 
     def _group(self, samples: list[Ints]) -> Members:
         return Members.group(samples, self.labels, self.n_classes)

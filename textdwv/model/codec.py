@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from textdwv.ensemble.learned import Blend
 from textdwv.ensemble.members import Members
-from textdwv.model.fit import Calibration, Fit
+from textdwv.model.calibration import Calibration
+from textdwv.model.fit import Fit
 from textdwv.model.panel import Panel, View
 from textdwv.model.prototypes import Prototypes
 from textdwv.vectors.postings import Postings
@@ -16,7 +16,7 @@ from textdwv.vectors.weighting import Weighting
 _RECORDS: dict[str, Any] = {
     record.__name__: record
     for record in (
-        Fit, Panel, View, Weighting, Vocabulary, Prototypes, Postings, Members, Calibration, Blend
+        Fit, Panel, View, Weighting, Vocabulary, Prototypes, Postings, Members, Calibration
     )
 }  # fmt: skip
 

@@ -1,16 +1,18 @@
 """Why a document got its verdict, read from the computation that gave it."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
 from textdwv.arrays import Floats
 from textdwv.ensemble.combiners import member_weights, memberships, rank_weights, tally
 from textdwv.labels import UNSURE
-from textdwv.model import trust, verdicts
-from textdwv.model.fit import INPUTS
+from textdwv.model import verdicts
+from textdwv.model.calibration import INPUTS
 from textdwv.model.scorer import Assessment, Scorer
 from textdwv.model.store import Store
+from textdwv.model.trust import MIN_TRUST
 from textdwv.model.verdicts import Judge, Result
 from textdwv.model.words import Word, telling_words
 from textdwv.text.document import Document
@@ -61,7 +63,7 @@ class Explanation:
     neighbours: list[Neighbour]
     votes: list[Vote]
     terms: list[Term]
-    trust: float  # The log odds are this times the sum of the terms' weighted values.
+    trust: dict[str, float]  # By view, from 0 to 1. The terms' values are scaled by it.
     words: list[Word]
 
 
@@ -69,12 +71,12 @@ def explain(store: Store, judge: Judge, document: Document, top: int) -> Explana
     scorer, combiner = judge.scorer, judge.combiner
     if not scorer.classes:
         [empty] = judge([document])
-        return Explanation(empty, combiner, "The model has no examples.", None, [], [], [], 0, [])
+        return Explanation(empty, combiner, "The model has no examples.", None, [], [], [], {}, [])
     assessment = scorer.assess([document], combiner)
     [result] = judge.decide([document], assessment)
     ranking = np.argsort(-assessment.scores[0], kind="stable")
     best, second = int(ranking[0]), int(ranking[:2][-1])
-    trusted = float(assessment.acquaintance[0] * scorer.fit.calibration.maturity)
+    trust = assessment.trust[0] * max(scorer.fit.calibration.maturity, MIN_TRUST)
     return Explanation(
         result,
         combiner,
@@ -82,8 +84,8 @@ def explain(store: Store, judge: Judge, document: Document, top: int) -> Explana
         scorer.classes[second] if second != best else None,
         _neighbours(store, scorer, assessment, document, top),
         _votes(scorer, assessment, document, combiner),
-        _terms(scorer, assessment, document, best, second) if combiner == "learned" else [],
-        max(trusted, trust.MIN_TRUST),
+        _terms(assessment, document, best, second) if combiner == "learned" else [],
+        dict(zip(assessment.findings, trust.tolist(), strict=True)),
         telling_words(scorer, document, assessment.counts, best, second),
     )
 
@@ -105,7 +107,7 @@ def _reason(scorer: Scorer, assessment: Assessment, result: Result, threshold: f
         return f"It could not be read in full: {result.error}"
     if not scorer.fit.calibration.maturity:
         return "The model has not yet seen enough examples of two labels."
-    if assessment.acquaintance[0] < verdicts.UNFAMILIAR:
+    if assessment.trust[0].max() < verdicts.UNFAMILIAR:
         return f"It is empty, or unlike every example. {figures}"
     if scorer.fit.calibration.maturity < 0.9:
         return f"The model has few examples, so it is cautious. {figures}"
@@ -175,15 +177,11 @@ def _shares(combiner: str, distances: Floats, alphas: Floats) -> Floats:
     return support / support.sum(axis=(1, 2), keepdims=True)
 
 
-def _terms(
-    scorer: Scorer, assessment: Assessment, document: Document, best: int, second: int
-) -> list[Term]:
-    blend = scorer.blend_for(document.is_mail)
-    terms = []
-    weights = blend.weights.reshape(-1, len(INPUTS)).tolist()
-    for (view, found), of_view in zip(assessment.findings.items(), weights, strict=True):
-        evidence = found.evidence()[0]
-        values = (evidence[best] - evidence[second]).tolist()
-        if view in _views(assessment, document):
-            terms += [Term(view, *term) for term in zip(INPUTS, values, of_view, strict=True)]
-    return [*terms, Term("all", "bias", float(blend.biases[best] - blend.biases[second]), 1.0)]
+def _terms(assessment: Assessment, document: Document, best: int, second: int) -> list[Term]:
+    leads = assessment.inputs[0, best] - assessment.inputs[0, second]
+    names = product(assessment.findings, INPUTS)
+    return [
+        Term(view, name, float(lead), float(weight))
+        for (view, name), lead, weight in zip(names, leads, assessment.weights[0], strict=True)
+        if view in _views(assessment, document)
+    ]

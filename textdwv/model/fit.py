@@ -1,36 +1,22 @@
 """Fit the panel, and the combiner on the panel's held-out findings."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from textdwv.arrays import Bools, Floats, Ints
-from textdwv.ensemble.learned import Blend
-from textdwv.model import trust
-from textdwv.model.panel import Panel, evidence_of
+from textdwv.arrays import Bools, Ints
+from textdwv.labels import SPAM
+from textdwv.model.calibration import Calibration, Evidence
+from textdwv.model.examples import Example
+from textdwv.model.padding import padded_spam
+from textdwv.model.panel import Panel
 from textdwv.model.settings import Recipe, Settings
 from textdwv.parallel import ordered_map
-from textdwv.vectors.views import BATCH, Counts, take_counts
+from textdwv.vectors.views import BATCH, Counts, count_views, take_counts
 
 FOLDS = 4
 ENOUGH_HELD_OUT = 4000  # A dozen weights need no more, so large sets run fewer folds.
-INPUTS = ("vote", "membership", "nearest", "prototype")
-USUAL_WEIGHTS = {
-    "words": (0.8, 1.0, 2.0, 2.0),
-    "grams": (0.8, 1.0, 2.0, 1.0),
-    "headers": (1.2, 1.0, 1.0, 1.5),
-    "stems": (3.0, 1.0, 2.0, 0.0),
-}
-
-
-class Calibration(NamedTuple):
-    """What held-out examples taught about the panel's findings."""
-
-    blend: Blend
-    text_blend: Blend  # For a document without headers.
-    usual_familiarity: float
-    maturity: float
 
 
 class Fit(NamedTuple):
@@ -46,55 +32,50 @@ class Fit(NamedTuple):
 
 
 class HeldOut(NamedTuple):
+    evidence: Evidence
     labels: Ints
-    evidence: Floats
-    familiarity: Floats
 
 
 class Fitter(NamedTuple):
     """Fits panels on one set of examples."""
 
-    counts: Counts
+    examples: Sequence[Example]
+    classes: Sequence[str]
     labels: Ints
+    counts: Counts
     settings: Settings
     recipe: Recipe
 
     def run(self, jobs: int = 1) -> tuple[Panel, HeldOut]:
+        """Return the panel of all examples, and other panels' evidence on held-out ones."""
         if self.recipe.prototypes:
             import sklearn.svm  # noqa: F401  Once, before the workers fork.
-        panel, *held = ordered_map(
-            self._task, [None, *_folds(self.labels, self.settings.seed)], jobs
-        )
-        assert isinstance(panel, Panel)
-        n_inputs = len(INPUTS) * len(self.counts)
-        none = HeldOut(self.labels[:0], np.zeros((0, self._n_classes, n_inputs)), np.zeros(0))
-        return panel, HeldOut(*map(np.concatenate, zip(none, *held, strict=True)))
+        tasks = [None, *_folds(self.labels, self.settings.seed)]
+        [panel], *folds = ordered_map(self._task, tasks, jobs)
+        batches = [batch for fold in folds for batch in fold]
+        if not batches:  # Every class has one example, so there is nothing to calibrate on.
+            evidence = self._evidence(panel, take_counts(self.counts, np.arange(1)))
+            return panel, HeldOut(Evidence(*(part[:0] for part in evidence)), self.labels[:0])
+        evidence = Evidence(*map(np.concatenate, zip(*(b.evidence for b in batches), strict=True)))
+        return panel, HeldOut(evidence, np.concatenate([batch.labels for batch in batches]))
 
-    @property
-    def _n_classes(self) -> int:
-        return int(self.labels.max()) + 1
-
-    def _task(self, held: Ints | None) -> Panel | HeldOut:
-        """Fit on every example, or fit without ``held`` and return the findings on those."""
+    def _task(self, held: Ints | None) -> list[Any]:
+        """Return the panel of every example, or the batches of evidence on ``held``."""
         rows = np.setdiff1d(np.arange(len(self.labels)), () if held is None else held)
         panel = Panel.fit(self.counts, self.labels, rows, self.settings, self.recipe)
         if held is None:
-            return panel
-        evidence, familiarity = [], []
-        for start in range(0, len(held), BATCH):
-            findings = panel.examine(take_counts(self.counts, held[start : start + BATCH]))
-            evidence.append(evidence_of(findings))
-            familiarity.append(trust.familiarity(findings))
-        return HeldOut(self.labels[held], np.concatenate(evidence), np.concatenate(familiarity))
+            return [panel]
+        return [HeldOut(self._evidence(panel, c), labels) for c, labels in self._batches(held)]
 
+    def _evidence(self, panel: Panel, counts: Counts) -> Evidence:
+        return Evidence.of(panel.examine(counts), self.classes)
 
-def calibrate(held: HeldOut, views: Sequence[str], maturity: float) -> Calibration:
-    usual = np.concatenate([USUAL_WEIGHTS[view] for view in views])
-    blend = text_blend = Blend.fit(held.evidence, held.labels, usual)
-    if "headers" in views:
-        textual = np.repeat([view != "headers" for view in views], len(INPUTS))
-        text_blend = Blend.fit(held.evidence * textual, held.labels, usual * textual)
-    return Calibration(blend, text_blend, trust.usual_limit(held.familiarity), maturity)
+    def _batches(self, held: Ints) -> Iterator[tuple[Counts, Ints]]:
+        for rows in np.split(held, range(BATCH, len(held), BATCH)):
+            yield take_counts(self.counts, rows), self.labels[rows]
+        if "headers" in self.counts and (padded := padded_spam([self.examples[r] for r in held])):
+            labels = np.full(len(padded), self.classes.index(SPAM))
+            yield count_views(padded, list(self.counts)), labels
 
 
 def _folds(labels: Ints, seed: int) -> list[Ints]:

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from textdwv.arrays import Bools, Floats, Ints
-from textdwv.ensemble.learned import member_evidence
 from textdwv.ensemble.members import Members, member_errors, strong_members
 from textdwv.ensemble.resampling import resample
 from textdwv.ensemble.weights import alpha
 from textdwv.model.prototypes import Prototypes
 from textdwv.model.settings import Recipe, Settings
+from textdwv.model.trust import known_share
 from textdwv.vectors.postings import Postings, thinned
 from textdwv.vectors.rows import Rows
 from textdwv.vectors.views import Counts
@@ -47,18 +47,7 @@ class Findings(NamedTuple):
 
     distances: Floats  # To each member's nearest example; shape (queries, members, classes).
     margins: Floats  # From the prototypes; shape (queries, classes).
-    known: Floats  # The share of each query's term frequencies that the vocabulary has.
-
-    def evidence(self) -> Floats:
-        """Return the inputs of the learned combiner; shape (queries, classes, inputs)."""
-        return np.dstack([member_evidence(self.distances, "cosine"), self.margins])
-
-
-def evidence_of(findings: dict[str, Findings]) -> Floats:
-    """Return every view's evidence side by side, computed in one pass."""
-    merged = Findings(*map(np.concatenate, zip(*findings.values(), strict=True))).evidence()
-    by_view = merged.reshape(len(findings), -1, *merged.shape[1:])
-    return by_view.transpose(1, 2, 0, 3).reshape(*by_view.shape[1:3], -1)
+    known: Floats  # The share of each query's term frequencies that the vocabulary has, or NaN.
 
 
 class Panel(NamedTuple):
@@ -120,7 +109,7 @@ class Panel(NamedTuple):
                 view.prototypes.margins(vectors, slots, n_classes)
                 if view.prototypes
                 else np.zeros((rows.n_rows, n_classes)),
-                rows.sums(rows.values * (slots > 0)) / np.maximum(rows.sums(rows.values), 1e-9),
+                known_share(name, rows, slots),
             )
         return findings
 

@@ -19,7 +19,6 @@ class Prototypes(NamedTuple):
     classes: Ints
     weights: Ints
     step: float
-    intercepts: Floats
 
     @classmethod
     def fit(cls, vectors: Rows, slots: Ints, labels: Ints, width: int) -> Self:
@@ -29,11 +28,14 @@ class Prototypes(NamedTuple):
         matrix = vectors._replace(features=slots).where(slots > 0).to_scipy(width)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             warnings.filterwarnings("ignore", "The number of unique classes")
-            svm = LinearSVC(C=COST, tol=TOLERANCE, dual=True, max_iter=100, random_state=0)
-            svm.fit(matrix, labels)
+            # An intercept would hand every unfamiliar document to the largest class.
+            svm = LinearSVC(
+                C=COST, tol=TOLERANCE, fit_intercept=False, class_weight="balanced",
+                dual=True, max_iter=100, random_state=0,
+            ).fit(matrix, labels)  # fmt: skip
         step = float(np.abs(svm.coef_).max() / 32767) or 1.0
         weights = np.rint(svm.coef_.T / step).astype(np.int16, order="C")
-        return cls(svm.classes_, weights, step, svm.intercept_)
+        return cls(svm.classes_, weights, step)
 
     def by_class(self, columns: Floats, n_classes: int, absent: float) -> Floats:
         """Spread the stored columns over all classes; shape (rows, classes)."""
@@ -46,4 +48,4 @@ class Prototypes(NamedTuple):
         weights = self.weights.take(slots, axis=0).astype(np.float32)
         edges = vectors.edges.tolist()
         products = [vectors.values[row].dot(weights[row]) for row in map(slice, edges, edges[1:])]
-        return self.by_class(np.array(products) * self.step + self.intercepts, n_classes, OUTSIDE)
+        return self.by_class(np.array(products) * self.step, n_classes, OUTSIDE)

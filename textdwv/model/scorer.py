@@ -7,14 +7,15 @@ import numpy as np
 
 from textdwv.arrays import Floats
 from textdwv.ensemble.combiners import combine
-from textdwv.ensemble.learned import Blend, softmax
+from textdwv.ensemble.learned import probabilities
 from textdwv.ensemble.members import Members
-from textdwv.model import trust
+from textdwv.model.calibration import INPUTS, Calibration, Evidence
 from textdwv.model.copies import Copy, Lessons, fingerprints
-from textdwv.model.fit import INPUTS, Calibration, Fit
-from textdwv.model.panel import Findings, Panel, View, evidence_of
+from textdwv.model.fit import Fit
+from textdwv.model.panel import Findings, Panel, View
 from textdwv.model.settings import Settings
 from textdwv.model.training import Block
+from textdwv.model.trust import MIN_TRUST, by_view
 from textdwv.text.document import Document
 from textdwv.vectors.postings import Postings
 from textdwv.vectors.sketch import BINS
@@ -30,7 +31,9 @@ class Assessment(NamedTuple):
 
     counts: Counts
     findings: dict[str, Findings]
-    acquaintance: Floats
+    trust: Floats  # Shape (documents, views).
+    inputs: Floats  # Of the learned combiner; shape (documents, classes, views × inputs).
+    weights: Floats  # Of those inputs, for each document.
     copies: list[Copy | None]
     scores: Floats  # Shape (documents, classes).
 
@@ -67,12 +70,12 @@ class Scorer:
     def assess(self, documents: Sequence[Document], combiner: str) -> Assessment:
         counts = count_views(documents, list(self.panel.views))
         findings = self.panel.examine(counts)
-        calibration = self.fit.calibration
-        acquaintance = trust.acquaintance(
-            trust.familiarity(findings), calibration.usual_familiarity
-        )
+        evidence, calibration = Evidence.of(findings, self.classes), self.fit.calibration
+        trust = by_view(list(findings), evidence.known, evidence.nearest, calibration.usual_limits)
+        inputs = evidence.trusted(trust * max(calibration.maturity, MIN_TRUST))
+        weights = calibration.weights[[int(document.is_mail) for document in documents]]
         if combiner == "learned":
-            scores = self._learned(documents, findings, acquaintance * calibration.maturity)
+            scores = probabilities(inputs, weights[:, None])
         else:
             scores = self._voted(documents, findings, combiner)
         if len(self.classes) == 1:
@@ -85,15 +88,7 @@ class Scorer:
                 if copy:
                     scores[row] *= COPY_DOUBT
                     scores[row, self.labels[copy.example]] += 1 - COPY_DOUBT
-        return Assessment(counts, findings, acquaintance, copies, scores)
-
-    def blend_for(self, is_mail: bool) -> Blend:
-        """Return the learned combiner. A label taught since the fit has no bias yet."""
-        calibration = self.fit.calibration
-        blend = calibration.blend if is_mail else calibration.text_blend
-        return Blend(
-            blend.weights, np.append(blend.biases, [0] * (len(self.classes) - len(blend.biases)))
-        )
+        return Assessment(counts, findings, trust, inputs, weights, copies, scores)
 
     def voters(self, findings: Mapping[str, Findings], is_mail: bool) -> tuple[Floats, Floats]:
         """Return the distances and static weights of the members of every view that applies."""
@@ -102,15 +97,6 @@ class Scorer:
             found.distances for found, use in zip(findings.values(), applies, strict=True) if use
         ]
         return np.concatenate(distances, axis=1), self.panel.alphas[applies].ravel()
-
-    def _learned(
-        self, documents: Sequence[Document], findings: dict[str, Findings], trusted: Floats
-    ) -> Floats:
-        evidence = evidence_of(findings)
-        logits = np.empty(evidence.shape[:2])
-        for is_mail, rows in _by_kind(documents):
-            logits[rows] = self.blend_for(is_mail).logits(evidence[rows])
-        return softmax(logits * np.maximum(trusted, trust.MIN_TRUST)[:, None])
 
     def _voted(
         self, documents: Sequence[Document], findings: dict[str, Findings], combiner: str
@@ -122,21 +108,26 @@ class Scorer:
         return scores
 
     def _updated_panel(self, lessons: Sequence[Block]) -> Panel:
-        """Add the lessons to every member, and take the withdrawn examples out."""
+        """Deal the lessons out among the members, and take the withdrawn examples out.
+
+        A lesson given to every member would outvote the fitted examples on merely similar mail.
+        """
         panel = self.fit.panel
         first = len(panel.examples)
         examples = np.append(panel.examples, np.arange(len(self.fit.ids), len(self.ids)))
         labels = self.labels[examples]
+        samples = panel.members.samples()
+        recent = np.arange(first, len(examples))
         samples = [
-            np.append(sample[labels[sample] >= 0], np.arange(first, len(examples)))
-            for sample in panel.members.samples()
+            np.append(sample[labels[sample] >= 0], recent[member :: len(samples)])
+            for member, sample in enumerate(samples)
         ]
         views = dict(panel.views)
         if lessons:
             counts = stack_counts([block.counts for block in lessons])
             for name, view in views.items():
-                recent = Postings.of(panel.queries(name, counts), first)
-                views[name] = view._replace(postings=(*view.postings, recent))
+                taught = Postings.of(panel.queries(name, counts), first)
+                views[name] = view._replace(postings=(*view.postings, taught))
         members = Members.group(samples, labels, len(self.classes))
         return panel._replace(views=views, examples=examples, members=members)
 
@@ -157,7 +148,6 @@ def _blank(settings: Settings) -> Fit:
     members = Members(none, np.zeros((settings.members, 0), np.intp))
     alphas = np.ones((len(views), settings.members))
     panel = Panel(views, settings.recipe.kept_features, none, members, alphas)
-    blend = Blend(np.ones(len(views) * len(INPUTS)), np.zeros(0))
-    calibration = Calibration(blend, blend, 1.0, 0.0)
+    calibration = Calibration(np.ones((2, len(views) * len(INPUTS))), np.ones(len(views)), 0.0)
     sketches = np.zeros((0, BINS), np.uint16)
     return Fit((), panel, calibration, none.astype("S"), none, none.astype(bool), sketches)

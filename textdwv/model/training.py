@@ -1,5 +1,6 @@
 """Gather new and stored examples, fit, and store the result in one transaction."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
@@ -10,9 +11,10 @@ import numpy as np
 from textdwv.arrays import Ints
 from textdwv.errors import InputError, ModelError
 from textdwv.model import codec, database, trust
+from textdwv.model.calibration import Calibration
 from textdwv.model.copies import fingerprints
 from textdwv.model.examples import Example, check_kind, check_label_count, outranks
-from textdwv.model.fit import Fit, Fitter, calibrate
+from textdwv.model.fit import Fit, Fitter
 from textdwv.model.settings import Recipe, Settings
 from textdwv.model.store import Facts, Mark, Store
 from textdwv.model.teaching import ENOUGH_EXAMPLES
@@ -113,12 +115,13 @@ def fit_blocks(
         for view in recipe.views
         if has_mail or view != "headers"
     }
-    panel, held = Fitter(counts, labels, settings, recipe).run(jobs)
-    young = taught.all() and np.count_nonzero(np.bincount(labels) >= ENOUGH_EXAMPLES) < 2
+    panel, held_out = Fitter(examples, classes, labels, counts, settings, recipe).run(jobs)
+    sizes = Counter(example.label for example in examples)
+    young = taught.all() and sum(size >= ENOUGH_EXAMPLES for size in sizes.values()) < 2
     return Fit(
         tuple(classes),
         panel,
-        calibrate(held, list(counts), 0.0 if young else trust.maturity(labels)),
+        Calibration.fit(list(counts), *held_out, 0.0 if young else trust.maturity(sizes)),
         np.array([example.id for example in examples], "S"),
         labels,
         taught,

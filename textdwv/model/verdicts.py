@@ -10,9 +10,9 @@ from textdwv.model.scorer import Assessment, Scorer
 from textdwv.text.document import Document
 from textdwv.vectors.views import BATCH
 
-THRESHOLD = 0.7
+THRESHOLD = 0.8
 SPAM_CAUTION = 10  # A false "spam" is the worst error, so it is allowed about a tenth of the doubt.
-UNFAMILIAR = 0.5  # Below this acquaintance, a share of the vote means nothing.
+UNFAMILIAR = 0.5  # Below this trust in every view, a share of the vote means nothing.
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +70,7 @@ class Judge:
     def decide(self, documents: Sequence[Document], assessment: Assessment) -> list[Result]:
         classes = self.scorer.classes
         # The learned combiner has unfamiliarity in its probabilities already.
-        familiar = (self.combiner == "learned") | (assessment.acquaintance >= UNFAMILIAR)
+        familiar = (self.combiner == "learned") | (assessment.trust.max(axis=1) >= UNFAMILIAR)
         results = []
         for document, scores, best, trusted, copy in zip(
             documents,

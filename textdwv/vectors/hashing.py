@@ -1,6 +1,6 @@
 """Hash and count the tokens of a whole batch of UTF-8 texts with array operations."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,8 @@ N_FEATURES = 1 << FEATURE_BITS
 WORD_BYTES = 16  # Longer words are told apart by their start.
 
 _STEPS = 1024  # Token weights are rounded to this many steps, to sort along with the token.
+_GRAM_BITS = 18  # The other 14 number the texts of a batch.
+_NO_GRAM = np.uint32(0xFFFFFFFF)  # Sorts last.
 _GOLDEN, _PRIME = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB4F)
 _LOW_BYTES = [(1 << 8 * n) - 1 for n in range(9)]
 _HEAD_MASKS = np.array(_LOW_BYTES + _LOW_BYTES[-1:] * 8, np.uint64)
@@ -105,25 +107,27 @@ def _keys(tokens: Tokens, weights: Floats | float) -> Ints:
     return keys
 
 
-def count_grams(texts: Sequence[bytes], size: int) -> Rows:
-    """Count every run of ``size`` bytes, at most four, in up to 1,024 texts."""
+def count_grams(texts: Sequence[bytes], reaches: Mapping[int, int]) -> Rows:
+    """Count runs of bytes. ``reaches`` says for each size, up to 3, how far into a text to read."""
+    cells = np.concatenate([_grams([t[:reach] for t in texts], n) for n, reach in reaches.items()])
+    cells.sort()
+    cells = cells[: cells.searchsorted(_NO_GRAM)]
+    firsts = run_starts(cells)
+    values = np.diff(firsts, append=len(cells)).astype(np.float32)
+    return _rows(len(texts), cells.take(firsts), _GRAM_BITS, values)
+
+
+def _grams(texts: Sequence[bytes], size: int) -> Ints:
+    """Pack text and feature into 32 bits for the run that starts at each byte."""
     data, edges = _joined(texts)
-    lengths = edges[1:] - edges[:-1]
     windows = np.ndarray(edges[-1] - 1, "<u4", data, offset=1, strides=(1,))
     cells = windows & np.uint32(_LOW_BYTES[size])
     cells *= np.uint32(0x9E3779B1)
-    cells >>= 32 - 18
-    cells |= (np.arange(len(texts), dtype=np.uint32) << 18).repeat(lengths)
-    # Windows that reach into the next text sort last, and are cut off.
-    overhang = np.minimum(lengths, size)
-    cells[np.maximum(edges[1:, None] - 1 - np.arange(1, size + 1), edges[:-1, None] - 1)] = (
-        0xFFFFFFFF
-    )
-    cells.sort()
-    cells = cells[: len(cells) - overhang.sum()]
-    firsts = run_starts(cells)
-    values = np.diff(firsts, append=len(cells)).astype(np.float32)
-    return _rows(len(texts), cells.take(firsts), 18, values)
+    cells >>= 32 - _GRAM_BITS
+    cells |= (np.arange(len(texts), dtype=np.uint32) << _GRAM_BITS).repeat(edges[1:] - edges[:-1])
+    overhanging = np.maximum(edges[1:, None] - np.arange(1, size + 1), edges[:-1, None])
+    cells[overhanging - 1] = _NO_GRAM
+    return cells
 
 
 def _rows(n_texts: int, cells: Ints, bits: int, values: Floats) -> Rows:

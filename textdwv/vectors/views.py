@@ -16,8 +16,7 @@ BATCH = 64  # Documents per pass: their arrays stay in the processor's cache.
 MAX_CHARACTERS = 10_000
 HALF_WEIGHT_BYTES = 500  # A word this far into the text counts half: openings say the most.
 PAIR_WEIGHT = 0.5
-GRAM_BYTES = 1000
-GRAM = 3
+GRAM_REACHES = {2: 1500, 3: 400}  # Bytes read for each size. Short grams saturate more slowly.
 
 Counts = dict[str, Rows]  # By view.
 
@@ -48,8 +47,8 @@ def _words(batch: Batch) -> Rows:
 
 
 def _grams(batch: Batch) -> Rows:
-    starts = [text[:GRAM_BYTES].translate(_DIGITS_TO_ZERO) for text in batch.texts]
-    return _saturated(hashing.count_grams(starts, GRAM))
+    starts = [text[: GRAM_REACHES[2]].translate(_DIGITS_TO_ZERO) for text in batch.texts]
+    return _saturated(hashing.count_grams(starts, GRAM_REACHES))
 
 
 def _headers(batch: Batch) -> Rows:

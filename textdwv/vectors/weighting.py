@@ -8,7 +8,7 @@ from textdwv.arrays import Floats, Ints
 from textdwv.vectors.rows import Rows
 from textdwv.vectors.vocabulary import Vocabulary
 
-SMOOTHING = 2.0  # Imagined uses of each feature, shared among the classes by their size.
+SMOOTHING = 4.0  # Imagined uses of each feature, shared among the classes by their size.
 
 
 class Weighting(NamedTuple):
@@ -49,7 +49,7 @@ def class_ratios(uses: Floats) -> Floats:
     ``uses`` counts the documents with a feature; shape (classes, features).
 
     >>> class_ratios(np.array([[8.0, 1.0, 0.0], [0.0, 1.0, 8.0]])).round(2).tolist()
-    [2.2, 0.0, 2.2]
+    [1.61, 0.0, 1.61]
     """
     totals = uses.sum(axis=0)
     best = np.zeros_like(totals)
