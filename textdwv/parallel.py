@@ -1,5 +1,6 @@
 """Run one function over a stream of work, here, in local processes or on a Dask cluster."""
 
+import gc
 import os
 import sys
 from collections import deque
@@ -82,6 +83,7 @@ def _start_worker(key: str, function: Callable[..., Any]) -> None:
     import signal
     from threading import Thread
 
+    gc.freeze()  # A collection would touch, and so copy, every page shared with the parent.
     _installed[key] = function
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent handles Ctrl-C.
     Thread(target=_end_with_parent, daemon=True).start()

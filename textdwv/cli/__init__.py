@@ -17,7 +17,7 @@ def main() -> None:
     """Run the command line. Every error that a user can mend ends here, as one line."""
     # Work is spread over processes, so BLAS threads would only compete with them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(50_000)  # Collections during imports would cost a tenth of a short run.
+    gc.set_threshold(200_000)  # Collections during imports would cost a tenth of a short run.
     try:
         status = _run(sys.argv[1:])
         sys.stdout.flush()

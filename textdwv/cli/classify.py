@@ -80,8 +80,7 @@ def _classify(judge: "Judge", formatter: Formatter, shard: "Shard") -> tuple[byt
     raws = shard.read()
     documents = list(map(parse, raws))
     results = judge(documents)
-    rows = (
-        result.as_dict() | {"text": document.text, "columns": raw.columns}
-        for result, document, raw in zip(results, documents, raws, strict=True)
-    )
+    rows = [result.as_dict() for result in results]
+    for row, document, raw in zip(rows, documents, raws, strict=True):
+        row["text"], row["columns"] = document.text, raw.columns
     return formatter.rows(rows), Counter(result.verdict for result in results)

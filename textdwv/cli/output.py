@@ -133,8 +133,8 @@ class Formatter:
 
     def _json(self, row: Row) -> str:
         record = {name: value for name in self.fields if (value := row.get(name)) is not None}
-        for name, cell in (row.get("columns") or {}).items():
-            record[self._kept_name(name)] = cell
+        if columns := row.get("columns"):
+            record |= {self._kept_name(name): cell for name, cell in columns.items()}
         return _JSON.encode(record) + "\n"
 
     def _csv_cells(self, row: Row) -> list[object]:

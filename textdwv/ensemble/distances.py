@@ -35,21 +35,22 @@ class Index:
         offsets = _squared_norms(rows) * (-0.5 if metric == "euclidean" else 0)
         self._dense = np.column_stack([rows[:, self._frequent].toarray(), offsets])
 
-    def closeness(self, queries: Matrix) -> Iterator[tuple[slice, Floats]]:
-        """Yield each block of queries, and its closeness of shape (examples, block)."""
+    def closeness(self, queries: Matrix) -> Iterator[tuple[int, Floats]]:
+        """Yield the first query of each block, and its closeness of shape (block, examples)."""
         rows = self._prepared(queries)
         step = max(MIN_BLOCK, BLOCK_CELLS // self.size)
-        blocks = [slice(start, start + step) for start in range(0, rows.shape[0], step)]
         if self.sparse:
             frequent = hstack([rows[:, self._frequent], csr_array(np.ones((rows.shape[0], 1)))])
-            for block in blocks:
-                products = self._dense @ frequent[block].toarray().T
-                products += self._rare_products(rows[block]).T
-                yield block, products
-        elif self.metric == "cosine":
-            yield from ((block, self._dense @ rows[block].T) for block in blocks)
-        else:  # Differences lose no digits on unscaled tables.
-            yield from ((block, -cdist(self._dense, rows[block])) for block in blocks)
+        for start in range(0, rows.shape[0], step):
+            block = slice(start, start + step)
+            if self.sparse:
+                products = self._rare_products(rows[block])
+                products += frequent[block].toarray() @ self._dense.T
+                yield start, products
+            elif self.metric == "cosine":
+                yield start, rows[block] @ self._dense.T
+            else:  # Differences lose no digits on unscaled tables.
+                yield start, -cdist(rows[block], self._dense)
 
     def distances(self, queries: Matrix, closeness: Floats) -> Floats:
         """Turn closeness of shape (queries, any) into distances."""
@@ -94,8 +95,8 @@ class Index:
 def distance_blocks(queries: Matrix, examples: Matrix, metric: str) -> Iterator[tuple[int, Floats]]:
     """Yield the first query of each block, and its distances of shape (block, examples)."""
     index = Index(examples, metric)
-    for block, closeness in index.closeness(queries):
-        yield block.start, index.distances(queries[block], closeness.T)
+    for start, closeness in index.closeness(queries):
+        yield start, index.distances(queries[start : start + len(closeness)], closeness)
 
 
 def _squared_norms(rows: Matrix) -> Floats:

@@ -1,47 +1,18 @@
 """An ensemble over the rows of a matrix, with exact search."""
 
 from functools import cached_property
-from typing import NamedTuple, Self
 
 import numpy as np
 
 from textdwv.arrays import Bools, Floats, Ints, Matrix
 from textdwv.ensemble.combiners import combine
-from textdwv.ensemble.distances import Index, distance_blocks
+from textdwv.ensemble.distances import Index
 from textdwv.ensemble.learned import fit_weights, member_evidence, probabilities
 from textdwv.ensemble.members import Members, member_errors, strong_members
 from textdwv.ensemble.resampling import resample
 from textdwv.ensemble.weights import alpha
 
 USUAL_WEIGHTS = np.array([3.0, 0.0])  # With little to learn from, follow the 1/d vote.
-CHUNK = 16  # Longer chunks waste more padding on small classes.
-
-
-class Chunks(NamedTuple):
-    """The rows of each member and class in equal chunks, padded with repeats.
-
-    Taking the maximum of all chunks and queries at once keeps NumPy's loops long, which pays when
-    members hold many rows.
-    """
-
-    rows: Ints  # Shape (CHUNK, chunks).
-    starts: Ints  # The first chunk of each member and class; shape (members, classes).
-
-    @classmethod
-    def of(cls, members: Members) -> Self:
-        counts = members.counts.ravel()  # None is 0, since every sample has every class.
-        groups = np.split(members.rows, counts.cumsum()[:-1])
-        sizes = -(-counts // CHUNK)
-        rows = np.concatenate(list(map(np.resize, groups, sizes * CHUNK)))
-        starts = (sizes.cumsum() - sizes).reshape(members.counts.shape)
-        return cls(rows.reshape(-1, CHUNK).T.copy(), starts)
-
-    def closest(self, closeness: Floats) -> Floats:
-        """Reduce closeness of shape (examples, queries) to shape (queries, members × classes)."""
-        best = closeness.take(self.rows[0], axis=0)
-        for rows in self.rows[1:]:
-            np.maximum(best, closeness.take(rows, axis=0), out=best)
-        return np.maximum.reduceat(best, self.starts.ravel()).T
 
 
 class Ensemble:
@@ -78,14 +49,12 @@ class Ensemble:
             kept = strong_members(self._errors(self.members))
             self.members = self._group([samples[member] for member in kept])
             self._boosted = None if self._boosted is None else self._boosted[kept]
-        used, compact = self.members.compact()
-        self._index, self._chunks = Index(examples[used], metric), Chunks.of(compact)
+        used, self._compact = self.members.compact()
+        self._index = Index(examples[used], metric)
 
     def search(self, queries: Matrix) -> Floats:
         """Return each member's distance to each class; shape (queries, members, classes)."""
-        blocks = self._index.closeness(queries)
-        best = np.concatenate([self._chunks.closest(block) for _, block in blocks])
-        return self._index.distances(queries, best).reshape(-1, *self.members.counts.shape)
+        return _search(self._index, self._compact, queries)
 
     def combine(
         self, combiner: str, distances: Floats, owa_weights: Floats | None = None
@@ -122,8 +91,14 @@ class Ensemble:
     def _held_out(self, members: Members) -> Floats:
         """Search for each example with itself left out."""
         used, members = members.compact()
-        found = []
-        for start, distances in distance_blocks(self.examples, self.examples[used], self.metric):
-            distances[np.arange(start, start + len(distances))[:, None] == used] = np.inf
-            found.append(-members.closest(np.negative(distances, out=distances), -np.inf))
-        return np.concatenate(found)
+        return _search(Index(self.examples[used], self.metric), members, self.examples, used)
+
+
+def _search(index: Index, members: Members, queries: Matrix, own: Ints | None = None) -> Floats:
+    """``own`` gives, for each indexed example, the query that must not find it."""
+    best = []
+    for start, closeness in index.closeness(queries):
+        if own is not None:
+            closeness[np.arange(start, start + len(closeness))[:, None] == own] = -np.inf
+        best.append(members.closest(closeness, -np.inf).reshape(len(closeness), -1))
+    return index.distances(queries, np.concatenate(best)).reshape(-1, *members.counts.shape)

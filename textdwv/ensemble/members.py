@@ -23,9 +23,13 @@ class Members(NamedTuple):
         return np.split(self.rows, self.counts.sum(axis=1).cumsum()[:-1])
 
     def compact(self) -> tuple[Ints, "Members"]:
-        """Return the rows that some member uses, and the members renumbered to those rows."""
-        used, rows = np.unique(self.rows, return_inverse=True)
-        return used, Members(rows, self.counts)
+        """Return the rows that some member uses, and the members renumbered to those rows.
+
+        The rows come in order of first use, so disjoint members find theirs side by side.
+        """
+        used, first, rows = np.unique(self.rows, return_index=True, return_inverse=True)
+        order = first.argsort()
+        return used[order], Members(order.argsort()[rows], self.counts)
 
     def closest(self, closeness: Floats, absent: float) -> Floats:
         """Find each member's highest closeness to each class, or ``absent`` if it has none.
@@ -39,7 +43,8 @@ class Members(NamedTuple):
         counts = self.counts.ravel()
         present = counts > 0
         best = np.full((len(closeness), len(counts)), absent, closeness.dtype)
-        grouped = closeness.take(self.rows, axis=1, mode="wrap")
+        in_order = np.array_equal(self.rows, np.arange(closeness.shape[1]))
+        grouped = closeness if in_order else closeness.take(self.rows, axis=1, mode="wrap")
         best[:, present] = np.maximum.reduceat(grouped, (counts.cumsum() - counts)[present], axis=1)
         return best.reshape(len(closeness), *self.counts.shape)
 

@@ -22,7 +22,7 @@ def resample(
     labels: Ints,
     n_members: int,
     sample_size: float | None,
-    rng: np.random.Generator,
+    rng: "np.random.Generator",  # Quoted, so that classifying does not load it.
     judge: Judge,
 ) -> Draw:
     """Draw samples of ``sample_size`` times the examples; None means one over ``n_members``."""
@@ -47,7 +47,7 @@ def resample(
     return _adaboost(n, n_members, len(classes), draw, judge)
 
 
-def _parts(n: int, n_members: int, size: float, rng: np.random.Generator) -> list[Ints]:
+def _parts(n: int, n_members: int, size: float, rng: "np.random.Generator") -> list[Ints]:
     """Deal consecutive runs of shuffled rows, shuffling again when too few are left."""
     per_shuffle = int(n / size + 1e-9)
     edges = np.round(np.arange(per_shuffle + 1) * size).astype(int)

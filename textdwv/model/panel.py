@@ -18,11 +18,9 @@ from textdwv.vectors.weighting import Weighting
 
 SAMPLE_SIZE = 0.2  # Larger samples mostly share the same nearest example, and so agree.
 MAX_SAMPLE = 3000  # Examples per member, unless the user chooses: it bounds the cost of a search.
-MAX_POSTINGS = (
-    48  # Per feature and class. More add cost, in a spam campaign above all, and no news.
-)
+MAX_POSTINGS = 12  # Per feature and class. More add only cost, in a spam campaign above all.
 JUDGED = 500  # Examples on which each member's accuracy is measured.
-BLOCK_CELLS = 1 << 17  # Similarities held at once, so that they stay in the processor's cache.
+BLOCK_CELLS = 1 << 18  # Similarities held at once, so that they stay in the processor's cache.
 ROUNDING = 1e-6  # Smaller distances are rounding, and mean equal vectors.
 
 
@@ -133,7 +131,8 @@ class Panel(NamedTuple):
             cosines = self.similarities(name, queries.between(start, start + step))
             if left_out is not None:
                 cosines[left_out[start : start + step, None] == self.examples] = 0
-            found.append(self.members.closest(cosines, absent=0))
+            # Positive floats rank as their bits do, and integers compare twice as fast.
+            found.append(self.members.closest(cosines.view(np.int32), absent=0).view(np.float32))
         distances = 1 - np.concatenate(found, dtype=float)
         distances[distances < ROUNDING] = 0
         return distances

@@ -15,7 +15,7 @@ SPAM_CAUTION = 10  # A false "spam" is the worst error, so it is allowed about a
 UNFAMILIAR = 0.5  # Below this trust in every view, a share of the vote means nothing.
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Result:
     """One document's row. Anything that acts on mail should use ``verdict``."""
 

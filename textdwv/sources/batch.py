@@ -16,15 +16,8 @@ MAX_QUOTED_LINES = 100_000  # Each costs some 200 bytes to unquote; any beyond s
 _QUOTED_FROM = re.compile(rb"\n>(?=>*+From )")
 
 
-class Span(NamedTuple):
-    """Where a message lies on disk."""
-
-    path: str
-    start: int
-    size: int
-    quoted: bool = False  # Its "From " lines are quoted, as in an mbox.
-
-
+# Where a message lies on disk: its path, start and size, and whether its "From " lines are quoted.
+Span = tuple[str, int, int, bool]
 Content = bytes | str | Span
 
 
@@ -38,7 +31,7 @@ class Found(NamedTuple):
     error: str | None = None
 
 
-# The fields of a Raw, as a plain tuple, which pickles five times as fast as a named one.
+# The fields of a Raw. Plain tuples, here and in Span, pickle five times as fast as named ones.
 Entry = tuple[Content, str, int, str | None, Mapping[str, object] | None, str | None]
 
 
@@ -54,7 +47,7 @@ class Batch:
         raws = []
         with _Reader() as reader:
             for content, source, position, label, columns, error in self.entries:
-                if isinstance(content, Span):
+                if isinstance(content, tuple):
                     content, error = reader.read(content)
                 raws.append(Raw(content, source, position, label, columns, error))
         return raws
@@ -65,7 +58,7 @@ def batches(entries: Iterable[Entry]) -> Iterator[Batch]:
     size = 0
     for entry in entries:
         batch.append(entry)
-        size += entry[0].size if isinstance(entry[0], Span) else len(entry[0])
+        size += entry[0][2] if isinstance(entry[0], tuple) else len(entry[0])
         if len(batch) == SHARD_DOCUMENTS or size >= SHARD_BYTES:
             yield Batch(batch)
             batch, size = [], 0

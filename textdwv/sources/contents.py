@@ -8,7 +8,7 @@ from enum import Enum, auto
 from itertools import islice
 
 from textdwv.sources import mbox
-from textdwv.sources.batch import Found, Span
+from textdwv.sources.batch import Found
 from textdwv.sources.decoding import decode, is_binary, lines
 from textdwv.sources.raw import EDGE_BYTES, MAX_MESSAGE_BYTES, TOO_LARGE, join_edges
 from textdwv.sources.state import State, apple_state
@@ -115,7 +115,7 @@ def _message(stream: Stream) -> Found:
     envelope = mbox.ENVELOPE.match(stream.head)
     start = envelope.end() if envelope else 3 * stream.head.startswith(b"\xef\xbb\xbf")
     if stream.path:
-        return Found(Span(stream.path, start, os.path.getsize(stream.path) - start))
+        return Found((stream.path, start, os.path.getsize(stream.path) - start, False))
     data, error = _whole(stream)
     return Found(data[start:], error=error)
 

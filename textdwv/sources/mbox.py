@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from textdwv.sources.batch import Found, Span, unquote
+from stringzilla import find  # Twenty times as fast as the method of bytes.
+
+from textdwv.sources.batch import Found, unquote
 from textdwv.sources.raw import EDGE_BYTES, MAX_MESSAGE_BYTES, TOO_LARGE, join_edges
 from textdwv.sources.state import State, mbox_state
 from textdwv.sources.stream import Stream
@@ -19,7 +21,6 @@ _AFTER_FROM = (
 )
 ENVELOPE = re.compile(rb"(?:\xef\xbb\xbf)?\s*+From " + _AFTER_FROM)
 _SEPARATOR = re.compile(rb"From (?<=\nFrom )" + _AFTER_FROM)
-_MARK = re.compile(rb"From (?<=[\n>]From )")  # One pass finds both separators and quoting.
 _STATE_FIELD = re.compile(
     rb"\n(?:\r?\n|(Content-[Ll]ength|Status|X-(?:Status|Mozilla-Status2?|Gmail-Labels|IMAP)):"
     rb"([^\n]*+(?:\n[ \t][^\n]*+)*+))"
@@ -85,9 +86,12 @@ class _Window:
         """Return the message's end, the next one's start, and whether it may have quoted lines."""
         data, position, quoted = self.data, self.start, False
         while True:
-            while mark := (_SEPARATOR if quoted else _MARK).search(data, position):
-                end, position = mark.span()
-                match = _SEPARATOR.match(data, end)
+            while (end := find(data, b"From ", position)) >= 0:
+                # After one false start, the pattern looks for the next: a body may hold millions.
+                match = (_SEPARATOR.search if quoted else _SEPARATOR.match)(data, end)
+                if quoted and not match:
+                    break
+                end, position = match.span() if match else (end, end + 1)
                 if match and not (self._ignore_git and _GIT_DATE in match[0]):
                     return end, match.end(), quoted
                 quoted = True
@@ -117,7 +121,7 @@ class _Window:
         data, start = self.data, self.start
         size = end - start + self._dropped
         if self._path:
-            return Found(Span(self._path, self._offset + start, size, quoted), state)
+            return Found((self._path, self._offset + start, size, quoted), state)
         if size > MAX_MESSAGE_BYTES:
             edges = bytes(data[start : start + EDGE_BYTES]), bytes(data[end - EDGE_BYTES : end])
             return Found(join_edges(*edges), state, error=TOO_LARGE)

@@ -2,7 +2,9 @@
 
 import re
 from binascii import a2b_base64, a2b_qp
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import Any
 
 import webencodings
 
@@ -47,14 +49,19 @@ def _declared(label: str) -> webencodings.Encoding | None:
     return None if encoding is None or encoding.name == "replacement" else encoding
 
 
-def _detected(data: bytes) -> str:
-    from turbohtml.detect import detect
+@cache
+def _detector() -> Callable[[bytes], Any]:
+    from turbohtml.detect import detect  # Slow to import, and most mail declares its charset.
 
+    return detect
+
+
+def _detected(data: bytes) -> str:
     first = _NOT_ASCII.search(data)
     start = first.start() if first else 0
     last = _REST_OF_WORD.match(data, start + _SAMPLE_BYTES, start + 100 * _SAMPLE_BYTES)
     sample = data[max(start - 20, 0) : last.end() if last else None]
-    return detect(sample).encoding or "utf-8"
+    return _detector()(sample).encoding or "utf-8"
 
 
 def to_text(data: bytes, charset: str = "") -> str:

@@ -11,7 +11,7 @@ class Part(NamedTuple):
     is_html: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)  # A frozen one takes five times as long to make.
 class Document:
     """A message or a plain text. ``id`` hashes the content, wherever it was read from."""
 

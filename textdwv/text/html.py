@@ -1,7 +1,6 @@
 """HTML to the text that a reader sees."""
 
 from collections.abc import Callable
-from itertools import product
 from typing import TypeVar
 
 import turbohtml
@@ -57,7 +56,7 @@ def html_text(html: str) -> str:
     page.remove(_NEVER_SHOWN)
     styles = _own_styles(page)
     if suspects := _suspects([*styles.values(), *rules.values()]):
-        if rules:
+        if rules := _relevant(rules, suspects):
             _apply_rules(page, rules, styles)
         _drop_hidden(styles, suspects)
     for element in list(page.iter_elements(_BLOCKS)):
@@ -93,21 +92,30 @@ def _declarations(element: Element) -> str:
     return css
 
 
-def _suspects(styles: list[Style]) -> set[object]:
-    """Return the values that could hide text, given every style of a page.
+def _suspects(styles: list[Style]) -> set[tuple[str, object]]:
+    """Return the settings that could start hiding text, given every style of a page.
 
-    They are True, which turns on a way of hiding, and each colour that blends with another.
+    They are those that turn on a way of hiding, each ink that blends with some paper, and each
+    paper that blends with the page's own ink.
     """
-    suspects: set[object] = set()
-    inks, papers = {_PAGE["ink"]}, {_PAGE["paper"]}
-    for style in styles:
-        if True in style.values():
-            suspects.add(True)
-        inks.add(style.get("ink"))
-        papers.add(style.get("paper"))
-    if len(inks) * len(papers) > _MAX_COLOUR_PAIRS:
-        return suspects | inks | papers
-    return suspects.union(*[pair for pair in product(inks, papers) if blends(*pair)])
+    settings = {setting for style in styles for setting in style.items()}
+    inks = [value for name, value in settings if name == "ink"]
+    papers = [_PAGE["paper"], *[value for name, value in settings if name == "paper"]]
+    if len(inks) * len(papers) <= _MAX_COLOUR_PAIRS:
+        inks = [ink for ink in inks for paper in papers if blends(ink, paper)]
+    return {
+        *[setting for setting in settings if setting[1] is True],
+        *[("ink", ink) for ink in inks],
+        *[("paper", paper) for paper in papers if blends(_PAGE["ink"], paper)],
+    }
+
+
+def _relevant(rules: dict[str, Style], suspects: set[tuple[str, object]]) -> dict[str, Style]:
+    """Keep the rules that set a suspect property. Most set only a font size, which is seldom one."""
+    names = {name for name, _ in suspects}
+    if not names.isdisjoint(_PAGE):
+        names.update(_PAGE)
+    return {key: style for key, style in rules.items() if not names.isdisjoint(style)}
 
 
 def _apply_rules(page: Node, rules: dict[str, Style], styles: dict[Element, Style]) -> None:
@@ -133,10 +141,10 @@ def _matching(rules: dict[str, Style], tag: str, classes: str, id: str) -> Style
     return style
 
 
-def _drop_hidden(styles: dict[Element, Style], suspects: set[object]) -> None:
+def _drop_hidden(styles: dict[Element, Style], suspects: set[tuple[str, object]]) -> None:
     """Blank hidden text, working down from each element that might start hiding it."""
     computed: dict[Node, Style] = {}
-    pending = [element for element, own in styles.items() if not suspects.isdisjoint(own.values())]
+    pending = [element for element, own in styles.items() if not suspects.isdisjoint(own.items())]
     seen = set(pending)
     while pending:
         element = pending.pop()

@@ -129,10 +129,9 @@ class Body:
         self._markup_bytes += min(len(content), room)
         data = undo_transfer(content[:room], encoding)
         declared = _CHARSET.search(content_type)
-        if (
-            is_html and not declared and not data.isascii()
-        ):  # Browsers look this far for a meta tag.
-            declared = _CHARSET.search(data[:1024].decode("latin-1").replace("-16", "-8"))
+        if is_html and not declared and not data.isascii():
+            start = data[:1024].lower().partition(b"charset")  # As far as browsers look for it.
+            declared = _CHARSET.match(b"".join(start[1:]).decode("latin-1").replace("-16", "-8"))
         charset = declared[1] if declared else ""
         self.charset = self.charset or charset
         text = to_text(data, charset)

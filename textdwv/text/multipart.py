@@ -27,7 +27,7 @@ _FLAT_BOUNDARY = b"=_salvaged_="
 
 def split(content_type: str, body: bytes) -> PyLazyMimePart | None:
     """Return the tree of parts, or None if the body does not keep to its declared boundaries."""
-    tree = _parse(content_type.encode(), _WITHHELD.sub(_MARK, b"\n" + body))
+    tree = _parse(content_type.encode(), _withheld(body))
     return tree if tree and _is_whole(tree) else None
 
 
@@ -37,7 +37,7 @@ def split_flat(body: bytes) -> list[PyLazyMimePart]:
     Plain text straight before HTML is taken for its alternative, and left out.
     """
     delimiter = b"\n--" + _FLAT_BOUNDARY
-    body = _WITHHELD.sub(_MARK, b"\n" + body)
+    body = _withheld(body)
     openings = {line.rstrip() for line in _OPENING.findall(body)}
 
     def redraw(match: re.Match[bytes]) -> bytes:
@@ -51,6 +51,12 @@ def split_flat(body: bytes) -> list[PyLazyMimePart]:
     parts = [part for part in tree.children if not is_container(part)] if tree else []
     kinds = [part.content_type for part in parts]
     return [part for at, part in enumerate(parts) if kinds[at : at + 2] != _TWINS]
+
+
+def _withheld(body: bytes) -> bytes:
+    """Rename the withheld fields. None follows the last colon, so a last attachment is skipped."""
+    end = body.find(b"\n\n", body.rfind(b":") + 1) + 1 or len(body)
+    return b"".join([_WITHHELD.sub(_MARK, b"\n" + body[:end]), memoryview(body)[end:]])
 
 
 def _parse(content_type: bytes, body: bytes) -> PyLazyMimePart | None:

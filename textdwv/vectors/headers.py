@@ -18,7 +18,8 @@ _NAMES = rb"""
         |beenthere|mailman-version|loop)
 """
 _FIELD = re.compile(
-    rb"\n(?:received:[^;\n]*+(?:\n[ \t][^;\n]*+)*+|(?:%b):.*+(?:\n[ \t].*+)*+)" % _NAMES,
+    rb"\n(?=[acefilmoprstux])(?:received:[^;\n]*+(?:\n[ \t][^;\n]*+)*+|(?:%b):.*+(?:\n[ \t].*+)*+)"
+    % _NAMES,
     re.IGNORECASE | re.VERBOSE,
 )
 # Numbers in headers are mostly serial, so only their shape counts. Common signs only part words.

@@ -13,22 +13,21 @@ MAX_PRODUCTS = 1 << 16  # Per pass, so that its arrays stay in the processor's c
 
 
 class Postings(NamedTuple):
-    """The feature in slot s occurs in ``examples[edges[s]:edges[s + 1]]``."""
+    """The feature in slot s occurs in ``entries[edges[s]:edges[s + 1]]``."""
 
     vocabulary: Vocabulary
     edges: Ints
-    examples: Ints
-    values: Floats
+    entries: Ints  # Pairs of an example and its value's bits, so that one read fetches both.
 
     @classmethod
     def of(cls, vectors: Rows, first: int = 0) -> Self:
         """Index these vectors as the examples numbered from ``first``."""
         order, features = _sorted(vectors.features)
         starts = run_starts(features)
-        last = first + vectors.n_rows
-        examples = np.arange(first, last, dtype=np.min_scalar_type(last)).repeat(vectors.lengths)
+        examples = np.arange(first, first + vectors.n_rows, dtype=np.int32).repeat(vectors.lengths)
+        entries = np.column_stack([examples, vectors.values.view(np.int32)])
         edges = np.concatenate([[0], starts, [len(order)]]).astype(np.int32)
-        return cls(Vocabulary.of(features[starts]), edges, examples[order], vectors.values[order])
+        return cls(Vocabulary.of(features[starts]), edges, entries[order])
 
     def add_products(self, queries: Rows, out: Floats) -> None:
         """Add each query's dot product with each example to ``out``; shape (queries, examples)."""
@@ -38,11 +37,11 @@ class Postings(NamedTuple):
         offsets = np.arange(0, out.size, out.shape[1] or 1).repeat(queries.lengths)
         cuts = [*run_starts(lengths.cumsum() // MAX_PRODUCTS).tolist(), len(slots)]
         for some in map(slice, cuts, cuts[1:]):
-            entries = ranges(starts[some], lengths[some])
+            entries = self.entries.take(ranges(starts[some], lengths[some]), axis=0)
             cells = offsets[some].repeat(lengths[some])
-            cells += self.examples.take(entries)
-            products = self.values.take(entries)
-            products *= queries.values[some].repeat(lengths[some])
+            cells += entries[:, 0]
+            products = queries.values[some].repeat(lengths[some])
+            products *= entries[:, 1].view(np.float32)
             np.add.at(out.reshape(-1), cells, products)
 
 

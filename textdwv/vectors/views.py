@@ -12,8 +12,8 @@ from textdwv.vectors import hashing
 from textdwv.vectors.headers import header_text
 from textdwv.vectors.rows import Rows
 
-BATCH = 64  # Documents per pass: their arrays stay in the processor's cache.
-MAX_CHARACTERS = 10_000
+BATCH = 256  # Documents per pass. More gain nothing, as their arrays outgrow the cache.
+MAX_CHARACTERS = 6000  # Reading further changed no corpus's errors.
 HALF_WEIGHT_BYTES = 500  # A word this far into the text counts half: openings say the most.
 PAIR_WEIGHT = 0.5
 GRAM_REACHES = {2: 1500, 3: 400}  # Bytes read for each size. Short grams saturate more slowly.

@@ -8,29 +8,29 @@ from textdwv.arrays import Ints
 
 
 class Vocabulary(NamedTuple):
-    """One bit per feature, and for every 32 features the number of members before them.
+    """For every 32 features, a bit for each and the number of members before them, side by side.
 
     >>> Vocabulary.of(np.array([3, 40, 41])).slots(np.array([41, 4, 3, 999])).tolist()
     [3, 0, 1, 0]
     """
 
-    bits: Ints
-    before: Ints
+    blocks: Ints
 
     @classmethod
     def of(cls, features: Ints) -> Self:
         """Build the set from distinct features."""
-        bits = np.zeros((int(features.max(initial=0)) >> 5) + 2, np.uint32)  # The last stays 0.
-        np.add.at(bits, features >> 5, np.uint32(1) << (features & 31).astype(np.uint32))
+        bits = np.zeros((int(features.max(initial=0)) >> 5) + 2, np.int64)  # The last stays 0.
+        np.add.at(bits, features >> 5, 1 << (features & 31).astype(np.int64))
         counts = np.bitwise_count(bits)
-        return cls(bits, counts.cumsum(dtype=np.uint32) - counts)
+        return cls(bits | (counts.cumsum(dtype=np.int64) - counts) << 32)
 
     def slots(self, features: Ints) -> Ints:
         """Number the features from 1 in ascending order. Those not in the set get 0."""
-        blocks = (features >> 5).astype(np.intp)
+        slots = self.blocks.take(features >> 5, mode="clip")
         # Shift the feature's own bit to the top, which drops the bits of later features.
-        bits = self.bits.take(blocks, mode="clip") << (~features & 31).astype(np.uint32)
-        slots = self.before.take(blocks, mode="clip")
+        bits = slots.astype(np.uint32)
+        bits <<= (~features & 31).astype(np.uint32)
+        slots >>= 32
         slots += np.bitwise_count(bits)
         slots *= bits >> 31
-        return slots.astype(np.intp)
+        return slots
