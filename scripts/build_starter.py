@@ -17,15 +17,19 @@ from textdwv.model.settings import Settings
 from textdwv.model.store import Mark, Store
 from textdwv.model.training import Block, encode_fit, fit_blocks
 
-MAX_FEATURES, SAMPLE_SIZE = 40_000, 0.05  # These keep the file under 5 MB.
-TRUST = 0.8  # Mail has changed since 2002. This flags at most 0.5% of ham in other train halves.
+MAX_FEATURES, SAMPLE_SIZE = 70_000, 0.03  # These keep the file under 5 MB.
+# Both were chosen on the train halves of other corpora, where at most 0.7% of ham is flagged.
+SMOOTHING = 1.0
+TRUST = 0.63  # Mail has changed since 2002, so the evidence counts for less.
 
 
 def build(corpus: Path, target: Path) -> None:
     documents = list({d.id: d for d in read_labelled(corpus / "train", corpus / "test")}.values())
     examples = [Example.of(document, document.label or "", False) for document in documents]
     settings = Settings(sample_size=SAMPLE_SIZE)
-    recipe = settings.recipe._replace(views=("words", "grams"), max_features=MAX_FEATURES)
+    recipe = settings.recipe._replace(
+        views=("words", "grams"), max_features=MAX_FEATURES, smoothing=SMOOTHING
+    )
     fit = fit_blocks(
         [Block.of(examples, documents, recipe)], range(len(examples)), settings, recipe
     )

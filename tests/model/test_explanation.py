@@ -42,7 +42,7 @@ def test_the_terms_add_up_to_the_log_odds(case):
         if term.input == "vote":
             shares = [vote.shares for vote in explanation.votes if vote.view == term.view]
             lead = sum(share.get(result.label, 0) - share.get(second, 0) for share in shares)
-            assert term.value == pytest.approx(lead * explanation.trust[term.view], abs=1e-6)
+            assert term.value == pytest.approx(lead * explanation.trust, abs=1e-6)
 
 
 def test_weights_follow_from_the_distances_shown(trained, sample):

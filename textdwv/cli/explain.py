@@ -110,9 +110,9 @@ def _terms(explanation: "Explanation") -> Iterator[str]:
     if not (explanation.terms and explanation.runner_up):
         return
     for view, terms in groupby(explanation.terms, lambda term: term.view):
-        parts = "  ".join(f"{t.input} {t.value * t.weight:+.2f}" for t in terms)
-        yield f"{view:8} {parts}  (trust {explanation.trust[view]:.2f})"
-    yield f"sum      {sum(term.value * term.weight for term in explanation.terms):+.2f}"
+        yield f"{view:8} " + "  ".join(f"{t.input} {t.value * t.weight:+.2f}" for t in terms)
+    total = sum(term.value * term.weight for term in explanation.terms)
+    yield f"sum      {total:+.2f}, with the evidence trusted {explanation.trust:.0%}"
 
 
 def _words(explanation: "Explanation") -> Iterator[str]:

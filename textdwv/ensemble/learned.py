@@ -10,7 +10,7 @@ from textdwv.arrays import Floats, Ints
 from textdwv.ensemble.combiners import memberships, shares, tally
 from textdwv.ensemble.weights import inverse
 
-PULL = 1.5  # How firmly weights keep to their usual values: a few errors must not decide them.
+PULL = 3.0  # How firmly weights keep to their usual values: a few errors must not decide them.
 
 
 def member_evidence(distances: Floats, metric: str) -> Floats:

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from textdwv.arrays import Floats, Ints
+from textdwv.arrays import Bools, Floats, Ints
 from textdwv.ensemble.learned import fit_weights, member_evidence
 from textdwv.labels import SPAM
 from textdwv.model import trust
@@ -16,9 +16,9 @@ from textdwv.model.panel import Findings
 INPUTS = ("vote", "nearest", "prototype", "alarm")
 # Typical of the weights fitted on several corpora. A small model keeps close to them.
 USUAL_WEIGHTS = {
-    "words": (0.8, 2.5, 2.0, 1.0),
-    "grams": (0.8, 2.5, 1.0, 1.0),
-    "headers": (1.2, 1.5, 2.0, 2.0),
+    "words": (0.8, 2.5, 1.5, 1.5),
+    "grams": (0.8, 2.5, 0.8, 1.0),
+    "headers": (1.4, 1.5, 2.0, 2.5),
     "stems": (3.0, 2.5, 0.0, 0.0),
 }
 
@@ -43,9 +43,17 @@ class Evidence(NamedTuple):
         )
 
     def trusted(self, trust: Floats) -> Floats:
-        """Scale each view's inputs by its trust; shape (queries, classes, views × inputs)."""
+        """Scale each query's inputs by its trust; shape (queries, classes, views × inputs)."""
         queries, classes, views, inputs = self.inputs.shape
-        return (self.inputs * trust[:, None, :, None]).reshape(queries, classes, views * inputs)
+        return (self.inputs * trust[:, None, None, None]).reshape(queries, classes, views * inputs)
+
+
+class HeldOut(NamedTuple):
+    """Evidence on examples that the panel had not seen."""
+
+    evidence: Evidence
+    labels: Ints
+    padded: Bools  # Spam that was given innocent text, which only its headers betray.
 
 
 class Calibration(NamedTuple):
@@ -54,12 +62,15 @@ class Calibration(NamedTuple):
     maturity: float
 
     @classmethod
-    def fit(cls, views: Sequence[str], held_out: Evidence, labels: Ints, maturity: float) -> Self:
-        limits = trust.usual_limits(held_out.known)
-        inputs = held_out.trusted(trust.by_view(views, held_out.known, held_out.nearest, limits))
+    def fit(cls, views: Sequence[str], held_out: HeldOut, maturity: float) -> Self:
+        evidence, labels, padded = held_out
+        limits = trust.usual_limits(evidence.known[~padded])
+        inputs = evidence.trusted(
+            trust.familiarity(views, evidence.known, evidence.nearest, limits)
+        )
         usual = np.concatenate([USUAL_WEIGHTS[view] for view in views])
         weights = [fit_weights(inputs, labels, usual)] * 2
         if "headers" in views:
             textual = np.repeat([view != "headers" for view in views], len(INPUTS))
-            weights[0] = fit_weights(inputs * textual, labels, usual * textual)
+            weights[0] = fit_weights(inputs[~padded] * textual, labels[~padded], usual * textual)
         return cls(np.array(weights), limits, maturity)

@@ -63,7 +63,7 @@ class Explanation:
     neighbours: list[Neighbour]
     votes: list[Vote]
     terms: list[Term]
-    trust: dict[str, float]  # By view, from 0 to 1. The terms' values are scaled by it.
+    trust: float  # From 0 to 1. The terms' values are scaled by it.
     words: list[Word]
 
 
@@ -71,12 +71,12 @@ def explain(store: Store, judge: Judge, document: Document, top: int) -> Explana
     scorer, combiner = judge.scorer, judge.combiner
     if not scorer.classes:
         [empty] = judge([document])
-        return Explanation(empty, combiner, "The model has no examples.", None, [], [], [], {}, [])
+        return Explanation(empty, combiner, "The model has no examples.", None, [], [], [], 0, [])
     assessment = scorer.assess([document], combiner)
     [result] = judge.decide([document], assessment)
     ranking = np.argsort(-assessment.scores[0], kind="stable")
     best, second = int(ranking[0]), int(ranking[:2][-1])
-    trust = assessment.trust[0] * max(scorer.fit.calibration.maturity, MIN_TRUST)
+    trust = assessment.familiarity[0] * max(scorer.fit.calibration.maturity, MIN_TRUST)
     return Explanation(
         result,
         combiner,
@@ -85,7 +85,7 @@ def explain(store: Store, judge: Judge, document: Document, top: int) -> Explana
         _neighbours(store, scorer, assessment, document, top),
         _votes(scorer, assessment, document, combiner),
         _terms(assessment, document, best, second) if combiner == "learned" else [],
-        dict(zip(assessment.findings, trust.tolist(), strict=True)),
+        float(trust),
         telling_words(scorer, document, assessment.counts, best, second),
     )
 
@@ -107,7 +107,7 @@ def _reason(scorer: Scorer, assessment: Assessment, result: Result, threshold: f
         return f"It could not be read in full: {result.error}"
     if not scorer.fit.calibration.maturity:
         return "The model has not yet seen enough examples of two labels."
-    if assessment.trust[0].max() < verdicts.UNFAMILIAR:
+    if assessment.familiarity[0] < verdicts.UNFAMILIAR:
         return f"It is empty, or unlike every example. {figures}"
     if scorer.fit.calibration.maturity < 0.9:
         return f"The model has few examples, so it is cautious. {figures}"

@@ -1,13 +1,13 @@
 """Fit the panel, and the combiner on the panel's held-out findings."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from textdwv.arrays import Bools, Ints
 from textdwv.labels import SPAM
-from textdwv.model.calibration import Calibration, Evidence
+from textdwv.model.calibration import Calibration, Evidence, HeldOut
 from textdwv.model.examples import Example
 from textdwv.model.padding import padded_spam
 from textdwv.model.panel import Panel
@@ -31,11 +31,6 @@ class Fit(NamedTuple):
     sketches: Ints
 
 
-class HeldOut(NamedTuple):
-    evidence: Evidence
-    labels: Ints
-
-
 class Fitter(NamedTuple):
     """Fits panels on one set of examples."""
 
@@ -54,10 +49,11 @@ class Fitter(NamedTuple):
         [panel], *folds = ordered_map(self._task, tasks, jobs)
         batches = [batch for fold in folds for batch in fold]
         if not batches:  # Every class has one example, so there is nothing to calibrate on.
-            evidence = self._evidence(panel, take_counts(self.counts, np.arange(1)))
-            return panel, HeldOut(Evidence(*(part[:0] for part in evidence)), self.labels[:0])
-        evidence = Evidence(*map(np.concatenate, zip(*(b.evidence for b in batches), strict=True)))
-        return panel, HeldOut(evidence, np.concatenate([batch.labels for batch in batches]))
+            evidence, *rest = self._held_out(panel, np.arange(1))
+            return panel, HeldOut(Evidence(*(x[:0] for x in evidence)), *(x[:0] for x in rest))
+        evidences, *rest = zip(*batches, strict=True)
+        evidence = Evidence(*map(np.concatenate, zip(*evidences, strict=True)))
+        return panel, HeldOut(evidence, *map(np.concatenate, rest))
 
     def _task(self, held: Ints | None) -> list[Any]:
         """Return the panel of every example, or the batches of evidence on ``held``."""
@@ -65,17 +61,19 @@ class Fitter(NamedTuple):
         panel = Panel.fit(self.counts, self.labels, rows, self.settings, self.recipe)
         if held is None:
             return [panel]
-        return [HeldOut(self._evidence(panel, c), labels) for c, labels in self._batches(held)]
+        batches = [self._held_out(panel, b) for b in np.split(held, range(BATCH, len(held), BATCH))]
+        if "headers" in self.counts and (padded := padded_spam([self.examples[r] for r in held])):
+            evidence = self._evidence(panel, count_views(padded, list(self.counts)))
+            labels = np.full(len(padded), self.classes.index(SPAM))
+            batches.append(HeldOut(evidence, labels, np.ones(len(padded), bool)))
+        return batches
+
+    def _held_out(self, panel: Panel, rows: Ints) -> HeldOut:
+        evidence = self._evidence(panel, take_counts(self.counts, rows))
+        return HeldOut(evidence, self.labels[rows], np.zeros(len(rows), bool))
 
     def _evidence(self, panel: Panel, counts: Counts) -> Evidence:
         return Evidence.of(panel.examine(counts), self.classes)
-
-    def _batches(self, held: Ints) -> Iterator[tuple[Counts, Ints]]:
-        for rows in np.split(held, range(BATCH, len(held), BATCH)):
-            yield take_counts(self.counts, rows), self.labels[rows]
-        if "headers" in self.counts and (padded := padded_spam([self.examples[r] for r in held])):
-            labels = np.full(len(padded), self.classes.index(SPAM))
-            yield count_views(padded, list(self.counts)), labels
 
 
 def _folds(labels: Ints, seed: int) -> list[Ints]:

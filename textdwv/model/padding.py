@@ -12,7 +12,7 @@ from textdwv.labels import SPAM
 from textdwv.model.examples import Example
 from textdwv.text.document import Document
 
-EVERY = 4  # One spam in so many is padded. More cost accuracy on plain mail.
+EVERY = 3  # One spam in so many is padded. More cost accuracy on plain mail.
 INNOCENT_CHARACTERS = range(500, 10_000)
 
 

@@ -139,7 +139,9 @@ class Panel(NamedTuple):
 
 
 def _fit_view(counts: Rows, labels: Ints, recipe: Recipe) -> tuple[View, Rows]:
-    weighting = Weighting.fit(counts, labels if recipe.class_ratios else None, recipe.max_features)
+    weighting = Weighting.fit(
+        counts, labels if recipe.class_ratios else None, recipe.max_features, recipe.smoothing
+    )
     vectors, slots = weighting.apply(counts)
     prototypes = None
     if recipe.prototypes and labels.min() < labels.max():

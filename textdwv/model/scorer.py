@@ -15,7 +15,7 @@ from textdwv.model.fit import Fit
 from textdwv.model.panel import Findings, Panel, View
 from textdwv.model.settings import Settings
 from textdwv.model.training import Block
-from textdwv.model.trust import MIN_TRUST, by_view
+from textdwv.model.trust import MIN_TRUST, familiarity
 from textdwv.text.document import Document
 from textdwv.vectors.postings import Postings
 from textdwv.vectors.sketch import BINS
@@ -31,7 +31,7 @@ class Assessment(NamedTuple):
 
     counts: Counts
     findings: dict[str, Findings]
-    trust: Floats  # Shape (documents, views).
+    familiarity: Floats
     inputs: Floats  # Of the learned combiner; shape (documents, classes, views × inputs).
     weights: Floats  # Of those inputs, for each document.
     copies: list[Copy | None]
@@ -72,8 +72,9 @@ class Scorer:
         counts = count_views(documents, list(self.panel.views))
         findings = self.panel.examine(counts)
         evidence, calibration = Evidence.of(findings, self.classes), self.fit.calibration
-        trust = by_view(list(findings), evidence.known, evidence.nearest, calibration.usual_limits)
-        inputs = evidence.trusted(trust * max(calibration.maturity, MIN_TRUST))
+        limits = calibration.usual_limits
+        familiar = familiarity(list(findings), evidence.known, evidence.nearest, limits)
+        inputs = evidence.trusted(familiar * max(calibration.maturity, MIN_TRUST))
         weights = calibration.weights[[int(document.is_mail) for document in documents]]
         if combiner == "learned":
             scores = probabilities(inputs, weights[:, None])
@@ -89,7 +90,7 @@ class Scorer:
                 if copy:
                     scores[row] *= COPY_DOUBT
                     scores[row, self.labels[copy.example]] += 1 - COPY_DOUBT
-        return Assessment(counts, findings, trust, inputs, weights, copies, scores)
+        return Assessment(counts, findings, familiar, inputs, weights, copies, scores)
 
     def voters(self, findings: Mapping[str, Findings], is_mail: bool) -> tuple[Floats, Floats]:
         """Return the distances and static weights of the members of every view that applies."""

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 from textdwv.ensemble.names import COMBINERS, RESAMPLERS, check_choice, check_sizes
 from textdwv.errors import InputError
 
+SMOOTHING = 4.0  # Imagined uses of each feature in every class, which temper rare ones' ratios.
+
 
 class Recipe(NamedTuple):
     """How documents become vectors, and what is learned besides the members."""
@@ -15,6 +17,7 @@ class Recipe(NamedTuple):
     prototypes: bool
     kept_features: int | None  # Per vector, in the neighbour search. None searches exactly.
     max_features: int | None  # Per view. Rarer features weigh as unknown ones do.
+    smoothing: float = SMOOTHING
 
 
 _DEFAULT = Recipe(("words", "grams", "headers"), True, True, 32, 1 << 18)

@@ -121,7 +121,7 @@ def fit_blocks(
     return Fit(
         tuple(classes),
         panel,
-        Calibration.fit(list(counts), *held_out, 0.0 if young else trust.maturity(sizes)),
+        Calibration.fit(list(counts), held_out, 0.0 if young else trust.maturity(sizes)),
         np.array([example.id for example in examples], "S"),
         labels,
         taught,

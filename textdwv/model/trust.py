@@ -1,6 +1,6 @@
-"""How far each view's evidence can be trusted: less in a young model, and on unfamiliar input.
+"""How far the evidence can be trusted: less in a young model, and on unfamiliar input.
 
-Trust scales the learned combiner's inputs. Without it, a document that resembles nothing would
+Trust scales all of the learned combiner's inputs, so it never changes a label. Without it, a document that resembles nothing would
 get a confident label from the few features that the model happens to know.
 """
 
@@ -18,7 +18,7 @@ HALF_TRUST_HAM = 30  # A little ham shows too little of its variety to rule a me
 UNUSUAL = 0.05  # This share of held-out examples is less known than the usual limit.
 MIN_LIMIT = 0.1
 STEEPNESS = 6  # Three quarters of the usual limit leave a sixth of the trust.
-NEAR = 0.5  # From this cosine up, a near example vouches for a view more and more.
+NEAR, VERY_NEAR = 0.5, 0.8  # Between these cosines, an example vouches for a query more and more.
 SLACK = {"headers": 20}  # Unknown features added in thought: a few bare fields prove little.
 
 
@@ -47,16 +47,17 @@ def usual_limits(known: Floats) -> Floats:
     return np.array([max(np.quantile(c, UNUSUAL) if len(c) else 0, MIN_LIMIT) for c in filled])
 
 
-def by_view(views: Sequence[str], known: Floats, nearest: Floats, limits: Floats) -> Floats:
-    """Return trust from 0 to 1. All arrays have shape (queries, views); NaN marks an empty view.
+def familiarity(views: Sequence[str], known: Floats, nearest: Floats, limits: Floats) -> Floats:
+    """Return, from 0 to 1, how familiar each query is in its most familiar view.
 
-    Unknown words discredit the grams too, and an unknown script discredits even the headers.
+    The arrays have shape (queries, views), and NaN marks an empty view. Grams are known in any
+    text of a known script, so they can only object: then not even the headers count.
     """
-    familiar = np.minimum(known / limits, 1) ** STEEPNESS
-    vouched = np.clip((nearest - NEAR) / (0.8 - NEAR), 0, 1)
-    trust = familiar.copy()
+    known = np.minimum(known / limits, 1) ** STEEPNESS
+    vouched = np.clip((nearest - NEAR) / (VERY_NEAR - NEAR), 0, 1)
     if "grams" in views:
         grams = views.index("grams")
-        trust = np.fmin(trust, np.maximum(familiar, vouched)[:, grams, None])
-        trust[:, grams] = np.fmin(trust[:, grams], familiar[:, 0])
-    return np.where(np.isnan(known), 0, np.maximum(np.fmax(trust, vouched), MIN_TRUST))
+        script = np.maximum(known, vouched)[:, grams, None]
+        known = np.where(np.isnan(known), 0, np.fmin(known, script))
+        known[:, grams] = 0
+    return np.maximum(np.fmax(known, vouched).max(axis=1), MIN_TRUST)

@@ -12,7 +12,7 @@ from textdwv.vectors.views import BATCH
 
 THRESHOLD = 0.8
 SPAM_CAUTION = 10  # A false "spam" is the worst error, so it is allowed about a tenth of the doubt.
-UNFAMILIAR = 0.5  # Below this trust in every view, a share of the vote means nothing.
+UNFAMILIAR = 0.5  # Below this familiarity, a share of the vote means nothing.
 
 
 @dataclass(slots=True)
@@ -70,7 +70,7 @@ class Judge:
     def decide(self, documents: Sequence[Document], assessment: Assessment) -> list[Result]:
         classes = self.scorer.classes
         # The learned combiner has unfamiliarity in its probabilities already.
-        familiar = (self.combiner == "learned") | (assessment.trust.max(axis=1) >= UNFAMILIAR)
+        familiar = (self.combiner == "learned") | (assessment.familiarity >= UNFAMILIAR)
         results = []
         for document, scores, best, trusted, copy in zip(
             documents,

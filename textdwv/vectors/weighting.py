@@ -8,8 +8,6 @@ from textdwv.arrays import Floats, Ints
 from textdwv.vectors.rows import Rows
 from textdwv.vectors.vocabulary import Vocabulary
 
-SMOOTHING = 4.0  # Imagined uses of each feature, shared among the classes by their size.
-
 
 class Weighting(NamedTuple):
     """Figures for each feature by its slot. Slot 0 stands for every unknown feature."""
@@ -19,7 +17,13 @@ class Weighting(NamedTuple):
     rarities: Floats  # The inverse document frequency alone.
 
     @classmethod
-    def fit(cls, counts: Rows, labels: Ints | None, max_features: int | None = None) -> Self:
+    def fit(
+        cls,
+        counts: Rows,
+        labels: Ints | None,
+        max_features: int | None = None,
+        smoothing: float = 1,
+    ) -> Self:
         """Learn from the most frequent features. Without labels, this is plain smoothed IDF."""
         frequencies = np.bincount(counts.features)
         at_least = np.bincount(frequencies, minlength=2)[::-1].cumsum()[::-1]
@@ -31,7 +35,7 @@ class Weighting(NamedTuple):
         )
         if labels is not None:
             uses = _uses(vocabulary.slots(counts.features), labels, counts, len(weights))
-            weights = rarities * (1 + class_ratios(uses))
+            weights = rarities * (1 + class_ratios(uses, smoothing))
         return cls(vocabulary, weights.astype(np.float32), rarities.astype(np.float32))
 
     def apply(self, counts: Rows) -> tuple[Rows, Ints]:
@@ -43,12 +47,12 @@ class Weighting(NamedTuple):
         return counts._replace(values=counts.values * self.weights.take(slots)).unit(), slots
 
 
-def class_ratios(uses: Floats) -> Floats:
+def class_ratios(uses: Floats, smoothing: float) -> Floats:
     """Return each feature's largest log ratio of its rate in one class to its rate in the rest.
 
     ``uses`` counts the documents with a feature; shape (classes, features).
 
-    >>> class_ratios(np.array([[8.0, 1.0, 0.0], [0.0, 1.0, 8.0]])).round(2).tolist()
+    >>> class_ratios(np.array([[8.0, 1.0, 0.0], [0.0, 1.0, 8.0]]), smoothing=4).round(2).tolist()
     [1.61, 0.0, 1.61]
     """
     totals = uses.sum(axis=0)
@@ -56,8 +60,8 @@ def class_ratios(uses: Floats) -> Floats:
     for row in uses:
         share = row.sum() / max(totals.sum(), 1)
         if 0 < share < 1:
-            rest = (totals - row) / (1 - share) + SMOOTHING
-            np.maximum(best, np.log((row / share + SMOOTHING) / rest), out=best)
+            rest = (totals - row) / (1 - share) + smoothing
+            np.maximum(best, np.log((row / share + smoothing) / rest), out=best)
     return best
 
 
