@@ -60,7 +60,7 @@ def main(root: Path, work: Path) -> None:
 
     def cluster(workers: int) -> list[object]:
         options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-        with LocalCluster(n_workers=workers, **options) as dask:  # type: ignore[no-untyped-call]
+        with LocalCluster(n_workers=workers, **options) as dask:
             usage = classify(SIZES[0], "--scheduler", dask.scheduler_address, times=10)
         return [workers, usage, f"{10 * count / usage.wall / workers:,.0f}"]
 

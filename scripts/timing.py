@@ -16,7 +16,8 @@ _STARTER = """
 import os, sys, time
 start = time.perf_counter()
 silent = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
-_, status, used = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=silent), 0)
+child = os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=silent)
+_, status, used = os.wait4(child, 0)
 print(os.waitstatus_to_exitcode(status), time.perf_counter() - start, sum(used[:2]), used.ru_maxrss)
 """
 

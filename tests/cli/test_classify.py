@@ -74,6 +74,7 @@ def test_it_ends_quietly_under_head(big_mbox, jobs):
         assert b'"verdict"' in process.stdout.readline()
         process.stdout.close()
         assert process.stderr.read() == b""
+    assert process.returncode == 0
 
 
 def test_a_real_download(cli, rows, shared):

@@ -49,6 +49,10 @@ def _run(arguments: list[str]) -> int:
         return 0
     try:
         return app(arguments or ["--help"], prog_name="textdwv", standalone_mode=False) or 0
+    except SystemExit as stop:  # Typer turns a closed pipe into a failure.
+        if isinstance(stop.__context__, BrokenPipeError):
+            raise stop.__context__ from None
+        raise
     except typer.Abort:
         return 130
     except typer.TyperException as error:

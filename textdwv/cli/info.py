@@ -26,7 +26,7 @@ def command(
     facts, counts, changes = store.summary()
     if store.database.read_only:  # The starter keeps its fit, and not its examples.
         counts = facts["fitted"]
-    settings = asdict(Settings(**facts.get("settings", {})))
+    settings = asdict(Settings.stored(facts))
     row = {"path": store.database.path, "format_version": FORMAT_VERSION, **settings}
     row |= {"changes_since_fit": changes}
     if format is Format.JSONL:

@@ -11,7 +11,7 @@ from textdwv.cli.progress import progress
 from textdwv.errors import InputError
 
 if TYPE_CHECKING:
-    from textdwv.model.training import Outcome
+    from textdwv.model.merging import Outcome
 
 CONFLICTS_SHOWN = 10
 

@@ -21,11 +21,11 @@ from textdwv.evaluation.dataset import (
 from textdwv.evaluation.duplicates import duplicate_groups
 from textdwv.evaluation.rivals import rival_labels
 from textdwv.evaluation.timeline import arrival, receipt
+from textdwv.model.blocks import Block, Labelled
 from textdwv.model.examples import Example, outranks
-from textdwv.model.fit import Fit
+from textdwv.model.fit import Fit, fit_blocks
 from textdwv.model.scorer import Scorer
 from textdwv.model.settings import Recipe, Settings
-from textdwv.model.training import Block, Labelled, fit_blocks
 from textdwv.model.verdicts import Judge, Result
 from textdwv.parallel import ordered_map
 from textdwv.sources.contents import Kind

@@ -14,9 +14,9 @@ from textdwv.evaluation.dataset import Dataset
 from textdwv.evaluation.measurements import Measurements, NumericRow
 from textdwv.evaluation.numeric_table import numeric_layout, read_numeric
 from textdwv.labels import canonical
+from textdwv.model.blocks import in_batches
 from textdwv.model.examples import check_label_count
 from textdwv.model.settings import Recipe, Settings
-from textdwv.model.training import blocks_of
 from textdwv.sources.discover import labelled_shards
 from textdwv.sources.labelling import Labeller
 from textdwv.sources.options import ReadOptions
@@ -69,7 +69,7 @@ class Reader:
             raise InputError("An example has no label. Give each one a label, or leave it out.")
         names = [canonical(str(label)) for label in labels]
         if not items or not isinstance(items[0], np.ndarray | list | tuple):
-            blocks = blocks_of(zip(map(as_document, items), names, strict=True))
+            blocks = in_batches(zip(map(as_document, items), names, strict=True))
             return Side(read_parts(blocks, self.recipe, self.jobs, self.progress))
         try:
             values = np.asarray_chkfinite(items, float).reshape(len(items), -1)

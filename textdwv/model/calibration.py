@@ -55,6 +55,12 @@ class HeldOut(NamedTuple):
     labels: Ints
     padded: Bools  # Spam that was given innocent text, which only its headers betray.
 
+    @classmethod
+    def joined(cls, batches: Sequence[Self], limit: int | None = None) -> Self:
+        columns = zip(*((*b.evidence, b.labels, b.padded) for b in batches), strict=True)
+        *evidence, labels, padded = (np.concatenate(column)[:limit] for column in columns)
+        return cls(Evidence(*evidence), labels, padded)
+
 
 class Calibration(NamedTuple):
     weights: Floats  # Of the learned combiner: a row for plain text, then a row for mail.

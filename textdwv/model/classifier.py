@@ -1,7 +1,7 @@
 """The library's classifier."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice, tee
+from itertools import tee
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 import numpy as np
@@ -9,7 +9,8 @@ import numpy as np
 from textdwv.ensemble.names import COMBINERS, check_choice
 from textdwv.errors import InputError
 from textdwv.labels import UNSURE
-from textdwv.model import database, teaching, training
+from textdwv.model import database, teaching
+from textdwv.model.blocks import in_batches
 from textdwv.model.loading import Follower
 from textdwv.model.location import ModelName, open_store
 from textdwv.model.settings import Settings
@@ -17,7 +18,6 @@ from textdwv.model.store import Store
 from textdwv.model.verdicts import Judge, Result
 from textdwv.text.document import Document
 from textdwv.text.parse import as_document
-from textdwv.vectors.views import BATCH
 
 if TYPE_CHECKING:
     from textdwv.model.explanation import Explanation
@@ -58,10 +58,12 @@ class Classifier:
         The settings are those of the ``train`` command: ``preset``, ``resampler``, ``combiner``,
         ``members``, ``sample_size``, ``drop_weak`` and ``seed``.
         """
+        from textdwv.model.training import train
+
         model = cls()
         pairs = _labelled(map(as_document, _several(documents)), labels)
         plain = {name: np.asarray(value).tolist() for name, value in settings.items()}
-        training.train(model._store, training.blocks_of(pairs), plain, jobs=jobs)
+        train(model._store, in_batches(pairs), plain, jobs=jobs)
         return model
 
     @classmethod
@@ -112,8 +114,7 @@ class Classifier:
     ) -> Iterator[Result]:
         """Return a lazy stream with a result for each document, in order."""
         judge = self.judge(combiner, threshold)
-        stream = map(as_document, _several(documents))
-        batches = iter(lambda: list(islice(stream, BATCH)), [])
+        batches = in_batches(map(as_document, _several(documents)))
         return (result for batch in batches for result in judge(batch))
 
     def classify_one(

@@ -8,7 +8,8 @@ import numpy as np
 
 from textdwv.arrays import Ints
 from textdwv.text.document import Document
-from textdwv.vectors.sketch import resemblance, sketches
+from textdwv.vectors.postings import Postings
+from textdwv.vectors.sketch import MIN_BINS, as_rows, resemblance, sketches
 from textdwv.vectors.views import Counts
 
 NEAR_COPY = 0.55  # The share of words and word pairs in common.
@@ -29,25 +30,37 @@ class Copy(NamedTuple):
     resemblance: float
 
 
-class Lessons(NamedTuple):
-    """The examples that the user taught, among all examples."""
+class Lessons:
+    """The examples that the user taught, indexed among all examples."""
 
-    by_id: dict[str, int]
-    rows: Ints  # Of the lessons, oldest first.
-    taught_sketches: Ints
-    labels: Ints  # Of every example; -1 for one that was withdrawn.
-    sketches: Ints
+    def __init__(self, ids: np.ndarray, labels: Ints, sketches: Ints, rows: Ints) -> None:
+        """``rows`` are the lessons, oldest first. A withdrawn example has the label -1."""
+        self._labels, self._sketches, self._rows = labels, sketches, rows
+        self._by_id = dict(zip(ids[rows].astype(str).tolist(), rows.tolist(), strict=True))
+        self._index = Postings.of(as_rows(sketches[rows]))
 
-    def copied(self, id: str, sketch: Ints) -> Copy | None:
-        """Return the lesson that a document copies, unless another label has a closer example."""
-        if id in self.by_id:
-            return Copy(self.by_id[id], 1.0)
-        shares = resemblance(sketch, self.taught_sketches)
-        best = len(shares) - 1 - int(shares[::-1].argmax())
-        if shares[best] < NEAR_COPY:
+    def copies(self, documents: Sequence[Document], counts: Counts) -> list[Copy | None]:
+        """Return the lesson that each document copies, if any."""
+        ours = fingerprints(documents, counts)
+        queries = as_rows(ours)
+        matches = np.zeros((len(documents), len(self._rows)), np.float32)
+        self._index.add_products(queries, matches)
+        possible = matches >= NEAR_COPY * np.maximum(queries.lengths, MIN_BINS)[:, None]
+        found: list[Copy | None] = [None] * len(documents)
+        for number in np.flatnonzero(possible.any(axis=1)).tolist():
+            found[number] = self._closest(ours[number], self._rows[possible[number]])
+        for number, document in enumerate(documents):
+            if document.id in self._by_id:
+                found[number] = Copy(self._by_id[document.id], 1.0)
+        return found
+
+    def _closest(self, sketch: Ints, lessons: Ints) -> Copy | None:
+        """Return the latest of the closest lessons, unless another label has a closer example."""
+        shares = resemblance(sketch, self._sketches[lessons])
+        best = Copy(int(lessons[shares == shares.max()][-1]), float(shares.max()))
+        if best.resemblance < NEAR_COPY:
             return None
-        row = int(self.rows[best])
-        rivals = (self.labels != self.labels[row]) & (self.labels >= 0)
-        if np.any(resemblance(sketch, self.sketches[rivals]) > shares[best]):
-            return None
-        return Copy(row, float(shares[best]))
+        rivals = (self._labels != self._labels[best.example]) & (self._labels >= 0)
+        return (
+            None if np.any(resemblance(sketch, self._sketches[rivals]) > best.resemblance) else best
+        )

@@ -1,5 +1,6 @@
 """Fit the panel, and the combiner on the panel's held-out findings."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -7,12 +8,16 @@ import numpy as np
 
 from textdwv.arrays import Bools, Ints
 from textdwv.labels import SPAM
+from textdwv.model.blocks import Block
 from textdwv.model.calibration import Calibration, Evidence, HeldOut
 from textdwv.model.examples import Example
 from textdwv.model.padding import padded_spam
 from textdwv.model.panel import Panel
 from textdwv.model.settings import Recipe, Settings
+from textdwv.model.teaching import ENOUGH_EXAMPLES
+from textdwv.model.trust import maturity
 from textdwv.parallel import ordered_map
+from textdwv.vectors.rows import Scattered
 from textdwv.vectors.views import BATCH, Counts, count_views, take_counts
 
 FOLDS = 4
@@ -37,7 +42,7 @@ class Fitter(NamedTuple):
     examples: Sequence[Example]
     classes: Sequence[str]
     labels: Ints
-    counts: Counts
+    counts: dict[str, Scattered]
     settings: Settings
     recipe: Recipe
 
@@ -48,12 +53,10 @@ class Fitter(NamedTuple):
         tasks = [None, *_folds(self.labels, self.settings.seed)]
         [panel], *folds = ordered_map(self._task, tasks, jobs)
         batches = [batch for fold in folds for batch in fold]
-        if not batches:  # Every class has one example, so there is nothing to calibrate on.
-            evidence, *rest = self._held_out(panel, np.arange(1))
-            return panel, HeldOut(Evidence(*(x[:0] for x in evidence)), *(x[:0] for x in rest))
-        evidences, *rest = zip(*batches, strict=True)
-        evidence = Evidence(*map(np.concatenate, zip(*evidences, strict=True)))
-        return panel, HeldOut(evidence, *map(np.concatenate, rest))
+        if batches:
+            return panel, HeldOut.joined(batches)
+        # Every class has one example, so there is nothing to calibrate on.
+        return panel, HeldOut.joined([self._held_out(panel, np.arange(1))], limit=0)
 
     def _task(self, held: Ints | None) -> list[Any]:
         """Return the panel of every example, or the batches of evidence on ``held``."""
@@ -83,3 +86,34 @@ def _folds(labels: Ints, seed: int) -> list[Ints]:
     count = max(FOLDS, len(order) // ENOUGH_HELD_OUT)
     folds = [order[fold::count] for fold in range(min(count, len(order)))]
     return folds[: round(ENOUGH_HELD_OUT / len(folds[0]))] if folds else []
+
+
+def fit_blocks(
+    blocks: Sequence[Block], rows: Sequence[int], settings: Settings, recipe: Recipe, jobs: int = 1
+) -> Fit:
+    """Fit on these rows of the blocks. The order of the rows makes no difference."""
+    everything = [example for block in blocks for example in block.examples]
+    order = np.array(sorted(rows, key=lambda row: everything[row].id))
+    examples = [everything[row] for row in order]
+    classes = sorted({example.label for example in examples})
+    numbers = {label: number for number, label in enumerate(classes)}
+    labels = np.array([numbers[example.label] for example in examples])
+    taught = np.array([example.taught for example in examples], bool)
+    has_mail = any(example.is_mail for example in examples)
+    counts = {
+        view: Scattered([block.counts[view] for block in blocks], order)
+        for view in recipe.views
+        if has_mail or view != "headers"
+    }
+    panel, held_out = Fitter(examples, classes, labels, counts, settings, recipe).run(jobs)
+    sizes = Counter(example.label for example in examples)
+    young = taught.all() and sum(size >= ENOUGH_EXAMPLES for size in sizes.values()) < 2
+    return Fit(
+        tuple(classes),
+        panel,
+        Calibration.fit(list(counts), held_out, 0.0 if young else maturity(sizes)),
+        np.array([example.id for example in examples], "S"),
+        labels,
+        taught,
+        np.concatenate([block.sketches for block in blocks])[order],
+    )

@@ -6,11 +6,11 @@ import time
 
 from textdwv.errors import ModelError
 from textdwv.model import codec
+from textdwv.model.blocks import Block
 from textdwv.model.fit import Fit
 from textdwv.model.scorer import Scorer
 from textdwv.model.settings import Settings
 from textdwv.model.store import Mark, State, Store
-from textdwv.model.training import Block
 
 CLOCK_TICK_NS = 20_000_000  # A file changed this recently can change again within its timestamp.
 
@@ -61,7 +61,7 @@ class Follower:
     def _load(self, state: State) -> None:
         fit, known = self._fit, self._blocks
         try:
-            settings = Settings(**state.facts.get("settings", {}))
+            settings = Settings.stored(state.facts)
             if not self._mark or state.mark.fit != self._mark.fit:
                 fit, known = codec.decode(state.facts.get("layout"), state.arrays), {}
         except (ValueError, LookupError, TypeError) as error:

@@ -1,5 +1,6 @@
 """The fitted views and their members: everything that looks at a document before the combiner."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -12,13 +13,14 @@ from textdwv.model.prototypes import Prototypes
 from textdwv.model.settings import Recipe, Settings
 from textdwv.model.trust import known_share
 from textdwv.vectors.postings import Postings, thinned
-from textdwv.vectors.rows import Rows
+from textdwv.vectors.rows import Rows, Scattered, run_starts
 from textdwv.vectors.views import Counts
 from textdwv.vectors.weighting import Weighting
 
 SAMPLE_SIZE = 0.2  # Larger samples mostly share the same nearest example, and so agree.
 MAX_SAMPLE = 3000  # Examples per member, unless the user chooses: it bounds the cost of a search.
 MAX_POSTINGS = 12  # Per feature and class. More add only cost, in a spam campaign above all.
+MAX_ENTRIES = 25_000_000  # That a view's weights learn from. Each takes 50 bytes while fitting.
 JUDGED = 500  # Examples on which each member's accuracy is measured.
 BLOCK_CELLS = 1 << 18  # Similarities held at once, so that they stay in the processor's cache.
 ROUNDING = 1e-6  # Smaller distances are rounding, and mean equal vectors.
@@ -59,13 +61,18 @@ class Panel(NamedTuple):
 
     @classmethod
     def fit(
-        cls, counts: Counts, labels: Ints, rows: Ints, settings: Settings, recipe: Recipe
+        cls,
+        counts: Mapping[str, Rows | Scattered],
+        labels: Ints,
+        rows: Ints,
+        settings: Settings,
+        recipe: Recipe,
     ) -> "Panel":
         """Fit on the examples in ``rows``, which are then numbered from 0."""
         n_classes, labels = int(labels.max()) + 1, labels[rows]
         views, vectors = {}, {}
         for name in counts:
-            views[name], vectors[name] = _fit_view(counts[name].take(rows), labels, recipe)
+            views[name], vectors[name] = _fit_view(counts[name], rows, labels, recipe)
 
         def index(samples: list[Ints]) -> "Panel":
             used, members = Members.group(samples, labels, n_classes).compact()
@@ -138,16 +145,24 @@ class Panel(NamedTuple):
         return distances
 
 
-def _fit_view(counts: Rows, labels: Ints, recipe: Recipe) -> tuple[View, Rows]:
-    weighting = Weighting.fit(
-        counts, labels if recipe.class_ratios else None, recipe.max_features, recipe.smoothing
-    )
-    vectors, slots = weighting.apply(counts)
+def _fit_view(
+    counts: Rows | Scattered, rows: Ints, labels: Ints, recipe: Recipe
+) -> tuple[View, Rows]:
+    """Return the view without its postings, and the vectors of ``rows`` for the search."""
+    ends = counts.lengths[rows].cumsum()
+    first, *later = np.split(rows, run_starts(ends // MAX_ENTRIES)[1:])
+    some, labels = counts.take(first), labels[: len(first)]
+    ratio_labels = labels if recipe.class_ratios else None
+    weighting = Weighting.fit(some, ratio_labels, recipe.max_features, recipe.smoothing)
+    vectors, slots = weighting.apply(some)
     prototypes = None
     if recipe.prototypes and labels.min() < labels.max():
         prototypes = Prototypes.fit(vectors, slots, labels, len(weighting.weights))
     view = View(weighting, prototypes, ())
-    return view, view.pruned(vectors, slots, recipe.kept_features)
+    pruned = [view.pruned(vectors, slots, recipe.kept_features)]
+    del some, vectors, slots
+    pruned += [view.pruned(*weighting.apply(counts.take(r)), recipe.kept_features) for r in later]
+    return view, Rows.stack(pruned)
 
 
 def _sample_size(settings: Settings, n_examples: int) -> float:

@@ -9,12 +9,12 @@ from textdwv.arrays import Floats
 from textdwv.ensemble.combiners import combine
 from textdwv.ensemble.learned import probabilities
 from textdwv.ensemble.members import Members
+from textdwv.model.blocks import Block
 from textdwv.model.calibration import INPUTS, Calibration, Evidence
-from textdwv.model.copies import Copy, Lessons, fingerprints
+from textdwv.model.copies import Copy, Lessons
 from textdwv.model.fit import Fit
 from textdwv.model.panel import Findings, Panel, View
 from textdwv.model.settings import Settings
-from textdwv.model.training import Block
 from textdwv.model.trust import MIN_TRUST, familiarity
 from textdwv.text.document import Document
 from textdwv.vectors.postings import Postings
@@ -65,8 +65,7 @@ class Scorer:
         self.lessons = None
         if len(rows := taught.nonzero()[0]):
             sketches = np.concatenate([fit.sketches, *(block.sketches for block in lessons)])
-            by_id = dict(zip(self.ids[rows].astype(str).tolist(), rows.tolist(), strict=True))
-            self.lessons = Lessons(by_id, rows, sketches[rows], self.labels, sketches)
+            self.lessons = Lessons(self.ids, self.labels, sketches, rows)
 
     def assess(self, documents: Sequence[Document], combiner: str) -> Assessment:
         counts = count_views(documents, list(self.panel.views))
@@ -84,8 +83,7 @@ class Scorer:
             scores[:] = 0.5  # The other half is whatever the model has yet to see.
         copies: list[Copy | None] = [None] * len(documents)
         if self.lessons:
-            ids = [document.id for document in documents]
-            copies = list(map(self.lessons.copied, ids, fingerprints(documents, counts)))
+            copies = self.lessons.copies(documents, counts)
             for row, copy in enumerate(copies):
                 if copy:
                     scores[row] *= COPY_DOUBT

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 from textdwv.ensemble.names import COMBINERS, RESAMPLERS, check_choice, check_sizes
-from textdwv.errors import InputError
+from textdwv.errors import InputError, ModelError
 
 SMOOTHING = 4.0  # Imagined uses of each feature in every class, which temper rare ones' ratios.
 
@@ -46,6 +46,16 @@ class Settings:
         check_sizes(self.members, self.sample_size)
         if not isinstance(self.seed, int) or self.seed < 0:
             raise InputError(f"Cannot use the seed {self.seed!r}. Give a whole number from 0 up.")
+
+    @classmethod
+    def stored(cls, facts: dict[str, Any]) -> "Settings":
+        """Return the settings among a model's facts."""
+        try:
+            return cls(**facts.get("settings", {}))
+        except (TypeError, InputError) as error:
+            raise ModelError(
+                "The model's settings are damaged. Restore it from a backup."
+            ) from error
 
     @property
     def recipe(self) -> Recipe:

@@ -51,9 +51,10 @@ def learn(
             name = document.source or "The document"
             raise InputError(f"{name} is empty or cannot be read, so there is nothing to learn.")
     if len(documents) > BULK:
-        from textdwv.model.training import blocks_of, train
+        from textdwv.model.blocks import in_batches
+        from textdwv.model.training import train
 
-        blocks = blocks_of((document, label) for document in documents)
+        blocks = in_batches((document, label) for document in documents)
         return train(store, blocks, {}, taught=True, jobs=jobs).changed
     if store.database.path and not store.database.read_only:
         database.create(store.database.path)

@@ -1,7 +1,7 @@
 """How far the evidence can be trusted: less in a young model, and on unfamiliar input.
 
-Trust scales all of the learned combiner's inputs, so it never changes a label. Without it, a document that resembles nothing would
-get a confident label from the few features that the model happens to know.
+Trust scales all of the learned combiner's inputs, so it never changes a label. Without it, a
+document that resembles nothing would get a confident label from the few features that it shares.
 """
 
 from collections.abc import Mapping, Sequence

@@ -111,7 +111,7 @@ def _suspects(styles: list[Style]) -> set[tuple[str, object]]:
 
 
 def _relevant(rules: dict[str, Style], suspects: set[tuple[str, object]]) -> dict[str, Style]:
-    """Keep the rules that set a suspect property. Most set only a font size, which is seldom one."""
+    """Keep the rules that set a suspect property. Most set only a harmless font size."""
     names = {name for name, _ in suspects}
     if not names.isdisjoint(_PAGE):
         names.update(_PAGE)

@@ -50,8 +50,7 @@ def thinned(vectors: Rows, labels: Ints, limit: int) -> Rows:
 
     The same rows come first for every feature, so a crowd of near copies keeps some whole.
     """
-    groups = labels.repeat(vectors.lengths) * N_FEATURES + vectors.features
-    order, groups = _sorted(groups)
+    order, groups = _sorted(labels.repeat(vectors.lengths) * N_FEATURES + vectors.features)
     keep = np.ones(len(order), bool)
     keep[order[limit:]] = groups[limit:] != groups[:-limit]
     return vectors.where(keep)

@@ -113,3 +113,20 @@ class Rows(NamedTuple):
         from scipy.sparse import csr_matrix
 
         return csr_matrix((self.values, self.features, self.edges), shape=(self.n_rows, width))
+
+
+class Scattered:
+    """Some rows of several blocks, in a given order. Joining the blocks would double the memory."""
+
+    def __init__(self, blocks: Sequence[Rows], order: Ints) -> None:
+        self._blocks, self._order = blocks, order
+        self._firsts = edges_of([block.n_rows for block in blocks])
+        self.lengths = np.concatenate([block.lengths for block in blocks])[order]
+
+    def take(self, rows: Ints) -> Rows:
+        wanted, back = np.unique(self._order[rows], return_inverse=True)
+        by_block = np.split(wanted, wanted.searchsorted(self._firsts[1:-1]))
+        found = zip(self._blocks, by_block, self._firsts, strict=False)
+        return Rows.stack(
+            [block.take(some - first) for block, some, first in found if len(some)]
+        ).take(back)

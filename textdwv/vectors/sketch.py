@@ -4,7 +4,7 @@ import numpy as np
 
 from textdwv.arrays import Floats, Ints
 from textdwv.vectors.hashing import FEATURE_BITS
-from textdwv.vectors.rows import Rows, run_starts
+from textdwv.vectors.rows import Rows, edges_of, run_starts
 
 BIN_BITS = 6
 BINS = 1 << BIN_BITS
@@ -25,3 +25,10 @@ def resemblance(sketch: Ints, others: Ints) -> Floats:
     """Estimate the share of their features that two documents have in common (Jaccard)."""
     same = ((others == sketch) & (sketch > 0)).sum(axis=-1)
     return same / np.maximum(((others | sketch) > 0).sum(axis=-1), MIN_BINS)
+
+
+def as_rows(sketches: Ints) -> Rows:
+    """Return vectors whose dot product counts the bins in which two sketches agree."""
+    filled = sketches > 0
+    features = (sketches.astype(np.int32) >> 1 | np.arange(BINS, dtype=np.int32) << 15)[filled]
+    return Rows(edges_of(filled.sum(axis=1)), features, np.ones(len(features), np.float32))

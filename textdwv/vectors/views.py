@@ -1,16 +1,17 @@
 """The views: each counts one kind of feature in a batch of documents."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from textdwv.arrays import Ints
 from textdwv.text.document import Document
 from textdwv.text.normalise import fold
 from textdwv.vectors import hashing
 from textdwv.vectors.headers import header_text
-from textdwv.vectors.rows import Rows
+from textdwv.vectors.rows import Rows, Scattered
 
 BATCH = 256  # Documents per pass. More gain nothing, as their arrays outgrow the cache.
 MAX_CHARACTERS = 6000  # Reading further changed no corpus's errors.
@@ -94,7 +95,7 @@ def stack_counts(blocks: Sequence[Counts]) -> Counts:
     return {view: Rows.stack([block[view] for block in blocks]) for view in blocks[0]}
 
 
-def take_counts(counts: Counts, rows: np.ndarray) -> Counts:
+def take_counts(counts: Mapping[str, Rows | Scattered], rows: Ints) -> Counts:
     return {view: block.take(rows) for view, block in counts.items()}
 
 
