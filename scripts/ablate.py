@@ -51,7 +51,9 @@ def evidence(
     views = [view for view in recipe.views if train[0].is_mail or view != "headers"]
     examples = [Example.of(document, str(document.label), False) for document in train]
     classes = sorted({example.label for example in examples})
-    labels, truth = (np.searchsorted(classes, [d.label for d in some]) for some in (train, test))
+    labels, truth = (
+        np.searchsorted(classes, [str(d.label) for d in some]) for some in (train, test)
+    )
     block = Block.of(examples, train, recipe)
     counts = {view: Scattered([block.counts[view]], np.arange(len(train))) for view in views}
     fitter = WithMajority(examples, classes, labels, counts, settings, recipe)

@@ -53,11 +53,10 @@ def familiarity(views: Sequence[str], known: Floats, nearest: Floats, limits: Fl
     The arrays have shape (queries, views), and NaN marks an empty view. Grams are known in any
     text of a known script, so they can only object: then not even the headers count.
     """
-    known = np.minimum(known / limits, 1) ** STEEPNESS
-    vouched = np.clip((nearest - NEAR) / (VERY_NEAR - NEAR), 0, 1)
+    shares = np.minimum(known / limits, 1) ** STEEPNESS
+    familiar = np.maximum(shares, np.clip((nearest - NEAR) / (VERY_NEAR - NEAR), 0, 1))
+    others = [column for column, view in enumerate(views) if view != "grams"]
+    best = np.fmax.reduce(familiar[:, others], axis=1, initial=0)
     if "grams" in views:
-        grams = views.index("grams")
-        script = np.maximum(known, vouched)[:, grams, None]
-        known = np.where(np.isnan(known), 0, np.fmin(known, script))
-        known[:, grams] = 0
-    return np.maximum(np.fmax(known, vouched).max(axis=1), MIN_TRUST)
+        best = np.fmin(best, familiar[:, views.index("grams")])
+    return np.maximum(best, MIN_TRUST)

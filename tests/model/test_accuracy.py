@@ -1,0 +1,77 @@
+"""The default model on the public corpora. docs/accuracy.md has the full figures."""
+
+from itertools import cycle
+from runpy import run_path
+
+import pytest
+
+from textdwv import Classifier, read_labelled
+
+
+def half(corpus, name):
+    return list(read_labelled(next(corpus.glob(f"{name}*"))))
+
+
+def wrong(model, documents):
+    rows = model.classify(documents)
+    return [d for d, row in zip(documents, rows, strict=True) if row.label != d.label]
+
+
+def share(model, documents, field, value):
+    return sum(getattr(row, field) == value for row in model.classify(documents)) / len(documents)
+
+
+@pytest.fixture(scope="module")
+def mail(corpus):
+    model = Classifier.train(half(corpus("spamassassin"), "train"))
+    model.auto_refit = False
+    return model, half(corpus("spamassassin"), "test")
+
+
+@pytest.mark.parametrize(("name", "most"), [("sms", 42), ("chinese", 38), ("r8", 48)])
+def test_errors_on_text(corpus, name, most):
+    model = Classifier.train(half(corpus(name), "train"))
+    assert len(wrong(model, half(corpus(name), "test"))) <= most
+
+
+def test_errors_and_verdicts_on_mail(mail):
+    model, test = mail
+    assert len(wrong(model, test)) <= 16
+    assert share(model, [d for d in test if d.label == "ham"], "verdict", "spam") <= 0.001
+    assert share(model, test, "verdict", "unsure") <= 0.03
+
+
+def test_an_unrelated_topic_is_unsure(corpus):
+    model = Classifier.train(half(corpus("r8"), "train"))
+    assert share(model, half(corpus("sms"), "train"), "verdict", "unsure") >= 0.99
+
+
+def test_evasions_fail(mail, pytestconfig):
+    model, test = mail
+    script = run_path(str(pytestconfig.rootpath / "scripts/evasions.py"))
+    spam = [document.raw for document in test if document.label == "spam"]
+    innocent = [d.text[:2000] for d in test if d.label == "ham" and len(d.text) > 1000]
+    caught = share(model, spam, "label", "spam")
+    for name in script["EVASIONS"]:
+        evaded = [script["evade"](name, *pair) for pair in zip(spam, cycle(innocent))]
+        assert share(model, evaded, "label", "spam") >= caught - 0.02, name
+
+
+def test_mistakes_can_be_taught_and_forgotten(mail):
+    model, test = mail
+    before, mistakes = list(model.classify(test)), wrong(model, test)
+    for document in mistakes:
+        model.learn(document, document.label)
+    assert [row.verdict for row in model.classify(mistakes)] == [d.label for d in mistakes]
+    assert wrong(model, test) == []
+    for document in mistakes:
+        model.forget(document)
+    assert list(model.classify(test)) == before
+
+
+@pytest.mark.parametrize("name", ["modern", "enron1", "chinese"])
+def test_the_starter_spares_ham(corpus, name):
+    model, test = Classifier.load("starter"), half(corpus(name), "test")
+    assert share(model, [d for d in test if d.label == "ham"], "verdict", "spam") <= 0.01
+    if name == "modern":
+        assert share(model, [d for d in test if d.label == "spam"], "verdict", "spam") >= 0.55
