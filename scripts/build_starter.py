@@ -22,7 +22,7 @@ from textdwv.model.training import encode_fit
 MAX_FEATURES, SAMPLE_SIZE = 70_000, 0.03  # These keep the file under 5 MB.
 # Both were chosen on the train halves of other corpora, where at most 0.7% of ham is flagged.
 SMOOTHING = 1.0
-TRUST = 0.63  # Mail has changed since 2002, so the evidence counts for less.
+TRUST = 0.6  # Mail has changed since 2002, so the evidence counts for less.
 
 
 def build(corpus: Path, target: Path) -> None:

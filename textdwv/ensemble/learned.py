@@ -11,6 +11,7 @@ from textdwv.ensemble.combiners import memberships, shares, tally
 from textdwv.ensemble.weights import inverse
 
 PULL = 3.0  # How firmly weights keep to their usual values: a few errors must not decide them.
+NOISE = 0.003  # Bounds the loss of one example, since a few labels are always wrong.
 
 
 def member_evidence(distances: Floats, metric: str) -> Floats:
@@ -34,9 +35,11 @@ def fit_weights(evidence: Floats, labels: Ints, usual: Floats) -> Floats:
 
     def loss(weights: Floats) -> tuple[float, Floats]:
         errors = probabilities(evidence, weights)
-        surprise = -np.log(errors[rows, labels] + 1e-300).sum()
+        right = errors[rows, labels]
         errors[rows, labels] -= 1
+        errors *= (right / (right + NOISE))[:, None]
         drift = weights - usual
+        surprise = -np.log(right + NOISE).sum()
         return surprise + PULL * drift @ drift / 2, np.tensordot(errors, evidence) + PULL * drift
 
     return minimize(loss, usual, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(usual)).x

@@ -18,10 +18,10 @@ from textdwv.evaluation.dataset import (
     class_numbers,
     numbered,
 )
-from textdwv.evaluation.duplicates import duplicate_groups
 from textdwv.evaluation.rivals import rival_labels
 from textdwv.evaluation.timeline import arrival, receipt
 from textdwv.model.blocks import Block, Labelled
+from textdwv.model.duplicates import duplicate_groups
 from textdwv.model.examples import Example, outranks
 from textdwv.model.fit import Fit, fit_blocks
 from textdwv.model.scorer import Scorer

@@ -10,6 +10,7 @@ from textdwv.arrays import Bools, Ints
 from textdwv.labels import SPAM
 from textdwv.model.blocks import Block
 from textdwv.model.calibration import Calibration, Evidence, HeldOut
+from textdwv.model.duplicates import duplicate_groups
 from textdwv.model.examples import Example
 from textdwv.model.padding import padded_spam
 from textdwv.model.panel import Panel
@@ -42,6 +43,7 @@ class Fitter(NamedTuple):
     examples: Sequence[Example]
     classes: Sequence[str]
     labels: Ints
+    sketches: Ints
     counts: dict[str, Scattered]
     settings: Settings
     recipe: Recipe
@@ -50,7 +52,7 @@ class Fitter(NamedTuple):
         """Return the panel of all examples, and other panels' evidence on held-out ones."""
         if self.recipe.prototypes:
             import sklearn.svm  # noqa: F401  Once, before the workers fork.
-        tasks = [None, *_folds(self.labels, self.settings.seed)]
+        tasks = [None, *_folds(self.labels, self.sketches, self.settings.seed)]
         [panel], *folds = ordered_map(self._task, tasks, jobs)
         batches = [batch for fold in folds for batch in fold]
         if batches:
@@ -79,13 +81,21 @@ class Fitter(NamedTuple):
         return Evidence.of(panel.examine(counts), self.classes)
 
 
-def _folds(labels: Ints, seed: int) -> list[Ints]:
-    """Deal each class evenly into folds. A class's only example is never held out."""
-    order = np.random.default_rng(seed).permutation(np.flatnonzero(np.bincount(labels)[labels] > 1))
-    order = order[np.argsort(labels[order], kind="stable")]
-    count = max(FOLDS, len(order) // ENOUGH_HELD_OUT)
-    folds = [order[fold::count] for fold in range(min(count, len(order)))]
-    return folds[: round(ENOUGH_HELD_OUT / len(folds[0]))] if folds else []
+def _folds(labels: Ints, sketches: Ints, seed: int) -> list[Ints]:
+    """Deal each class evenly into folds, keeping near copies together.
+
+    Held-out copies would be too easy to teach the combiner anything about new mail. A class that
+    is one group of copies is never held out.
+    """
+    rows = np.arange(len(labels))
+    groups = duplicate_groups(rows, rows, sketches, labels)
+    firsts = np.unique(groups, return_index=True)[1]
+    dealt = np.random.default_rng(seed).permutation(firsts)
+    dealt = dealt[np.bincount(labels[firsts])[labels[dealt]] > 1]
+    dealt = groups[dealt[np.argsort(labels[dealt], kind="stable")]]
+    count = max(FOLDS, len(labels) // ENOUGH_HELD_OUT)
+    needed = min(count, len(dealt), round(ENOUGH_HELD_OUT * count / len(labels)))
+    return [rows[np.isin(groups, dealt[fold::count])] for fold in range(needed)]
 
 
 def fit_blocks(
@@ -105,7 +115,10 @@ def fit_blocks(
         for view in recipe.views
         if has_mail or view != "headers"
     }
-    panel, held_out = Fitter(examples, classes, labels, counts, settings, recipe).run(jobs)
+    sketches = np.concatenate([block.sketches for block in blocks])[order]
+    panel, held_out = Fitter(examples, classes, labels, sketches, counts, settings, recipe).run(
+        jobs
+    )
     sizes = Counter(example.label for example in examples)
     young = taught.all() and sum(size >= ENOUGH_EXAMPLES for size in sizes.values()) < 2
     return Fit(
@@ -115,5 +128,5 @@ def fit_blocks(
         np.array([example.id for example in examples], "S"),
         labels,
         taught,
-        np.concatenate([block.sketches for block in blocks])[order],
+        sketches,
     )

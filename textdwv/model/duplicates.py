@@ -1,8 +1,6 @@
 """Group copies and near copies, so that none is tested on a model that has seen another."""
 
 import numpy as np
-from scipy.sparse import coo_matrix
-from scipy.sparse.csgraph import connected_components
 
 from textdwv.arrays import Ints
 from textdwv.vectors.sketch import resemblance
@@ -44,5 +42,8 @@ def _near_pairs(sketches: Ints) -> Ints:
 
 
 def _components(pairs: Ints, n: int) -> Ints:
+    from scipy.sparse import coo_matrix
+    from scipy.sparse.csgraph import connected_components
+
     links = coo_matrix((np.ones(pairs.shape[1], bool), tuple(pairs)), shape=(n, n))
     return connected_components(links, directed=False)[1].astype(np.intp)
