@@ -56,7 +56,7 @@ def evidence(
     )
     block = Block.of(examples, train, recipe)
     counts = {view: Scattered([block.counts[view]], np.arange(len(train))) for view in views}
-    fitter = WithMajority(examples, classes, labels, block.sketches, counts, settings, recipe)
+    fitter = WithMajority(examples, classes, labels, block.fingerprints, counts, settings, recipe)
     panel, held_out = fitter.run(cores())
     tested = fitter._evidence(panel, count_views(test, views))
     return views, held_out, HeldOut(tested, truth, np.zeros(len(test), bool))

@@ -36,7 +36,7 @@ def build(corpus: Path, target: Path) -> None:
         [Block.of(examples, documents, recipe)], range(len(examples)), settings, recipe
     )
     fit = fit._replace(
-        calibration=fit.calibration._replace(maturity=TRUST), sketches=fit.sketches[:0]
+        calibration=fit.calibration._replace(maturity=TRUST), fingerprints=fit.fingerprints[:0]
     )
     store = Store(Database())
     store.commit_fit(Mark(), [], [], *encode_fit(fit, settings))

@@ -85,3 +85,17 @@ def test_imbalance_and_many_labels(sizes):
     asked = [number % len(sizes) for number in range(100)]
     rows = model.classify(map(text, asked))
     assert sum(row.label == str(label) for row, label in zip(rows, asked, strict=True)) >= 95
+
+
+def test_a_shared_footer_makes_no_copy_of_a_spam():
+    footer = " ".join(f"notice{number}" for number in range(60))
+    model = Classifier()
+
+    def mail(sender, subject, text):
+        return f"From: {sender}@example.org\nSubject: {subject}\n\n{text}\n{footer}".encode()
+
+    model.learn(mail("seller", "Pills", "Buy cheap pills today, no prescription"), "spam")
+    assert (
+        model.classify_one(mail("ann", "Lunch", "See you at noon by the gate")).verdict == "unsure"
+    )
+    assert model.classify_one(mail("other", "Pills", "Buy cheap pills now")).verdict == "spam"

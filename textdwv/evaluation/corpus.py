@@ -102,7 +102,7 @@ class Corpus:
             for example, origin in zip(examples, self.origins, strict=True)
         )
         self._counts = stack_counts([part.block.counts for part in parts])
-        self._fingerprints = np.concatenate([part.block.sketches for part in parts])
+        self._fingerprints = np.concatenate([part.block.fingerprints for part in parts])
         self._sketches = np.concatenate([part.sketches for part in parts])
 
     def groups(self) -> Ints:

@@ -20,7 +20,7 @@ T = TypeVar("T")
 class Block(NamedTuple):
     examples: Sequence[Example]
     counts: Counts
-    sketches: Ints
+    fingerprints: Ints
 
     @classmethod
     def of(cls, examples: Sequence[Example], documents: Sequence[Document], recipe: Recipe) -> Self:

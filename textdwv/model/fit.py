@@ -19,6 +19,7 @@ from textdwv.model.teaching import ENOUGH_EXAMPLES
 from textdwv.model.trust import maturity
 from textdwv.parallel import ordered_map
 from textdwv.vectors.rows import Scattered
+from textdwv.vectors.sketch import BINS
 from textdwv.vectors.views import BATCH, Counts, count_views, take_counts
 
 FOLDS = 4
@@ -34,7 +35,7 @@ class Fit(NamedTuple):
     ids: np.ndarray
     labels: Ints
     taught: Bools
-    sketches: Ints
+    fingerprints: Ints
 
 
 class Fitter(NamedTuple):
@@ -43,7 +44,7 @@ class Fitter(NamedTuple):
     examples: Sequence[Example]
     classes: Sequence[str]
     labels: Ints
-    sketches: Ints
+    fingerprints: Ints
     counts: dict[str, Scattered]
     settings: Settings
     recipe: Recipe
@@ -52,7 +53,7 @@ class Fitter(NamedTuple):
         """Return the panel of all examples, and other panels' evidence on held-out ones."""
         if self.recipe.prototypes:
             import sklearn.svm  # noqa: F401  Once, before the workers fork.
-        tasks = [None, *_folds(self.labels, self.sketches, self.settings.seed)]
+        tasks = [None, *_folds(self.labels, self.fingerprints[:, :BINS], self.settings.seed)]
         [panel], *folds = ordered_map(self._task, tasks, jobs)
         batches = [batch for fold in folds for batch in fold]
         if batches:
@@ -115,10 +116,8 @@ def fit_blocks(
         for view in recipe.views
         if has_mail or view != "headers"
     }
-    sketches = np.concatenate([block.sketches for block in blocks])[order]
-    panel, held_out = Fitter(examples, classes, labels, sketches, counts, settings, recipe).run(
-        jobs
-    )
+    prints = np.concatenate([block.fingerprints for block in blocks])[order]
+    panel, held_out = Fitter(examples, classes, labels, prints, counts, settings, recipe).run(jobs)
     sizes = Counter(example.label for example in examples)
     young = taught.all() and sum(size >= ENOUGH_EXAMPLES for size in sizes.values()) < 2
     return Fit(
@@ -128,5 +127,5 @@ def fit_blocks(
         np.array([example.id for example in examples], "S"),
         labels,
         taught,
-        sketches,
+        prints,
     )

@@ -9,16 +9,16 @@ from textdwv.arrays import Floats
 from textdwv.ensemble.combiners import combine
 from textdwv.ensemble.learned import probabilities
 from textdwv.ensemble.members import Members
+from textdwv.labels import SPAM
 from textdwv.model.blocks import Block
 from textdwv.model.calibration import INPUTS, Calibration, Evidence
-from textdwv.model.copies import Copy, Lessons
+from textdwv.model.copies import WIDTH, Copy, Lessons
 from textdwv.model.fit import Fit
 from textdwv.model.panel import Findings, Panel, View
 from textdwv.model.settings import Settings
 from textdwv.model.trust import MIN_TRUST, familiarity
 from textdwv.text.document import Document
 from textdwv.vectors.postings import Postings
-from textdwv.vectors.sketch import BINS
 from textdwv.vectors.views import Counts, count_views, stack_counts
 from textdwv.vectors.vocabulary import Vocabulary
 from textdwv.vectors.weighting import Weighting
@@ -64,8 +64,9 @@ class Scorer:
         taught = np.append(fit.taught, np.ones(len(examples), bool)) & (self.labels >= 0)
         self.lessons = None
         if len(rows := taught.nonzero()[0]):
-            sketches = np.concatenate([fit.sketches, *(block.sketches for block in lessons)])
-            self.lessons = Lessons(self.ids, self.labels, sketches, rows)
+            prints = np.concatenate([fit.fingerprints, *(block.fingerprints for block in lessons)])
+            spam = (*self.classes, SPAM).index(SPAM)
+            self.lessons = Lessons(self.ids, self.labels, prints, rows, spam)
 
     def assess(self, documents: Sequence[Document], combiner: str) -> Assessment:
         counts = count_views(documents, list(self.panel.views))
@@ -157,5 +158,5 @@ def _blank(settings: Settings) -> Fit:
     alphas = np.ones((len(views), settings.members))
     panel = Panel(views, settings.recipe.kept_features, none, members, alphas)
     calibration = Calibration(np.ones((2, len(views) * len(INPUTS))), np.ones(len(views)), 0.0)
-    sketches = np.zeros((0, BINS), np.uint16)
-    return Fit((), panel, calibration, none.astype("S"), none, none.astype(bool), sketches)
+    prints = np.zeros((0, WIDTH), np.uint16)
+    return Fit((), panel, calibration, none.astype("S"), none, none.astype(bool), prints)

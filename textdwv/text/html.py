@@ -9,7 +9,7 @@ from turbohtml import Element, Node, Text
 from textdwv.text.css import Style, blends, parse_sheet, parse_style
 from textdwv.text.limits import MAX_MARKUP_BYTES, MAX_TAGS, LimitError
 
-_NEVER_SHOWN = "script,style,title,template,iframe,noembed,noframes,datalist,[hidden]"
+_NEVER_SHOWN = ("script", "style", "title", "template", "iframe", "noembed", "noframes", "datalist")
 _STYLED = "[style],[color],[bgcolor],[background],[text]"
 _PAINTED = frozenset(["body", "table", "tr", "td", "th"])
 # The library draws tables and lists with padding and bullets, and runs the others into their
@@ -52,10 +52,12 @@ def html_text(html: str) -> str:
     'watches\\n\\nnow'
     """
     page = turbohtml.parse(html, positions=False)
-    rules = _sheets["".join([sheet.text for sheet in page.iter_elements("style")])]
-    page.remove(_NEVER_SHOWN)
+    unseen = list(page.iter_elements(_NEVER_SHOWN))
+    rules = _sheets["".join([element.text for element in unseen if element.tag == "style"])]
+    for element in unseen + page.select("[hidden]"):
+        element.extract()
     styles = _own_styles(page)
-    if suspects := _suspects([*styles.values(), *rules.values()]):
+    if (styles or rules) and (suspects := _suspects([*styles.values(), *rules.values()])):
         if rules := _relevant(rules, suspects):
             _apply_rules(page, rules, styles)
         _drop_hidden(styles, suspects)
