@@ -20,6 +20,7 @@ from textdwv.model.blocks import Block
 from textdwv.model.calibration import INPUTS, Calibration, Evidence, HeldOut
 from textdwv.model.examples import Example
 from textdwv.model.fit import Fitter
+from textdwv.model.merging import merge
 from textdwv.model.panel import Panel
 from textdwv.model.settings import Recipe, Settings
 from textdwv.model.trust import familiarity
@@ -46,10 +47,12 @@ def evidence(
     corpus: Path, settings: Settings, recipe: Recipe
 ) -> tuple[list[str], HeldOut, HeldOut]:
     """Return the views, and their evidence on held-out examples and on the test half."""
-    train = sorted({d.id: d for d in documents(corpus, "train")}.values(), key=lambda d: d.id)
+    found = documents(corpus, "train")
+    examples = [Example.of(document, str(document.label), False) for document in found]
+    rows = sorted(merge(examples, 0)[0], key=lambda row: examples[row].id)
+    train, examples = [found[row] for row in rows], [examples[row] for row in rows]
     test = documents(corpus, "test")
     views = [view for view in recipe.views if train[0].is_mail or view != "headers"]
-    examples = [Example.of(document, str(document.label), False) for document in train]
     classes = sorted({example.label for example in examples})
     labels, truth = (
         np.searchsorted(classes, [str(d.label) for d in some]) for some in (train, test)

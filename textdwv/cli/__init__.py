@@ -1,8 +1,10 @@
 """The ``textdwv`` command. Each subcommand is the ``command`` function of its own module."""
 
+import atexit
 import gc
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 
 from textdwv.errors import TextdwvError
@@ -18,6 +20,8 @@ def main() -> None:
     # Work is spread over processes, so BLAS threads would only compete with them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000)  # Collections during imports would cost a tenth of a short run.
+    statuses: list[int] = []
+    atexit.register(_skip_teardown, statuses)
     try:
         status = _run(sys.argv[1:])
         sys.stdout.flush()
@@ -30,8 +34,17 @@ def main() -> None:
         status = _fail(str(error))
     except OSError as error:
         status = _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
-    gc.freeze()  # Spares the interpreter a last walk over every object.
+    statuses.append(status)
     sys.exit(status)
+
+
+def _skip_teardown(statuses: list[int]) -> None:
+    """End after the other exit handlers: freeing modules would take a tenth of a short run."""
+    if statuses:
+        sys.stderr.flush()
+        with suppress(OSError):
+            sys.stdout.flush()
+        os._exit(statuses[0])
 
 
 def _run(arguments: list[str]) -> int:

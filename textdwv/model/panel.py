@@ -21,6 +21,7 @@ SAMPLE_SIZE = 0.2  # Larger samples mostly share the same nearest example, and s
 MAX_SAMPLE = 3000  # Examples per member, unless the user chooses: it bounds the cost of a search.
 MAX_POSTINGS = 12  # Per feature and class. More add only cost, in a spam campaign above all.
 MAX_ENTRIES = 25_000_000  # That a view's weights learn from. Each takes 50 bytes while fitting.
+MAX_WEIGHTS = 1 << 25  # Features times classes in a view, which binds past 128 classes.
 JUDGED = 500  # Examples on which each member's accuracy is measured.
 BLOCK_CELLS = 1 << 18  # Similarities held at once, so that they stay in the processor's cache.
 ROUNDING = 1e-6  # Smaller distances are rounding, and mean equal vectors.
@@ -153,7 +154,8 @@ def _fit_view(
     first, *later = np.split(rows, run_starts(ends // MAX_ENTRIES)[1:])
     some, labels = counts.take(first), labels[: len(first)]
     ratio_labels = labels if recipe.class_ratios else None
-    weighting = Weighting.fit(some, ratio_labels, recipe.max_features, recipe.smoothing)
+    most = recipe.max_features and min(recipe.max_features, MAX_WEIGHTS // (int(labels.max()) + 1))
+    weighting = Weighting.fit(some, ratio_labels, most, recipe.smoothing)
     vectors, slots = weighting.apply(some)
     prototypes = None
     if recipe.prototypes and labels.min() < labels.max():

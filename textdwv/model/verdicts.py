@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 from textdwv.errors import InputError
@@ -31,7 +32,10 @@ class Result:
     error: str | None = None
 
     def as_dict(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.__slots__}
+        return dict(zip(self.__slots__, _FIELDS(self), strict=True))
+
+
+_FIELDS = attrgetter(*Result.__slots__)
 
 
 def needed(label: str, threshold: float | None = None) -> float:
@@ -71,6 +75,7 @@ class Judge:
         classes = self.scorer.classes
         # The learned combiner has unfamiliarity in its probabilities already.
         familiar = (self.combiner == "learned") | (assessment.familiarity >= UNFAMILIAR)
+        limits = [needed(label, self.threshold) for label in classes]
         results = []
         for document, scores, best, trusted, copy in zip(
             documents,
@@ -81,7 +86,7 @@ class Judge:
             strict=True,
         ):
             label = classes[best]
-            sure = trusted and not document.error and scores[best] >= needed(label, self.threshold)
+            sure = trusted and not document.error and scores[best] >= limits[best]
             by_label = dict(zip(classes, scores, strict=True))
             results.append(_result(document, label, label if sure or copy else UNSURE, by_label))
         return results

@@ -78,7 +78,9 @@ def _own_styles(page: Node) -> dict[Element, Style]:
         css = _declarations(element)
         if style := _styles[css]:
             styles[element] = style
-        _check_size(len(styles), chars := chars + len(css))
+        if (chars := chars + len(css)) > MAX_MARKUP_BYTES:
+            break
+    _check_size(len(styles), chars)
     return styles
 
 

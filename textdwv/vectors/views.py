@@ -17,7 +17,7 @@ BATCH = 256  # Documents per pass. More gain nothing, as their arrays outgrow th
 MAX_CHARACTERS = 6000  # Reading further changed no corpus's errors.
 HALF_WEIGHT_BYTES = 500  # A word this far into the text counts half: openings say the most.
 PAIR_WEIGHT = 0.5
-GRAM_REACHES = {2: 1500, 3: 400}  # Bytes read for each size. Short grams saturate more slowly.
+GRAM_REACHES = {2: 1500, 3: 400}  # Bytes read for each size. More would let appended text in.
 
 Counts = dict[str, Rows]  # By view.
 
