@@ -5,6 +5,8 @@ from hashlib import sha256
 
 from stringzilla import contains, find  # Twenty times as fast as the methods of bytes.
 
+from textdwv.sources.batch import MAX_QUOTED_LINES
+
 # Ids are stored in models: changing these names, or how they are hashed, orphans every example.
 _AUTHOR_FIELD = re.compile(
     rb"\n(from|to|cc|subject|date|message-id|content-type|content-transfer-encoding)"
@@ -64,7 +66,7 @@ def message_id(fields: Fields, body: bytes) -> str:
     named = b"\0".join(map(b":".join, sorted(fields.items())))
     digest = sha256(b"mail\n%b\n\n" % named.translate(None, b" \t\n"))
     if contains(body, b">From "):
-        body = _FROM_QUOTES.sub(b"\n", b"\n" + body)[1:]
+        body = _FROM_QUOTES.sub(b"\n", b"\n" + body, count=MAX_QUOTED_LINES)[1:]
     digest.update(body.rstrip())
     return digest.hexdigest()[:32]
 
