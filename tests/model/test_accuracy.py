@@ -75,3 +75,11 @@ def test_the_starter_spares_ham(corpus, name):
     assert share(model, [d for d in test if d.label == "ham"], "verdict", "spam") <= 0.01
     if name == "modern":
         assert share(model, [d for d in test if d.label == "spam"], "verdict", "spam") >= 0.55
+
+
+def test_a_mail_model_does_not_call_unrelated_text_spam(corpus):
+    model = Classifier.train(half(corpus("trec07"), "train"))  # Three quarters of it is spam.
+    ham = [document for document in half(corpus("sms"), "train") if document.label == "ham"]
+    headers = b"From: ann@example.org\nTo: bob@example.org\nSubject: note\n\n"
+    assert share(model, [headers + d.text.encode() for d in ham], "verdict", "spam") <= 0.01
+    assert share(model, ham, "verdict", "unsure") >= 0.95

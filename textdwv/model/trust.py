@@ -19,6 +19,7 @@ UNUSUAL = 0.05  # This share of held-out examples is less known than the usual l
 MIN_LIMIT = 0.1
 STEEPNESS = 6  # Three quarters of the usual limit leave a sixth of the trust.
 NEAR, VERY_NEAR = 0.5, 0.8  # Between these cosines, an example vouches for a query more and more.
+BY_CHANCE, SIMILAR = 0.08, 0.25  # Usual cosines of the nearest example: unrelated text, and mail.
 SLACK = {"headers": 20}  # Unknown features added in thought: a few bare fields prove little.
 
 
@@ -51,10 +52,13 @@ def familiarity(views: Sequence[str], known: Floats, nearest: Floats, limits: Fl
     """Return, from 0 to 1, how familiar each query is in its most familiar view.
 
     The arrays have shape (queries, views), and NaN marks an empty view. Grams are known in any
-    text of a known script, so they can only object: then not even the headers count.
+    text of a known script, so they can only object: then not even the headers count. A model of
+    mail has seen only one mailbox's text, so known words count only beside a similar example.
     """
     shares = np.minimum(known / limits, 1) ** STEEPNESS
     familiar = np.maximum(shares, np.clip((nearest - NEAR) / (VERY_NEAR - NEAR), 0, 1))
+    if "headers" in views:
+        familiar[:, 0] *= np.clip((nearest[:, 0] - BY_CHANCE) / (SIMILAR - BY_CHANCE), 0, 1)
     others = [column for column, view in enumerate(views) if view != "grams"]
     best = np.fmax.reduce(familiar[:, others], axis=1, initial=0)
     if "grams" in views:
