@@ -9,7 +9,8 @@ from textdwv import Classifier, read_labelled
 
 
 def half(corpus, name):
-    return list(read_labelled(next(corpus.glob(f"{name}*"))))
+    folder = corpus / name
+    return list(read_labelled(folder if folder.is_dir() else folder.with_suffix(".jsonl")))
 
 
 def wrong(model, documents):
