@@ -34,7 +34,6 @@ def ordered_map(
     items: Iterable[Item],
     jobs: int = 1,
     scheduler: str | None = None,
-    ahead: int = AHEAD,
 ) -> Iterator[Output]:
     """Yield ``function(item)`` in order. The function, and all it holds, reaches a worker once."""
     items = iter(items)
@@ -51,7 +50,7 @@ def ordered_map(
         try:
             for item in chain(first, items):
                 running.append(executor.submit(_call, key, item))
-                while running and (len(running) >= ahead * workers or running[0].done()):
+                while running and (len(running) >= AHEAD * workers or running[0].done()):
                     yield running.popleft().result()
             while running:
                 yield running.popleft().result()
