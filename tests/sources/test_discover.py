@@ -209,6 +209,22 @@ def test_a_corpus_is_labelled_by_name(write, labelled):
     }
 
 
+def test_names_that_resemble_a_servers_files(write, labelled):
+    write(
+        {
+            "c/subscriptions/1.eml": mail("a"),
+            "c/courier/Courier delivery.eml": mail("b"),
+            "c/dovecot-users.mbox": mbox("c"),
+            "Mail/INBOX/cur/1:2,S": mail("d"),
+            "Mail/INBOX/courierimapkeywords/:list": mail("keywords"),
+            "Mail/Junk/cur/1:2,S": mail("e"),
+            "Mail/subscriptions": "V\t2\n\nJunk\n",
+        }
+    )
+    assert labelled("c") == {"a": "subscriptions", "b": "courier", "c": "dovecot-users"}
+    assert labelled("Mail") == {"d": "ham", "e": "spam"}
+
+
 def test_files_named_one_by_one(write, labelled):
     write({f"{name}.mbox": mbox(name) for name in ("ham", "spam", "Inbox", "Sent")})
     write({"t.csv": "text,label\nwin,spam\n"})

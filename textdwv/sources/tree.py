@@ -17,14 +17,15 @@ _UUID = re.compile(r"(?i)[0-9A-F]{8}(?:-[0-9A-F]{4}){3}-[0-9A-F]{12}")
 _APPLE_STORE = re.compile(f"{_UUID.pattern}|Messages|Data")
 _CLIENT_FILE = re.compile(
     r"(?i)\.(?:msf|dat|plist|sqlite|emlxpart|lock|cmeta|ibex\..*)$"
-    r"|^(?:dovecot|courier|table_of_contents$|filterlog\.html$|feeds\.json$|feeditems\.json$"
-    r"|maildirfolder$|subscriptions$|Thumbs\.db$|desktop\.ini$|__MACOSX$|MailData$)"
+    r"|^(?:dovecot[.-](?:index|list|mailbox|uid|keywords|acl)|courier(?:imap|pop3))"
+    r"|^(?:table_of_contents|filterlog\.html|feeds\.json|feeditems\.json|maildirfolder"
+    r"|Thumbs\.db|desktop\.ini|__MACOSX|MailData)$"
 )
 
 
 class File(NamedTuple):
     path: str
-    kind: Kind | None  # None for a pipe, which cannot be looked at ahead of time.
+    kind: Kind | None  # None for a file that the user named, which may be a pipe.
     state: State = State()
 
 
