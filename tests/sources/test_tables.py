@@ -102,6 +102,12 @@ def test_subject_and_body_are_joined(write, labelled, tally):
     assert "'Subject' and 'Email Body', labels from 'Category'" in tally.lines()[0]
 
 
+def test_a_column_that_spells_out_the_labels_is_not_the_text(write, labelled):
+    rows = [(text, int(label == "spam"), f"looks like {label}") for text, label in ROWS]
+    path = write({"t.csv": table([("sentence", "label", "label_text"), *rows])})
+    assert list(labelled(path)) == list(EXAMPLES)
+
+
 @pytest.mark.parametrize(
     ("column", "cells", "options", "expected"),
     [

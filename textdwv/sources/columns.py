@@ -150,6 +150,7 @@ def _text_columns(name: str, sample: Sample) -> list[str]:
     subjects = [column for column in sample if SUBJECT_NAMES.intersection(words(column)[-1:])]
     bodies = [column for column in sample if column not in subjects[:1]]
     named = [column for column in bodies if BODY_NAMES.intersection(words(column)[-1:])]
+    named = [column for column in named if words(column)[0] != "label"]  # As in "label_text".
     named = [column for column in named if words(column) == ["text"]] or named
     worded = [column for column in bodies if letters[column]]
     longest = max(map(letters.__getitem__, bodies), default=0)
