@@ -89,6 +89,12 @@ def test_labels_and_what_was_found(cli):
     assert "1 ham, 1 spam; skipped 1 without a label; text from column 'Text'" in result.stderr
 
 
+def test_the_table_has_room_for_labels(cli):
+    table = "text,label\nhi,billing-refund\nyo,billing-invoice\n"
+    output = cli("show", "-", "--labels", "--format", "table", input=table).stdout
+    assert "billing-refund" in output and "billing-invoice" in output
+
+
 def test_a_subject_cannot_drive_the_terminal(cli):
     output = cli("show", "-", "--format", "table", input="Subject: a\x1b]0;x\x07b\n\nHi").stdout
     assert "SUBJECT" in output and output.replace("\n", "").isprintable()

@@ -59,7 +59,8 @@ def command(
         if not formatter:
             mail = ["sender", "subject"] if isinstance(raws[0].data, bytes) else []
             shown = ["index", *["label"] * labels, *mail, "text"]
-            formatter = Formatter(format, fields, shown, kept=tuple(tally.kept_columns))
+            found = [raw.label for raw in raws if raw.label]
+            formatter = Formatter(format, fields, shown, found, tuple(tally.kept_columns))
             sys.stdout.buffer.write(formatter.header())
         documents = ((parse(raw), raw.columns) for raw in raws)
         rows = ({n: getattr(d, n) for n in fields} | {"columns": kept} for d, kept in documents)
