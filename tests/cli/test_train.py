@@ -84,6 +84,11 @@ def test_learn_starts_a_model_and_passes_over_an_empty_message(cli, rows, own_mo
     assert [row["verdict"] for row in rows("classify", "a.eml", "b.eml")] == ["unsure", "spam"]
 
 
+def test_learn_says_why_it_cannot_read_a_file(cli):
+    Path("a.xlsx").write_bytes(b"PK\3\4" + bytes(40))
+    assert "save a spreadsheet as CSV" in cli("learn", "spam", "a.xlsx", check=False).stderr
+
+
 @pytest.mark.parametrize("format", ["table", "csv"])
 def test_info(cli, own_model, format):
     shown = cli("info", "--format", format).stdout

@@ -35,7 +35,8 @@ def command(
     found = list(read(*paths, text_column=text_column))
     documents = list(filter(teaching.teachable, found))
     if not documents:
-        raise InputError(f"Found nothing to learn in {', '.join(paths)}. Check the path.")
+        why = next((document.error for document in found if document.error), "Check the path.")
+        raise InputError(f"Found nothing to learn in {', '.join(paths)}. {why}")
     changed = teaching.learn(store, documents, label, cores())
     teaching.refit_if_due(store)
     new = ", a new label" if known and label not in known else ""
