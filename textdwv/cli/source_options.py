@@ -1,6 +1,6 @@
 """The options of every command that reads documents."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -39,22 +39,11 @@ IncludeUnread = Annotated[
 
 
 def read_options(
-    *,
-    text_column: str | None = None,
-    label_column: str | None = None,
-    keep_columns: bool = False,
-    spam_label: str | None = None,
-    rename: list[str] | None = None,
-    exclude: list[str] | None = None,
-    folder_labels: bool = False,
-    junk_folder: str | None = None,
-    include_unread: bool = False,
+    rename: list[str] | None = None, exclude: list[str] | None = None, **others: Any
 ) -> ReadOptions:
+    """Parse the repeatable options. The others are fields of ``ReadOptions`` as they stand."""
     pairs = [pair.partition("=") for pair in rename or ()]
     if not all(old.strip() and new.strip() for old, _, new in pairs):
         raise InputError("--rename needs two names, as in --rename Newsletters=ham.")
     renamed = {old.strip(): new for old, _, new in pairs}
-    return ReadOptions(
-        text_column, label_column, keep_columns, spam_label, renamed, tuple(exclude or ()),
-        folder_labels, junk_folder, include_unread,
-    )  # fmt: skip
+    return ReadOptions(rename=renamed, exclude=tuple(exclude or ()), **others)
