@@ -90,6 +90,12 @@ def test_undo_takes_the_last_run_less_what_the_user_has_moved(user, sort, mail):
     assert ("learn", "kept", "Family") in sort(user, "--apply")
 
 
+def test_undo_finds_spam_that_was_filed_in_the_trash(user, sort, mail):
+    user.add("INBOX", mail("spam", "binned"))
+    assert sort(user, "--apply", "--junk-folder", "Trash") == [("move", "binned", "Trash")]
+    assert sort(user, "--undo") == [("move", "binned", "INBOX")]
+
+
 def test_learns_from_the_users_moves_alone(user, sort, mail, taught, model):
     cases = {  # Kind, where it is delivered, the user's move, the lesson.
         "rescued": ("spam", "INBOX", "Junk", "INBOX", "ham"),

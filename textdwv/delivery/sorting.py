@@ -3,7 +3,7 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from textdwv.delivery.filing import Filing
@@ -73,7 +73,8 @@ class Sorter:
                     outcome.left[result.verdict] += 1
         self._provide_junk_folder(moves, classifier.labels, outcome)
         if moves and not facts.get("unfinished"):  # A killed run and its rerun are undone as one.
-            facts.update(run=facts.get("run", 0) + 1, unfinished=True)
+            run = facts.get("run", 0) + 1
+            facts.update(run=run, junk_folder=self._options.junk_folder, unfinished=True)
         for entry in moves:
             entry.run = facts["run"]
         outcome.actions += self._move(moves)
@@ -81,8 +82,12 @@ class Sorter:
 
     def undo(self) -> Outcome:
         """Return the last run's mail to the inbox, except what the user has moved since."""
+        facts = self._journal.facts
+        # The run may have filed spam in a folder, such as Trash, that is otherwise passed over.
+        junk = self._options.junk_folder or facts.get("junk_folder")
+        self._options = replace(self._options, junk_folder=junk)
         self._look(())
-        run, inbox = self._journal.facts.get("run", 0), self._filing.inbox
+        run, inbox = facts.get("run", 0), self._filing.inbox
         moves = {}
         for folder in self._filing.labels.keys() - {inbox}:
             filed = [entry for entry in self._present(folder) if entry.run == run]
@@ -145,7 +150,7 @@ class Sorter:
             teaching.refit_if_due(store)
 
     def _reconsider(self, store: Store, threshold: float | None, rescan: bool) -> None:
-        """Have recent mail judged again after a change to the model, and all after another."""
+        """Have recent mail judged again if the model has changed, and all if the settings have."""
         facts = self._journal.facts
         others = {label: folder for label, folder in self._filing.targets.items() if label != SPAM}
         settings = [store.database.path, threshold, others]
