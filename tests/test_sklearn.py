@@ -1,5 +1,6 @@
 import json
 import pickle
+from email import message_from_string
 from pathlib import Path
 
 import numpy as np
@@ -110,11 +111,20 @@ def test_every_form_of_column_gives_the_same_scores(make):
 
 
 @pytest.mark.parametrize("make", [DWVTextClassifier, on_vectors])
+def test_parsed_messages_are_documents(make):
+    def mail(texts):
+        return [message_from_string(f"To: ann@example.org\nSubject: Help\n\n{x}") for x in texts]
+
+    assert make().fit(mail(TABLE.text), TABLE.label).predict(mail(QUERIES)).tolist() == ANSWERS
+
+
+@pytest.mark.parametrize("make", [DWVTextClassifier, on_vectors])
 @pytest.mark.parametrize(
     ("X", "y", "cause"),
     [
         (TABLE, TABLE.label, "one column"),
         ("one text", ["a"], "in a list"),
+        (message_from_string("To: a\nCc: b\n\nHello"), ["a", "b"], "in a list"),
         (["a b", "c d"], ["a", None], "no label"),
         (["a b", "c d"], ["a", "b", "a"], "3"),
     ],

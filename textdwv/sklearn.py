@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from email.message import Message
 from numbers import Integral, Number
 from typing import Any, Self
 
@@ -214,9 +215,11 @@ def _on_text(tags: Tags) -> Tags:
 
 def _documents(X: Any) -> list[Document]:
     """Read a sequence or a table of one column. A missing value is an empty text."""
-    if isinstance(X, str | bytes | Document):
+    if isinstance(X, str | bytes | Document | Message):
         raise InputError("Expected several documents. Put a single one in a list.")
-    cells = np.asarray(X if hasattr(X, "shape") else list(X), dtype=object)
+    if not hasattr(X, "shape"):  # NumPy would take a Message for a row of its headers.
+        X = [as_document(item) if isinstance(item, Message) else item for item in X]
+    cells = np.asarray(X, dtype=object)
     if not len(cells) or cells.shape[1:] not in ((), (1,)):
         raise InputError(f"Expected one column of texts, and got the shape {cells.shape}.")
     return [as_document(_cell(cell)) for cell in cells.ravel()]
