@@ -15,6 +15,7 @@ from textdwv.evaluation.measurements import Measurements, NumericRow
 from textdwv.evaluation.numeric_table import numeric_layout, read_numeric
 from textdwv.labels import canonical
 from textdwv.model.blocks import in_batches
+from textdwv.model.classifier import is_missing
 from textdwv.model.examples import check_label_count
 from textdwv.model.settings import Recipe, Settings
 from textdwv.sources.discover import labelled_shards
@@ -65,7 +66,7 @@ class Reader:
         labels = list(labels)
         if len(items) != len(labels):
             raise InputError(f"Got {len(items)} examples and {len(labels)} labels. Give one each.")
-        if any(not isinstance(x, str) and str(x) in ("None", "nan", "<NA>") for x in labels):
+        if any(map(is_missing, labels)):
             raise InputError("An example has no label. Give each one a label, or leave it out.")
         names = [canonical(str(label)) for label in labels]
         if not items or not isinstance(items[0], np.ndarray | list | tuple):
