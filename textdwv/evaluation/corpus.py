@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.feature_extraction.text import TfidfTransformer
 
 from textdwv.arrays import Floats, Ints, Matrix
 from textdwv.evaluation.dataset import (
@@ -77,9 +78,8 @@ def _read(recipe: Recipe, batch: Shard | Labelled) -> Part:
         batch = [(parse(raw), raw.label or "") for raw in batch.read()]
     documents = [document for document, _ in batch]
     block = Block.of([Example.of(*pair, taught=False) for pair in batch], documents, recipe)
-    words = (block.counts if "words" in block.counts else count_views(documents, ["words"]))[
-        "words"
-    ]
+    counts = block.counts if "words" in block.counts else count_views(documents, ["words"])
+    words = counts["words"]
     origins = []
     for document, (start, stop) in zip(documents, pairwise(words.edges), strict=True):
         wording = blake2b(words.features[start:stop].tobytes() or document.id.encode()).digest()
@@ -161,8 +161,6 @@ class Corpus:
         return [result.scores.get(name, left) for name in self.classes]
 
     def vectors(self) -> Matrix:
-        from sklearn.feature_extraction.text import TfidfTransformer
-
         words = next(iter(self._counts.values()))
         features, columns = np.unique(words.features, return_inverse=True)
         matrix = words._replace(features=columns).to_scipy(len(features) + 1)

@@ -1,5 +1,6 @@
 """The figures of one configuration, from its predictions."""
 
+import warnings
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -49,8 +50,6 @@ class Figures:
 
 def figures_of(found: Predictions, truth: Ints, groups: Ints, classes: tuple[str, ...]) -> Figures:
     """``truth`` and ``groups`` have a row for each prediction."""
-    import warnings
-
     numbers, wrong = np.arange(len(classes)), found.labels != truth
     with warnings.catch_warnings(action="ignore"):  # About labels that are rare or absent.
         accuracy = float(metrics.accuracy_score(truth, found.labels))

@@ -7,6 +7,7 @@ import numpy as np
 from textdwv.evaluation.comparison import SIGNIFICANT, Compared
 from textdwv.evaluation.figures import CONFIDENCE, FALSE_POSITIVE_RATE, Figures
 from textdwv.evaluation.results import Evaluation
+from textdwv.labels import SPAM
 from textdwv.model.settings import Settings
 
 MAX_MATRIX = 30  # Labels. Beyond this, the commonest confusions are listed instead.
@@ -49,9 +50,8 @@ def options(settings: Settings) -> str:
         f"--{name} {getattr(settings, name)}" for name in ("resampler", "combiner", "members")
     ]
     words += [f"--sample-size {settings.sample_size}"] * bool(settings.sample_size)
-    words += ["--drop-weak"] * settings.drop_weak + [f"--seed {settings.seed}"] * bool(
-        settings.seed
-    )
+    words += ["--drop-weak"] * settings.drop_weak
+    words += [f"--seed {settings.seed}"] * bool(settings.seed)
     return " ".join(words)
 
 
@@ -67,7 +67,7 @@ def headlines(figures: Figures) -> list[Headline]:
         ),
     ]  # fmt: skip
     if spam := figures.spam:
-        others = figures.examples - figures.labels["spam"].examples
+        others = figures.examples - figures.labels[SPAM].examples
         few = f"rough: under {1 / FALSE_POSITIVE_RATE:,.0f} are not spam"
         lines += [
             Headline(
