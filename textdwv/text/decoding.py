@@ -7,6 +7,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 import webencodings
+from stringzilla import contains
 
 from textdwv.text.limits import MAX_FIELD_CHARS
 
@@ -14,6 +15,7 @@ _SAMPLE_BYTES = 600  # Enough to tell charsets apart; detection is slow per byte
 _NOT_ASCII = re.compile(rb"[\x80-\xff\x1b]")  # Escape starts ISO-2022-JP.
 _REST_OF_WORD = re.compile(rb"[0-\xff]*")  # No multi-byte character holds a byte below "0".
 _FOOTER = re.compile(rb"\n\n(?=[-_]{2}|[^\s]++ +[^\s])")
+_PADDED_BREAK = re.compile(rb"=[ \t]++\n")  # Transports may add blanks (RFC 2045, section 6.7).
 _NOT_BASE64 = bytes(b for b in range(256) if not (bytes([b]).isalnum() or b in b"+/="))
 _ENCODED_WORD = re.compile(rb"=\?([^?\s*]*+)[^?\s]*+\?([bqBQ])\?([^?]*+)\?=(?:\s++(?==\?))?")
 
@@ -26,7 +28,8 @@ def undo_transfer(content: bytes, encoding: str) -> bytes:
     """
     encoding = encoding.lower()
     if "quoted" in encoding:
-        return a2b_qp(content)
+        padded = contains(content, b"= ") or contains(content, b"=\t")
+        return a2b_qp(_PADDED_BREAK.sub(b"=\n", content) if padded else content)
     if "64" not in encoding:
         return content
     if footer := _FOOTER.search(content):  # Mailing lists append theirs as plain text.
