@@ -26,6 +26,13 @@ def test_replace_discards_examples_and_settings(cli, rows, corpora):
     assert "are mail. Use --model" in cli("train", "bug=a.eml", check=False).stderr
 
 
+def test_labels_take_the_models_spelling(cli, rows, corpora):
+    cli("train", corpora / "tickets.csv", "--replace")
+    Path("more.csv").write_text("text,label\nCharged twice,BILLING\nIt crashes,Bug\n")
+    cli("train", "more.csv")
+    assert rows("info")[0]["examples"] == {"billing": 13, "bug": 13, "login": 12, "shipping": 12}
+
+
 def test_settings_stay_until_they_are_changed(cli, rows):
     cli("train", "--preset", "classic", "--seed", 7)
     cli("train", "ham=a.eml", "--resampler", "arcx4")

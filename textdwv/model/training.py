@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from textdwv.model.fit import Fit, fit_blocks
 from textdwv.model.merging import Outcome, merge
 from textdwv.model.settings import Settings
 from textdwv.model.store import Facts, Mark, Store
+from textdwv.model.teaching import known_name
 from textdwv.parallel import ordered_map
 from textdwv.sources.raw import Shard
 
@@ -39,6 +40,7 @@ def train(
         progress("Reading", len(block.examples))
     while True:
         kept = [] if replace else stored
+        new = _respelt(new, {example.label for example in kept})
         if sources is not None:
             _check(kept, [example for block in new for example in block.examples], taught)
         progress("Fitting", 0)
@@ -79,6 +81,15 @@ def _contents(store: Store, must_exist: bool) -> tuple[Mark, Facts, list[Example
     if path and not must_exist and not database.exists(path):
         return Mark(), {}, []
     return store.contents()
+
+
+def _respelt(blocks: Sequence[Block], labels: set[str]) -> list[Block]:
+    """Spell the examples' labels as the model does."""
+    spelling = cache(partial(known_name, labels=labels))
+    return [
+        block._replace(examples=[e._replace(label=spelling(e.label)) for e in block.examples])
+        for block in blocks
+    ]
 
 
 def _check(stored: Sequence[Example], new: Sequence[Example], taught: bool) -> None:
