@@ -13,12 +13,10 @@ from unicodedata import category, east_asian_width
 
 import typer
 
+from textdwv.text.controls import without_controls
+
 Row = Mapping[str, Any]
 
-# Controls, the marks that reorder text, and the lone surrogates that no encoding can hold.
-_UNSAFE = re.compile(
-    "[\0-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
-)
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|\t")
 _NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d+)?")
 # Where ";" is the list separator, a spreadsheet starts a new cell there, whatever the quoting.
@@ -52,7 +50,7 @@ def printable(text: str) -> str:
     >>> printable("Win\x1b[2J\r\n now")
     'Win�[2J now'
     """
-    return _UNSAFE.sub("\ufffd", " ".join(text.split()))
+    return without_controls(" ".join(text.split()))
 
 
 def report(lines: Iterable[str]) -> None:
@@ -193,5 +191,5 @@ def _csv_cell(value: object) -> object:
         value = _JSON.encode(value)
     if not isinstance(value, str) or _NUMBER.fullmatch(value):
         return value
-    text = _UNSAFE.sub("\ufffd", value.replace("\r\n", "\n"))
+    text = without_controls(value.replace("\r\n", "\n"))
     return "'" * bool(_FORMULA.match(text)) + _INNER_FORMULA.sub(r"\1'", text)

@@ -1,7 +1,6 @@
 """One HTML page that needs no other file and runs no script."""
 
 import os
-import re
 import tempfile
 from base64 import b64encode
 from collections.abc import Iterator
@@ -18,11 +17,9 @@ from textdwv.evaluation.dataset import Description
 from textdwv.evaluation.figures import roc
 from textdwv.evaluation.results import Evaluation, Mistake
 from textdwv.labels import SPAM
+from textdwv.text.controls import without_controls
 
 SHADES = 4
-
-# Controls, the marks that reorder text, and the lone surrogates that no encoding can hold.
-_UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class Html(str):
@@ -42,7 +39,7 @@ def tag(name: str, *children: str, **attributes: str) -> Html:
 
 
 def _text(text: str) -> str:
-    return escape(_UNSAFE.sub("\ufffd", text))
+    return escape(without_controls(text))
 
 
 def check_destination(path: str) -> None:
