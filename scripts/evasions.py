@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from email.header import Header
 
-from textdwv.text.parse import as_document
+from textdwv.text.parse import parse
 
 Rewrite = Callable[[str, str], str]  # From a message's text and an innocent text.
 
@@ -32,7 +32,7 @@ EVASIONS = (*SPELLINGS, *MARKUP, APPENDED)
 
 def evade(evasion: str, raw: bytes, innocent: str) -> bytes:
     """Return the message with its visible text rewritten as one part, and its route kept."""
-    document, message = as_document(raw), email.message_from_bytes(raw)
+    document, message = parse(raw), email.message_from_bytes(raw)
     subject, text = document.subject, document.text
     is_html = evasion in MARKUP or any(part.is_html for part in document.parts)
     if evasion in MARKUP:

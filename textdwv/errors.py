@@ -11,3 +11,8 @@ class InputError(TextdwvError, ValueError):
 
 class ModelError(TextdwvError):
     """The model file is missing, damaged or cannot be written."""
+
+
+def described(error: Exception) -> str:
+    """Return any failure as one line for a log."""
+    return str(error) if isinstance(error, TextdwvError) else f"Failed with {error!r}."

@@ -8,7 +8,7 @@ from textdwv.sources.options import ReadOptions
 from textdwv.sources.plan import Path, Source
 from textdwv.sources.raw import Shard
 from textdwv.text.document import Document
-from textdwv.text.parse import parse
+from textdwv.text.parse import parse_all
 
 
 def read(*paths: Path, **options: Any) -> Iterator[Document]:
@@ -28,4 +28,4 @@ def read_labelled(*sources: Source, **options: Any) -> Iterator[Document]:
 
 
 def _documents(batches: Iterable[Shard]) -> Iterator[Document]:
-    return (parse(raw) for shard in batches for raw in shard.read())
+    return (document for shard in batches for document in parse_all(shard.read()))

@@ -24,9 +24,10 @@ from textdwv.ensemble.exact import Ensemble
 from textdwv.ensemble.names import COMBINERS, METRICS, RESAMPLERS, check_choice, check_sizes
 from textdwv.errors import InputError
 from textdwv.labels import canonical
-from textdwv.model.classifier import Classifier, is_missing
+from textdwv.model.arguments import is_missing, several
+from textdwv.model.classifier import Classifier
 from textdwv.text.document import Document
-from textdwv.text.parse import as_document
+from textdwv.text.parse import parse, parse_all
 from textdwv.vectors.views import VIEWS, count_views
 from textdwv.vectors.weighting import Weighting
 
@@ -215,14 +216,12 @@ def _on_text(tags: Tags) -> Tags:
 
 def _documents(X: Any) -> list[Document]:
     """Read a sequence or a table of one column. A missing value is an empty text."""
-    if isinstance(X, str | bytes | Document | Message):
-        raise InputError("Expected several documents. Put a single one in a list.")
     if not hasattr(X, "shape"):  # NumPy would take a Message for a row of its headers.
-        X = [as_document(item) if isinstance(item, Message) else item for item in X]
+        X = [parse(item) if isinstance(item, Message) else item for item in several(X)]
     cells = np.asarray(X, dtype=object)
     if not len(cells) or cells.shape[1:] not in ((), (1,)):
         raise InputError(f"Expected one column of texts, and got the shape {cells.shape}.")
-    return [as_document(_cell(cell)) for cell in cells.ravel()]
+    return parse_all(map(_cell, cells.ravel()))
 
 
 def _cell(cell: object) -> object:

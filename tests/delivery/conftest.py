@@ -113,10 +113,10 @@ def model(trained, tmp_path, monkeypatch):
 def taught(model):
     """Return the label that the user has given a message, if any."""
     from textdwv.model.location import open_store
-    from textdwv.text.parse import as_document
+    from textdwv.text.parse import parse
 
     def label(message):
-        example = open_store(model).example(as_document(message).id)
+        example = open_store(model).example(parse(message).id)
         return example.label if example and example.taught else None
 
     return label

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from textdwv.evaluation.timeline import arrival, in_order, timestamp
-from textdwv.text.parse import as_document
+from textdwv.text.parse import parse
 
 MOMENT = datetime(2002, 3, 25, 15, 4, tzinfo=UTC).timestamp()
 
@@ -54,8 +54,8 @@ def test_the_topmost_dated_received_outranks_date():
         b"Received: by nobody\nRECEIVED: from a (b; c)\n by d;\n\t25 Mar 2002 15:04 +0000\n"
         b"Received: from e; 1 Jan 2001 00:00 +0000\nDate: 1 Jan 2000 00:00 +0000\n\nHello\n"
     )
-    assert arrival(as_document(mail)) == MOMENT
-    assert arrival(as_document(b"Date: 25 Mar 2002 15:04 +0000\n\nHello\n")) == MOMENT
+    assert arrival(parse(mail)) == MOMENT
+    assert arrival(parse(b"Date: 25 Mar 2002 15:04 +0000\n\nHello\n")) == MOMENT
 
 
 @pytest.mark.parametrize(

@@ -76,7 +76,8 @@ def test_labels_that_are_numbers(tickets):
     [
         (lambda _: Classifier.train([], []), "no labelled examples"),
         (lambda _: Classifier.train(["a", "b"], ["x", "x"]), "second label"),
-        (lambda _: Classifier.train(["a", "b"], ["x"]), "2 documents and 1 labels"),
+        (lambda _: Classifier.train(["a", "b"], ["x"]), "2 examples and 1 labels"),
+        (lambda model: model.classify(email.message_from_string("To: a\n\nHi")), "in a list"),
         (lambda _: Classifier.train(["a", "b"], ["x", None]), "no label"),
         (lambda _: Classifier.train(["a", "b"], ["x", "Unsure"]), "reserved"),
         (lambda _: Classifier.train(["a", "b"], ["x", "y"], member=3), "no setting 'member'"),

@@ -18,7 +18,7 @@ import pytest
 from textdwv import Classifier, ModelError
 from textdwv.model.location import open_store
 from textdwv.model.training import train
-from textdwv.text.parse import as_document
+from textdwv.text.parse import parse
 
 FORK = multiprocessing.get_context("fork")  # Without start-up, kills land in the real work.
 
@@ -47,7 +47,7 @@ def test_eight_learn_commands_at_once(cli, path, exists):
     lessons = [message(f"lesson {n}") for n in range(8)]
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda raw: cli("learn", label, "-", "--model", path, input=raw), lessons))
-    assert stored(path) == before | {as_document(raw).id: label for raw in lessons}
+    assert stored(path) == before | {parse(raw).id: label for raw in lessons}
 
 
 def test_eight_processes_create_teach_and_forget_at_once(tmp_path):
@@ -83,7 +83,7 @@ def test_a_hundred_kills(path, tmp_path):
     def work(round):
         model = Classifier.load(path, auto_refit=False)
         for n in count():
-            new = [as_document(message(f"{round} {n} {half}")) for half in "ab"]
+            new = [parse(message(f"{round} {n} {half}")) for half in "ab"]
             if round % 2:
                 train(open_store(path), [[(new[0], "ham"), (new[1], "spam")]], {})
             else:

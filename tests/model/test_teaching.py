@@ -173,9 +173,9 @@ def test_changes_during_a_fit_survive_it(model, path, labelled, sample):
 
 
 def test_many_lessons_at_once_are_fitted(path, sample):
-    from textdwv.text.parse import as_document
+    from textdwv.text.parse import parse
 
-    many = [as_document(b"Subject: Report %d\n\nAll is well." % n) for n in range(501)]
+    many = [parse(b"Subject: Report %d\n\nAll is well." % n) for n in range(501)]
     assert teaching.learn(open_store(path), many, "reports") == 501 > teaching.BULK
     assert open_store(path).summary()[1:] == ({"ham": 30, "reports": 501, "spam": 30}, 0)
     assert teaching.learn(open_store(path), many, "reports") == 0

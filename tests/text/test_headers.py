@@ -2,7 +2,7 @@ import hashlib
 
 import pytest
 
-from textdwv.text.parse import as_document
+from textdwv.text.parse import parse
 
 HEAD = b"From: Ann <ann@example.org>\nSubject: Lunch at noon\nMessage-ID: <1@example.org>\n"
 BODY = b"Hello\nFrom here on\n"
@@ -13,8 +13,8 @@ def test_ids_never_change():
     """Models store ids, so the hashed bytes are spelt out here."""
     fields = b"from:Ann<ann@example.org>\0message-id:<1@example.org>\0subject:Lunchatnoon"
     hashed = b"mail\n" + fields + b"\n\nHello\nFrom here on"
-    assert as_document(MESSAGE).id == hashlib.sha256(hashed).hexdigest()[:32]
-    assert as_document("Hi\r\nyou\n").id == hashlib.sha256(b"text\nHi\nyou").hexdigest()[:32]
+    assert parse(MESSAGE).id == hashlib.sha256(hashed).hexdigest()[:32]
+    assert parse("Hi\r\nyou\n").id == hashlib.sha256(b"text\nHi\nyou").hexdigest()[:32]
 
 
 @pytest.mark.parametrize(
@@ -33,8 +33,8 @@ def test_ids_never_change():
     ],
 )
 def test_delivery_keeps_the_id(copy):
-    document = as_document(copy)
-    assert (document.id, document.subject) == (as_document(MESSAGE).id, "Lunch at noon")
+    document = parse(copy)
+    assert (document.id, document.subject) == (parse(MESSAGE).id, "Lunch at noon")
     assert document.raw == copy and b"\r" not in document.headers
 
 
@@ -42,7 +42,7 @@ def test_distinct_content_has_distinct_ids():
     changes = [(b"Ann", b"Bob"), (b"noon", b"one"), (b"<1", b"<2"), (b"Hello", b"> Hello")]
     items = [MESSAGE.replace(*change) for change in changes]
     items += [MESSAGE, MESSAGE.decode(), BODY, BODY.decode(), b"Note: a", b"Note: b", b"", ""]
-    assert len({as_document(item).id for item in items}) == len(items)
+    assert len({parse(item).id for item in items}) == len(items)
 
 
 @pytest.mark.parametrize(
@@ -64,15 +64,15 @@ def test_distinct_content_has_distinct_ids():
     ],
 )
 def test_irregular_headers(message, subject, text):
-    document = as_document(message)
+    document = parse(message)
     assert (document.subject, document.text) == (subject, text)
 
 
 def test_the_header_block_is_kept_without_its_envelope():
-    document = as_document(b"From ann Mon Jan  1\n" + MESSAGE)
+    document = parse(b"From ann Mon Jan  1\n" + MESSAGE)
     assert (document.headers, document.sender) == (HEAD, "Ann <ann@example.org>")
 
 
 def test_real_fields_outlast_prepended_signatures():
-    headers = as_document(b"ARC-Seal: %b\n" % (b"a" * 900) * 1000 + MESSAGE).headers
+    headers = parse(b"ARC-Seal: %b\n" % (b"a" * 900) * 1000 + MESSAGE).headers
     assert headers.startswith(b"ARC-Seal") and headers.endswith(HEAD) and len(headers) < 300_000

@@ -4,7 +4,7 @@ import base64
 
 import pytest
 
-from textdwv.text.parse import as_document
+from textdwv.text.parse import parse
 
 PLAIN = b"Content-Type: text/plain\n\n"
 HTML = b"Content-Type: text/html\n\n"
@@ -62,6 +62,7 @@ CASES = {
     "no semicolon": (b"Content-Type: TEXT/HTML charset=koi8-r\n\n<b>\xc4\xc1", "да"),
     "misspelt encoding": (b"Content-Transfer-Encoding: Quoted Printable \n\nwat=\nch", "watch"),
     "unknown encoding": (b"Content-Transfer-Encoding: text/html\n\na=41", "a=41"),
+    "padded soft break": (b"Content-Transfer-Encoding: quoted-printable\n\nwat= \t\nch", "watch"),
     "8-bit quoted-printable": (
         multipart(b"mixed", b"Content-Transfer-Encoding: quoted-printable\n\ncaf\xc3\xa9=21"),
         "café!",
@@ -91,17 +92,17 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_text(case):
     message, text = CASES[case]
-    document = as_document(message)
+    document = parse(message)
     assert (" ".join(document.text.split()), document.error) == (text, None)
-    crlf = as_document(message.replace(b"\n", b"\r\n"))
+    crlf = parse(message.replace(b"\n", b"\r\n"))
     assert (crlf.id, crlf.text, crlf.parts) == (document.id, document.text, document.parts)
 
 
 def test_attachments_are_named():
     named = b"Content-Type: image/png\nContent-Disposition: inline; filename*=utf-8''%C3%A9.png\n\n"
-    document = as_document(multipart(b"mixed", PLAIN + b"hi", PDF, named))
+    document = parse(multipart(b"mixed", PLAIN + b"hi", PDF, named))
     assert document.attachments == ("application/pdf bill.pdf", "image/png é.png")
-    assert as_document(PDF).attachments == ("application/pdf bill.pdf",)
+    assert parse(PDF).attachments == ("application/pdf bill.pdf",)
 
 
 PADDED = {
@@ -118,7 +119,7 @@ PADDED = {
 
 @pytest.mark.parametrize("padding", PADDED)
 def test_padding_hides_nothing(padding):
-    document = as_document(PADDED[padding]())
+    document = parse(PADDED[padding]())
     assert document.text.lstrip(". \n") == "spam" and len(document.text) < 10
     assert document.error is None
 
@@ -144,10 +145,10 @@ EXCESSIVE = {
 @pytest.mark.parametrize("reason", EXCESSIVE)
 def test_a_limit_is_named(reason):
     for build in EXCESSIVE[reason]:
-        document = as_document(b"Subject: Big\n" + build())
+        document = parse(b"Subject: Big\n" + build())
         assert reason in document.error and document.subject == "Big"
 
 
 def test_deep_nesting_within_the_limit_is_read():
-    document = as_document(nested(40))
+    document = parse(nested(40))
     assert (document.text, document.error) == ("deep", None)

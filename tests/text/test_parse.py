@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from textdwv.errors import InputError, ModelError
 from textdwv.sources.raw import Raw
-from textdwv.text.parse import as_document, parse
+from textdwv.text.parse import parse, parse_all
 from textdwv.text.records import pack, unpack
 
 MESSAGE = b"""From: =?utf-8?q?Zo=C3=AB?= <zoe@example.org>
@@ -63,13 +63,18 @@ def test_a_string_is_plain_text():
     assert (document.text, document.is_mail, document.index) == ("Subject: <b>no</b>", False, 2)
 
 
-def test_as_document():
-    document = as_document(b"Subject: Hi\n\nthere\n")
-    assert as_document(document) is document
-    assert as_document(email.message_from_bytes(document.raw)).id == document.id
-    assert as_document(email.message_from_string("Subject: Hi\n\nZoë")).text == "Zoë"
+def test_a_batch_keeps_its_order():
+    items = [MESSAGE, "A text", b"Subject: Hi\n\nthere", b"Content-Type: text/html\n\n<p>Hi"]
+    assert parse_all(items) == list(map(parse, items))
+
+
+def test_parse_takes_any_form_of_a_document():
+    document = parse(b"Subject: Hi\n\nthere\n")
+    assert parse(document) is document
+    assert parse(email.message_from_bytes(document.raw)).id == document.id
+    assert parse(email.message_from_string("Subject: Hi\n\nZoë")).text == "Zoë"
     with pytest.raises(InputError, match="float"):
-        as_document(float("nan"))
+        parse(float("nan"))
 
 
 @pytest.mark.parametrize(
@@ -78,18 +83,18 @@ def test_as_document():
     ids=["message", "empty message", "empty text", "surrogate", "large HTML"],
 )
 def test_records_keep_everything(item):
-    assert_survives_storage(as_document(item))
+    assert_survives_storage(parse(item))
 
 
 def test_a_damaged_record_is_a_model_error():
     with pytest.raises(ModelError, match="damaged"):
-        unpack("1", pack(as_document(MESSAGE))[:-9])
+        unpack("1", pack(parse(MESSAGE))[:-9])
 
 
 @given(st.binary())
 def test_arbitrary_bytes_never_raise(data):
     for start in (b"", b"Subject: ", b"Content-Type: text/html\n\n"):
-        assert_survives_storage(as_document(start + data))
+        assert_survives_storage(parse(start + data))
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -101,7 +106,7 @@ def test_mutated_messages_never_raise(seed):
             at, source = rng.randrange(len(data)), rng.randrange(len(MESSAGE))
             copied = MESSAGE[source : source + rng.randrange(40)]
             data[at : at + rng.randrange(8)] = rng.choice([copied, rng.randbytes(2), b""])
-        assert_survives_storage(as_document(data))
+        assert_survives_storage(parse(data))
 
 
 @pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
@@ -113,13 +118,13 @@ def test_awkward_real_messages(shared, line_end):
     assert cases
     for case in cases:
         data = (folder / case["file"]).read_bytes().replace(b"\r\n", b"\n")
-        document = as_document(data.replace(b"\n", line_end))
+        document = parse(data.replace(b"\n", line_end))
         assert (document.subject, document.error) == (case["subject"], None), case["file"]
         assert case["word"] in document.text, case["file"]
 
 
 def test_a_real_corpus_has_no_errors(corpus):
     box = mailbox.mbox(corpus("spamassassin") / "test" / "spam.mbox")
-    errors = {as_document(box.get_bytes(key)).error for key in box.iterkeys()}
+    errors = {parse(box.get_bytes(key)).error for key in box.iterkeys()}
     box.close()
     assert errors == {None}

@@ -75,10 +75,10 @@ def command(
 
 
 def _classify(judge: "Judge", formatter: Formatter, shard: "Shard") -> tuple[bytes, Counter[str]]:
-    from textdwv.text.parse import parse
+    from textdwv.text.parse import parse_all
 
     raws = shard.read()
-    documents = list(map(parse, raws))
+    documents = parse_all(raws)
     results = judge(documents)
     rows = [result.as_dict() for result in results]
     for row, document, raw in zip(rows, documents, raws, strict=True):

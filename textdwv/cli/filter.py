@@ -8,7 +8,7 @@ from itertools import chain
 import typer
 
 from textdwv.cli import model_options as options
-from textdwv.errors import TextdwvError
+from textdwv.errors import described
 from textdwv.sources.raw import MAX_MESSAGE_BYTES
 
 CHUNK_BYTES = 1 << 20
@@ -34,7 +34,7 @@ def command(model: options.Model = None, threshold: options.Threshold = None) ->
                 break
         start = [_stamped(b"".join(start), model, threshold)]
     except Exception as error:
-        fault = str(error) if isinstance(error, TextdwvError) else f"Failed with {error!r}."
+        fault = described(error)
     try:
         with open(sys.stdout.fileno(), "wb", closefd=False) as output:
             output.writelines(chain(start, chunks))

@@ -37,7 +37,7 @@ def command(
     """
     from textdwv.sources.discover import labelled_shards, shards
     from textdwv.sources.tally import Tally
-    from textdwv.text.parse import parse
+    from textdwv.text.parse import parse_all
 
     options = source.read_options(
         text_column=text_column,
@@ -62,7 +62,7 @@ def command(
             found = [raw.label for raw in raws if raw.label]
             formatter = Formatter(format, fields, shown, found, tuple(tally.kept_columns))
             sys.stdout.buffer.write(formatter.header())
-        documents = ((parse(raw), raw.columns) for raw in raws)
+        documents = zip(parse_all(raws), (raw.columns for raw in raws), strict=True)
         rows = ({n: getattr(d, n) for n in fields} | {"columns": kept} for d, kept in documents)
         sys.stdout.buffer.write(formatter.rows(rows))
     sys.stdout.flush()

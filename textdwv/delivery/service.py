@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 
 from textdwv.delivery.spamd import Refusal, Request, Status, success, verdict_reply
 from textdwv.delivery.stamp import Stamp
-from textdwv.errors import InputError, TextdwvError
+from textdwv.errors import InputError, TextdwvError, described
 from textdwv.labels import HAM, SPAM
 from textdwv.model.classifier import Classifier
 from textdwv.model.verdicts import Judge
-from textdwv.text.parse import as_document
+from textdwv.text.parse import parse_all
 
 RETRY_SECONDS = 1  # Between attempts to read a broken model.
 
@@ -31,7 +31,7 @@ class Service:
         """Judge the requests as one batch. If that fails, only the culprit gets an error."""
         try:
             messages = [request.message() for request in requests]
-            results = self._current_judge()(list(map(as_document, messages)))
+            results = self._current_judge()(parse_all(messages))
             return [
                 verdict_reply(request.head, message, result, Stamp.of(result, self._threshold))
                 for request, message, result in zip(requests, messages, results, strict=True)
@@ -70,19 +70,15 @@ class Service:
                 self._broken_at = None
             except Exception as error:
                 if self._broken_at is None:
-                    self._warn(f"{_described(error)} Going on with the model as last read.")
+                    self._warn(f"{described(error)} Going on with the model as last read.")
                 self._broken_at = time.monotonic()
         return self._judge
 
     def _failure(self, error: Exception) -> bytes:
         if isinstance(error, Refusal):
             return error.reply
-        self._warn(_described(error))
+        self._warn(described(error))
         status = Status.EX_TEMPFAIL if isinstance(error, TextdwvError) else Status.EX_SOFTWARE
         if isinstance(error, InputError):
             status = Status.EX_DATAERR
         return Refusal(status, "See the server's log").reply
-
-
-def _described(error: Exception) -> str:
-    return str(error) if isinstance(error, TextdwvError) else f"Failed with {error!r}."

@@ -21,7 +21,7 @@ from textdwv.evaluation.dataset import (
 )
 from textdwv.evaluation.rivals import rival_labels
 from textdwv.evaluation.timeline import arrival, receipt
-from textdwv.model.blocks import Block, Labelled
+from textdwv.model.blocks import Block, Labelled, labelled
 from textdwv.model.duplicates import duplicate_groups
 from textdwv.model.examples import Example, outranks
 from textdwv.model.fit import Fit, fit_blocks
@@ -34,7 +34,6 @@ from textdwv.sources.raw import Shard
 from textdwv.sources.stream import is_pipe
 from textdwv.sources.tree import look_at
 from textdwv.text.document import Document
-from textdwv.text.parse import parse
 from textdwv.vectors.sketch import sketches
 from textdwv.vectors.views import BATCH, count_views, stack_counts, take_counts
 
@@ -74,8 +73,7 @@ def read_parts(
 
 
 def _read(recipe: Recipe, batch: Shard | Labelled) -> Part:
-    if not isinstance(batch, Sequence):
-        batch = [(parse(raw), raw.label or "") for raw in batch.read()]
+    batch = labelled(batch)
     documents = [document for document, _ in batch]
     block = Block.of([Example.of(*pair, taught=False) for pair in batch], documents, recipe)
     counts = block.counts if "words" in block.counts else count_views(documents, ["words"])

@@ -14,8 +14,8 @@ from textdwv.evaluation.dataset import Dataset
 from textdwv.evaluation.measurements import Measurements, NumericRow
 from textdwv.evaluation.numeric_table import numeric_layout, read_numeric
 from textdwv.labels import canonical
+from textdwv.model.arguments import label_names
 from textdwv.model.blocks import in_batches
-from textdwv.model.classifier import is_missing
 from textdwv.model.examples import check_label_count
 from textdwv.model.settings import Recipe, Settings
 from textdwv.sources.discover import labelled_shards
@@ -23,7 +23,7 @@ from textdwv.sources.labelling import Labeller
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.tally import Tally
 from textdwv.text.document import Document
-from textdwv.text.parse import as_document
+from textdwv.text.parse import parse
 
 
 class Side(NamedTuple):
@@ -63,14 +63,9 @@ class Reader:
         return side
 
     def _given(self, items: list[Any], labels: Any) -> Side:
-        labels = list(labels)
-        if len(items) != len(labels):
-            raise InputError(f"Got {len(items)} examples and {len(labels)} labels. Give one each.")
-        if any(map(is_missing, labels)):
-            raise InputError("An example has no label. Give each one a label, or leave it out.")
-        names = [canonical(str(label)) for label in labels]
+        names = list(map(canonical, label_names(labels, len(items))))
         if not items or not isinstance(items[0], np.ndarray | list | tuple):
-            blocks = in_batches(zip(map(as_document, items), names, strict=True))
+            blocks = in_batches(zip(map(parse, items), names, strict=True))
             return Side(read_parts(blocks, self.recipe, self.jobs, self.progress))
         try:
             values = np.asarray_chkfinite(items, float).reshape(len(items), -1)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import fields
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -86,7 +87,7 @@ def evaluate(
 
 
 def _check(test: bool, folds: int | None, by_time: bool, online: bool, compare: bool) -> None:
-    if folds is not None and not (isinstance(folds, int) and 2 <= folds <= MAX_FOLDS):
+    if folds is not None and not (isinstance(folds, Integral) and 2 <= folds <= MAX_FOLDS):
         raise InputError(f"Cannot use {folds!r} folds. Give a number from 2 to {MAX_FOLDS}.")
     clashes = {
         "--test and --by-time": test and by_time,

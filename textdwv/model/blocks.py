@@ -10,7 +10,7 @@ from textdwv.model.examples import Example
 from textdwv.model.settings import Recipe
 from textdwv.sources.raw import Shard
 from textdwv.text.document import Document
-from textdwv.text.parse import parse
+from textdwv.text.parse import parse_all
 from textdwv.vectors.views import BATCH, Counts, count_views
 
 Labelled = Sequence[tuple[Document, str]]
@@ -28,9 +28,14 @@ class Block(NamedTuple):
         return cls(examples, counts, fingerprints(documents, counts))
 
 
+def labelled(source: Shard | Labelled) -> Labelled:
+    if isinstance(source, Sequence):
+        return source
+    return [(document, document.label or "") for document in parse_all(source.read())]
+
+
 def read_block(recipe: Recipe, taught: bool, source: Shard | Labelled) -> Block:
-    if not isinstance(source, Sequence):
-        source = [(parse(raw), raw.label or "") for raw in source.read()]
+    source = labelled(source)
     examples = [Example.of(document, label, taught) for document, label in source]
     return Block.of(examples, [document for document, _ in source], recipe)
 

@@ -4,12 +4,10 @@ from collections.abc import Iterable, Iterator
 from itertools import tee
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
-import numpy as np
-
 from textdwv.ensemble.names import COMBINERS, check_choice
-from textdwv.errors import InputError
 from textdwv.labels import UNSURE
 from textdwv.model import database, teaching
+from textdwv.model.arguments import label_name, label_names, several
 from textdwv.model.blocks import in_batches
 from textdwv.model.loading import Follower
 from textdwv.model.location import ModelName, open_store
@@ -17,7 +15,7 @@ from textdwv.model.settings import Settings
 from textdwv.model.store import Store
 from textdwv.model.verdicts import Judge, Result
 from textdwv.text.document import Document
-from textdwv.text.parse import as_document
+from textdwv.text.parse import parse, parse_all
 
 if TYPE_CHECKING:
     from textdwv.model.explanation import Explanation
@@ -61,9 +59,8 @@ class Classifier:
         from textdwv.model.training import train
 
         model = cls()
-        pairs = _labelled(map(as_document, _several(documents)), labels)
-        plain = {name: np.asarray(value).tolist() for name, value in settings.items()}
-        train(model._store, in_batches(pairs), plain, jobs=jobs)
+        pairs = _labelled(map(parse, several(documents)), labels)
+        train(model._store, in_batches(pairs), settings, jobs=jobs)
         return model
 
     @classmethod
@@ -114,13 +111,13 @@ class Classifier:
     ) -> Iterator[Result]:
         """Return a lazy stream with a result for each document, in order."""
         judge = self.judge(combiner, threshold)
-        batches = in_batches(map(as_document, _several(documents)))
+        batches = map(parse_all, in_batches(several(documents)))
         return (result for batch in batches for result in judge(batch))
 
     def classify_one(
         self, document: Item, *, combiner: str | None = None, threshold: float | None = None
     ) -> Result:
-        return self.judge(combiner, threshold)([as_document(document)])[0]
+        return self.judge(combiner, threshold)([parse(document)])[0]
 
     def filter(
         self,
@@ -133,22 +130,22 @@ class Classifier:
         """Return, lazily, the documents whose verdict is ``keep``, a label or several."""
         check_choice("way to treat unsure documents", unsure, ("keep", "drop"))
         names = keep if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep]
-        wanted = {teaching.known_name(_name(label), self.labels) for label in names}
+        wanted = {teaching.known_name(label_name(label), self.labels) for label in names}
         for label in wanted:
             check_choice("label", label, self.labels)
         wanted |= {UNSURE} if unsure == "keep" else set()
-        originals, copies = tee(_several(documents))
+        originals, copies = tee(several(documents))
         results = self.classify(copies, threshold=threshold)
         return (item for item, row in zip(originals, results, strict=True) if row.verdict in wanted)
 
     def learn(self, document: Item, label: object) -> bool:
         """Teach or relabel a document, with effect at once. Say whether anything changed."""
-        documents = [as_document(document)]
-        return self._changed(teaching.learn(self._store, documents, _name(label), any_kind=True))
+        documents, name = [parse(document)], label_name(label)
+        return self._changed(teaching.learn(self._store, documents, name, any_kind=True))
 
     def forget(self, document: Item) -> bool:
         """Withdraw an example and erase its text. Say whether it was one."""
-        return self._changed(self._store.remove([as_document(document).id]))
+        return self._changed(self._store.remove([parse(document).id]))
 
     def refit(self) -> None:
         """Fit again on the stored examples, now."""
@@ -166,7 +163,7 @@ class Classifier:
         """Return the result with its ``top`` nearest examples, the votes and the telling words."""
         from textdwv.model.explanation import explain
 
-        return explain(self._store, self.judge(combiner, threshold), as_document(document), top)
+        return explain(self._store, self.judge(combiner, threshold), parse(document), top)
 
     def _changed(self, count: int) -> bool:
         if count:
@@ -176,29 +173,10 @@ class Classifier:
         return bool(count)
 
 
-def _several(documents: Iterable[AnyItem]) -> Iterable[AnyItem]:
-    if isinstance(documents, str | bytes | Document):
-        raise InputError("Expected several documents. Put a single one in a list.")
-    return documents
-
-
-def is_missing(cell: object) -> bool:
-    """Recognise the missing values of Python, NumPy and pandas."""
-    return not isinstance(cell, str | bytes) and str(cell) in ("None", "nan", "<NA>", "NaT")
-
-
-def _name(label: object) -> str:
-    if is_missing(label):
-        raise InputError("An example has no label. Give each one a label, or leave it out.")
-    return str(label)
-
-
 def _labelled(
     documents: Iterator[Document], labels: Iterable[object] | None
 ) -> Iterator[tuple[Document, str]]:
     if labels is None:
-        return ((document, _name(document.label)) for document in documents)
-    some, names = list(documents), list(map(_name, labels))
-    if len(some) != len(names):
-        raise InputError(f"Got {len(some)} documents and {len(names)} labels. Give one for each.")
-    return zip(some, names, strict=True)
+        return ((document, label_name(document.label)) for document in documents)
+    some = list(documents)
+    return zip(some, label_names(labels, len(some)), strict=True)

@@ -63,7 +63,11 @@ class Settings:
 
     def changed(self, **choices: Any) -> "Settings":
         """Apply the choices that are not None. Naming a preset starts from that preset."""
-        choices = {name: value for name, value in choices.items() if value is not None}
+        choices = {
+            name: value.item() if hasattr(value, "item") else value  # NumPy's numbers are no JSON.
+            for name, value in choices.items()
+            if value is not None
+        }
         for name in choices:
             check_choice("setting", name, asdict(self))
         if "preset" not in choices:

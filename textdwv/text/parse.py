@@ -1,4 +1,6 @@
-"""Raw bytes or text to a document."""
+"""Raw bytes or text to documents."""
+
+from collections.abc import Iterable
 
 from textdwv.errors import InputError
 from textdwv.sources.raw import MAX_MESSAGE_BYTES, Raw
@@ -16,49 +18,102 @@ from textdwv.text.mime import Body
 from textdwv.text.visible import joined
 
 
-def parse(raw: Raw) -> Document:
+def parse(item: object) -> Document:
     """Read a message or a plain text. What cannot be read is named in the document's ``error``.
 
-    >>> document = parse(Raw(b"Subject: Lunch\\r\\n\\r\\nAt noon?\\r\\n"))
+    >>> document = parse(b"Subject: Lunch\\r\\n\\r\\nAt noon?\\r\\n")
     >>> document.subject, document.text
     ('Lunch', 'At noon?')
     """
-    data, error = raw.data, raw.error
-    if isinstance(data, str):
+    return parse_all([item])[0]
+
+
+def parse_all(items: Iterable[object]) -> list[Document]:
+    """Read a batch of raws, texts, messages' bytes or ``email`` messages. Documents pass through.
+
+    Each step runs over the whole batch, and bodies of a kind are read together. That keeps the
+    processor in one piece of code, and saves a fifth of the time.
+    """
+    opened = list(map(_open, items))
+    for message in sorted((m for m in opened if isinstance(m, _Message)), key=_Message.kind):
+        message.read_body()
+    return [item.document() if isinstance(item, _Message) else item for item in opened]
+
+
+class _Message:
+    """A message that is split into its header block and its content."""
+
+    def __init__(self, raw: Raw, data: bytes) -> None:
+        self._raw, self._original, self._error = raw, data, raw.error
+        if len(data) > MAX_MESSAGE_BYTES:
+            self._error = self._error or f"larger than {MAX_MESSAGE_BYTES >> 20} MB"
+            data = data[: limits.START_BYTES]
+        headers, content = split_message(with_line_feeds(data))
+        if len(headers) > limits.MAX_HEADER_BYTES:
+            self._error = self._error or f"more than {limits.MAX_HEADER_BYTES >> 20} MB of headers"
+            headers = headers[: limits.MAX_HEADER_BYTES]
+        self._fields = author_fields(headers)
+        if not self._fields and not content.strip():  # It only looks like a field: "Note: call".
+            headers, content = b"", headers
+        self._headers, self._content, self._body = headers, content, Body()
+
+    def kind(self) -> tuple[bytes, int]:
+        """Return the start of the media type, and the size."""
+        return self._fields.get(b"content-type", b"")[:12], len(self._content)
+
+    def read_body(self) -> None:
+        try:
+            self._body.read(self._fields, self._content)
+        except Exception as fault:  # One message that trips a library must not stop a run.
+            self._error = self._error or f"the reader failed with {type(fault).__name__}"
+
+    def document(self) -> Document:
+        raw, fields, body = self._raw, self._fields, self._body
         return Document(
-            text_id(data), data, source=raw.source, index=raw.position, label=raw.label, error=error
+            id=message_id(fields, self._content),
+            text=joined(body.texts),
+            subject=field_text(fields.get(b"subject", b""), body.charset),
+            sender=field_text(fields.get(b"from", b""), body.charset),
+            date=field_text(fields.get(b"date", b"")),
+            is_mail=True,
+            headers=_capped(self._headers),
+            parts=tuple(body.parts),
+            attachments=tuple(body.attachments),
+            raw=self._original,
+            source=raw.source,
+            index=raw.position,
+            label=raw.label,
+            error=self._error or body.error,
         )
-    original = data
-    if len(data) > MAX_MESSAGE_BYTES:
-        error = error or f"larger than {MAX_MESSAGE_BYTES >> 20} MB"
-        data = data[: limits.START_BYTES]
-    headers, content = split_message(with_line_feeds(data))
-    if len(headers) > limits.MAX_HEADER_BYTES:
-        error = error or f"more than {limits.MAX_HEADER_BYTES >> 20} MB of headers"
-        headers = headers[: limits.MAX_HEADER_BYTES]
-    fields = author_fields(headers)
-    if not fields and not content.strip():  # Text that only looks like a field: "Note: call me".
-        headers, content = b"", headers
-    body = Body()
-    try:
-        body.read(fields, content)
-    except Exception as fault:  # One message that trips a library must not stop a run.
-        error = error or f"the reader failed with {type(fault).__name__}"
+
+
+def _open(item: object) -> Document | _Message:
+    if isinstance(item, Document):
+        return item
+    raw = item if isinstance(item, Raw) else Raw(_data(item))
+    if isinstance(raw.data, bytes):
+        return _Message(raw, raw.data)
     return Document(
-        id=message_id(fields, content),
-        text=joined(body.texts),
-        subject=field_text(fields.get(b"subject", b""), body.charset),
-        sender=field_text(fields.get(b"from", b""), body.charset),
-        date=field_text(fields.get(b"date", b"")),
-        is_mail=True,
-        headers=_capped(headers),
-        parts=tuple(body.parts),
-        attachments=tuple(body.attachments),
-        raw=original,
-        source=raw.source,
-        index=raw.position,
-        label=raw.label,
-        error=error or body.error,
+        text_id(raw.data), raw.data,
+        source=raw.source, index=raw.position, label=raw.label, error=raw.error,
+    )  # fmt: skip
+
+
+def _data(item: object) -> str | bytes:
+    if isinstance(item, str):
+        return item
+    if isinstance(item, bytes | bytearray | memoryview):
+        return bytes(item)
+    from email.message import Message
+
+    if isinstance(item, Message):
+        try:
+            return item.as_bytes()
+        except UnicodeEncodeError:  # It was built from a string that is not ASCII.
+            return item.as_string().encode(errors="replace")
+    raise InputError(
+        f"Cannot read an object of type {type(item).__name__}. "
+        "Pass a string, a message's bytes or a Document."
     )
 
 
@@ -67,24 +122,3 @@ def _capped(headers: bytes) -> bytes:
     if len(headers) <= limits.MAX_KEPT_HEADER_BYTES:
         return headers
     return headers[-limits.MAX_KEPT_HEADER_BYTES :].partition(b"\n")[2]
-
-
-def as_document(item: object) -> Document:
-    """Accept a document, a text, a message's bytes or an ``email.message.Message``."""
-    if isinstance(item, Document):
-        return item
-    if isinstance(item, str):
-        return parse(Raw(item))
-    if isinstance(item, bytes | bytearray | memoryview):
-        return parse(Raw(bytes(item)))
-    from email.message import Message
-
-    if isinstance(item, Message):
-        try:
-            return parse(Raw(item.as_bytes()))
-        except UnicodeEncodeError:  # It was built from a string that is not ASCII.
-            return parse(Raw(item.as_string().encode(errors="replace")))
-    raise InputError(
-        f"Cannot read an object of type {type(item).__name__}. "
-        "Pass a string, a message's bytes or a Document."
-    )
