@@ -14,6 +14,7 @@ from textdwv.model.duplicates import duplicate_groups
 from textdwv.model.examples import Example
 from textdwv.model.padding import padded_spam
 from textdwv.model.panel import Panel
+from textdwv.model.prototypes import load_svm
 from textdwv.model.settings import Recipe, Settings
 from textdwv.model.teaching import ENOUGH_EXAMPLES
 from textdwv.model.trust import maturity
@@ -52,7 +53,7 @@ class Fitter(NamedTuple):
     def run(self, jobs: int = 1) -> tuple[Panel, HeldOut]:
         """Return the panel of all examples, and other panels' evidence on held-out ones."""
         if self.recipe.prototypes:
-            import sklearn.svm  # noqa: F401  Once, before the workers fork.
+            load_svm()  # Once, before the workers fork.
         tasks = [None, *_folds(self.labels, self.fingerprints[:, :BINS], self.settings.seed)]
         [panel], *folds = ordered_map(self._task, tasks, jobs)
         batches = [batch for fold in folds for batch in fold]

@@ -1,7 +1,7 @@
 """One learned vector per class, from a linear SVM. It generalises where no example is near."""
 
 import warnings
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -11,6 +11,13 @@ from textdwv.vectors.rows import Rows
 COST = 5.0  # Unit vectors of many features need a firm margin.
 TOLERANCE = 0.1  # LIBLINEAR's own default. Tighter ones change no verdict and take longer.
 OUTSIDE = -1.0  # The margin that the SVM aims at for a document of another class.
+
+
+def load_svm() -> Any:
+    """Import the solver, which classifying does without."""
+    from sklearn.svm import LinearSVC
+
+    return LinearSVC
 
 
 class Prototypes(NamedTuple):
@@ -23,13 +30,12 @@ class Prototypes(NamedTuple):
     @classmethod
     def fit(cls, vectors: Rows, slots: Ints, labels: Ints, width: int) -> Self:
         from sklearn.exceptions import ConvergenceWarning
-        from sklearn.svm import LinearSVC
 
         matrix = vectors._replace(features=slots).where(slots > 0).to_scipy(width)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             warnings.filterwarnings("ignore", "The number of unique classes")
             # An intercept would hand every unfamiliar document to the largest class.
-            svm = LinearSVC(
+            svm = load_svm()(
                 C=COST, tol=TOLERANCE, fit_intercept=False, class_weight="balanced",
                 dual=True, max_iter=100, random_state=0,
             ).fit(matrix, labels)  # fmt: skip

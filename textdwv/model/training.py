@@ -1,6 +1,7 @@
 """Gather new and stored examples, fit, and store the result in one transaction."""
 
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from functools import cache, partial
 from typing import Any
@@ -13,7 +14,8 @@ from textdwv.model.blocks import Block, Labelled, in_batches, read_block, restor
 from textdwv.model.examples import Example, check_kind, check_label_count
 from textdwv.model.fit import Fit, fit_blocks
 from textdwv.model.merging import Outcome, merge
-from textdwv.model.settings import Settings
+from textdwv.model.prototypes import load_svm
+from textdwv.model.settings import Recipe, Settings
 from textdwv.model.store import Facts, Mark, Store
 from textdwv.model.teaching import known_name
 from textdwv.parallel import ordered_map
@@ -34,10 +36,7 @@ def train(
     mark, facts, stored = _contents(store, must_exist=sources is None)
     settings = Settings.stored({} if replace else facts).changed(**choices)
     recipe = settings.recipe
-    new: list[Block] = []
-    for block in ordered_map(partial(read_block, recipe, taught), sources or (), jobs):
-        new.append(block)
-        progress("Reading", len(block.examples))
+    new = _read(sources or (), recipe, taught, jobs, progress)
     while True:
         kept = [] if replace else stored
         new = _respelt(new, {example.label for example in kept})
@@ -62,6 +61,25 @@ def train(
         if store.commit_fit(mark, added, removed, *encode_fit(fit, settings)):
             return outcome
         mark, _, stored = store.contents()  # Another fit finished first, so start from that.
+
+
+def _read(
+    sources: Iterable[Shard | Labelled],
+    recipe: Recipe,
+    taught: bool,
+    jobs: int,
+    progress: Callable[[str, int], None],
+) -> list[Block]:
+    """Read the examples, and meanwhile load the SVM, which takes as long as 6,000 messages do."""
+    blocks: list[Block] = []
+    with ThreadPoolExecutor(1) as background:
+        for block in ordered_map(partial(read_block, recipe, taught), sources, jobs):
+            # Only once the workers have forked: they would inherit the thread's locks.
+            if not blocks and jobs > 1 and recipe.prototypes:
+                background.submit(load_svm)
+            blocks.append(block)
+            progress("Reading", len(block.examples))
+    return blocks
 
 
 def encode_fit(fit: Fit | None, settings: Settings) -> tuple[Facts, list[memoryview]]:

@@ -25,11 +25,10 @@ class Weighting(NamedTuple):
         smoothing: float = 1,
     ) -> Self:
         """Learn from the most frequent features. Without labels, this is plain smoothed IDF."""
-        frequencies = np.bincount(counts.features)
-        at_least = np.bincount(frequencies, minlength=2)[::-1].cumsum()[::-1]
-        rarest = 1 + np.count_nonzero(at_least[1:] > (max_features or len(frequencies)))
-        known = (frequencies >= rarest).nonzero()[0]
-        vocabulary = Vocabulary.of(known)
+        features, frequencies = np.unique(counts.features, return_counts=True)
+        at_least = np.bincount(frequencies)[::-1].cumsum()[::-1]
+        known = frequencies > np.count_nonzero(at_least[1:] > (max_features or len(features)))
+        vocabulary = Vocabulary.of(features[known])
         weights = rarities = (
             np.log((1 + counts.n_rows) / (1 + np.append(0, frequencies[known]))) + 1
         )
