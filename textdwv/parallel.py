@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from textdwv.allocation import keep_freed_memory
 from textdwv.errors import InputError, TextdwvError
 
 if TYPE_CHECKING:
@@ -114,6 +115,7 @@ def _cluster(
             from textdwv import parallel  # The worker's own module, not a pickled copy.
 
             parallel._installed[key] = function
+            keep_freed_memory()
 
         def teardown(self, worker: object) -> None:
             from textdwv import parallel

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from textdwv.allocation import keep_freed_memory
 from textdwv.arrays import Floats
 from textdwv.ensemble.combiners import combine
 from textdwv.ensemble.learned import probabilities
@@ -49,7 +50,7 @@ class Scorer:
         lessons: Sequence[Block] = (),
     ) -> None:
         """``changed`` names every example changed since the fit; ``lessons`` are those kept."""
-        _keep_freed_memory()
+        keep_freed_memory()
         self.settings = settings
         self.fit = fit = fit or _blank(settings)
         examples = [example for block in lessons for example in block.examples]
@@ -131,14 +132,6 @@ class Scorer:
                 views[name] = view._replace(postings=(*view.postings, taught))
         members = Members.group(samples, labels, len(self.classes))
         return panel._replace(views=views, examples=examples, members=members)
-
-
-def _keep_freed_memory() -> None:
-    """Free one large block, after which glibc keeps smaller ones for reuse.
-
-    It would otherwise hand each batch's arrays back to the system, at a tenth of the run's time.
-    """
-    np.empty(30 << 20, np.uint8)
 
 
 def _by_kind(documents: Sequence[Document]) -> list[tuple[bool, list[int]]]:
