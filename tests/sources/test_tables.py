@@ -63,6 +63,21 @@ def test_ways_of_saving(write, labelled, content):
     assert labelled(write({"table": content})) == EXAMPLES
 
 
+@pytest.mark.parametrize(
+    "text, encoding",
+    [
+        ("Win £900 now", "cp1252"),
+        ("Only €5 today", "cp1252"),
+        ("Proszę o fakturę za zamówienie, które złożyłem wczoraj", "cp1250"),
+        ("Пришлите, пожалуйста, счёт за вчерашний заказ", "cp1251"),
+        ("请把昨天订单的发票发给我，谢谢", "gbk"),
+    ],
+)
+def test_one_row_that_is_not_ascii(write, raws, text, encoding):
+    content = table([("label", "text"), ("ham", "See you at noon"), ("spam", text)])
+    assert raws(write({"t.csv": content.encode(encoding)}))[-1].data == text
+
+
 def test_an_encoding_that_shows_late(write, raws):
     content = "text\n" + "plain words here\n" * 80_000 + "Grüße aus München\n"
     assert raws(write({"t.csv": content.encode("cp1252")}))[-1].data == "Grüße aus München"

@@ -15,9 +15,12 @@ def decode(data: bytes) -> str:
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError:
-        from turbohtml.detect import detect
+        from chardet import EncodingEra, detect
 
-        return data.decode(detect(data[:BLOCK_BYTES]).codec or "utf-8", "replace").lstrip("\ufeff")
+        found = detect(
+            data, encoding_era=EncodingEra.MODERN_WEB, max_bytes=BLOCK_BYTES, prefer_superset=True
+        )
+        return data.decode(found["encoding"] or "utf-8", "replace").lstrip("\ufeff")
 
 
 def is_binary(head: bytes) -> bool:

@@ -54,7 +54,8 @@ def _declared(label: str) -> webencodings.Encoding | None:
 
 @cache
 def _detector() -> Callable[[bytes], Any]:
-    from turbohtml.detect import detect  # Slow to import, and most mail declares its charset.
+    """Load it late, as most mail declares its charset. chardet would be far slower per part."""
+    from turbohtml.detect import detect
 
     return detect
 
