@@ -209,6 +209,11 @@ def test_a_corpus_is_labelled_by_name(write, labelled):
     }
 
 
+def test_ham_and_spam_directories_with_subfolders(write, labelled):
+    write({"ham/2023/1.eml": mail("a"), "ham/2024/1.eml": mail("b"), "Junk/2024/1.eml": mail("c")})
+    assert labelled("ham/", "Junk") == {"a": "ham", "b": "ham", "c": "spam"}
+
+
 def test_names_that_resemble_a_servers_files(write, labelled):
     write(
         {

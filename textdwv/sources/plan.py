@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from textdwv.errors import InputError
-from textdwv.labels import HAM, SPAM
+from textdwv.labels import HAM, SPAM, canonical
 from textdwv.sources.address import Address, is_address
 from textdwv.sources.batch import Found
 from textdwv.sources.contents import MAIL_KINDS, Kind, split_name
@@ -45,7 +45,7 @@ def plain_plan(paths: Iterable[Path]) -> list[Step]:
 
 
 def labelled_plan(sources: Iterable[Source], labeller: Labeller) -> list[Step]:
-    pairs = [pair for source in sources for pair in _split(source)]
+    pairs = _by_own_names([pair for source in sources for pair in _split(source)])
     given = {os.path.realpath(path) for label, path in pairs if label}
     listed = [
         (label, path, _folders(path) if label else _named_folders(path, given, len(pairs) == 1))
@@ -99,6 +99,19 @@ def _split(source: Source) -> list[tuple[str | None, str]]:
 
         paths = sorted(glob(os.path.expanduser(path))) or paths
     return [(label, _existing(path)) for path in paths]
+
+
+def _by_own_names(pairs: list[tuple[str | None, str]]) -> list[tuple[str | None, str]]:
+    """Label the directories in "ham/ spam/". One of them alone may be a whole corpus."""
+    names = {
+        path: canonical(name)
+        for label, path in pairs
+        if not label and os.path.isdir(path)
+        if (name := _spam_or_ham([os.path.basename(os.path.abspath(path))]))
+    }
+    if set(names.values()) != {HAM, SPAM}:
+        return pairs
+    return [(label or names.get(path), path) for label, path in pairs]
 
 
 def _folders(path: str) -> list[Folder]:
