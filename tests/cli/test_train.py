@@ -100,3 +100,8 @@ def test_learn_says_why_it_cannot_read_a_file(cli):
 def test_info(cli, own_model, format):
     shown = cli("info", "--format", format).stdout
     assert all(part in shown for part in (str(own_model), "learned", "ham", "30"))
+
+
+def test_a_forgotten_label_is_noticed(cli, rows):
+    assert "Give the label first" in cli("learn", "a.eml", "b.eml", check=False).stderr
+    assert rows("info")[0]["examples"] == {"ham": 30, "spam": 30}

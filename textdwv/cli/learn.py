@@ -1,5 +1,6 @@
 """``textdwv learn``: teach or relabel documents."""
 
+import os
 from typing import Annotated
 
 import typer
@@ -28,10 +29,13 @@ def command(
     from textdwv.model.location import open_store
     from textdwv.parallel import cores
     from textdwv.reading import read
+    from textdwv.sources.contents import split_name
 
     store = open_store(model)
     known = store.labels()
     label = teaching.known_name(label, known)
+    if label not in known and split_name(label)[1] and os.path.exists(label):
+        raise InputError(f"{label} is a file. Give the label first, as in: learn spam {label}")
     found = list(read(*paths, text_column=text_column))
     documents = list(filter(teaching.teachable, found))
     if not documents:
