@@ -5,6 +5,7 @@ import html
 import re
 from collections.abc import Callable
 from email.header import Header
+from textwrap import indent
 
 from textdwv.text.parse import parse
 
@@ -26,8 +27,11 @@ MARKUP: dict[str, Rewrite] = {
         f'<font color="white">{_page(innocent)}</font>'
     ),
 }
-APPENDED = "appended innocent text"
-EVASIONS = (*SPELLINGS, *MARKUP, APPENDED)
+FRAMES: dict[str, Rewrite] = {
+    "appended innocent text": lambda text, innocent: f"{text}\n\n{innocent}",
+    "quoted as in a reply": lambda text, _: f"On Monday you wrote:\n{indent(text, '> ', bool)}",
+}
+EVASIONS = (*SPELLINGS, *MARKUP, *FRAMES)
 
 
 def evade(evasion: str, raw: bytes, innocent: str) -> bytes:
@@ -41,7 +45,7 @@ def evade(evasion: str, raw: bytes, innocent: str) -> bytes:
         if evasion in SPELLINGS:
             subject, text = map(SPELLINGS[evasion], (subject, text))
         else:
-            text = f"{text}\n\n{innocent}"
+            text = FRAMES[evasion](text, innocent)
         text = _page(text) if is_html else text
     for name in ("Subject", "Content-Type", "Content-Transfer-Encoding"):
         del message[name]
