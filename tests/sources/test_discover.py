@@ -214,6 +214,12 @@ def test_ham_and_spam_directories_with_subfolders(write, labelled):
     assert labelled("ham/", "Junk") == {"a": "ham", "b": "ham", "c": "spam"}
 
 
+def test_mail_saved_as_utf_16(write, labelled):
+    files = {"c/ham.mbox": mbox("a") + mbox("b"), "c/spam/1.eml": mail("c")}
+    write({name: text.replace("\n", "\r\n").encode("utf-16") for name, text in files.items()})
+    assert labelled("c") == {"a": "ham", "b": "ham", "c": "spam"}
+
+
 def test_names_that_resemble_a_servers_files(write, labelled):
     write(
         {

@@ -1,13 +1,10 @@
 """Text files and tables, whose encoding nothing declares, to text."""
 
-import codecs
 import io
 from collections.abc import Iterable, Iterator
-from itertools import chain
 
 BLOCK_BYTES = 1 << 20  # The encoding is judged from this much at a time.
 
-_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _CONTROLS = bytes([*range(8), *range(14, 26), *range(28, 32)])
 
 
@@ -27,22 +24,17 @@ def is_binary(head: bytes) -> bool:
     """Text may hold a stray control character, but not one in every fifty bytes."""
     start = head[:1024]
     controls = len(start) - len(start.translate(None, _CONTROLS))
-    is_dense = controls > 2 + len(start) / 50 and not start.startswith(_UTF16_MARKS)
-    return is_dense or start.startswith(b"%PDF-")
+    return controls > 2 + len(start) / 50 or start.startswith(b"%PDF-")
 
 
 def lines(chunks: Iterable[bytes]) -> Iterator[str]:
     """Yield lines with their ends, which may be LF, CRLF or CR."""
-    for block in _blocks(iter(chunks)):
+    for block in _blocks(chunks):
         yield from io.StringIO(decode(block), newline="")
 
 
-def _blocks(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """Yield runs of whole lines. UTF-16, whose line ends are not bytes, becomes UTF-8."""
-    head = next(chunks, b"")
-    chunks = chain([head], chunks)
-    if head.startswith(_UTF16_MARKS):
-        chunks = (text.encode() for text in codecs.iterdecode(chunks, "utf-16", "replace"))
+def _blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Yield runs of whole lines."""
     pending = bytearray()
     for chunk in chunks:
         pending += chunk

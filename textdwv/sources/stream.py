@@ -1,5 +1,6 @@
-"""A file or pipe, read once from its start and decompressed on the way."""
+"""A file or pipe, read once from its start and decompressed on the way. UTF-16 becomes UTF-8."""
 
+import codecs
 import os
 import re
 import stat
@@ -8,6 +9,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
 from importlib import import_module
+from itertools import chain
 from typing import Any
 
 STDIN = "-"
@@ -46,12 +48,13 @@ class Stream(ExitStack):
             self.head = b""
             while len(self.head) < HEAD_BYTES and (chunk := self._read()):
                 self.head += chunk
+        self._rest: Iterator[bytes] = iter(self._read, b"")
+        if self.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            self._rest = map(str.encode, codecs.iterdecode(self.chunks(), "utf-16", "replace"))
+            self.head, self.path = next(self._rest, b""), None
 
     def chunks(self) -> Iterator[bytes]:
-        chunk = self.head
-        while chunk:
-            yield chunk
-            chunk = self._read()
+        return chain([self.head], self._rest) if self.head else iter(())
 
     def _read(self) -> bytes:
         try:
