@@ -7,6 +7,7 @@ from unicodedata import normalize
 MISSING = {"", "?", "-", "na", "n/a", "#n/a", "#div/0!", "#value!", "nan", "null", "none"}
 
 _PLAIN = str.maketrans("−–", "--", " '’$€£¥%")
+_ACCOUNTANTS_MINUS = re.compile(r"\A(?:\((.+)\)|(.+)-)\Z")
 _SPELLINGS = {
     mark: re.compile(
         rf"[-+]?(?=[{mark}]?\d)(?:\d*+|[1-9]\d?\d?(?:[{other}]\d\d\d)++)"
@@ -38,8 +39,8 @@ def proven_mark(cells: Iterable[str]) -> str | None:
 def number(cell: str, mark: str) -> float:
     """Read a cell that is a number under this decimal mark.
 
-    >>> number("−1.234,5 €", ","), number("12.5%", ".")
-    (-1234.5, 0.125)
+    >>> number("−1.234,5 €", ","), number("12.5%", "."), number("(3)", "."), number("3-", ".")
+    (-1234.5, 0.125, -3.0, -3.0)
     """
     value = float(_plain(cell).replace("," if mark == "." else ".", "").replace(",", "."))
     return value / 100 if "%" in cell else value
@@ -47,4 +48,4 @@ def number(cell: str, mark: str) -> float:
 
 def _plain(cell: str) -> str:
     plain = normalize("NFKC", cell).strip().translate(_PLAIN)
-    return f"-{plain[1:-1]}" if plain[:1] + plain[-1:] == "()" else plain  # As accountants do.
+    return _ACCOUNTANTS_MINUS.sub(r"-\1\2", plain)
