@@ -96,6 +96,11 @@ def test_undo_finds_spam_that_was_filed_in_the_trash(user, sort, mail):
     assert sort(user, "--undo") == [("move", "binned", "INBOX")]
 
 
+def test_the_inbox_is_no_junk_folder(user, cli, model):
+    refused = cli("sort", user.name, "--apply", "--junk-folder", "inbox", check=False)
+    assert "inbox cannot be the junk folder" in refused.stderr
+
+
 def test_learns_from_the_users_moves_alone(user, sort, mail, taught, model):
     cases = {  # Kind, where it is delivered, the user's move, the lesson.
         "rescued": ("spam", "INBOX", "Junk", "INBOX", "ham"),

@@ -7,7 +7,7 @@ from typing import Self
 from textdwv.errors import InputError
 from textdwv.labels import HAM, SPAM
 from textdwv.sources.batch import Found
-from textdwv.sources.folders import Role, is_named, label_of, name_key
+from textdwv.sources.folders import Role, is_named, label_of, name_key, role_of
 from textdwv.sources.labelling import Labeller
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.tree import Folder
@@ -28,6 +28,8 @@ class Filing:
         labeller = Labeller(options)
         roles = {folder.name: labeller.role(folder.name, folder.flags) for folder in folders}
         inboxes = [folder for folder, role in roles.items() if role is Role.INBOX]
+        if options.junk_folder and role_of(options.junk_folder) is Role.INBOX:
+            raise InputError("The inbox cannot be the junk folder. Give another --junk-folder.")
         if not inboxes:
             raise InputError(f"Found no inbox in {name}. Give a Maildir or imaps://user@host.")
         inbox = min(inboxes, key=lambda folder: folder.upper() != "INBOX")
