@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from textdwv.cli.output import Format, Formatter, fit
+from textdwv.cli.output import Format, Formatter
+from textdwv.cli.terminal import fit
 
 FIELDS = ("label", "confidence", "scores", "subject", "error")
 ROW = {"label": "ham", "confidence": 0.75, "scores": {"ham": 0.75, "spam": 0.25}, "subject": "Hi"}

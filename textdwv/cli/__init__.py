@@ -74,7 +74,7 @@ def _run(arguments: list[str]) -> int:
 
 
 def _fail(message: str, status: int = 1) -> int:
-    from textdwv.cli.output import report
+    from textdwv.cli.terminal import report
 
     report([f"textdwv: {message}"])
     return status

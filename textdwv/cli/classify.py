@@ -10,8 +10,9 @@ import typer
 
 from textdwv.cli import model_options as options
 from textdwv.cli import source_options as source
-from textdwv.cli.output import Format, FormatOption, Formatter, chosen_format, report
+from textdwv.cli.output import Format, FormatOption, Formatter, chosen_format
 from textdwv.cli.progress import progress
+from textdwv.cli.terminal import report
 
 if TYPE_CHECKING:
     from textdwv.model.verdicts import Judge

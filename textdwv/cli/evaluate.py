@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from textdwv.cli import model_options as options
-from textdwv.cli import output
+from textdwv.cli import output, terminal
 from textdwv.cli import source_options as source
 from textdwv.cli.progress import progress
 
@@ -92,14 +92,14 @@ def command(
             members=members, sample_size=sample_size, drop_weak=drop_weak, seed=seed,
             **vars(reading),
         )  # fmt: skip
-    output.report([*tally.lines(), *evaluation.notes])
+    terminal.report([*tally.lines(), *evaluation.notes])
     sys.stdout.buffer.write(_formatted(evaluation, output.chosen_format(format)))
     sys.stdout.buffer.flush()
     if report:
         with progress() as advance:
             advance("Writing the report", 0)
             evaluation.write_report(report)
-        output.report([f"Wrote {report}. It quotes your examples, so share it with care."])
+        terminal.report([f"Wrote {report}. It quotes your examples, so share it with care."])
 
 
 def _formatted(evaluation: "Evaluation", format: output.Format) -> bytes:
@@ -115,7 +115,7 @@ def _paragraphs(evaluation: "Evaluation") -> list[list[str]]:
 
     from textdwv.evaluation import summary
 
-    figures, width = evaluation.figures, output.terminal_width()
+    figures, width = evaluation.figures, terminal.terminal_width()
     paragraphs = [
         [f"{evaluation.plan.summary}.", f"Settings: {summary.options(evaluation.settings)}"],
         [f"{name:<16}{value:>8}  {remark}" for name, value, remark in summary.headlines(figures)],
@@ -136,12 +136,12 @@ def _lines(table: "Table") -> list[str]:
 
     rows = [table.header, *([cell.text for cell in row] for row in table.rows)]
     # A blank that ends a cell stands in for a mark, and keeps the figures in line.
-    rows = [[output.printable(text) + " " * text[-1].isspace() for text in row] for row in rows]
+    rows = [[terminal.printable(text) + " " * text[-1].isspace() for text in row] for row in rows]
     limit = MAX_CELL * (1 + (len(table.header) == 2))
     first, *rest = (min(max(map(cell_len, column)), limit) for column in zip(*rows, strict=True))
     lines = [table.title]
     for name, *cells in rows:
         padded = [" " * (n - cell_len(cell)) + cell for cell, n in zip(cells, rest, strict=True)]
-        line = "  ".join(map(output.fit, [name, *padded], [first, *rest]))
+        line = "  ".join(map(terminal.fit, [name, *padded], [first, *rest]))
         lines.append(line.rstrip())
     return lines

@@ -41,7 +41,7 @@ def command(model: options.Model = None, threshold: options.Threshold = None) ->
     except OSError as error:  # A closed pipe too, which is a quiet end for other commands.
         fault = f"Cannot copy the message: {error.strerror}."
     if fault:
-        from textdwv.cli.output import report
+        from textdwv.cli.terminal import report
 
         report([f"textdwv: {fault}"])
         raise typer.Exit(os.EX_TEMPFAIL)

@@ -6,7 +6,7 @@ import typer
 
 from textdwv.cli import model_options as options
 from textdwv.cli import source_options as source
-from textdwv.cli.output import report
+from textdwv.cli.terminal import report
 
 
 def command(

@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from textdwv.cli import model_options as options
-from textdwv.cli.output import Format, Formatter, printable
+from textdwv.cli.output import Format, Formatter
+from textdwv.cli.terminal import printable
 
 
 def command(

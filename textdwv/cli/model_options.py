@@ -42,7 +42,7 @@ Seed = Annotated[int | None, typer.Option(metavar="N", help="The same seed gives
 
 def own_or_starter(model: str | None) -> "Store":
     """Open the model for a command that only reports, and say so if it is the starter."""
-    from textdwv.cli.output import report
+    from textdwv.cli.terminal import report
     from textdwv.model.location import open_store
 
     store = open_store(model, or_starter=True)

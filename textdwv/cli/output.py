@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from typing import Annotated, Any
-from unicodedata import category, east_asian_width
 
 import typer
 
+from textdwv.cli.terminal import fit, printable, terminal_width
 from textdwv.text.controls import without_controls
 
 Row = Mapping[str, Any]
@@ -42,46 +42,6 @@ FormatOption = Annotated[
 
 def chosen_format(format: Format | None) -> Format:
     return format or (Format.TABLE if sys.stdout.isatty() else Format.JSONL)
-
-
-def printable(text: str) -> str:
-    r"""Return text as one line that cannot drive a terminal.
-
-    >>> printable("Win\x1b[2J\r\n now")
-    'Win�[2J now'
-    """
-    return without_controls(" ".join(text.split()))
-
-
-def report(lines: Iterable[str]) -> None:
-    """Print lines that may hold names from mail or files to standard error."""
-    for line in lines:
-        print(printable(line), file=sys.stderr)
-
-
-def fit(text: str, width: int) -> str:
-    """Cut or pad printable text to fill exactly ``width`` cells of a terminal.
-
-    >>> fit("漢字漢字", 6), fit("ab", 4)
-    ('漢字… ', 'ab  ')
-    """
-    if text.isascii():
-        return text.ljust(width) if len(text) <= width else text[: width - 1] + "…"
-    used, cut = 0, ""
-    for position, character in enumerate(text):
-        cells = _cells(character)
-        if not cut and used + cells > width - 1:
-            cut = text[:position] + "…".ljust(width - used)
-        used += cells
-        if used > width:
-            return cut
-    return text + " " * (width - used)
-
-
-def terminal_width() -> int:
-    from shutil import get_terminal_size
-
-    return get_terminal_size((120, 0)).columns
 
 
 @dataclass(frozen=True)
@@ -169,12 +129,6 @@ class Formatter:
 
     def _line(self, cells: list[str]) -> str:
         return "  ".join(map(fit, cells, self._widths.values())).rstrip() + "\n"
-
-
-def _cells(character: str) -> int:
-    if category(character) in ("Mn", "Me", "Cf"):
-        return 0
-    return 2 if east_asian_width(character) in "WF" else 1
 
 
 def _csv(rows: Iterable[Sequence[object]]) -> bytes:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from textdwv.cli import model_options as options
-from textdwv.cli.output import report
+from textdwv.cli.terminal import report
 from textdwv.errors import InputError, ModelError
 
 LOOPBACK = "127.0.0.1"

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from textdwv.cli import source_options as source
-from textdwv.cli.output import FormatOption, Formatter, chosen_format, report
+from textdwv.cli.output import FormatOption, Formatter, chosen_format
+from textdwv.cli.terminal import report
 
 FIELDS = ("source", "index", "id", "label", "sender", "date", "subject", "text", "error")
 

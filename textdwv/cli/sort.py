@@ -10,8 +10,9 @@ import typer
 
 from textdwv.cli import model_options as options
 from textdwv.cli import source_options as source
-from textdwv.cli.output import FormatOption, Formatter, chosen_format, report
+from textdwv.cli.output import FormatOption, Formatter, chosen_format
 from textdwv.cli.progress import progress
+from textdwv.cli.terminal import report
 from textdwv.errors import InputError, ModelError
 
 if TYPE_CHECKING:

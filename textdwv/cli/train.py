@@ -6,8 +6,8 @@ import typer
 
 from textdwv.cli import model_options as options
 from textdwv.cli import source_options as source
-from textdwv.cli.output import report
 from textdwv.cli.progress import progress
+from textdwv.cli.terminal import report
 from textdwv.errors import InputError
 
 if TYPE_CHECKING:
