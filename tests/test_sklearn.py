@@ -192,3 +192,8 @@ def test_a_text_column_beside_others():
     columns = make_column_transformer((TextVectorizer(), ["text"]), ("passthrough", ["age"]))
     model = make_pipeline(columns, DWVClassifier()).fit(TABLE.assign(age=1), TABLE.label)
     assert model.predict(pd.DataFrame({"text": QUERIES, "age": 1})).tolist() == ANSWERS
+
+
+def test_one_cell_of_an_array_is_not_several_documents():
+    with pytest.raises(ValueError, match="in a list"):
+        TextVectorizer().fit(np.array(["one text"])[0])

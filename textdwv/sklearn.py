@@ -216,8 +216,9 @@ def _on_text(tags: Tags) -> Tags:
 
 def _documents(X: Any) -> list[Document]:
     """Read a sequence or a table of one column. A missing value is an empty text."""
+    X = several(X)
     if not hasattr(X, "shape"):  # NumPy would take a Message for a row of its headers.
-        X = [parse(item) if isinstance(item, Message) else item for item in several(X)]
+        X = [parse(item) if isinstance(item, Message) else item for item in X]
     cells = np.asarray(X, dtype=object)
     if not len(cells) or cells.shape[1:] not in ((), (1,)):
         raise InputError(f"Expected one column of texts, and got the shape {cells.shape}.")
