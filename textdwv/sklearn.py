@@ -24,7 +24,7 @@ from textdwv.ensemble.exact import Ensemble
 from textdwv.ensemble.names import COMBINERS, METRICS, RESAMPLERS, check_choice, check_sizes
 from textdwv.errors import InputError
 from textdwv.labels import canonical
-from textdwv.model.arguments import is_missing, several
+from textdwv.model.arguments import is_missing, label_names, several
 from textdwv.model.classifier import Classifier
 from textdwv.text.document import Document
 from textdwv.text.parse import parse, parse_all
@@ -235,8 +235,7 @@ def _classes(y: Any) -> tuple[np.ndarray, Ints]:
     """Return the sorted classes, and the number of each example's class."""
     y = column_or_1d(y, warn=True)
     if y.dtype == object:
-        if any(map(is_missing, y)):
-            raise InputError("An example has no label. Give each one a label, or leave it out.")
+        label_names(y, len(y))  # Refuses a missing label.
     else:
         check_classification_targets(y)
     return np.unique(y, return_inverse=True)
