@@ -73,7 +73,7 @@ class Panel(NamedTuple):
         n_classes, labels = int(labels.max()) + 1, labels[rows]
         views, vectors = {}, {}
         for name in counts:
-            views[name], vectors[name] = _fit_view(counts[name], rows, labels, recipe)
+            views[name], vectors[name] = _fit_view(name, counts[name], rows, labels, recipe)
 
         def index(samples: list[Ints]) -> "Panel":
             used, members = Members.group(samples, labels, n_classes).compact()
@@ -147,7 +147,7 @@ class Panel(NamedTuple):
 
 
 def _fit_view(
-    counts: Rows | Scattered, rows: Ints, labels: Ints, recipe: Recipe
+    name: str, counts: Rows | Scattered, rows: Ints, labels: Ints, recipe: Recipe
 ) -> tuple[View, Rows]:
     """Return the view without its postings, and the vectors of ``rows`` for the search."""
     ends = counts.lengths[rows].cumsum()
@@ -159,7 +159,10 @@ def _fit_view(
     vectors, slots = weighting.apply(some)
     prototypes = None
     if recipe.prototypes and labels.min() < labels.max():
-        prototypes = Prototypes.fit(vectors, slots, labels, len(weighting.weights))
+        # Every header has features all its own. A prototype could get its examples right by those
+        # alone, and learn too little from the features that new mail will share.
+        usable = slots * (np.bincount(slots)[slots] > 1) if name == "headers" else slots
+        prototypes = Prototypes.fit(vectors, usable, labels, len(weighting.weights))
     view = View(weighting, prototypes, ())
     pruned = [view.pruned(vectors, slots, recipe.kept_features)]
     del some, vectors, slots

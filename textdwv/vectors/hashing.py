@@ -1,7 +1,9 @@
 """Hash and count the tokens of a whole batch of UTF-8 texts with array operations."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 
@@ -82,12 +84,20 @@ def pairs(tokens: Tokens) -> Tokens:
     return Tokens(tokens.rows, following, tokens.offsets)
 
 
+def phrases(texts: Sequence[Mapping[bytes, float]]) -> tuple[Tokens, Floats]:
+    """Return each text's phrases as whole tokens, and their weights."""
+    hashes = np.fromiter(map(crc32, chain.from_iterable(texts)), np.uint64)
+    weights = np.array([weight for text in texts for weight in text.values()])
+    rows = np.arange(len(texts)).repeat(list(map(len, texts)))
+    return Tokens(rows, _mixed(hashes), np.zeros_like(rows)), weights
+
+
 def features_of(hashes: Ints) -> Ints:
     return ((hashes * _PRIME) >> np.uint64(64 - FEATURE_BITS)).view(np.int64)
 
 
 def count(n_texts: int, *weighted: tuple[Tokens, Floats | float]) -> Rows:
-    """Add up the tokens' weights, which lie between 0 and 1, by text and feature."""
+    """Add up the tokens' weights, which lie between 0 and 63, by text and feature."""
     keys = np.concatenate([_keys(tokens, weights) for tokens, weights in weighted])
     keys.sort()
     cells = keys >> 16

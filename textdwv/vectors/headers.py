@@ -26,8 +26,12 @@ _FIELD = re.compile(
 _SHAPES = bytes.maketrans(b'123456789.@<>()[]:;,/-_="', b"0" * 9 + b" " * 16)
 
 
-def header_text(document: Document) -> bytes:
+def header_fields(document: Document) -> bytes:
     """Return the fields and the attachments' names. A long route loses its latest hops."""
     fields = [field[:MAX_FIELD_BYTES] for field in _FIELD.findall(b"\n" + document.headers)]
     attached = " ".join(document.attachments)[:MAX_FIELD_BYTES].encode(errors="replace")
-    return b" ".join([*fields, attached])[-MAX_HEADER_BYTES:].translate(_SHAPES)
+    return b"".join([*fields, b"\n", attached])[-MAX_HEADER_BYTES:]
+
+
+def header_words(fields: bytes) -> bytes:
+    return fields.translate(_SHAPES)

@@ -10,8 +10,9 @@ from textdwv.arrays import Ints
 from textdwv.text.document import Document
 from textdwv.text.normalise import fold
 from textdwv.vectors import hashing
-from textdwv.vectors.headers import header_text
+from textdwv.vectors.headers import header_fields, header_words
 from textdwv.vectors.rows import Rows, Scattered
+from textdwv.vectors.traits import traits
 
 BATCH = 256  # Documents per pass. More gain nothing, as their arrays outgrow the cache.
 MAX_CHARACTERS = 6000  # Reading further changed no corpus's errors.
@@ -53,9 +54,11 @@ def _grams(batch: Batch) -> Rows:
 
 
 def _headers(batch: Batch) -> Rows:
-    words = hashing.words([header_text(document) for document in batch.documents])
-    counts = hashing.count(len(batch.texts), (words, 1.0), (hashing.pairs(words), 1.0))
-    return counts._replace(values=np.ones_like(counts.values))
+    fields = list(map(header_fields, batch.documents))
+    words = hashing.words(list(map(header_words, fields)))
+    whole = hashing.phrases(traits(batch.documents, fields))
+    counts = hashing.count(len(fields), (words, 0.0), (hashing.pairs(words), 0.0), whole)
+    return counts._replace(values=np.maximum(counts.values, 1))  # A word counts once.
 
 
 def _stems(batch: Batch) -> Rows:
@@ -100,18 +103,23 @@ def take_counts(counts: Mapping[str, Rows | Scattered], rows: Ints) -> Counts:
 
 
 def feature_names(document: Document, view: str) -> dict[int, str]:
-    """Return the word or word pair behind each of a document's features. Grams have no names."""
+    """Return the word, word pair or trait behind each of a document's features. Grams have none."""
     if view == "grams":
         return {}
-    text = header_text(document) if view == "headers" else model_text(document).encode()
-    if view == "stems":
+    names = {}
+    text = model_text(document).encode()
+    if view == "headers":
+        fields = header_fields(document)
+        text, [phrases] = header_words(fields), traits([document], [fields])
+        features = hashing.features_of(hashing.phrases([phrases])[0].hashes).tolist()
+        names = dict(zip(features, map(bytes.decode, phrases), strict=True))
+    elif view == "stems":
         from textdwv.vectors.stems import stemmed
 
         text = stemmed(text)
     starts, lengths = hashing.word_spans(b" %b " % text)
     starts, ends = (starts - 1).tolist(), (starts - 1 + lengths).tolist()
     words = hashing.words([text])
-    names = {}
     for tokens, stops in ((hashing.pairs(words), ends[1:]), (words, ends)):
         features = hashing.features_of(tokens.hashes).tolist()
         for feature, start, stop in zip(features, starts, stops, strict=False):
