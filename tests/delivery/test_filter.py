@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -63,6 +64,15 @@ def test_a_closed_output_is_a_fault(start, model, mail):
     process.stdout.close()
     process.communicate(mail("ham").decode())
     assert process.returncode == 75
+
+
+@pytest.mark.parametrize("descriptor", [0, 1, 2])
+def test_a_stream_closed_from_the_start(cli, mail, descriptor):
+    message = mail("ham", "ham")
+    options = {"input": message, "check": False, "preexec_fn": lambda: os.close(descriptor)}
+    result = cli("filter", "--model", "missing.dwv", **options)
+    assert result.returncode == 75 and b"Traceback" not in result.stderr
+    assert result.stdout == (message if descriptor == 2 else b"")
 
 
 def test_the_starter_must_be_named(cli, mail):

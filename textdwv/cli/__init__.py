@@ -20,6 +20,7 @@ def main() -> None:
     # Work is spread over processes, so BLAS threads would only compete with them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000)  # Collections during imports would cost a tenth of a short run.
+    _replace_closed_streams()
     statuses: list[int] = []
     atexit.register(_skip_teardown, statuses)
     try:
@@ -36,6 +37,21 @@ def main() -> None:
         status = _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
     statuses.append(status)
     sys.exit(status)
+
+
+def _replace_closed_streams() -> None:
+    """Make closed input and output fail when used, and drop what is said to a closed error stream.
+
+    Python sets them to None, and ``print(file=None)`` would put a complaint into filtered mail.
+    """
+    streams = (
+        ("stdin", "r", os.O_WRONLY),
+        ("stdout", "w", os.O_RDONLY),
+        ("stderr", "w", os.O_WRONLY),
+    )
+    for name, mode, access in streams:
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, access), mode))
 
 
 def _skip_teardown(statuses: list[int]) -> None:
