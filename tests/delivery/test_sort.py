@@ -51,6 +51,13 @@ def journals():
     return list(Path(os.environ["XDG_DATA_HOME"]).glob("textdwv/sort/*"))
 
 
+def test_an_excluded_junk_folder_is_not_created(maildir_user, cli, model, mail):
+    maildir_user.add("INBOX", mail("spam", "unread"))
+    result = cli("sort", maildir_user.name, "--apply", "--exclude", "junk", check=False)
+    assert "Junk is excluded" in result.stderr
+    assert not list(Path(maildir_user.name).glob(".Junk"))
+
+
 def test_plan_apply_and_undo(user, sort, mail, model):
     user.add("INBOX", mail("spam", "unread"))
     user.add("INBOX", mail("spam", "read"), [SEEN, FLAGGED])

@@ -48,9 +48,9 @@ class Filing:
                 labels[folder.name] = label = spellings.get(name_key(label), HAM)
                 if label != HAM and (label != SPAM or _may_take_spam(folder.name, options)):
                     targets.setdefault(label, folder.name)
-        targets.setdefault(SPAM, options.junk_folder or NEW_JUNK_FOLDER)
-        if targets[SPAM] in roles and labels.get(targets[SPAM]) != SPAM:
-            raise InputError(f"{targets[SPAM]} is excluded or renamed. Give another --junk-folder.")
+        junk = targets.setdefault(SPAM, options.junk_folder or NEW_JUNK_FOLDER)
+        if (labels.get(junk) if junk in roles else _label(labeller, Folder("", junk, []))) != SPAM:
+            raise InputError(f"{junk} is excluded or renamed. Give another --junk-folder.")
         return cls(inbox, labels, targets)
 
     @property
