@@ -109,6 +109,48 @@ def test_unquoted_commas(write, labelled, raws):
     assert "more cells" in bad.error and good.data == "win"
 
 
+@pytest.mark.parametrize("header", ["", "Feedback\n", "Comment\n", "text\n"])
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["Great service", "The parcel was late", "Would buy again"],
+        ["Great service, thanks", "The parcel was late, again", "Would buy again"],
+        ["Would buy again", "Great service, thanks", "Late, wet, and torn", "Too slow, sorry"],
+        ["Hi, where is it?", "Hi, I paid twice", "Hi, it broke", "Please call me"],
+        ["It cost 1,200 pounds", "No more mail", "Would buy again"],
+    ],
+)
+def test_one_column(write, raws, header, texts):
+    assert [raw.data for raw in raws(write({"t.csv": header + "\n".join(texts)}))] == texts
+
+
+def test_one_column_of_single_words_has_no_header(write, raws):
+    assert raws(write({"t.csv": "thanks\nlate again\nok"}))[0].data == "thanks"
+
+
+def test_spaces_after_separators_make_no_prose(write, labelled):
+    rows = "bill, I paid for it twice, sadly\ntrip, My train left early\nshop, It fell apart"
+    path = write({"t.csv": rows})
+    assert labelled(path)["My train left early"] == "trip"
+
+
+@pytest.mark.parametrize("header", ["", "v1,v2\n"])
+def test_unquoted_commas_in_most_rows(write, labelled, header):
+    rows = {"Hi, I paid twice": "a", "Late": "b", "Sorry, it broke": "a", "Wet, torn, late": "b"}
+    path = write({"t.csv": header + "".join(f"{label},{text}\n" for text, label in rows.items())})
+    assert labelled(path) == rows
+
+
+def test_a_name_that_matches_nothing_is_reported(write, labelled, tally):
+    options = {"exclude": ["HAM", "lists"], "rename": {"spam": "bad", "bills": "ham"}}
+    labelled(write({"t.csv": CLEAN}), spam_label="1", **options)
+    assert tally.lines()[1:] == [
+        "No label or folder matches --exclude 'lists'.",
+        "No label or folder matches --rename 'bills'.",
+        "No label or folder matches --spam-label '1'.",
+    ]
+
+
 def test_subject_and_body_are_joined(write, labelled, tally):
     path = write(
         {"t.csv": "id,From,Subject,Email Body,Category\n1,a@example.org,Hi,See you,Work\n"}

@@ -94,6 +94,7 @@ class Reader:
             layout = layout._replace(features=[found[name] for name in columns])
             path = os.path.expanduser(source)
             rows += read_numeric(path, layout, labeller, self.tally.places[path])
+        self.tally.matches.update(labeller.matches())
         return Side(rows=rows, columns=columns, n_sources=len(sources))
 
 

@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 
 from textdwv.sources.cells import (
     BODY_NAMES,
@@ -97,8 +97,7 @@ def _layout(sample: list[Cells]) -> tuple[list[str], int]:
     """Return the names of the columns, and the number of the first record of data."""
     if not sample:
         return [], 0
-    widths = Counter(map(len, sample))
-    usual = max(widths, key=lambda width: (widths[width], width))
+    usual = _usual_width(sample)
     opening = sample[:MAX_TITLE_ROWS]
     if len(sample[0]) == 1 and sample[0][0].strip().casefold() in BODY_NAMES:
         return _column_names(sample[0], []), 1
@@ -108,13 +107,47 @@ def _layout(sample: list[Cells]) -> tuple[list[str], int]:
     first = full[0] if full else 0
     named = [n for n, cells in enumerate(opening) if _names(cells) >= 2]
     named += [n for n, cells in enumerate(opening) if _names(cells) and n in full]
-    for n in (*named, first):
+    is_prose = _is_prose(sample)
+    for n in named if is_prose else (*named, first):
         if _is_header(sample[n], sample[n + 1 :], is_first=n <= first):
             return _column_names(sample[n], sample[n + 1 :]), n + 1
+    if is_prose:
+        # A lone word above lines that are nearly all longer is their header.
+        lone = [len(cells) == 1 and cells[0].strip().isidentifier() for cells in sample]
+        is_named = lone[0] and sum(lone[1:]) < (len(sample) - 1) / 10
+        return ([sample[0][0].strip()], 1) if is_named else (["1"], 0)
     start = next(n for n, cells in enumerate(sample) if len(cells) >= min(usual, 2))
-    if usual > 1 and len(sample) > 2 and widths[usual] < 0.9 * len(sample) and widths[1] > 2:
-        usual, start = 1, 0  # Lines of prose, some of which have commas.
     return [str(number + 1) for number in range(usual)], start
+
+
+def _usual_width(sample: list[Cells]) -> int:
+    """Return the commonest number of cells, or the least if commas in the text explain the rest."""
+    widths = Counter(map(len, sample))
+    usual = max(widths, key=lambda width: (widths[width], width))
+    least = min(width for width in widths if width >= min(usual, 2))
+    ragged = widths[usual] < 0.9 * len(sample)
+    return (
+        least if ragged and _are_clauses([x for cells in sample for x in cells[least:]]) else usual
+    )
+
+
+def _are_clauses(cells: Cells) -> bool:
+    """Whether the separators before these cells are mostly punctuation, which a space follows."""
+    return sum(cell.startswith(" ") for cell in cells) >= 0.8 * len(cells)
+
+
+def _is_prose(sample: list[Cells]) -> bool:
+    """Whether these are the lines of one column, and any separators in them are punctuation."""
+    rows = list(dropwhile(lambda cells: len(cells) == 1, sample))
+    wide = [cells for cells in rows if len(cells) > 1]
+    if not _are_clauses([cells[1] for cells in wide]):
+        return len(wide) < len(sample) / 2
+    if len(wide) <= 0.9 * len(rows) or len(wide) <= len(sample) / 2:
+        return not wide or not all(is_ham_or_spam(c[0]) or is_ham_or_spam(c[-1]) for c in wide)
+    firsts, lasts = [cells[0] for cells in wide], [cells[-1] for cells in wide]
+    return len(set(map(len, wide))) > 1 and not any(
+        repeats(ends) or not any(" " in cell.strip() for cell in ends) for ends in (firsts, lasts)
+    )
 
 
 def _is_header(cells: Cells, below: list[Cells], is_first: bool) -> bool:

@@ -53,6 +53,7 @@ def _labelled(plan: list[Step], labeller: Labeller, tally: Tally) -> Iterator[En
         if step.own_labels and list(place.skipped) == [UNLABELLED.reason] and not place.labels:
             raise InputError(f"Nothing in {path} has a label. Give it one, as in spam={path}")
     labeller.check_takeout()
+    tally.matches.update(labeller.matches())
 
 
 def _entries(step: Step, options: ReadOptions, tally: Tally) -> Iterator[Entry]:

@@ -38,12 +38,14 @@ class Labeller:
         if options.spam_label:
             self._renamed[_key(options.spam_label)] = SPAM
         self._excluded = set(map(_key, options.exclude))
+        self._labels: set[str] = set()  # Keys of those met so far.
+        self._folders: set[str] = set()
         self.final = cache(self._final)
         self._in_folder = cache(self._folder_label)
 
     def fixed(self, label: str, folder: str = "") -> Rule:
         """The rule for a folder of a corpus."""
-        excluded = any(is_named(folder, name) for name in self.options.exclude)
+        excluded = self._excludes(folder)
         return lambda _: _EXCLUDED if excluded else self.final(label)
 
     def given(self, label: str, folder: str, flags: Iterable[str] = ()) -> Rule:
@@ -91,8 +93,27 @@ class Labeller:
         if self._found_takeout and not self.found_junk and not self.options.folder_labels:
             raise InputError(f"Found no junk folder among the Gmail labels. {ASK_FOR_JUNK}")
 
+    def matches(self) -> dict[str, bool]:
+        """Say for each name in the options whether it fits a label or folder read so far."""
+        options = self.options
+        given = {
+            "--exclude": options.exclude,
+            "--rename": options.rename,
+            "--spam-label": [options.spam_label] if options.spam_label else [],
+        }
+        return {
+            f"{option} {name!r}": _key(name) in self._labels
+            or any(is_named(folder, name) for folder in self._folders)
+            for option, names in given.items()
+            for name in names
+        }
+
     def role(self, folder: str, flags: Iterable[str] = ()) -> Role:
         return role_of(folder, flags, self.options.junk_folder)
+
+    def _excludes(self, folder: str) -> bool:
+        self._folders.add(folder)
+        return any(is_named(folder, name) for name in self.options.exclude)
 
     def _gmail_folder(self, found: Found) -> tuple[str, Role, bool]:
         from textdwv.sources.takeout import folder_of
@@ -100,7 +121,7 @@ class Labeller:
         return folder_of(found.state.gmail_labels, self.options.junk_folder)
 
     def _folder_label(self, folder: str, role: Role, unread: bool) -> str | Skip:
-        if any(is_named(folder, name) for name in self.options.exclude):
+        if self._excludes(folder):
             return _EXCLUDED
         if unread and not self.options.include_unread:
             return _UNREAD
@@ -112,10 +133,12 @@ class Labeller:
         return self.final(label) if label else Skip(role.value)
 
     def _final(self, label: str) -> str | Skip:
+        self._labels.add(_key(label))
         if _key(label) in self._excluded:
             return _EXCLUDED
         label = canonical(self._renamed.get(_key(label), label))
         label = self._spellings.setdefault(_key(label), label)
+        self._labels.add(_key(label))
         return _EXCLUDED if _key(label) in self._excluded else label
 
 

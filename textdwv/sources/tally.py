@@ -27,8 +27,11 @@ class Place:
 class Tally:
     places: dict[str, Place] = field(default_factory=lambda: defaultdict(Place))
     kept_columns: list[str] = field(default_factory=list)  # Of all tables, in order.
+    matches: Counter[str] = field(default_factory=Counter)  # By option that names something.
 
     def lines(self) -> list[str]:
-        """One line for each place that has something to report. Names are not yet printable."""
+        """A line for each place or option with something to report. They are not yet printable."""
         described = ((name, place.describe()) for name, place in self.places.items())
-        return [f"{name}: {description}" for name, description in described if description]
+        return [f"{name}: {description}" for name, description in described if description] + [
+            f"No label or folder matches {option}." for option, n in self.matches.items() if not n
+        ]
