@@ -9,7 +9,7 @@ from textdwv.sources.batch import MAX_QUOTED_LINES
 
 # Ids are stored in models: changing these names, or how they are hashed, orphans every example.
 _AUTHOR_FIELD = re.compile(
-    rb"\n(from|to|cc|subject|date|message-id|content-type|content-transfer-encoding)"
+    rb"\n(?=[cdfmst])(from|to|cc|subject|date|message-id|content-t(?:ype|ransfer-encoding))"
     rb"[ \t]*+:(.*+(?:\n[ \t].*+)*+)",
     re.IGNORECASE,
 )

@@ -1,6 +1,7 @@
 """The header fields that say who sent a message, with what, and by which route."""
 
 import re
+from operator import itemgetter
 
 from textdwv.text.document import Document
 
@@ -22,13 +23,14 @@ _FIELD = re.compile(
     % _NAMES,
     re.IGNORECASE | re.VERBOSE,
 )
+_CAPPED = itemgetter(slice(MAX_FIELD_BYTES))
 # Numbers in headers are mostly serial, so only their shape counts. Common signs only part words.
 _SHAPES = bytes.maketrans(b'123456789.@<>()[]:;,/-_="', b"0" * 9 + b" " * 16)
 
 
 def header_fields(document: Document) -> bytes:
     """Return the fields and the attachments' names. A long route loses its latest hops."""
-    fields = [field[:MAX_FIELD_BYTES] for field in _FIELD.findall(b"\n" + document.headers)]
+    fields = map(_CAPPED, _FIELD.findall(b"\n" + document.headers))
     attached = " ".join(document.attachments)[:MAX_FIELD_BYTES].encode(errors="replace")
     return b"".join([*fields, b"\n", attached])[-MAX_HEADER_BYTES:]
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
+from stringzilla import count
 
 from textdwv.text.document import Document
 from textdwv.vectors.headers import MAX_FIELD_BYTES
@@ -59,9 +60,9 @@ def _traits(
         found[b"sent to " + address] = RECIPIENT_WEIGHT
     if match := _DOMAIN.search(sender):
         domain = match[1].lower()
-        mentions = min(fields.count(domain), MAX_MENTIONS)
+        mentions = min(count(fields, domain), MAX_MENTIONS)
         found[b"sender's domain named %d times" % mentions] = TRAIT_WEIGHT
-        own = b".%b " % domain in b".%b " % b" .".join(_RELAY.findall(fields))
+        own = mentions > 1 and b".%b " % domain in b".%b " % b" .".join(_RELAY.findall(fields))
         found[b"relayed by sender's domain" if own else b"relayed by others"] = TRAIT_WEIGHT
     return found
 
