@@ -6,10 +6,12 @@ examples of the train halves, relative to the default's: that is the figure to d
 """
 
 import argparse
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
 from statistics import geometric_mean
+from unittest.mock import patch
 
 import numpy as np
 from halves import CORPORA, documents, print_table
@@ -25,7 +27,9 @@ from textdwv.model.panel import Panel
 from textdwv.model.settings import Recipe, Settings
 from textdwv.model.trust import familiarity
 from textdwv.parallel import cores
+from textdwv.text.document import Document
 from textdwv.vectors.rows import Scattered
+from textdwv.vectors.traits import Traits
 from textdwv.vectors.views import Counts, count_views
 
 DEFAULT = Settings()
@@ -42,9 +46,13 @@ class WithMajority(Fitter):
         return evidence._replace(inputs=np.append(evidence.inputs, np.dstack(votes)[..., None], 3))
 
 
+def no_traits(documents: Sequence[Document], fields: Sequence[bytes]) -> list[Traits]:
+    return [{} for _ in documents]
+
+
 @cache
 def evidence(
-    corpus: Path, settings: Settings, recipe: Recipe
+    corpus: Path, settings: Settings, recipe: Recipe, traits: bool
 ) -> tuple[list[str], HeldOut, HeldOut]:
     """Return the views, and their evidence on held-out examples and on the test half."""
     found = documents(corpus, "train")
@@ -57,11 +65,13 @@ def evidence(
     labels, truth = (
         np.searchsorted(classes, [str(d.label) for d in some]) for some in (train, test)
     )
-    block = Block.of(examples, train, recipe)
-    counts = {view: Scattered([block.counts[view]], np.arange(len(train))) for view in views}
-    fitter = WithMajority(examples, classes, labels, block.fingerprints, counts, settings, recipe)
-    panel, held_out = fitter.run(cores())
-    tested = fitter._evidence(panel, count_views(test, views))
+    with nullcontext() if traits else patch("textdwv.vectors.views.traits", no_traits):
+        block = Block.of(examples, train, recipe)
+        counts = {view: Scattered([block.counts[view]], np.arange(len(train))) for view in views}
+        prints = block.fingerprints
+        fitter = WithMajority(examples, classes, labels, prints, counts, settings, recipe)
+        panel, held_out = fitter.run(cores())
+        tested = fitter._evidence(panel, count_views(test, views))
     return views, held_out, HeldOut(tested, truth, np.zeros(len(test), bool))
 
 
@@ -71,9 +81,10 @@ def measure(
     majority: bool = False,
     settings: Settings = DEFAULT,
     recipe: Recipe = DEFAULT.recipe,
+    traits: bool = True,
 ) -> tuple[int, float]:
     """Return the test errors and the held-out log loss."""
-    views, *both = evidence(corpus, settings, recipe)
+    views, *both = evidence(corpus, settings, recipe, traits)
     mask = np.array([[keep(view, name) for name in INPUTS] for view in views])
     chosen = [-1 if majority and name == "vote" else at for at, name in enumerate(INPUTS)]
     held_out, test = (
@@ -100,6 +111,7 @@ VARIANTS: dict[str, dict] = {
         f"No `{left}` view": {"keep": lambda view, name, left=left: view != left}
         for left in DEFAULT.recipe.views
     },
+    "No traits in the `headers` view": {"traits": False},
     "No 1-NN members": {"keep": lambda view, name: name not in MEMBERS},
     "No distances: a majority vote": {
         "keep": lambda view, name: name != "nearest",

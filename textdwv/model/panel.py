@@ -23,7 +23,7 @@ MAX_POSTINGS = 12  # Per feature and class. More add only cost, in a spam campai
 MAX_ENTRIES = 25_000_000  # That a view's weights learn from. Each takes 50 bytes while fitting.
 MAX_WEIGHTS = 1 << 25  # Features times classes in a view, which binds past 128 classes.
 JUDGED = 500  # Examples on which each member's accuracy is measured.
-BLOCK_CELLS = 1 << 18  # Similarities held at once, so that they stay in the processor's cache.
+BLOCK_CELLS = 1 << 19  # Similarities held at once, so that they stay in the processor's cache.
 ROUNDING = 1e-6  # Smaller distances are rounding, and mean equal vectors.
 
 

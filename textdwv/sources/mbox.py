@@ -53,12 +53,11 @@ def messages(stream: Stream) -> Iterator[Found]:
 def _state_fields(data: bytearray, start: int, end: int) -> tuple[dict[bytes, bytes], int]:
     """Return the fields that the mailbox's writer keeps, and where the body starts."""
     fields: dict[bytes, bytes] = {}
-    position = start - 1
-    while match := _STATE_FIELD.search(data, position, min(end, start + EDGE_BYTES)):
-        position = match.end()
-        if not match.lastindex:
-            return fields, position
-        fields.setdefault(bytes(match[1]).lower(), bytes(match[2]))
+    for match in _STATE_FIELD.finditer(data, start - 1, min(end, start + EDGE_BYTES)):
+        name, value = match.groups()
+        if not name:
+            return fields, match.end()
+        fields.setdefault(name.lower(), value)
     return fields, end
 
 
