@@ -78,9 +78,17 @@ def test_the_starter_spares_ham(corpus, name):
         assert share(model, [d for d in test if d.label == "spam"], "verdict", "spam") >= 0.55
 
 
-def test_a_mail_model_does_not_call_unrelated_text_spam(corpus):
-    model = Classifier.train(half(corpus("trec07"), "train"))  # Three quarters of it is spam.
+@pytest.fixture(scope="module")
+def trec(corpus):
+    return Classifier.train(half(corpus("trec07"), "train"))  # Three quarters of it is spam.
+
+
+def test_errors_on_later_mail(trec, corpus):
+    assert len(wrong(trec, half(corpus("trec07"), "test"))) <= 5
+
+
+def test_a_mail_model_does_not_call_unrelated_text_spam(trec, corpus):
     ham = [document for document in half(corpus("sms"), "train") if document.label == "ham"]
     headers = b"From: ann@example.org\nTo: bob@example.org\nSubject: note\n\n"
-    assert share(model, [headers + d.text.encode() for d in ham], "verdict", "spam") <= 0.01
-    assert share(model, ham, "verdict", "unsure") >= 0.95
+    assert share(trec, [headers + d.text.encode() for d in ham], "verdict", "spam") <= 0.01
+    assert share(trec, ham, "verdict", "unsure") >= 0.95

@@ -8,7 +8,7 @@ from textdwv.text.document import Document
 MAX_FIELD_BYTES = 300  # One long field must not drown the others.
 MAX_HEADER_BYTES = 4000
 
-# Only named fields are read, so that no filter's verdict, mailbox state, signature or date can
+# Only named fields are read, so that no filter's verdict, mailbox state, signature or time can
 # count, whatever it is called. A Received field ends at the semicolon before its date.
 _NAMES = rb"""
     from|to|cc|reply-to|sender|return-path|errors-to|message-id|in-reply-to|references
