@@ -106,14 +106,14 @@ def feature_names(document: Document, view: str) -> dict[int, str]:
     """Return the word, word pair or trait behind each of a document's features. Grams have none."""
     if view == "grams":
         return {}
-    names = {}
-    text = model_text(document).encode()
     if view == "headers":
         fields = header_fields(document)
         text, [phrases] = header_words(fields), traits([document], [fields])
         features = hashing.features_of(hashing.phrases([phrases])[0].hashes).tolist()
         names = dict(zip(features, map(bytes.decode, phrases), strict=True))
-    elif view == "stems":
+    else:
+        text, names = model_text(document).encode(), {}
+    if view == "stems":
         from textdwv.vectors.stems import stemmed
 
         text = stemmed(text)
