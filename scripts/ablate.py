@@ -18,14 +18,14 @@ from halves import CORPORA, documents, print_table
 
 from textdwv.ensemble.combiners import combine
 from textdwv.ensemble.learned import probabilities
-from textdwv.model.blocks import Block
-from textdwv.model.calibration import INPUTS, Calibration, Evidence, HeldOut
-from textdwv.model.examples import Example
-from textdwv.model.fit import Fitter
-from textdwv.model.merging import merge
-from textdwv.model.panel import Panel
+from textdwv.model.fitting.blocks import Block
+from textdwv.model.fitting.calibration import INPUTS, Calibration, Evidence, HeldOut
+from textdwv.model.fitting.fit import Fitter
+from textdwv.model.fitting.merging import merge
+from textdwv.model.scoring.panel import Panel
+from textdwv.model.scoring.trust import familiarity
 from textdwv.model.settings import Recipe, Settings
-from textdwv.model.trust import familiarity
+from textdwv.model.storage.examples import Example
 from textdwv.parallel import cores
 from textdwv.text.document import Document
 from textdwv.vectors.rows import Scattered

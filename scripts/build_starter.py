@@ -10,14 +10,14 @@ from contextlib import closing
 from pathlib import Path
 
 from textdwv import read_labelled
-from textdwv.model.blocks import Block
-from textdwv.model.database import Database
-from textdwv.model.examples import Example
-from textdwv.model.fit import fit_blocks
-from textdwv.model.location import STARTER_PATH
+from textdwv.model.fitting.blocks import Block
+from textdwv.model.fitting.fit import fit_blocks
+from textdwv.model.fitting.training import encode_fit
 from textdwv.model.settings import Settings
-from textdwv.model.store import Mark, Store
-from textdwv.model.training import encode_fit
+from textdwv.model.storage.database import Database
+from textdwv.model.storage.examples import Example
+from textdwv.model.storage.location import STARTER_PATH
+from textdwv.model.storage.store import Mark, Store
 
 MAX_FEATURES, SAMPLE_SIZE = 70_000, 0.03  # These keep the file under 5 MB.
 # Both were chosen on the train halves of other corpora, where at most 0.7% of ham is flagged.

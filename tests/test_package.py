@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from textdwv import Classifier, read
-from textdwv.model.location import STARTER_PATH
+from textdwv.model.storage.location import STARTER_PATH
 
 FORMATS = Path(__file__).with_name("formats")
 

@@ -8,8 +8,8 @@ from textdwv.errors import InputError, ModelError, TextdwvError
 if TYPE_CHECKING:
     from textdwv.evaluation import evaluate
     from textdwv.model.classifier import Classifier
-    from textdwv.model.explanation import Explanation
-    from textdwv.model.verdicts import Result
+    from textdwv.model.scoring.explanation import Explanation
+    from textdwv.model.scoring.verdicts import Result
     from textdwv.reading import read, read_labelled
     from textdwv.text.document import Document
 
@@ -21,8 +21,8 @@ __all__ = [
 _MODULES = {
     "Classifier": "model.classifier",
     "Document": "text.document",
-    "Explanation": "model.explanation",
-    "Result": "model.verdicts",
+    "Explanation": "model.scoring.explanation",
+    "Result": "model.scoring.verdicts",
     "evaluate": "evaluation",
     "read": "reading",
     "read_labelled": "reading",

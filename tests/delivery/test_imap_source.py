@@ -8,7 +8,7 @@ import re
 import pytest
 
 from textdwv import InputError, read, read_labelled
-from textdwv.sources import imap
+from textdwv.sources.mail import imap
 
 SEEN = ["\\Seen"]
 

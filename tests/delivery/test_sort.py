@@ -16,7 +16,7 @@ STRANGE = "From: ö@ö.example.org\nSubject: strange\n\nЗдравствуйте
 # Runs textdwv, which kills itself at the nth call, or return, that changes a mailbox or a file.
 DYING = """
 import os, sys, imapclient, textdwv.cli
-from textdwv.delivery.journal import Journal
+from textdwv.delivery.sort.journal import Journal
 left = int(sys.argv.pop(1))
 def tick():
     global left

@@ -1,7 +1,7 @@
 """The states that only a crash or a race leaves behind."""
 
-from textdwv.delivery.journal import Entry
-from textdwv.delivery.tracking import MEMORY_SECONDS, follow
+from textdwv.delivery.sort.journal import Entry
+from textdwv.delivery.sort.tracking import MEMORY_SECONDS, follow
 
 
 def look(known, *arrivals, still=(), now=100):

@@ -16,8 +16,8 @@ from itertools import count
 import pytest
 
 from textdwv import Classifier, ModelError
-from textdwv.model.location import open_store
-from textdwv.model.training import train
+from textdwv.model.fitting.training import train
+from textdwv.model.storage.location import open_store
 from textdwv.text.parse import parse
 
 FORK = multiprocessing.get_context("fork")  # Without start-up, kills land in the real work.
@@ -221,7 +221,7 @@ def test_the_file_and_its_journal_are_private(tmp_path, sample):
 
 
 def test_a_reader_does_not_wait_for_a_writer(path, trained, sample, monkeypatch):
-    monkeypatch.setattr("textdwv.model.database.WAIT_SECONDS", 0)
+    monkeypatch.setattr("textdwv.model.storage.database.WAIT_SECONDS", 0)
     with open_store(path).database.writing() as db:
         db.execute("UPDATE arrays SET data = zeroblob(200000)")  # More than SQLite's cache.
         assert Classifier.load(path).classify_one(sample[0]) == trained.classify_one(sample[0])

@@ -9,9 +9,9 @@ import pytest
 
 from textdwv import Classifier
 from textdwv.ensemble.names import COMBINERS
-from textdwv.model import teaching
-from textdwv.model.examples import Example
-from textdwv.model.location import open_store
+from textdwv.model.storage.examples import Example
+from textdwv.model.storage.location import open_store
+from textdwv.model.teaching import lessons as teaching
 from textdwv.text.records import pack
 
 
@@ -161,7 +161,7 @@ def test_lessons_add_up_to_a_refit_in_the_background(tickets, tmp_path):
 
 
 def test_changes_during_a_fit_survive_it(model, path, labelled, sample):
-    from textdwv.model.training import train
+    from textdwv.model.fitting.training import train
 
     def meanwhile(stage, count):
         model.learn(sample[0], "spam")

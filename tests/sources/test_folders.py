@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from imapclient import imap_utf7
 
-from textdwv.sources.folders import Role, decode_name, role_of
+from textdwv.sources.mail.folders import Role, decode_name, role_of
 
 
 @pytest.mark.parametrize(

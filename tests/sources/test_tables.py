@@ -8,7 +8,7 @@ import pytest
 
 from textdwv.errors import InputError
 from textdwv.sources.stream import Stream
-from textdwv.sources.tables import read_table
+from textdwv.sources.tables.table import read_table
 
 EXAMPLES = {
     "Café at nine? Bring the plan, please": "ham",

@@ -6,12 +6,13 @@ import os
 import sys
 from contextlib import suppress
 from importlib import import_module
+from importlib.util import find_spec
 
 from textdwv.errors import TextdwvError
 
 COMMANDS = (
-    "classify", "train", "show", "explain", "learn", "forget",
-    "filter", "serve", "sort", "evaluate", "info",
+    "classify", "select", "train", "show", "explain", "learn", "forget", "examples", "senders",
+    "review", "filter", "serve", "sort", "evaluate", "info",
 )  # fmt: skip
 
 
@@ -69,7 +70,7 @@ def _run(arguments: list[str]) -> int:
     app = typer.Typer(add_completion=False, rich_markup_mode=None)
     app.callback(help="Classify e-mail and other text.")(lambda: None)
     named = [name for name in COMMANDS if [name] == arguments[:1]]
-    for name in named or COMMANDS:
+    for name in named or filter(lambda name: find_spec(f"textdwv.cli.{name}"), COMMANDS):
         app.command(name)(import_module(f"textdwv.cli.{name}").command)
     if arguments == ["--version"]:
         from importlib.metadata import version

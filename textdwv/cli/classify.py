@@ -15,7 +15,7 @@ from textdwv.cli.progress import progress
 from textdwv.cli.terminal import report
 
 if TYPE_CHECKING:
-    from textdwv.model.verdicts import Judge
+    from textdwv.model.scoring.verdicts import Judge
     from textdwv.sources.raw import Shard
 
 FIELDS = (

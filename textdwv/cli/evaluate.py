@@ -1,14 +1,16 @@
 """``textdwv evaluate``: measure how well textdwv does on labelled examples."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from textdwv.cli import model_options as options
 from textdwv.cli import output, terminal
 from textdwv.cli import source_options as source
+from textdwv.cli.groups import with_options
 from textdwv.cli.progress import progress
+from textdwv.sources.options import ReadOptions
 
 if TYPE_CHECKING:
     from textdwv.evaluation import Evaluation
@@ -18,6 +20,7 @@ MAX_CELL = 32
 MATRIX_MARGIN, MATRIX_COLUMN = 24, 5  # About how wide a confusion matrix's names and counts are.
 
 
+@with_options(choices=options.settings, reading=source.labelled_reading)
 def command(
     sources: Annotated[
         list[str],
@@ -45,21 +48,9 @@ def command(
     ] = None,
     format: output.FormatOption = None,
     threshold: options.Threshold = None,
-    preset: options.Preset = None,
-    resampler: options.Resampler = None,
-    combiner: options.Combiner = None,
-    members: options.Members = None,
-    sample_size: options.SampleSize = None,
-    drop_weak: options.DropWeak = None,
-    seed: options.Seed = None,
-    text_column: source.TextColumn = None,
-    label_column: source.LabelColumn = None,
-    spam_label: source.SpamLabel = None,
-    rename: source.Rename = None,
-    exclude: source.Exclude = None,
-    folder_labels: source.FolderLabels = False,
-    junk_folder: source.JunkFolder = None,
-    include_unread: source.IncludeUnread = False,
+    *,
+    choices: dict[str, Any],
+    reading: ReadOptions,
     jobs: options.Jobs = None,
 ) -> None:
     """Measure accuracy on labelled examples. Your model is neither read nor changed.
@@ -78,19 +69,12 @@ def command(
 
     if report is not None:
         check_destination(report)
-    reading = source.read_options(
-        text_column=text_column, label_column=label_column, spam_label=spam_label, rename=rename,
-        exclude=exclude, folder_labels=folder_labels, junk_folder=junk_folder,
-        include_unread=include_unread,
-    )  # fmt: skip
     tally = Tally()
     with progress() as advance:
         evaluation = evaluate(
             sources, test=test or None, folds=folds, by_time=by_time, online=online,
             compare=compare, threshold=threshold, jobs=jobs or cores(), tally=tally,
-            progress=advance, preset=preset, resampler=resampler, combiner=combiner,
-            members=members, sample_size=sample_size, drop_weak=drop_weak, seed=seed,
-            **vars(reading),
+            progress=advance, **choices, **vars(reading),
         )  # fmt: skip
     terminal.report([*tally.lines(), *evaluation.notes])
     sys.stdout.buffer.write(_formatted(evaluation, output.chosen_format(format)))

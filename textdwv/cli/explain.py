@@ -11,15 +11,18 @@ import typer
 
 from textdwv.cli import model_options as options
 from textdwv.cli import source_options as source
+from textdwv.cli.groups import with_options
 from textdwv.cli.terminal import fit, printable, terminal_width
 from textdwv.errors import InputError
+from textdwv.sources.options import ReadOptions
 
 if TYPE_CHECKING:
-    from textdwv.model.explanation import Explanation
+    from textdwv.model.scoring.explanation import Explanation
 
 LABELS_SHOWN = 5
 
 
+@with_options(reading=source.reading)
 def command(
     path: Annotated[str, typer.Argument(metavar="PATH", help="- is standard input.")],
     model: options.Model = None,
@@ -30,7 +33,8 @@ def command(
     format: Annotated[Literal["table", "jsonl"], typer.Option("--format")] = "table",
     combiner: options.Combiner = None,
     threshold: options.Threshold = None,
-    text_column: source.TextColumn = None,
+    *,
+    reading: ReadOptions,
 ) -> None:
     """Show the nearest examples, the members' votes and the telling words.
 
@@ -42,7 +46,7 @@ def command(
     from textdwv.model.classifier import Classifier
     from textdwv.reading import read
 
-    documents = read(path, text_column=text_column)
+    documents = read(path, **vars(reading))
     classifier = Classifier(options.own_or_starter(model))
     found = False
     for document in documents:

@@ -20,8 +20,8 @@ def command(
     Example:
       textdwv info --model tickets.dwv --format jsonl
     """
-    from textdwv.model.database import FORMAT_VERSION
     from textdwv.model.settings import Settings
+    from textdwv.model.storage.database import FORMAT_VERSION
 
     store = options.own_or_starter(model)
     facts, counts, changes = store.summary()

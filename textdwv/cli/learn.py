@@ -7,15 +7,19 @@ import typer
 
 from textdwv.cli import model_options as options
 from textdwv.cli import source_options as source
+from textdwv.cli.groups import with_options
 from textdwv.cli.terminal import report
 from textdwv.errors import InputError
+from textdwv.sources.options import ReadOptions
 
 
+@with_options(reading=source.reading)
 def command(
     label: Annotated[str, typer.Argument(metavar="LABEL", help="spam, ham or any other label.")],
     paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="- is standard input.")],
     model: options.Model = None,
-    text_column: source.TextColumn = None,
+    *,
+    reading: ReadOptions,
 ) -> None:
     """Teach documents a label. They and their near copies take it at once.
 
@@ -25,8 +29,8 @@ def command(
       textdwv learn receipts ~/Maildir/.Receipts
       textdwv learn ham - < message
     """
-    from textdwv.model import teaching
-    from textdwv.model.location import open_store
+    from textdwv.model.storage.location import open_store
+    from textdwv.model.teaching import lessons as teaching
     from textdwv.parallel import cores
     from textdwv.reading import read
     from textdwv.sources.contents import split_name
@@ -36,7 +40,7 @@ def command(
     label = teaching.known_name(label, known)
     if label not in known and split_name(label)[1] and os.path.exists(label):
         raise InputError(f"{label} is a file. Give the label first, as in: learn spam {label}")
-    found = list(read(*paths, text_column=text_column))
+    found = list(read(*paths, **vars(reading)))
     documents = list(filter(teaching.teachable, found))
     if not documents:
         why = next((document.error for document in found if document.error), "Check the path.")

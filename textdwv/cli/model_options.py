@@ -1,13 +1,13 @@
 """The options of the commands that use or fit a model."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from textdwv.ensemble.names import COMBINERS, RESAMPLERS
 
 if TYPE_CHECKING:
-    from textdwv.model.store import Store
+    from textdwv.model.storage.store import Store
 
 Model = Annotated[
     str | None,
@@ -21,29 +21,41 @@ Threshold = Annotated[
     float | None,
     typer.Option(metavar="P", help="Say unsure below this probability; spam needs more."),
 ]
+Combiner = Annotated[str | None, typer.Option(metavar="NAME", help=f"{', '.join(COMBINERS)}.")]
 Jobs = Annotated[
     int | None, typer.Option(metavar="N", min=1, help="Worker processes. Default: all cores.")
 ]
-Preset = Annotated[
-    str | None, typer.Option(metavar="NAME", help="default, or classic for the textbook pipeline.")
-]
-Resampler = Annotated[str | None, typer.Option(metavar="NAME", help=f"{', '.join(RESAMPLERS)}.")]
-Combiner = Annotated[str | None, typer.Option(metavar="NAME", help=f"{', '.join(COMBINERS)}.")]
-Members = Annotated[int | None, typer.Option(metavar="N", help="1-NN members per view.")]
-SampleSize = Annotated[
-    float | None, typer.Option(metavar="FRACTION", help="Each member's share of the examples.")
-]
-DropWeak = Annotated[
-    bool | None,
-    typer.Option("--drop-weak/--keep-weak", help="Drop members that are at most 50% accurate."),
-]
-Seed = Annotated[int | None, typer.Option(metavar="N", help="The same seed gives the same model.")]
+
+
+def settings(
+    preset: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="default, or classic for the textbook pipeline."),
+    ] = None,
+    resampler: Annotated[
+        str | None, typer.Option(metavar="NAME", help=f"{', '.join(RESAMPLERS)}.")
+    ] = None,
+    combiner: Combiner = None,
+    members: Annotated[int | None, typer.Option(metavar="N", help="1-NN members per view.")] = None,
+    sample_size: Annotated[
+        float | None, typer.Option(metavar="FRACTION", help="Each member's share of the examples.")
+    ] = None,
+    drop_weak: Annotated[
+        bool | None,
+        typer.Option("--drop-weak/--keep-weak", help="Drop members that are at most 50% accurate."),
+    ] = None,
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", help="The same seed gives the same model.")
+    ] = None,
+) -> dict[str, Any]:
+    """The option group of a command that fits a model."""
+    return dict(locals())
 
 
 def own_or_starter(model: str | None) -> "Store":
     """Open the model for a command that only reports, and say so if it is the starter."""
     from textdwv.cli.terminal import report
-    from textdwv.model.location import open_store
+    from textdwv.model.storage.location import open_store
 
     store = open_store(model, or_starter=True)
     if store.database.read_only:

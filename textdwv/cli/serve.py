@@ -46,12 +46,12 @@ def command(
     """
     import signal
 
-    from textdwv.delivery import listening
-    from textdwv.delivery.server import Server
-    from textdwv.delivery.service import Service
+    from textdwv.delivery.spamd import listening
+    from textdwv.delivery.spamd.server import Server
+    from textdwv.delivery.spamd.service import Service
     from textdwv.model.classifier import Classifier
-    from textdwv.model.database import READ_ONLY
-    from textdwv.model.location import open_store
+    from textdwv.model.storage.database import READ_ONLY
+    from textdwv.model.storage.location import open_store
 
     if socket and port is not None:
         raise InputError("--socket and --port exclude each other. Give one of them.")

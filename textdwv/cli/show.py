@@ -1,32 +1,30 @@
 """``textdwv show``: what was read."""
 
 import sys
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
 from textdwv.cli import source_options as source
+from textdwv.cli.groups import with_options
 from textdwv.cli.output import FormatOption, Formatter, chosen_format
 from textdwv.cli.terminal import report
+from textdwv.sources.options import ReadOptions
 
 FIELDS = ("source", "index", "id", "label", "sender", "date", "subject", "text", "error")
 
 
+@with_options(reading=source.labelled_reading)
 def command(
     paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="- is standard input.")],
     format: FormatOption = None,
     labels: Annotated[
         bool, typer.Option("--labels", help="Read the paths as 'train' does, with their labels.")
     ] = False,
-    text_column: source.TextColumn = None,
     keep_columns: source.KeepColumns = False,
-    label_column: source.LabelColumn = None,
-    spam_label: source.SpamLabel = None,
-    rename: source.Rename = None,
-    exclude: source.Exclude = None,
-    folder_labels: source.FolderLabels = False,
-    junk_folder: source.JunkFolder = None,
-    include_unread: source.IncludeUnread = False,
+    *,
+    reading: ReadOptions,
 ) -> None:
     """Show the documents as textdwv reads them.
 
@@ -40,17 +38,7 @@ def command(
     from textdwv.sources.tally import Tally
     from textdwv.text.parse import parse_all
 
-    options = source.read_options(
-        text_column=text_column,
-        label_column=label_column,
-        keep_columns=keep_columns,
-        spam_label=spam_label,
-        rename=rename,
-        exclude=exclude,
-        folder_labels=folder_labels,
-        junk_folder=junk_folder,
-        include_unread=include_unread,
-    )
+    options = replace(reading, keep_columns=keep_columns)
     tally = Tally()
     format = chosen_format(format)
     fields = [name for name in FIELDS if labels or name != "label"]

@@ -16,7 +16,7 @@ from textdwv.cli.terminal import report
 from textdwv.errors import InputError, ModelError
 
 if TYPE_CHECKING:
-    from textdwv.delivery.sorting import Outcome, Sorter
+    from textdwv.delivery.sort.sorting import Outcome, Sorter
 
 MAX_PAUSE_SECONDS = 300
 
@@ -60,10 +60,10 @@ def command(
       textdwv sort ~/Maildir --undo
       textdwv sort imaps://ann@mail.example.org --apply --watch
     """
-    from textdwv.delivery.mailbox import open_mailbox
-    from textdwv.delivery.sorting import Action, Sorter
+    from textdwv.delivery.sort.mailbox import open_mailbox
+    from textdwv.delivery.sort.sorting import Action, Sorter
     from textdwv.model.classifier import Classifier
-    from textdwv.model.location import open_store
+    from textdwv.model.storage.location import open_store
 
     if watch and (undo or not apply):
         raise InputError("--watch files mail as it arrives. Give it with --apply, without --undo.")
@@ -97,7 +97,7 @@ def command(
 
 
 def _watch(sorter: "Sorter", run: Callable[[], None]) -> None:
-    from textdwv.sources.imap import Unavailable
+    from textdwv.sources.mail.imap import Unavailable
 
     pause = 0
     while True:

@@ -38,6 +38,25 @@ IncludeUnread = Annotated[
 ]
 
 
+def reading(text_column: TextColumn = None) -> ReadOptions:
+    """The option group of a command that reads documents."""
+    return read_options(**locals())
+
+
+def labelled_reading(
+    text_column: TextColumn = None,
+    label_column: LabelColumn = None,
+    spam_label: SpamLabel = None,
+    rename: Rename = None,
+    exclude: Exclude = None,
+    folder_labels: FolderLabels = False,
+    junk_folder: JunkFolder = None,
+    include_unread: IncludeUnread = False,
+) -> ReadOptions:
+    """The option group of a command that reads their labels too."""
+    return read_options(**locals())
+
+
 def read_options(
     rename: list[str] | None = None, exclude: list[str] | None = None, **others: Any
 ) -> ReadOptions:

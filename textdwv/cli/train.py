@@ -1,21 +1,24 @@
 """``textdwv train``: add labelled examples and fit."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from textdwv.cli import model_options as options
 from textdwv.cli import source_options as source
+from textdwv.cli.groups import with_options
 from textdwv.cli.progress import progress
 from textdwv.cli.terminal import report
 from textdwv.errors import InputError
+from textdwv.sources.options import ReadOptions
 
 if TYPE_CHECKING:
-    from textdwv.model.merging import Outcome
+    from textdwv.model.fitting.merging import Outcome
 
 CONFLICTS_SHOWN = 10
 
 
+@with_options(choices=options.settings, reading=source.labelled_reading)
 def command(
     sources: Annotated[
         list[str] | None,
@@ -25,21 +28,9 @@ def command(
     replace: Annotated[
         bool, typer.Option("--replace", help="Discard the model's examples and settings first.")
     ] = False,
-    preset: options.Preset = None,
-    resampler: options.Resampler = None,
-    combiner: options.Combiner = None,
-    members: options.Members = None,
-    sample_size: options.SampleSize = None,
-    drop_weak: options.DropWeak = None,
-    seed: options.Seed = None,
-    text_column: source.TextColumn = None,
-    label_column: source.LabelColumn = None,
-    spam_label: source.SpamLabel = None,
-    rename: source.Rename = None,
-    exclude: source.Exclude = None,
-    folder_labels: source.FolderLabels = False,
-    junk_folder: source.JunkFolder = None,
-    include_unread: source.IncludeUnread = False,
+    *,
+    choices: dict[str, Any],
+    reading: ReadOptions,
     jobs: options.Jobs = None,
 ) -> None:
     """Add labelled examples, once each, and fit. With no source, refit.
@@ -51,23 +42,14 @@ def command(
       textdwv train tickets.csv --model tickets.dwv
       textdwv train --resampler adaboost --members 9
     """
-    from textdwv.model.location import open_store
-    from textdwv.model.training import train
+    from textdwv.model.fitting.training import train
+    from textdwv.model.storage.location import open_store
     from textdwv.parallel import cores
     from textdwv.sources.discover import labelled_shards
     from textdwv.sources.tally import Tally
 
     if replace and not sources:
         raise InputError("--replace would leave the model empty. Give the sources to train on.")
-    reading = source.read_options(
-        text_column=text_column, label_column=label_column, spam_label=spam_label, rename=rename,
-        exclude=exclude, folder_labels=folder_labels, junk_folder=junk_folder,
-        include_unread=include_unread,
-    )  # fmt: skip
-    choices = {
-        "preset": preset, "resampler": resampler, "combiner": combiner, "members": members,
-        "sample_size": sample_size, "drop_weak": drop_weak, "seed": seed,
-    }  # fmt: skip
     tally, store = Tally(), open_store(model)
     work = labelled_shards(sources, reading, tally) if sources else None
     with progress() as advance:

@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple, Self
 
 from textdwv.labels import SPAM
-from textdwv.model.verdicts import Result, needed
+from textdwv.model.scoring.verdicts import Result, needed
 
 REQUIRED = 5.0  # SpamAssassin's default, which existing rules assume.
 MIN_POINTS, MAX_POINTS = -10.0, 20.0

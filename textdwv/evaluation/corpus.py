@@ -21,13 +21,13 @@ from textdwv.evaluation.dataset import (
 )
 from textdwv.evaluation.rivals import rival_labels
 from textdwv.evaluation.timeline import arrival, receipt
-from textdwv.model.blocks import Block, Labelled, labelled
-from textdwv.model.duplicates import duplicate_groups
-from textdwv.model.examples import Example, outranks
-from textdwv.model.fit import Fit, fit_blocks
-from textdwv.model.scorer import Scorer
+from textdwv.model.fitting.blocks import Block, Labelled, labelled
+from textdwv.model.fitting.duplicates import duplicate_groups
+from textdwv.model.fitting.fit import Fit, fit_blocks
+from textdwv.model.scoring.scorer import Scorer
+from textdwv.model.scoring.verdicts import Judge, Result
 from textdwv.model.settings import Recipe, Settings
-from textdwv.model.verdicts import Judge, Result
+from textdwv.model.storage.examples import Example, outranks
 from textdwv.parallel import ordered_map
 from textdwv.sources.contents import Kind
 from textdwv.sources.raw import Shard

@@ -15,9 +15,9 @@ from textdwv.evaluation.measurements import Measurements, NumericRow
 from textdwv.evaluation.numeric_table import numeric_layout, read_numeric
 from textdwv.labels import canonical
 from textdwv.model.arguments import label_names
-from textdwv.model.blocks import in_batches
-from textdwv.model.examples import check_label_count
+from textdwv.model.fitting.blocks import in_batches
 from textdwv.model.settings import Recipe, Settings
+from textdwv.model.storage.examples import check_label_count
 from textdwv.sources.discover import labelled_shards
 from textdwv.sources.labelling import Labeller
 from textdwv.sources.options import ReadOptions

@@ -10,8 +10,8 @@ import numpy as np
 from textdwv.arrays import Floats, Ints, Matrix
 from textdwv.ensemble.exact import Ensemble
 from textdwv.evaluation.dataset import Description, Predictions, Split, Trial, class_numbers
+from textdwv.model.scoring.verdicts import needed
 from textdwv.model.settings import Settings
-from textdwv.model.verdicts import needed
 from textdwv.parallel import ordered_map
 
 COLUMNS_SHOWN = 12

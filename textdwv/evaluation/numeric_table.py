@@ -9,13 +9,13 @@ from typing import NamedTuple
 from textdwv.errors import InputError
 from textdwv.evaluation import numbers
 from textdwv.evaluation.measurements import NumericRow
-from textdwv.sources import columns
-from textdwv.sources.cells import LABEL_NAMES, as_text, is_known_name, repeats, words
 from textdwv.sources.contents import Kind
 from textdwv.sources.labelling import Labeller, Skip
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.stream import Stream, is_pipe
-from textdwv.sources.tables import Table, read_table
+from textdwv.sources.tables import columns
+from textdwv.sources.tables.cells import LABEL_NAMES, as_text, is_known_name, repeats, words
+from textdwv.sources.tables.table import Table, read_table
 from textdwv.sources.tally import Place
 from textdwv.sources.tree import look_at
 

@@ -14,8 +14,8 @@ import numpy as np
 from textdwv.arrays import Ints
 from textdwv.evaluation.corpus import Corpus
 from textdwv.evaluation.dataset import Predictions, Split, Trial
-from textdwv.model.scorer import Scorer
-from textdwv.model.verdicts import Judge
+from textdwv.model.scoring.scorer import Scorer
+from textdwv.model.scoring.verdicts import Judge
 from textdwv.parallel import ordered_map
 
 GROWTH = 0.15  # Between refits. All of them together then cost about eight of the last.

@@ -12,10 +12,10 @@ import numpy as np
 
 from textdwv.arrays import Ints
 from textdwv.ensemble.combiners import combine
-from textdwv.model.blocks import Block
-from textdwv.model.fit import Fit
-from textdwv.model.panel import Panel
-from textdwv.model.scorer import Scorer
+from textdwv.model.fitting.blocks import Block
+from textdwv.model.fitting.fit import Fit
+from textdwv.model.scoring.panel import Panel
+from textdwv.model.scoring.scorer import Scorer
 from textdwv.model.settings import Settings
 from textdwv.parallel import ordered_map
 from textdwv.vectors.views import take_counts

@@ -18,8 +18,8 @@ from textdwv.evaluation.loading import Reader, Side, dataset_of
 from textdwv.evaluation.online import predict_online
 from textdwv.evaluation.results import Evaluation
 from textdwv.labels import SPAM
+from textdwv.model.scoring.verdicts import needed
 from textdwv.model.settings import Settings
-from textdwv.model.verdicts import needed
 from textdwv.parallel import ordered_map
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.tally import Tally

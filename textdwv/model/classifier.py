@@ -6,19 +6,20 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 from textdwv.ensemble.names import COMBINERS, check_choice
 from textdwv.labels import UNSURE
-from textdwv.model import database, teaching
 from textdwv.model.arguments import label_name, label_names, several
-from textdwv.model.blocks import in_batches
+from textdwv.model.fitting.blocks import in_batches
 from textdwv.model.loading import Follower
-from textdwv.model.location import ModelName, open_store
+from textdwv.model.scoring.verdicts import Judge, Result
 from textdwv.model.settings import Settings
-from textdwv.model.store import Store
-from textdwv.model.verdicts import Judge, Result
+from textdwv.model.storage import database
+from textdwv.model.storage.location import ModelName, open_store
+from textdwv.model.storage.store import Store
+from textdwv.model.teaching import lessons as teaching
 from textdwv.text.document import Document
 from textdwv.text.parse import parse, parse_all
 
 if TYPE_CHECKING:
-    from textdwv.model.explanation import Explanation
+    from textdwv.model.scoring.explanation import Explanation
 
 Item = str | bytes | Document
 AnyItem = TypeVar("AnyItem", bound=Item)
@@ -56,7 +57,7 @@ class Classifier:
         The settings are those of the ``train`` command: ``preset``, ``resampler``, ``combiner``,
         ``members``, ``sample_size``, ``drop_weak`` and ``seed``.
         """
-        from textdwv.model.training import train
+        from textdwv.model.fitting.training import train
 
         model = cls()
         pairs = _labelled(map(parse, several(documents)), labels)
@@ -161,7 +162,7 @@ class Classifier:
         top: int = 5,
     ) -> "Explanation":
         """Return the result with its ``top`` nearest examples, the votes and the telling words."""
-        from textdwv.model.explanation import explain
+        from textdwv.model.scoring.explanation import explain
 
         return explain(self._store, self.judge(combiner, threshold), parse(document), top)
 

@@ -5,12 +5,12 @@ import threading
 import time
 
 from textdwv.errors import ModelError
-from textdwv.model import codec
-from textdwv.model.blocks import Block
-from textdwv.model.fit import Fit
-from textdwv.model.scorer import Scorer
+from textdwv.model.fitting.blocks import Block
+from textdwv.model.fitting.fit import Fit
+from textdwv.model.scoring.scorer import Scorer
 from textdwv.model.settings import Settings
-from textdwv.model.store import Mark, State, Store
+from textdwv.model.storage import codec
+from textdwv.model.storage.store import Mark, State, Store
 
 CLOCK_TICK_NS = 20_000_000  # A file changed this recently can change again within its timestamp.
 

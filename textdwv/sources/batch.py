@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from textdwv.sources.mail.state import State
 from textdwv.sources.raw import EDGE_BYTES, MAX_MESSAGE_BYTES, TOO_LARGE, Raw, join_edges
-from textdwv.sources.state import State
 
 SHARD_DOCUMENTS = 250  # Enough to spread the fixed cost of a batch's array operations.
 SHARD_BYTES = 2 << 20

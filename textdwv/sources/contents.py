@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from itertools import islice
 
-from textdwv.sources import mbox
 from textdwv.sources.batch import Found
 from textdwv.sources.decoding import decode, is_binary, lines
+from textdwv.sources.mail import mbox
+from textdwv.sources.mail.state import State, apple_state
 from textdwv.sources.raw import EDGE_BYTES, MAX_MESSAGE_BYTES, TOO_LARGE, join_edges
-from textdwv.sources.state import State, apple_state
 from textdwv.sources.stream import CHUNK_BYTES, Stream
 
 

@@ -9,10 +9,10 @@ from textdwv.sources import contents
 from textdwv.sources.batch import Entry, Found, batches
 from textdwv.sources.contents import Kind
 from textdwv.sources.labelling import UNLABELLED, Labeller, Rule, Skip
+from textdwv.sources.mail.state import State
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.plan import Path, Source, Step, labelled_plan, plain_plan
 from textdwv.sources.raw import TOO_LARGE, Shard
-from textdwv.sources.state import State
 from textdwv.sources.stream import Stream
 from textdwv.sources.tally import Place, Tally
 from textdwv.sources.tree import File, maildir_files
@@ -115,7 +115,7 @@ def _read(file: File, step: Step, options: ReadOptions, tally: Tally) -> Iterato
     with Stream(file.path) as stream:
         kind = file.kind or contents.kind_of(file.path, stream.head)
         if kind is Kind.TEXT and file.kind is None:
-            from textdwv.sources.columns import looks_like_table
+            from textdwv.sources.tables.columns import looks_like_table
 
             if step.own_labels or options.text_column or looks_like_table(stream.head):
                 kind = Kind.TABLE
@@ -132,7 +132,8 @@ def _read(file: File, step: Step, options: ReadOptions, tally: Tally) -> Iterato
 def _rows(
     path: str, stream: Stream, step: Step, options: ReadOptions, tally: Tally
 ) -> Iterator[Found]:
-    from textdwv.sources import columns, tables
+    from textdwv.sources.tables import columns
+    from textdwv.sources.tables import table as tables
 
     table = tables.read_table(path, stream)
     if not table.sample:

@@ -8,7 +8,7 @@ from unicodedata import normalize
 from textdwv.errors import InputError
 from textdwv.labels import HAM, SPAM, canonical
 from textdwv.sources.batch import Found
-from textdwv.sources.folders import Role, is_named, label_of, role_of
+from textdwv.sources.mail.folders import Role, is_named, label_of, role_of
 from textdwv.sources.options import ReadOptions
 
 
@@ -116,7 +116,7 @@ class Labeller:
         return any(is_named(folder, name) for name in self.options.exclude)
 
     def _gmail_folder(self, found: Found) -> tuple[str, Role, bool]:
-        from textdwv.sources.takeout import folder_of
+        from textdwv.sources.mail.takeout import folder_of
 
         return folder_of(found.state.gmail_labels, self.options.junk_folder)
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from textdwv.errors import InputError
 from textdwv.labels import HAM, SPAM, canonical
-from textdwv.sources.address import Address, is_address
 from textdwv.sources.batch import Found
 from textdwv.sources.contents import MAIL_KINDS, Kind, split_name
-from textdwv.sources.folders import Role, decode_name, role_of
 from textdwv.sources.labelling import ASK_FOR_JUNK, UNLABELLED, Labeller, Rule, Skip
+from textdwv.sources.mail.address import Address, is_address
+from textdwv.sources.mail.folders import Role, decode_name, role_of
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.stream import STDIN, Stream, is_pipe
 from textdwv.sources.tree import INBOX, File, Folder, is_maildir, look_at, walk
@@ -117,7 +117,7 @@ def _by_own_names(pairs: list[tuple[str | None, str]]) -> list[tuple[str | None,
 def _folders(path: str) -> list[Folder]:
     """Every kind of source enters here."""
     if is_address(path):
-        from textdwv.sources.imap import Account
+        from textdwv.sources.mail.imap import Account
 
         address = Address.parse(path)
         return Account(address, address.password()).folders()

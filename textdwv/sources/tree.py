@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from textdwv.sources.batch import Found
 from textdwv.sources.contents import Kind, kind_of, split_name
-from textdwv.sources.folders import Role, decode_name, role_of
-from textdwv.sources.state import State, maildir_state
+from textdwv.sources.mail.folders import Role, decode_name, role_of
+from textdwv.sources.mail.state import State, maildir_state
 from textdwv.sources.stream import Stream
 
 INBOX = "INBOX"

@@ -1,0 +1,1 @@
+"""Filing the inbox of a Maildir or an IMAP account."""

@@ -1,0 +1,1 @@
+"""The server for spamc, Exim and other spamd clients."""

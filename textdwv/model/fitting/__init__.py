@@ -1,0 +1,1 @@
+"""Examples to a fit: training, folds and calibration."""

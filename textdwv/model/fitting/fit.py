@@ -1,0 +1,132 @@
+"""Fit the panel, and the combiner on the panel's held-out findings."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from textdwv.arrays import Bools, Ints
+from textdwv.labels import SPAM
+from textdwv.model.fitting.blocks import Block
+from textdwv.model.fitting.calibration import Calibration, Evidence, HeldOut
+from textdwv.model.fitting.duplicates import duplicate_groups
+from textdwv.model.fitting.padding import padded_spam
+from textdwv.model.scoring.panel import Panel
+from textdwv.model.scoring.prototypes import load_svm
+from textdwv.model.scoring.trust import maturity
+from textdwv.model.settings import Recipe, Settings
+from textdwv.model.storage.examples import Example
+from textdwv.model.teaching.lessons import ENOUGH_EXAMPLES
+from textdwv.parallel import ordered_map
+from textdwv.vectors.rows import Scattered
+from textdwv.vectors.sketch import BINS
+from textdwv.vectors.views import BATCH, Counts, count_views, take_counts
+
+FOLDS = 4
+ENOUGH_HELD_OUT = 4000  # A dozen weights need no more, so large sets run fewer folds.
+
+
+class Fit(NamedTuple):
+    """Everything that is derived from the examples. The last four fields have a row for each."""
+
+    classes: tuple[str, ...]
+    panel: Panel
+    calibration: Calibration
+    ids: np.ndarray
+    labels: Ints
+    taught: Bools
+    fingerprints: Ints
+
+
+class Fitter(NamedTuple):
+    """Fits panels on one set of examples."""
+
+    examples: Sequence[Example]
+    classes: Sequence[str]
+    labels: Ints
+    fingerprints: Ints
+    counts: dict[str, Scattered]
+    settings: Settings
+    recipe: Recipe
+
+    def run(self, jobs: int = 1) -> tuple[Panel, HeldOut]:
+        """Return the panel of all examples, and other panels' evidence on held-out ones."""
+        if self.recipe.prototypes:
+            load_svm()  # Once, before the workers fork.
+        tasks = [None, *_folds(self.labels, self.fingerprints[:, :BINS], self.settings.seed)]
+        [panel], *folds = ordered_map(self._task, tasks, jobs)
+        batches = [batch for fold in folds for batch in fold]
+        if batches:
+            return panel, HeldOut.joined(batches)
+        # Every class has one example, so there is nothing to calibrate on.
+        return panel, HeldOut.joined([self._held_out(panel, np.arange(1))], limit=0)
+
+    def _task(self, held: Ints | None) -> list[Any]:
+        """Return the panel of every example, or the batches of evidence on ``held``."""
+        rows = np.setdiff1d(np.arange(len(self.labels)), () if held is None else held)
+        panel = Panel.fit(self.counts, self.labels, rows, self.settings, self.recipe)
+        if held is None:
+            return [panel]
+        batches = [self._held_out(panel, b) for b in np.split(held, range(BATCH, len(held), BATCH))]
+        if "headers" in self.counts and (padded := padded_spam([self.examples[r] for r in held])):
+            evidence = self._evidence(panel, count_views(padded, list(self.counts)))
+            labels = np.full(len(padded), self.classes.index(SPAM))
+            batches.append(HeldOut(evidence, labels, np.ones(len(padded), bool)))
+        return batches
+
+    def _held_out(self, panel: Panel, rows: Ints) -> HeldOut:
+        evidence = self._evidence(panel, take_counts(self.counts, rows))
+        return HeldOut(evidence, self.labels[rows], np.zeros(len(rows), bool))
+
+    def _evidence(self, panel: Panel, counts: Counts) -> Evidence:
+        return Evidence.of(panel.examine(counts), self.classes)
+
+
+def _folds(labels: Ints, sketches: Ints, seed: int) -> list[Ints]:
+    """Deal each class evenly into folds, keeping near copies together.
+
+    Held-out copies would be too easy to teach the combiner anything about new mail. A class that
+    is one group of copies is never held out.
+    """
+    rows = np.arange(len(labels))
+    groups = duplicate_groups(rows, rows, sketches, labels)
+    firsts = np.unique(groups, return_index=True)[1]
+    dealt = np.random.default_rng(seed).permutation(firsts)
+    dealt = dealt[np.bincount(labels[firsts])[labels[dealt]] > 1]
+    dealt = groups[dealt[np.argsort(labels[dealt], kind="stable")]]
+    count = max(FOLDS, len(labels) // ENOUGH_HELD_OUT)
+    needed = min(count, len(dealt), round(ENOUGH_HELD_OUT * count / len(labels)))
+    return [rows[np.isin(groups, dealt[fold::count])] for fold in range(needed)]
+
+
+def fit_blocks(
+    blocks: Sequence[Block], rows: Sequence[int], settings: Settings, recipe: Recipe, jobs: int = 1
+) -> Fit:
+    """Fit on these rows of the blocks. The order of the rows makes no difference."""
+    everything = [example for block in blocks for example in block.examples]
+    order = np.array(sorted(rows, key=lambda row: everything[row].id))
+    examples = [everything[row] for row in order]
+    classes = sorted({example.label for example in examples})
+    numbers = {label: number for number, label in enumerate(classes)}
+    labels = np.array([numbers[example.label] for example in examples])
+    taught = np.array([example.taught for example in examples], bool)
+    has_mail = any(example.is_mail for example in examples)
+    counts = {
+        view: Scattered([block.counts[view] for block in blocks], order)
+        for view in recipe.views
+        if has_mail or view != "headers"
+    }
+    prints = np.concatenate([block.fingerprints for block in blocks])[order]
+    panel, held_out = Fitter(examples, classes, labels, prints, counts, settings, recipe).run(jobs)
+    sizes = Counter(example.label for example in examples)
+    young = taught.all() and sum(size >= ENOUGH_EXAMPLES for size in sizes.values()) < 2
+    return Fit(
+        tuple(classes),
+        panel,
+        Calibration.fit(list(counts), held_out, 0.0 if young else maturity(sizes)),
+        np.array([example.id for example in examples], "S"),
+        labels,
+        taught,
+        prints,
+    )

@@ -1,0 +1,1 @@
+"""Views to evidence to verdicts, and their explanations."""

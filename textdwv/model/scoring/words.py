@@ -1,0 +1,59 @@
+"""Trace a document's hashed features back to the words that tell one label from another."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from textdwv.arrays import Floats
+from textdwv.model.scoring.scorer import Scorer
+from textdwv.text.document import Document
+from textdwv.vectors.rows import Rows
+from textdwv.vectors.views import Counts, feature_names
+
+WORDS_PER_SIDE = 8
+
+
+@dataclass(frozen=True)
+class Word:
+    """A word or word pair, the label that it speaks for, and its part in its view's score."""
+
+    view: str
+    text: str
+    label: str
+    weight: float
+
+
+def telling_words(
+    scorer: Scorer, document: Document, counts: Counts, best: int, second: int
+) -> list[Word]:
+    words = []
+    for view in counts:
+        if not (names := feature_names(document, view)):
+            continue
+        vector, parts = _parts(scorer, view, counts, best, second)
+        for label, pulls in ((best, parts), (second, -parts)):
+            for entry in np.argsort(-pulls, kind="stable")[:WORDS_PER_SIDE]:
+                if pulls[entry] > 0 and (text := names.get(int(vector.features[entry]))):
+                    words.append(Word(view, text, scorer.classes[label], float(pulls[entry])))
+    return words
+
+
+def _parts(
+    scorer: Scorer, name: str, counts: Counts, best: int, second: int
+) -> tuple[Rows, Floats]:
+    """Split the lead of ``best`` over ``second`` among the document's features.
+
+    The lead is the prototypes' if the view has them, and otherwise that of the nearest examples.
+    """
+    panel = scorer.panel
+    view = panel.views[name]
+    if view.prototypes:
+        vector, slots = view.weighting.apply(counts[name])
+        columns = view.prototypes.weights[slots] * view.prototypes.step
+        weights = view.prototypes.by_class(columns, len(scorer.classes), absent=0)
+        return vector, vector.values * (weights[:, best] - weights[:, second])
+    vector = panel.queries(name, counts)
+    products = panel.similarities(name, vector._replace(edges=np.arange(len(vector.values) + 1)))
+    labels, cosines = scorer.labels[panel.examples], products.sum(axis=0)
+    ours, theirs = (np.where(labels == label, cosines, -1).argmax() for label in (best, second))
+    return vector, products[:, ours] - products[:, theirs]

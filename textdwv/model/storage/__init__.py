@@ -1,0 +1,1 @@
+"""The model file: its tables, its codec and its migrations."""

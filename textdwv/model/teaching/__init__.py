@@ -1,0 +1,1 @@
+"""Lessons and senders: what changes a model between two fits."""

@@ -1,0 +1,1 @@
+"""Mailboxes on disk and over IMAP, and the roles of their folders."""

@@ -1,0 +1,140 @@
+"""Split an mbox of any variant into messages, in one pass and in bounded memory."""
+
+import re
+from collections.abc import Iterator
+
+from stringzilla import find  # Twenty times as fast as the method of bytes.
+
+from textdwv.sources.batch import Found, unquote
+from textdwv.sources.mail.state import State, mbox_state
+from textdwv.sources.raw import EDGE_BYTES, MAX_MESSAGE_BYTES, TOO_LARGE, join_edges
+from textdwv.sources.stream import Stream
+
+LOOKAHEAD_BYTES = 1024  # More than any separator and the field name after it.
+
+# Not every writer quotes "From " in a body, so a separator must look like an envelope. It has a
+# ctime date, or else a header field follows a lone sender or a date of some other form.
+_AFTER_FROM = (
+    rb"(?:[^\n]{0,300}?[A-Z][a-z]{2} [A-Z][a-z]{2} [ \d]?\d [ \d]?\d:\d\d[^\n]{0,200}\n"
+    rb"|(?:[^\s:]{0,300}+[ \t\r]{0,9}|(?=[^\n]{0,300}\d\d:?\d\d)[^\n]{1,500}+)\n(?=(?i:from|to|date"
+    rb"|subject|received|status|[a-z]{1,20}-[a-z0-9-]{1,60}):))"
+)
+ENVELOPE = re.compile(rb"(?:\xef\xbb\xbf)?\s*+From " + _AFTER_FROM)
+_SEPARATOR = re.compile(rb"From (?<=\nFrom )" + _AFTER_FROM)
+_STATE_FIELD = re.compile(
+    rb"\n(?:\r?\n|(Content-[Ll]ength|Status|X-(?:Status|Mozilla-Status2?|Gmail-Labels|IMAP)):"
+    rb"([^\n]*+(?:\n[ \t][^\n]*+)*+))"
+)
+_GIT_DATE = b" Mon Sep 17 00:00:00 2001"  # git format-patch starts every patch with this envelope.
+
+
+def messages(stream: Stream) -> Iterator[Found]:
+    """Yield the messages of an mbox, deleted ones included."""
+    window = _Window(stream)
+    first = True
+    while window.start:
+        start = window.start
+        end, following, quoted = window.find_separator()
+        fields, body = _state_fields(window.data, start, end)
+        if counted := window.find_counted_end(body, fields.get(b"content-length", b""), end):
+            (end, following), quoted = counted, False  # Writers that count do not quote.
+        if first and stream.is_pipe and not following:
+            # One delivered message: nothing was quoted or appended, and any state is forged.
+            end, fields, quoted = len(window.data), {}, False
+        elif not counted and window.data.endswith((b"\n\n", b"\n\r\n"), start - 1, end):
+            end -= 2 if window.data.endswith(b"\r\n", 0, end) else 1
+        state = mbox_state(fields) if fields else State()
+        if not (first and b"x-imap" in fields):  # That one holds the folder's own data.
+            yield window.take(end, quoted, state)
+        window.advance(following)
+        first = False
+
+
+def _state_fields(data: bytearray, start: int, end: int) -> tuple[dict[bytes, bytes], int]:
+    """Return the fields that the mailbox's writer keeps, and where the body starts."""
+    fields: dict[bytes, bytes] = {}
+    for match in _STATE_FIELD.finditer(data, start - 1, min(end, start + EDGE_BYTES)):
+        name, value = match.groups()
+        if not name:
+            return fields, match.end()
+        fields.setdefault(name.lower(), value)
+    return fields, end
+
+
+class _Window:
+    """The part of the stream that holds the current message, which begins at ``start``.
+
+    Positions are indices into ``data``. A ``start`` of 0 means that no message is left.
+    """
+
+    def __init__(self, stream: Stream) -> None:
+        self._path = stream.path
+        self._chunks = stream.chunks()
+        if b"\n" not in stream.head and b"\r" in stream.head:  # Classic Mac OS line ends.
+            self._path = None
+            self._chunks = (chunk.replace(b"\r", b"\n") for chunk in self._chunks)
+        self._offset = -1  # Where data[0] lies in the file.
+        self._dropped = 0  # Bytes cut from the middle of an oversized message.
+        self.data = bytearray(b"\n" + next(self._chunks))
+        envelope = ENVELOPE.match(self.data, 1)
+        self.start = envelope.end() if envelope else 1
+        # A delivered message may quote a patch, and nothing has escaped the patch's envelope.
+        self._ignore_git = stream.is_pipe and _GIT_DATE not in self.data[: self.start]
+
+    def find_separator(self) -> tuple[int, int, bool]:
+        """Return the message's end, the next one's start, and whether it may have quoted lines."""
+        data, position, quoted = self.data, self.start, False
+        while True:
+            while (end := find(data, b"From ", position)) >= 0:
+                # After one false start, the pattern looks for the next: a body may hold millions.
+                match = (_SEPARATOR.search if quoted else _SEPARATOR.match)(data, end)
+                if quoted and not match:
+                    break
+                end, position = match.span() if match else (end, end + 1)
+                if match and not (self._ignore_git and _GIT_DATE in match[0]):
+                    return end, match.end(), quoted
+                quoted = True
+            if len(data) - self.start > MAX_MESSAGE_BYTES + LOOKAHEAD_BYTES:
+                self._dropped += len(data) - self.start - 3 * EDGE_BYTES
+                del data[self.start + EDGE_BYTES : -2 * EDGE_BYTES]
+            position = max(self.start, len(data) - LOOKAHEAD_BYTES)
+            if not self._fill(len(data) + 1):
+                return len(data), 0, quoted
+
+    def find_counted_end(self, body: int, length: bytes, end: int) -> tuple[int, int] | None:
+        """Return the end that Content-Length gives and the next start, if a message follows."""
+        length = length.strip()
+        if not length.isdigit() or len(length) > 9 or self._dropped:
+            return None
+        counted = body + int(length)
+        if not end - 2 <= counted <= body + MAX_MESSAGE_BYTES or counted == end:
+            return None
+        self._fill(counted + LOOKAHEAD_BYTES)
+        after = counted + self.data.startswith(b"\r", counted)
+        after += self.data.startswith(b"\n", after)
+        if match := _SEPARATOR.match(self.data, after):
+            return counted, match.end()
+        return (counted, 0) if after == len(self.data) else None
+
+    def take(self, end: int, quoted: bool, state: State) -> Found:
+        data, start = self.data, self.start
+        size = end - start + self._dropped
+        if self._path:
+            return Found((self._path, self._offset + start, size, quoted), state)
+        if size > MAX_MESSAGE_BYTES:
+            edges = bytes(data[start : start + EDGE_BYTES]), bytes(data[end - EDGE_BYTES : end])
+            return Found(join_edges(*edges), state, error=TOO_LARGE)
+        message = bytes(data[start:end])
+        return Found(unquote(message) if quoted else message, state)
+
+    def advance(self, following: int) -> None:
+        """Move to the next message, keeping the line end before it."""
+        self.start = min(following, 1)
+        self._offset += following - 1 + self._dropped
+        self._dropped = 0
+        del self.data[: following - 1]
+
+    def _fill(self, size: int) -> bool:
+        while len(self.data) < size and (chunk := next(self._chunks, None)):
+            self.data += chunk
+        return len(self.data) >= size

@@ -1,0 +1,53 @@
+"""The folder of a message in a Gmail Takeout mbox, from its ``X-Gmail-Labels``."""
+
+import re
+from functools import lru_cache
+
+from textdwv.sources.mail.folders import Role, name_key, role_of
+
+# Gmail writes states and its own categories among the labels, in the account's language.
+_UNREAD = """unread, ungelesen, non lus, non lu, no leídos, no leído, da leggere, non letti,
+    não lida, não lidas, não lido, ongelezen, oläst, olästa, ulæst, ulest, nieprzeczytane,
+    непрочитанные, 未读, 未讀, 未読, 읽지않음"""
+_OTHER_STATES = """opened, important, geöffnet, wichtig, ouvert, ouverts, importants, abierto,
+    abiertos, importante, importantes, aperto, aperti, importanti, aberto, aberta, abertas,
+    geopend, belangrijk, öppnad, viktigt, otwarte, ważne, открытые, важные, 已打开, 重要,
+    開封済み"""
+_CATEGORY = re.compile(r"(?i)(?:[ck]at[eé]gor(?:y|ie|[ií]a|i)|категория|カテゴリ|类别)\b|IMAP_")
+_UNREAD_KEYS = {name_key(name) for name in _UNREAD.split(",")}
+_STATE_KEYS = _UNREAD_KEYS | {name_key(name) for name in _OTHER_STATES.split(",")}
+
+# A message has many labels. The first role in this order decides where it belongs.
+_ORDER = (
+    Role.JUNK, Role.TRASH, Role.DRAFTS, Role.SENT, Role.NOT_MAIL, Role.DOUBTFUL,
+    Role.OWN, Role.INBOX, Role.ARCHIVE,
+)  # fmt: skip
+
+
+@lru_cache(maxsize=4096)
+def folder_of(header: bytes, junk_folder: str | None = None) -> tuple[str, Role, bool]:
+    """Return the message's folder, that folder's role, and whether it lies unread in the inbox.
+
+    >>> folder_of(b"Inbox,Unread,Category Updates,Receipts")
+    ('Receipts', <Role.OWN: 'own'>, True)
+    """
+    labels = _labels(header)
+    folders: dict[Role, str] = {}
+    for label in labels:
+        if name_key(label) not in _STATE_KEYS and not _CATEGORY.match(label):
+            folders.setdefault(role_of(label, junk_folder=junk_folder), label)
+    role = next((role for role in _ORDER if role in folders), Role.ARCHIVE)
+    unread = Role.INBOX in folders and any(name_key(label) in _UNREAD_KEYS for label in labels)
+    return folders.get(role, "Archived"), role, unread and role is not Role.JUNK
+
+
+def _labels(header: bytes) -> list[str]:
+    from email.errors import HeaderParseError
+    from email.header import decode_header, make_header
+
+    text = " ".join(header[:4096].decode(errors="replace").split())
+    try:
+        text = str(make_header(decode_header(text)))
+    except (HeaderParseError, LookupError, ValueError):
+        return []
+    return [label.strip('" ') for label in re.findall(r'\s*"[^"]*"|[^,]+', text)]

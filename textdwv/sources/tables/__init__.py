@@ -1,0 +1,1 @@
+"""Tables to rows, and their columns to texts and labels."""

@@ -1,0 +1,200 @@
+"""Which columns of a table hold the text and the label, and the documents that they make."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from textdwv.errors import InputError
+from textdwv.labels import HAM, SPAM
+from textdwv.sources.batch import Found
+from textdwv.sources.decoding import decode
+from textdwv.sources.mail.state import State
+from textdwv.sources.options import ReadOptions
+from textdwv.sources.tables.cells import (
+    BODY_NAMES,
+    LABEL_NAMES,
+    SUBJECT_NAMES,
+    as_text,
+    is_ham_or_spam,
+    is_known_name,
+    repeats,
+    words,
+)
+from textdwv.sources.tables.table import Table, is_json, parse_table
+
+CLEAR_LEAD = 3  # An unnamed text column has this many times the letters of any other.
+
+_NO_LABEL = {"", "n/a", "#n/a", "null", "nan"}
+_YES_NO = {"1": "0", "true": "false", "yes": "no", "y": "n"}
+
+Sample = dict[str, list[str]]  # The cells of each column that are not empty.
+
+
+class Choice(NamedTuple):
+    text: list[str]
+    label: str | None
+
+    def describe(self) -> str:
+        text = "text from column " + " and ".join(map(repr, self.text))
+        return text + (f", labels from {self.label!r}" if self.label else "")
+
+
+def looks_like_table(head: bytes) -> bool:
+    """Whether text that has no telling file name is a table, and not prose with commas."""
+    text = decode(head)
+    if is_json(text):
+        try:
+            json.JSONDecoder(strict=False).raw_decode(text.lstrip())
+        except (ValueError, RecursionError):
+            return bool(re.match(r'[\s\[]*\{\s*"[^"]*"\s*:', text))
+        return True
+    table = parse_table("", iter(text.splitlines(keepends=True)))
+    even = [row for row in table.sample if len(row.cells) == len(table.columns) and not row.surplus]
+    if len(table.columns) == 1:
+        return table.columns[0].casefold() == "text" and bool(even)
+    if len(even) <= len(table.sample) / 2:
+        return False
+    sample = _sample(table)
+    return (
+        any(is_known_name(name) and " " not in name for name in table.columns)
+        or any(cells and all(map(is_ham_or_spam, cells)) for cells in sample.values())
+        or (len(even) > 4 and len(even) == len(table.sample) and any(map(repeats, sample.values())))
+    )
+
+
+def choose(name: str, table: Table, options: ReadOptions, labelled: bool) -> Choice:
+    """Pick the columns that the user named or that are clear. The label may stay None."""
+    sample = _sample(table)
+    text = _named(name, table, options.text_column, "--text-column")
+    given = _named(name, table, options.label_column, "--label-column")[:1]
+    labels = given or _label_columns({c: cells for c, cells in sample.items() if c not in text})
+    if not text:
+        others = {c: cells for c, cells in sample.items() if [c] != labels or len(sample) == 1}
+        text = _text_columns(name, others)
+    if not labelled:
+        return Choice(text, None)
+    others = {column: cells for column, cells in sample.items() if column not in text and cells}
+    labels = [column for column in labels if column not in text]
+    labels = labels or [column for column, cells in others.items() if repeats(cells)]
+    if not labels and len(others) == 1 and len(table.sample) < 10:  # Too few rows to repeat.
+        labels = [column for column in others if words(column)[-1:] != ["id"]]
+    if len(labels) > 1:
+        raise InputError(
+            f"{name}: the labels could be in column {_either(labels)}. Choose with --label-column."
+        )
+    return Choice(text, labels[0] if labels else None)
+
+
+def documents(
+    table: Table, choice: Choice, options: ReadOptions, label: str | None
+) -> Iterator[Found]:
+    """Yield one document for each row. ``label`` stands in for a column of labels."""
+    text_is_last = choice.text[-1] == table.columns[-1]
+    meanings = _meanings(choice.label or "", options)
+    state, kept = State(), None
+    for cells, surplus, error in table.rows:
+        text = "\n\n".join(filter(None, [as_text(cells.get(column)) for column in choice.text]))
+        if text_is_last:
+            text += surplus
+        elif surplus:
+            error = "The row has more cells than the header. Quote text that holds the separator."
+        if not text and not error and choice.text[-1] not in cells:
+            error = f"The row has no {choice.text[-1]!r}."
+        if choice.label:
+            label = _label(cells.get(choice.label), meanings)
+        if options.keep_columns:
+            kept = {column: cell for column, cell in cells.items() if column not in choice.text}
+        yield Found(text, state, label, kept, error)
+
+
+def _sample(table: Table) -> Sample:
+    return {
+        column: [text for row in table.sample if (text := as_text(row.cells.get(column)).strip())]
+        for column in table.columns
+    }
+
+
+def _named(name: str, table: Table, wanted: str | None, option: str) -> list[str]:
+    if wanted is None:
+        return []
+    known = {str(number): column for number, column in enumerate(table.columns, start=1)}
+    known |= {column.strip().casefold(): column for column in table.columns}
+    known |= {column: column for column in table.columns}
+    parts = [wanted] if wanted in known else [part.strip().casefold() for part in wanted.split(",")]
+    if not all(part in known for part in parts):
+        raise InputError(
+            f"{name} has no column {wanted!r}. Give {option} {_either(table.columns)}."
+        )
+    return [known[part] for part in parts]
+
+
+def _label_columns(sample: Sample) -> list[str]:
+    """Return the best candidates by name or by value."""
+    named = [column for column in sample if LABEL_NAMES.intersection(words(column)[-1:])]
+    exact = [column for column in named if words(column) == ["label"]]
+    by_value = [
+        column
+        for column, cells in sample.items()
+        if sum(map(is_ham_or_spam, cells)) > len(cells) / 2
+    ]
+    return exact or by_value or named
+
+
+def _text_columns(name: str, sample: Sample) -> list[str]:
+    """Return the column of the body, after that of the subject if there is one."""
+    letters = {
+        column: sum(sum(map(str.isalpha, cell[:500])) for cell in cells)
+        for column, cells in sample.items()
+    }
+    subjects = [column for column in sample if SUBJECT_NAMES.intersection(words(column)[-1:])]
+    bodies = [column for column in sample if column not in subjects[:1]]
+    named = [column for column in bodies if BODY_NAMES.intersection(words(column)[-1:])]
+    named = [column for column in named if words(column)[0] != "label"]  # As in "label_text".
+    named = [column for column in named if words(column) == ["text"]] or named
+    worded = [column for column in bodies if letters[column]]
+    longest = max(map(letters.__getitem__, bodies), default=0)
+    named = [
+        column
+        for column in named
+        if letters[column] * CLEAR_LEAD**2 >= longest or len(words(column)) == 1
+    ]
+    if subjects and not named and longest <= letters[subjects[0]]:
+        return subjects[:1]
+    candidates = named or [column for column in worded if not repeats(sample[column])] or worded
+    if len(sample) == 1:
+        return list(sample)
+    if not candidates:
+        raise InputError(f"{name} has no column of text. Name one with --text-column.")
+    most = max(map(letters.__getitem__, candidates))
+    candidates = [column for column in candidates if letters[column] * CLEAR_LEAD >= most]
+    if len(candidates) > 1:
+        raise InputError(
+            f"{name}: the text could be in column {_either(candidates)}. "
+            "Choose with --text-column, and name the labels with --label-column."
+        )
+    return subjects[:1] + candidates
+
+
+def _meanings(column: str, options: ReadOptions) -> dict[str, str]:
+    """In a column such as "is_spam", or given one as the spam label, yes and no are labels."""
+    parts = words(column)
+    if options.spam_label:
+        chosen = options.spam_label.casefold()
+        pairs = _YES_NO | {no: yes for yes, no in _YES_NO.items()}
+        return {pairs[chosen]: HAM} if chosen in pairs else {}
+    if parts in (["spam"], ["junk"], ["is", "spam"], ["is", "junk"]):
+        return dict.fromkeys(_YES_NO, SPAM) | dict.fromkeys(_YES_NO.values(), HAM)
+    return {}
+
+
+def _label(cell: object, meanings: dict[str, str]) -> str | None:
+    label = " ".join(as_text(cell).split())
+    if label.endswith("0"):
+        label = re.sub(r"^(-?\d+)[.,]0+$", r"\1", label)  # Spreadsheets write 1 as 1.0.
+    folded = label.casefold()
+    return None if folded in _NO_LABEL else meanings.get(folded, label)
+
+
+def _either(columns: list[str]) -> str:
+    return " or ".join(repr(column[:40]) for column in columns[:20])
