@@ -2,12 +2,11 @@
 
 import os
 
-import textdwv
 from textdwv.model.storage.database import Database, exists
 from textdwv.model.storage.store import Store
 
 STARTER = "starter"
-STARTER_PATH = os.path.join(os.path.dirname(textdwv.__file__), "starter.dwv")
+STARTER_PATH = os.path.normpath(os.path.join(__file__, "..", "..", "..", "starter.dwv"))
 
 ModelName = str | os.PathLike[str] | None
 
