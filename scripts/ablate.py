@@ -19,10 +19,11 @@ from halves import CORPORA, documents, print_table
 from textdwv.ensemble.combiners import combine
 from textdwv.ensemble.learned import probabilities
 from textdwv.model.fitting.blocks import Block
-from textdwv.model.fitting.calibration import INPUTS, Calibration, Evidence, HeldOut
-from textdwv.model.fitting.fit import Fitter
+from textdwv.model.fitting.calibration import HeldOut, calibrate
+from textdwv.model.fitting.fitter import Fitter
 from textdwv.model.fitting.merging import merge
-from textdwv.model.scoring.panel import Panel
+from textdwv.model.scoring.evidence import INPUTS, Evidence
+from textdwv.model.scoring.text_ensemble import TextEnsemble
 from textdwv.model.scoring.trust import familiarity
 from textdwv.model.settings import Recipe, Settings
 from textdwv.model.storage.examples import Example
@@ -30,7 +31,7 @@ from textdwv.parallel import cores
 from textdwv.text.document import Document
 from textdwv.vectors.rows import Scattered
 from textdwv.vectors.traits import Traits
-from textdwv.vectors.views import Counts, count_views
+from textdwv.vectors.views import Counts, applying, count_views
 
 DEFAULT = Settings()
 Keep = Callable[[str, str], bool]  # Whether to keep an input of a view.
@@ -39,8 +40,8 @@ Keep = Callable[[str, str], bool]  # Whether to keep an input of a view.
 class WithMajority(Fitter):
     """Also records the members' unweighted vote, as a last input."""
 
-    def _evidence(self, panel: Panel, counts: Counts) -> Evidence:
-        findings = panel.examine(counts)
+    def _evidence(self, ensemble: TextEnsemble, counts: Counts) -> Evidence:
+        findings = ensemble.examine(counts)
         evidence = Evidence.of(findings, self.classes)
         votes = [combine("majority", f.distances, "cosine", np.ones(1)) for f in findings.values()]
         return evidence._replace(inputs=np.append(evidence.inputs, np.dstack(votes)[..., None], 3))
@@ -60,18 +61,18 @@ def evidence(
     rows = sorted(merge(examples, 0)[0], key=lambda row: examples[row].id)
     train, examples = [found[row] for row in rows], [examples[row] for row in rows]
     test = documents(corpus, "test")
-    views = [view for view in recipe.views if train[0].is_mail or view != "headers"]
+    views = applying(recipe.views, train[0].is_mail)
     classes = sorted({example.label for example in examples})
     labels, truth = (
         np.searchsorted(classes, [str(d.label) for d in some]) for some in (train, test)
     )
-    with nullcontext() if traits else patch("textdwv.vectors.views.traits", no_traits):
+    with nullcontext() if traits else patch("textdwv.vectors.header_view.traits", no_traits):
         block = Block.of(examples, train, recipe)
         counts = {view: Scattered([block.counts[view]], np.arange(len(train))) for view in views}
         prints = block.fingerprints
         fitter = WithMajority(examples, classes, labels, prints, counts, settings, recipe)
-        panel, held_out = fitter.run(cores())
-        tested = fitter._evidence(panel, count_views(test, views))
+        ensemble, held_out = fitter.run(cores())
+        tested = fitter._evidence(ensemble, count_views(test, views))
     return views, held_out, HeldOut(tested, truth, np.zeros(len(test), bool))
 
 
@@ -93,7 +94,7 @@ def measure(
         )
         for some in both
     )
-    calibration = Calibration.fit(views, held_out, 1.0)
+    calibration = calibrate(views, held_out, 1.0)
 
     def scores(found: Evidence) -> np.ndarray:
         trust = familiarity(views, found.known, found.nearest, calibration.usual_limits)

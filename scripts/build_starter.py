@@ -11,7 +11,7 @@ from pathlib import Path
 
 from textdwv import read_labelled
 from textdwv.model.fitting.blocks import Block
-from textdwv.model.fitting.fit import fit_blocks
+from textdwv.model.fitting.fitter import fit_blocks
 from textdwv.model.fitting.training import encode_fit
 from textdwv.model.settings import Settings
 from textdwv.model.storage.database import Database

@@ -174,7 +174,7 @@ def test_a_truncated_file(path, kept):
 
 
 @pytest.mark.parametrize("junk", [b"\xff", b"]"])
-@pytest.mark.parametrize("place", [b'"preset"', b'{"Fit"', b"CREATE TABLE facts"])
+@pytest.mark.parametrize("place", [b'"preset"', b'{"classes"', b"CREATE TABLE facts"])
 def test_damaged_text(path, place, junk):
     path.write_bytes(path.read_bytes().replace(place, junk + place[1:]))
     with pytest.raises(ModelError, match="damaged"):

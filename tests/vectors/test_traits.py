@@ -3,7 +3,7 @@ import pytest
 from textdwv.text.parse import parse
 from textdwv.vectors.headers import header_fields
 from textdwv.vectors.traits import traits
-from textdwv.vectors.views import count_views, feature_names
+from textdwv.vectors.views import VIEWS, count_views
 
 MESSAGE = """\
 Received: from out.shop.example.co.uk (out.shop.example.co.uk
@@ -67,6 +67,6 @@ def test_every_trait_can_be_named():
     document = parse(MESSAGE.encode())
     counts, names = (
         count_views([document], ["headers"])["headers"],
-        feature_names(document, "headers"),
+        VIEWS["headers"].feature_names(document),
     )
     assert {names[feature] for feature in counts.features[counts.values > 1]} == traits_of(MESSAGE)

@@ -1,13 +1,12 @@
 """The ``textdwv`` command. Each subcommand is the ``command`` function of its own module."""
 
-import atexit
 import gc
 import os
 import sys
-from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
 
+from textdwv import __version__
 from textdwv.errors import TextdwvError
 
 COMMANDS = (
@@ -22,8 +21,6 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000)  # Collections during imports would cost a tenth of a short run.
     _replace_closed_streams()
-    statuses: list[int] = []
-    atexit.register(_skip_teardown, statuses)
     try:
         status = _run(sys.argv[1:])
         sys.stdout.flush()
@@ -36,7 +33,7 @@ def main() -> None:
         status = _fail(str(error))
     except OSError as error:
         status = _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
-    statuses.append(status)
+    gc.freeze()  # The process is about to end, so a last collection would gain nothing.
     sys.exit(status)
 
 
@@ -55,15 +52,6 @@ def _replace_closed_streams() -> None:
             setattr(sys, name, os.fdopen(os.open(os.devnull, access), mode))
 
 
-def _skip_teardown(statuses: list[int]) -> None:
-    """End after the other exit handlers: freeing modules would take a tenth of a short run."""
-    if statuses:
-        sys.stderr.flush()
-        with suppress(OSError):
-            sys.stdout.flush()
-        os._exit(statuses[0])
-
-
 def _run(arguments: list[str]) -> int:
     import typer
 
@@ -73,9 +61,7 @@ def _run(arguments: list[str]) -> int:
     for name in named or filter(lambda name: find_spec(f"textdwv.cli.{name}"), COMMANDS):
         app.command(name)(import_module(f"textdwv.cli.{name}").command)
     if arguments == ["--version"]:
-        from importlib.metadata import version
-
-        print("textdwv", version("textdwv"))
+        print("textdwv", __version__)
         return 0
     try:
         return app(arguments or ["--help"], prog_name="textdwv", standalone_mode=False) or 0

@@ -10,6 +10,7 @@ from textdwv.cli import source_options as source
 from textdwv.cli.groups import with_options
 from textdwv.cli.terminal import report
 from textdwv.errors import InputError
+from textdwv.labels import Spellings
 from textdwv.sources.options import ReadOptions
 
 
@@ -37,7 +38,7 @@ def command(
 
     store = open_store(model)
     known = store.labels()
-    label = teaching.known_name(label, known)
+    label = Spellings(known)(label)
     if label not in known and split_name(label)[1] and os.path.exists(label):
         raise InputError(f"{label} is a file. Give the label first, as in: learn spam {label}")
     found = list(read(*paths, **vars(reading)))

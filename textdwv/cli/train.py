@@ -13,7 +13,7 @@ from textdwv.errors import InputError
 from textdwv.sources.options import ReadOptions
 
 if TYPE_CHECKING:
-    from textdwv.model.fitting.merging import Outcome
+    from textdwv.model.fitting.merging import Merger
 
 CONFLICTS_SHOWN = 10
 
@@ -53,35 +53,35 @@ def command(
     tally, store = Tally(), open_store(model)
     work = labelled_shards(sources, reading, tally) if sources else None
     with progress() as advance:
-        outcome = train(
+        merger = train(
             store, work, choices, replace=replace, jobs=jobs or cores(), progress=advance
         )
-    report([*tally.lines(), *_conflicts(outcome)])
+    report([*tally.lines(), *_conflicts(merger)])
     if sources:
-        report([_additions(outcome)])
-    counts = ", ".join(f"{count:,} {label}" for label, count in outcome.examples.items())
+        report([_additions(merger)])
+    counts = ", ".join(f"{count:,} {label}" for label, count in merger.examples.items())
     report([f"Fitted {store.database.path} on {counts or 'no examples'}."])
 
 
-def _additions(outcome: "Outcome") -> str:
-    relabelled = outcome.changed - outcome.added
-    line = f"Added {outcome.added:,} example{'s' * (outcome.added != 1)}"
+def _additions(merger: "Merger") -> str:
+    relabelled = merger.changed - merger.added
+    line = f"Added {merger.added:,} example{'s' * (merger.added != 1)}"
     if relabelled:
         line += f", relabelled {relabelled:,}"
-    if repeated := outcome.repeated - relabelled:
+    if repeated := merger.repeated - relabelled:
         line += f", and skipped {repeated:,} seen before"
     return f"{line}."
 
 
-def _conflicts(outcome: "Outcome") -> list[str]:
+def _conflicts(merger: "Merger") -> list[str]:
     lines = []
-    for kept, dropped in outcome.conflicts[:CONFLICTS_SHOWN]:
+    for kept, dropped in merger.conflicts[:CONFLICTS_SHOWN]:
         document = kept.document()
         why = ", as you taught" if kept.taught else ""
         lines.append(
             f'Conflict: "{(document.subject or document.text)[:60]}" is under two labels, '
             f"{kept.label} and {dropped}. Kept {kept.label}{why}."
         )
-    if (more := len(outcome.conflicts) - CONFLICTS_SHOWN) > 0:
+    if (more := len(merger.conflicts) - CONFLICTS_SHOWN) > 0:
         lines.append(f"{more:,} more documents are under two labels.")
     return lines

@@ -23,17 +23,25 @@ def combine(
 
     A tie goes to the nearest neighbour among the tied classes.
     """
-    if combiner == "fuzzy-max":
-        support = memberships(distances, metric).sum(axis=1)
-    elif combiner == "owa":
-        support = ordered_average(memberships(distances, metric), owa_weights)
-    else:
-        support = tally(distances, member_weights(combiner, distances, alphas))
-    result = shares(support)
+    result = shares(support(combiner, distances, metric, alphas, owa_weights).sum(axis=1))
     tied = result >= result.max(axis=1, keepdims=True) - TIE
     winners = np.where(tied, distances.min(axis=1), np.inf).argmin(axis=1)
     result[np.arange(len(result)), winners] += 2 * TIE * (tied.sum(axis=1) > 1)
     return shares(result)
+
+
+def support(
+    combiner: str, distances: Floats, metric: str, alphas: Floats, owa_weights: Floats | None = None
+) -> Floats:
+    """Return what each member gives each class; shape (queries, members, classes)."""
+    if combiner == "fuzzy-max":
+        return memberships(distances, metric)
+    if combiner == "owa":
+        degrees = memberships(distances, metric)
+        return degrees * rank_weights(degrees, owa_weights)
+    # A member that is equally near to several classes splits its vote.
+    votes = distances == distances.min(axis=2, keepdims=True)
+    return votes * (member_weights(combiner, distances, alphas) / votes.sum(axis=2))[:, :, None]
 
 
 def member_weights(combiner: str, distances: Floats, alphas: Floats) -> Floats:
@@ -45,23 +53,9 @@ def member_weights(combiner: str, distances: Floats, alphas: Floats) -> Floats:
     return DYNAMIC.get(combiner, equal)(np.minimum(nearest, 1e30))
 
 
-def tally(distances: Floats, weights: Floats) -> Floats:
-    """Add each member's weight to the class of its nearest example; shape (queries, classes).
-
-    A member that is equally near to several classes splits its vote.
-    """
-    votes = distances == distances.min(axis=2, keepdims=True)
-    return (votes * (weights / votes.sum(axis=2))[:, :, None]).sum(axis=1)
-
-
 def memberships(distances: Floats, metric: str) -> Floats:
     """Turn distances into degrees of membership between 0 and 1."""
     return np.maximum(0, 1 - distances) if metric == "cosine" else 1 / (1 + distances)
-
-
-def ordered_average(degrees: Floats, weights: Floats | None = None) -> Floats:
-    """Weight each class's memberships by rank, highest first; (1, 0, ...) is the maximum."""
-    return (degrees * rank_weights(degrees, weights)).sum(axis=1)
 
 
 def rank_weights(degrees: Floats, weights: Floats | None = None) -> Floats:

@@ -7,10 +7,9 @@ import numpy as np
 from textdwv.arrays import Bools, Floats, Ints, Matrix
 from textdwv.ensemble.combiners import combine
 from textdwv.ensemble.distances import Index
+from textdwv.ensemble.drafting import Draft
 from textdwv.ensemble.learned import fit_weights, member_evidence, probabilities
-from textdwv.ensemble.members import Members, member_errors, strong_members
-from textdwv.ensemble.resampling import resample
-from textdwv.ensemble.weights import alpha
+from textdwv.ensemble.members import Members, member_errors
 
 USUAL_WEIGHTS = np.array([3.0, 0.0])  # With little to learn from, follow the 1/d vote.
 
@@ -40,15 +39,10 @@ class Ensemble:
     ) -> None:
         self.examples, self.labels, self.metric = examples, labels, metric
         self.n_classes = int(labels.max()) + 1
-        rng = np.random.default_rng(seed)
-        samples, self._boosted = resample(
-            resampler, labels, n_members, sample_size, rng, self._wrong
+        self._draft = Draft(
+            labels, self._mistakes, resampler, n_members, sample_size, drop_weak, seed
         )
-        self.members = self._group(samples)
-        if drop_weak:
-            kept = strong_members(self._errors(self.members))
-            self.members = self._group([samples[member] for member in kept])
-            self._boosted = None if self._boosted is None else self._boosted[kept]
+        self.members = self._group(self._draft.samples)
         used, self._compact = self.members.compact()
         self._index = Index(examples[used], metric)
 
@@ -65,11 +59,9 @@ class Ensemble:
         alphas = self.alphas if combiner == "static" else np.ones(distances.shape[1])
         return combine(combiner, distances, self.metric, alphas, owa_weights)
 
-    @cached_property
+    @property
     def alphas(self) -> Floats:
-        if self._boosted is not None:
-            return self._boosted
-        return alpha(self._errors(self.members), self.n_classes)
+        return self._draft.alphas()[0]
 
     @cached_property
     def weights(self) -> Floats:
@@ -82,11 +74,8 @@ class Ensemble:
     def _group(self, samples: list[Ints]) -> Members:
         return Members.group(samples, self.labels, self.n_classes)
 
-    def _wrong(self, sample: Ints) -> Bools:
-        return member_errors(self._held_out(self._group([sample])), self.labels)[:, 0]
-
-    def _errors(self, members: Members) -> Floats:
-        return member_errors(self._held_out(members), self.labels).mean(axis=0)
+    def _mistakes(self, samples: list[Ints], rows: Ints) -> Bools:
+        return member_errors(self._held_out(self._group(samples)), self.labels)[None, rows]
 
     def _held_out(self, members: Members) -> Floats:
         """Search for each example with itself left out."""

@@ -7,8 +7,7 @@ is no bias by class, which would tie the model to the mix of classes that it was
 import numpy as np
 
 from textdwv.arrays import Floats, Ints
-from textdwv.ensemble.combiners import memberships, shares, tally
-from textdwv.ensemble.weights import inverse
+from textdwv.ensemble.combiners import memberships, shares, support
 
 PULL = 3.0  # How firmly weights keep to their usual values: a few errors must not decide them.
 NOISE = 0.003  # Bounds the loss of one example, since a few labels are always wrong.
@@ -16,7 +15,7 @@ NOISE = 0.003  # Bounds the loss of one example, since a few labels are always w
 
 def member_evidence(distances: Floats, metric: str) -> Floats:
     """Return each class's share of the 1/d vote, and the membership of its nearest example."""
-    votes = shares(tally(distances, inverse(np.minimum(distances.min(axis=2), 1e30))))
+    votes = shares(support("inverse", distances, metric, np.zeros(0)).sum(axis=1))
     return np.stack([votes, memberships(distances.min(axis=1), metric)], axis=2)
 
 

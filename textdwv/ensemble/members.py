@@ -52,8 +52,3 @@ class Members(NamedTuple):
 def member_errors(distances: Floats, labels: Ints) -> Bools:
     """Say which member gets which query wrong; shape (queries, members)."""
     return (distances.argmin(axis=2) != labels[:, None]) | np.isinf(distances).all(axis=2)
-
-
-def strong_members(errors: Floats) -> Ints:
-    """Return the members whose held-out accuracy is above 50%, or else the best one."""
-    return np.flatnonzero(errors < 0.5) if errors.min() < 0.5 else errors.argsort()[:1]

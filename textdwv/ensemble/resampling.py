@@ -9,7 +9,7 @@ from textdwv.arrays import Bools, Floats, Ints
 from textdwv.ensemble.weights import alpha
 
 # Says which examples a member with this sample gets wrong, each judged with itself left out.
-Judge = Callable[[Ints], Bools]
+Wrong = Callable[[Ints], Bools]
 
 
 class Draw(NamedTuple):
@@ -23,7 +23,7 @@ def resample(
     n_members: int,
     sample_size: float | None,
     rng: "np.random.Generator",  # Quoted, so that classifying does not load it.
-    judge: Judge,
+    wrong_by: Wrong,
 ) -> Draw:
     """Draw samples of ``sample_size`` times the examples; None means one over ``n_members``."""
     n = len(labels)
@@ -43,8 +43,8 @@ def resample(
     if resampler == "bagging":
         return Draw([draw(np.ones(n)) for _ in range(n_members)], None)
     if resampler == "arcx4":
-        return _arcx4(n, n_members, draw, judge)
-    return _adaboost(n, n_members, len(classes), draw, judge)
+        return _arcx4(n, n_members, draw, wrong_by)
+    return _adaboost(n, n_members, len(classes), draw, wrong_by)
 
 
 def _parts(n: int, n_members: int, size: float, rng: "np.random.Generator") -> list[Ints]:
@@ -57,24 +57,24 @@ def _parts(n: int, n_members: int, size: float, rng: "np.random.Generator") -> l
     return parts[:n_members]
 
 
-def _arcx4(n: int, n_members: int, draw: Callable[[Floats], Ints], judge: Judge) -> Draw:
+def _arcx4(n: int, n_members: int, draw: Callable[[Floats], Ints], wrong_by: Wrong) -> Draw:
     """Draw by 1 + m⁴, where m counts the earlier members that got the example wrong."""
     misses = np.zeros(n)
     samples = []
     for _ in range(n_members):
         samples.append(draw(1 + misses**4))
-        misses += judge(samples[-1])
+        misses += wrong_by(samples[-1])
     return Draw(samples, None)
 
 
 def _adaboost(
-    n: int, n_members: int, n_classes: int, draw: Callable[[Floats], Ints], judge: Judge
+    n: int, n_members: int, n_classes: int, draw: Callable[[Floats], Ints], wrong_by: Wrong
 ) -> Draw:
     weights: Floats = np.full(n, 1 / n)
     samples, alphas = [], np.zeros(n_members)
     for member in range(n_members):
         samples.append(draw(weights))
-        wrong = judge(samples[-1])
+        wrong = wrong_by(samples[-1])
         alphas[member] = alpha(weights @ wrong, n_classes)
         if wrong.any() and alphas[member] > 0:
             weights = weights * np.exp(np.where(wrong, 1, -1) * alphas[member])

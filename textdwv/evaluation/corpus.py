@@ -23,7 +23,8 @@ from textdwv.evaluation.rivals import rival_labels
 from textdwv.evaluation.timeline import arrival, receipt
 from textdwv.model.fitting.blocks import Block, Labelled, labelled
 from textdwv.model.fitting.duplicates import duplicate_groups
-from textdwv.model.fitting.fit import Fit, fit_blocks
+from textdwv.model.fitting.fitter import fit_blocks
+from textdwv.model.scoring.fit import Fit
 from textdwv.model.scoring.scorer import Scorer
 from textdwv.model.scoring.verdicts import Judge, Result
 from textdwv.model.settings import Recipe, Settings
@@ -35,7 +36,7 @@ from textdwv.sources.stream import is_pipe
 from textdwv.sources.tree import look_at
 from textdwv.text.document import Document
 from textdwv.vectors.sketch import sketches
-from textdwv.vectors.views import BATCH, count_views, stack_counts, take_counts
+from textdwv.vectors.views import BATCH, count_views, stack_counts, take_counts, wording
 
 EXCERPT = 300
 
@@ -80,9 +81,9 @@ def _read(recipe: Recipe, batch: Shard | Labelled) -> Part:
     words = counts["words"]
     origins = []
     for document, (start, stop) in zip(documents, pairwise(words.edges), strict=True):
-        wording = blake2b(words.features[start:stop].tobytes() or document.id.encode()).digest()
+        digest = blake2b(words.features[start:stop].tobytes() or document.id.encode()).digest()
         delivery = arrival(document), receipt(document)
-        origins.append(Origin(document.source, document.index, document.error, *delivery, wording))
+        origins.append(Origin(document.source, document.index, document.error, *delivery, digest))
     return Part(block, origins, sketches(words))
 
 
@@ -159,7 +160,7 @@ class Corpus:
         return [result.scores.get(name, left) for name in self.classes]
 
     def vectors(self) -> Matrix:
-        words = next(iter(self._counts.values()))
+        words = wording(self._counts)
         features, columns = np.unique(words.features, return_inverse=True)
         matrix = words._replace(features=columns).to_scipy(len(features) + 1)
         return TfidfTransformer().fit_transform(matrix)

@@ -13,9 +13,8 @@ import numpy as np
 from textdwv.arrays import Ints
 from textdwv.ensemble.combiners import combine
 from textdwv.model.fitting.blocks import Block
-from textdwv.model.fitting.fit import Fit
-from textdwv.model.scoring.panel import Panel
-from textdwv.model.scoring.scorer import Scorer
+from textdwv.model.fitting.ensemble import fit_ensemble
+from textdwv.model.scoring.fit import Fit
 from textdwv.model.settings import Settings
 from textdwv.parallel import ordered_map
 from textdwv.vectors.views import take_counts
@@ -43,18 +42,17 @@ def rival_labels(
 
 def _family_labels(fit: Fit, train: Block, test: Block, family: Family) -> dict[Settings, Ints]:
     drawn, rivals = family
-    counts = {view: train.counts[view] for view in fit.panel.views}
+    counts = {view: train.counts[view] for view in fit.ensemble.views}
     recipe = drawn.recipe._replace(prototypes=False)
-    panel = Panel.fit(counts, fit.labels, np.arange(len(fit.labels)), drawn, recipe)
-    scorer = Scorer(drawn, fit._replace(panel=panel))
+    ensemble = fit_ensemble(counts, fit.labels, np.arange(len(fit.labels)), drawn, recipe)
     kinds = np.array([example.is_mail for example in test.examples])
     found: dict[Settings, Ints] = {rival: np.empty(len(kinds), np.int16) for rival in rivals}
     for is_mail in set(kinds.tolist()):
         of_kind = np.flatnonzero(kinds == is_mail)
         for rows in np.split(of_kind, range(QUERIES, len(of_kind), QUERIES)):
-            findings = panel.examine(take_counts(test.counts, rows))
-            distances, alphas = scorer.voters(findings, is_mail)
-            ranks = np.arange(len(alphas)) % len(panel.members.counts)  # Within each view.
+            findings = ensemble.examine(take_counts(test.counts, rows))
+            distances, alphas = ensemble.voters(findings, is_mail)
+            ranks = np.arange(len(alphas)) % len(ensemble.members.counts)  # Within each view.
             for rival in rivals:
                 first = ranks < rival.members
                 shares = combine(rival.combiner, distances[:, first], "cosine", alphas[first])

@@ -5,10 +5,10 @@ from itertools import tee
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 from textdwv.ensemble.names import COMBINERS, check_choice
-from textdwv.labels import UNSURE
+from textdwv.labels import UNSURE, Spellings
 from textdwv.model.arguments import label_name, label_names, several
 from textdwv.model.fitting.blocks import in_batches
-from textdwv.model.loading import Follower
+from textdwv.model.loading import Watcher
 from textdwv.model.scoring.verdicts import Judge, Result
 from textdwv.model.settings import Settings
 from textdwv.model.storage import database
@@ -41,7 +41,7 @@ class Classifier:
     def __init__(self, store: Store | None = None, *, auto_refit: bool = True) -> None:
         self.auto_refit = auto_refit
         self._store = store or Store(database.Database())
-        self._follower = Follower(self._store)
+        self._watcher = Watcher(self._store)
 
     @classmethod
     def train(
@@ -74,7 +74,7 @@ class Classifier:
         if create and store.database.path:
             database.create(store.database.path)
         model = cls(store, auto_refit=auto_refit)
-        model._follower.scorer()
+        model._watcher.scorer()
         return model
 
     def save(self, path: ModelName) -> None:
@@ -90,15 +90,15 @@ class Classifier:
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return self._follower.scorer().classes
+        return self._watcher.scorer().classes
 
     @property
     def settings(self) -> Settings:
-        return self._follower.scorer().settings
+        return self._watcher.scorer().settings
 
     def judge(self, combiner: str | None = None, threshold: float | None = None) -> Judge:
         """Return the model as it is now, as a picklable function from documents to results."""
-        scorer = self._follower.scorer()
+        scorer = self._watcher.scorer()
         combiner = combiner or scorer.settings.combiner
         check_choice("combiner", combiner, COMBINERS)
         return Judge(scorer, combiner, threshold)
@@ -131,7 +131,7 @@ class Classifier:
         """Return, lazily, the documents whose verdict is ``keep``, a label or several."""
         check_choice("way to treat unsure documents", unsure, ("keep", "drop"))
         names = keep if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep]
-        wanted = {teaching.known_name(label_name(label), self.labels) for label in names}
+        wanted = {Spellings(self.labels)(label_name(label)) for label in names}
         for label in wanted:
             check_choice("label", label, self.labels)
         wanted |= {UNSURE} if unsure == "keep" else set()
@@ -151,7 +151,7 @@ class Classifier:
     def refit(self) -> None:
         """Fit again on the stored examples, now."""
         teaching.refit(self._store)
-        self._follower.invalidate()
+        self._watcher.invalidate()
 
     def explain(
         self,
@@ -170,7 +170,7 @@ class Classifier:
         if count:
             if self.auto_refit:
                 teaching.refit_if_due(self._store)
-            self._follower.invalidate()
+            self._watcher.invalidate()
         return bool(count)
 
 

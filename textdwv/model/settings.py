@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 from textdwv.ensemble.names import COMBINERS, RESAMPLERS, check_choice, check_sizes
 from textdwv.errors import InputError, ModelError
 
+ENOUGH_EXAMPLES = 5  # Of a label, before a fit can make more of them than their copies.
 SMOOTHING = 4.0  # Imagined uses of each feature in every class, which temper rare ones' ratios.
 
 
 class Recipe(NamedTuple):
     """How documents become vectors, and what is learned besides the members."""
 
-    views: tuple[str, ...]
+    views: tuple[str, ...]  # A preset's are those that name it.
     class_ratios: bool
     prototypes: bool
     kept_features: int | None  # Per vector, in the neighbour search. None searches exactly.
@@ -20,11 +21,10 @@ class Recipe(NamedTuple):
     smoothing: float = SMOOTHING
 
 
-_DEFAULT = Recipe(("words", "grams", "headers"), True, True, 32, 1 << 18)
 PRESETS: dict[str, tuple[Recipe, dict[str, Any]]] = {
-    "default": (_DEFAULT, {}),
+    "default": (Recipe((), True, True, 32, 1 << 18), {}),
     "classic": (
-        Recipe(("stems",), False, False, None, None),
+        Recipe((), False, False, None, None),
         {"resampler": "bagging", "combiner": "inverse", "members": 15, "sample_size": 1.0},
     ),
 }
@@ -41,6 +41,7 @@ class Settings:
     seed: int = 0
 
     def __post_init__(self) -> None:
+        check_choice("preset", self.preset, PRESETS)
         check_choice("resampler", self.resampler, RESAMPLERS)
         check_choice("combiner", self.combiner, COMBINERS)
         check_sizes(self.members, self.sample_size)
@@ -59,7 +60,10 @@ class Settings:
 
     @property
     def recipe(self) -> Recipe:
-        return PRESETS[self.preset][0]
+        from textdwv.vectors.views import VIEWS
+
+        views = tuple(name for name, view in VIEWS.items() if self.preset in view.presets)
+        return PRESETS[self.preset][0]._replace(views=views)
 
     def changed(self, **choices: Any) -> "Settings":
         """Apply the choices that are not None. Naming a preset starts from that preset."""

@@ -96,6 +96,24 @@ def features_of(hashes: Ints) -> Ints:
     return ((hashes * _PRIME) >> np.uint64(64 - FEATURE_BITS)).view(np.int64)
 
 
+def word_names(text: bytes) -> dict[int, str]:
+    """Return the word or word pair behind each feature of a text."""
+    starts, lengths = word_spans(b" %b " % text)
+    starts, ends = (starts - 1).tolist(), (starts - 1 + lengths).tolist()
+    single, names = words([text]), {}
+    for tokens, stops in ((pairs(single), ends[1:]), (single, ends)):
+        for feature, start, stop in zip(
+            features_of(tokens.hashes).tolist(), starts, stops, strict=False
+        ):
+            names[feature] = " ".join(text[start:stop].decode(errors="replace").split())
+    return names
+
+
+def phrase_names(text: Mapping[bytes, float]) -> dict[int, str]:
+    features = features_of(phrases([text])[0].hashes).tolist()
+    return dict(zip(features, [phrase.decode(errors="replace") for phrase in text], strict=True))
+
+
 def count(n_texts: int, *weighted: tuple[Tokens, Floats | float]) -> Rows:
     """Add up the tokens' weights, which lie between 0 and 63, by text and feature."""
     keys = np.concatenate([_keys(tokens, weights) for tokens, weights in weighted])

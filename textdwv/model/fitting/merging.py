@@ -15,7 +15,7 @@ class Conflict(NamedTuple):
 
 
 @dataclass
-class Outcome:
+class Merger:
     added: int = 0
     changed: int = 0  # Added or relabelled.
     repeated: int = 0
@@ -23,22 +23,22 @@ class Outcome:
     examples: dict[str, int] = field(default_factory=dict)  # Per label, in the model.
 
 
-def merge(examples: Sequence[Example], n_stored: int) -> tuple[list[int], Outcome]:
+def merge(examples: Sequence[Example], n_stored: int) -> tuple[list[int], Merger]:
     """Return one row for each document. The first ``n_stored`` examples are in the model."""
-    outcome = Outcome()
+    merger = Merger()
     chosen = {example.id: row for row, example in enumerate(examples[:n_stored])}
     fresh: dict[str, int] = {}
     for row in range(n_stored, len(examples)):
-        outcome.repeated += not _contest(examples, fresh, row, True, outcome)
+        merger.repeated += not _contest(examples, fresh, row, True, merger)
     for row in fresh.values():
-        is_new = _contest(examples, chosen, row, False, outcome)
-        outcome.added += is_new
-        outcome.repeated += not is_new
-    return list(chosen.values()), outcome
+        is_new = _contest(examples, chosen, row, False, merger)
+        merger.added += is_new
+        merger.repeated += not is_new
+    return list(chosen.values()), merger
 
 
 def _contest(
-    examples: Sequence[Example], chosen: dict[str, int], row: int, same_run: bool, outcome: Outcome
+    examples: Sequence[Example], chosen: dict[str, int], row: int, same_run: bool, merger: Merger
 ) -> bool:
     """Enter an example against any rival with its id, and say whether it had none."""
     new = examples[row]
@@ -49,5 +49,5 @@ def _contest(
         chosen[new.id] = row
         old, new = new, old
     if old.label != new.label:
-        outcome.conflicts.append(Conflict(old, new.label))
+        merger.conflicts.append(Conflict(old, new.label))
     return False

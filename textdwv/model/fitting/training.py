@@ -3,21 +3,22 @@
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from textdwv.errors import InputError, ModelError
+from textdwv.labels import Spellings
 from textdwv.model.fitting.blocks import Block, Labelled, in_batches, read_block, restore_block
-from textdwv.model.fitting.fit import Fit, fit_blocks
-from textdwv.model.fitting.merging import Outcome, merge
+from textdwv.model.fitting.fitter import fit_blocks
+from textdwv.model.fitting.merging import Merger, merge
+from textdwv.model.scoring.fit import Fit
 from textdwv.model.scoring.prototypes import load_svm
 from textdwv.model.settings import Recipe, Settings
 from textdwv.model.storage import codec, database
 from textdwv.model.storage.examples import Example, check_kind, check_label_count
 from textdwv.model.storage.store import Facts, Mark, Store
-from textdwv.model.teaching.lessons import known_name
 from textdwv.parallel import ordered_map
 from textdwv.sources.raw import Shard
 
@@ -31,7 +32,7 @@ def train(
     taught: bool = False,
     jobs: int = 1,
     progress: Callable[[str, int], None] = lambda stage, count: None,
-) -> Outcome:
+) -> Merger:
     """Add the sources' examples and fit. Without sources, refit. ``choices`` change settings."""
     mark, facts, stored = _contents(store, must_exist=sources is None)
     settings = Settings.stored({} if replace else facts).changed(**choices)
@@ -45,21 +46,21 @@ def train(
         progress("Fitting", 0)
         blocks = [*ordered_map(partial(restore_block, recipe), in_batches(kept), jobs), *new]
         examples = [example for block in blocks for example in block.examples]
-        rows, outcome = merge(examples, len(kept))
+        rows, merger = merge(examples, len(kept))
         if sources is not None and not taught and len({examples[row].label for row in rows}) < 2:
             raise InputError(
                 f"Every example has the label {examples[rows[0]].label!r}. "
                 "Add examples of a second label."
             )
         fit = fit_blocks(blocks, rows, settings, recipe, jobs) if rows else None
-        outcome.examples = _label_counts(fit)
+        merger.examples = _label_counts(fit)
         added = [examples[row] for row in sorted(rows) if row >= len(kept)]
-        outcome.changed = len(added)
+        merger.changed = len(added)
         removed = [example.id for example in stored] if replace else []
         if store.database.path:
             database.create(store.database.path)
         if store.commit_fit(mark, added, removed, *encode_fit(fit, settings)):
-            return outcome
+            return merger
         mark, _, stored = store.contents()  # Another fit finished first, so start from that.
 
 
@@ -103,7 +104,7 @@ def _contents(store: Store, must_exist: bool) -> tuple[Mark, Facts, list[Example
 
 def _respelt(blocks: Sequence[Block], labels: set[str]) -> list[Block]:
     """Spell the examples' labels as the model does."""
-    spelling = cache(partial(known_name, labels=labels))
+    spelling = Spellings(sorted(labels))
     return [
         block._replace(examples=[e._replace(label=spelling(e.label)) for e in block.examples])
         for block in blocks

@@ -11,7 +11,7 @@ from textdwv.arrays import Ints
 from textdwv.text.document import Document
 from textdwv.vectors.postings import Postings
 from textdwv.vectors.sketch import BINS, MIN_BINS, as_rows, resemblance, sketches
-from textdwv.vectors.views import Counts
+from textdwv.vectors.views import Counts, wording
 
 NEAR_COPY = 0.55  # The share of words and word pairs in common.
 SURE_COPY = 0.9  # For spam with another sender and subject: a shared footer can reach the first.
@@ -21,8 +21,8 @@ _REPLY = re.compile(r"\s*(?:re|fwd?|aw|wg|sv|tr|rv)\s*:", re.IGNORECASE)
 
 
 def fingerprints(documents: Sequence[Document], counts: Counts) -> Ints:
-    """Return a sketch of the first view, followed by hashes of the sender and the subject."""
-    result = sketches(next(iter(counts.values())))
+    """Return a sketch of the wording, followed by hashes of the sender and the subject."""
+    result = sketches(wording(counts))
     # A reply or forward quotes a message, but is no copy of it.
     replies = [bool(_REPLY.match(document.subject)) for document in documents]
     result[replies] *= 40503  # An odd factor gives other sketches, and keeps 0 as 0.

@@ -5,17 +5,17 @@ from itertools import product
 
 import numpy as np
 
-from textdwv.arrays import Floats
-from textdwv.ensemble.combiners import member_weights, memberships, rank_weights, tally
+from textdwv.ensemble.combiners import shares, support
 from textdwv.labels import UNSURE
-from textdwv.model.fitting.calibration import INPUTS
 from textdwv.model.scoring import verdicts
+from textdwv.model.scoring.evidence import INPUTS
 from textdwv.model.scoring.scorer import Assessment, Scorer
 from textdwv.model.scoring.trust import MIN_TRUST
 from textdwv.model.scoring.verdicts import Judge, Result
 from textdwv.model.scoring.words import Word, telling_words
 from textdwv.model.storage.store import Store
 from textdwv.text.document import Document
+from textdwv.vectors.views import applying
 
 EXCERPT = 120
 
@@ -114,25 +114,21 @@ def _reason(scorer: Scorer, assessment: Assessment, result: Result, threshold: f
     return f"The evidence is mixed. {figures}"
 
 
-def _views(assessment: Assessment, document: Document) -> list[str]:
-    return [name for name in assessment.findings if document.is_mail or name != "headers"]
-
-
 def _neighbours(
     store: Store, scorer: Scorer, assessment: Assessment, document: Document, top: int
 ) -> list[Neighbour]:
-    panel = scorer.panel
+    ensemble = scorer.ensemble
     cosines = np.mean(
         [
-            panel.similarities(name, panel.queries(name, assessment.counts))[0]
-            for name in _views(assessment, document)
+            ensemble.similarities(name, ensemble.queries(name, assessment.counts))[0]
+            for name in applying(assessment.findings, document.is_mail)
         ],
         axis=0,
     )
-    cosines[scorer.labels[panel.examples] < 0] = 0
+    cosines[scorer.labels[ensemble.examples] < 0] = 0
     neighbours = []
     for column in np.argsort(-cosines, kind="stable")[: min(top, np.count_nonzero(cosines))]:
-        row = panel.examples[column]
+        row = ensemble.examples[column]
         id = scorer.ids[row].decode()
         example = store.example(id)
         shown = example.document() if example else Document(id, "")
@@ -147,15 +143,17 @@ def _neighbours(
 
 
 def _votes(scorer: Scorer, assessment: Assessment, document: Document, combiner: str) -> list[Vote]:
-    views = _views(assessment, document)
-    distances, alphas = scorer.voters(assessment.findings, document.is_mail)
-    if combiner == "learned":
-        shares = _shares("inverse", distances.reshape(len(views), -1, distances.shape[2]), alphas)
-    else:
-        shares = _shares(combiner, distances, alphas)
+    views = applying(assessment.findings, document.is_mail)
+    distances, alphas = scorer.ensemble.voters(assessment.findings, document.is_mail)
+    ballots = distances
+    if combiner == "learned":  # Each view votes by itself.
+        combiner, ballots = "inverse", distances.reshape(len(views), -1, distances.shape[2])
+    given_by = shares(support(combiner, ballots, "cosine", alphas).reshape(len(ballots), -1))
     per_view = distances.shape[1] // len(views)
     votes = []
-    for voter, (found, given) in enumerate(zip(distances[0], np.vstack(list(shares)), strict=True)):
+    for voter, (found, given) in enumerate(
+        zip(distances[0], given_by.reshape(distances.shape[1:]), strict=True)
+    ):
         decided = np.count_nonzero(found == found.min()) == 1
         label = scorer.classes[found.argmin()] if decided else None
         view, member = divmod(voter, per_view)
@@ -165,23 +163,11 @@ def _votes(scorer: Scorer, assessment: Assessment, document: Document, combiner:
     return votes
 
 
-def _shares(combiner: str, distances: Floats, alphas: Floats) -> Floats:
-    """Return what each member adds to each class's share; shape (ballots, members, classes)."""
-    if combiner in ("fuzzy-max", "owa"):
-        support = memberships(distances, "cosine")
-        support = support * rank_weights(support) if combiner == "owa" else support
-    else:
-        weights = member_weights(combiner, distances, alphas).reshape(-1, 1)
-        support = tally(distances.reshape(len(weights), 1, -1), weights).reshape(distances.shape)
-    support = np.where(support.any(axis=(1, 2), keepdims=True), support, 1)
-    return support / support.sum(axis=(1, 2), keepdims=True)
-
-
 def _terms(assessment: Assessment, document: Document, best: int, second: int) -> list[Term]:
     leads = assessment.inputs[0, best] - assessment.inputs[0, second]
     names = product(assessment.findings, INPUTS)
     return [
         Term(view, name, float(lead), float(weight))
         for (view, name), lead, weight in zip(names, leads, assessment.weights[0], strict=True)
-        if view in _views(assessment, document)
+        if view in applying(assessment.findings, document.is_mail)
     ]

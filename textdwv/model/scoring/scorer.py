@@ -1,21 +1,20 @@
 """A fit, brought up to date with the lessons since, that scores documents."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from textdwv.allocation import keep_freed_memory
 from textdwv.arrays import Floats
 from textdwv.ensemble.combiners import combine
 from textdwv.ensemble.learned import probabilities
 from textdwv.ensemble.members import Members
 from textdwv.labels import SPAM
 from textdwv.model.fitting.blocks import Block
-from textdwv.model.fitting.calibration import INPUTS, Calibration, Evidence
-from textdwv.model.fitting.fit import Fit
 from textdwv.model.scoring.copies import WIDTH, Copy, Lessons
-from textdwv.model.scoring.panel import Findings, Panel, View
+from textdwv.model.scoring.evidence import INPUTS, Evidence
+from textdwv.model.scoring.fit import Calibration, Fit
+from textdwv.model.scoring.text_ensemble import Findings, FittedView, TextEnsemble
 from textdwv.model.scoring.trust import MIN_TRUST, familiarity
 from textdwv.model.settings import Settings
 from textdwv.text.document import Document
@@ -50,7 +49,6 @@ class Scorer:
         lessons: Sequence[Block] = (),
     ) -> None:
         """``changed`` names every example changed since the fit; ``lessons`` are those kept."""
-        keep_freed_memory()
         self.settings = settings
         self.fit = fit = fit or _blank(settings)
         examples = [example for block in lessons for example in block.examples]
@@ -61,7 +59,7 @@ class Scorer:
             np.where(withdrawn, -1, fit.labels),
             np.array([self.classes.index(example.label) for example in examples], int),
         )
-        self.panel = self._updated_panel(lessons) if changed else fit.panel
+        self.ensemble = self._updated_ensemble(lessons) if changed else fit.ensemble
         taught = np.append(fit.taught, np.ones(len(examples), bool)) & (self.labels >= 0)
         self.lessons = None
         if len(rows := taught.nonzero()[0]):
@@ -70,8 +68,8 @@ class Scorer:
             self.lessons = Lessons(self.ids, self.labels, prints, rows, spam)
 
     def assess(self, documents: Sequence[Document], combiner: str) -> Assessment:
-        counts = count_views(documents, list(self.panel.views))
-        findings = self.panel.examine(counts)
+        counts = count_views(documents, list(self.ensemble.views))
+        findings = self.ensemble.examine(counts)
         evidence, calibration = Evidence.of(findings, self.classes), self.fit.calibration
         limits = calibration.usual_limits
         familiar = familiarity(list(findings), evidence.known, evidence.nearest, limits)
@@ -92,46 +90,38 @@ class Scorer:
                     scores[row, self.labels[copy.example]] += 1 - COPY_DOUBT
         return Assessment(counts, findings, familiar, inputs, weights, copies, scores)
 
-    def voters(self, findings: Mapping[str, Findings], is_mail: bool) -> tuple[Floats, Floats]:
-        """Return the distances and static weights of the members of every view that applies."""
-        applies = [is_mail or name != "headers" for name in findings]
-        distances = [
-            found.distances for found, use in zip(findings.values(), applies, strict=True) if use
-        ]
-        return np.concatenate(distances, axis=1), self.panel.alphas[applies].ravel()
-
     def _voted(
         self, documents: Sequence[Document], findings: dict[str, Findings], combiner: str
     ) -> Floats:
         scores = np.empty((len(documents), len(self.classes)))
         for is_mail, rows in _by_kind(documents):
-            distances, alphas = self.voters(findings, is_mail)
+            distances, alphas = self.ensemble.voters(findings, is_mail)
             scores[rows] = combine(combiner, distances[rows], "cosine", alphas)
         return scores
 
-    def _updated_panel(self, lessons: Sequence[Block]) -> Panel:
+    def _updated_ensemble(self, lessons: Sequence[Block]) -> TextEnsemble:
         """Deal the lessons out among the members, and take the withdrawn examples out.
 
         A lesson given to every member would outvote the fitted examples on merely similar mail.
         """
-        panel = self.fit.panel
-        first = len(panel.examples)
-        examples = np.append(panel.examples, np.arange(len(self.fit.ids), len(self.ids)))
+        ensemble = self.fit.ensemble
+        first = len(ensemble.examples)
+        examples = np.append(ensemble.examples, np.arange(len(self.fit.ids), len(self.ids)))
         labels = self.labels[examples]
-        samples = panel.members.samples()
+        samples = ensemble.members.samples()
         recent = np.arange(first, len(examples))
         samples = [
             np.append(sample[labels[sample] >= 0], recent[member :: len(samples)])
             for member, sample in enumerate(samples)
         ]
-        views = dict(panel.views)
+        views = dict(ensemble.views)
         if lessons:
             counts = stack_counts([block.counts for block in lessons])
             for name, view in views.items():
-                taught = Postings.of(panel.queries(name, counts), first)
+                taught = Postings.of(ensemble.queries(name, counts), first)
                 views[name] = view._replace(postings=(*view.postings, taught))
         members = Members.group(samples, labels, len(self.classes))
-        return panel._replace(views=views, examples=examples, members=members)
+        return ensemble._replace(views=views, examples=examples, members=members)
 
 
 def _by_kind(documents: Sequence[Document]) -> list[tuple[bool, list[int]]]:
@@ -145,11 +135,11 @@ def _by_kind(documents: Sequence[Document]) -> list[tuple[bool, list[int]]]:
 def _blank(settings: Settings) -> Fit:
     """Return the fit of a model that has not been fitted: it knows and trusts nothing."""
     none = np.zeros(0, np.intp)
-    view = View(Weighting(Vocabulary.of(none), *np.ones((2, 1), np.float32)), None, ())
+    view = FittedView(Weighting(Vocabulary.of(none), *np.ones((2, 1), np.float32)), None, ())
     views = dict.fromkeys(settings.recipe.views, view)
     members = Members(none, np.zeros((settings.members, 0), np.intp))
     alphas = np.ones((len(views), settings.members))
-    panel = Panel(views, settings.recipe.kept_features, none, members, alphas)
+    ensemble = TextEnsemble(views, settings.recipe.kept_features, none, members, alphas)
     calibration = Calibration(np.ones((2, len(views) * len(INPUTS))), np.ones(len(views)), 0.0)
     prints = np.zeros((0, WIDTH), np.uint16)
-    return Fit((), panel, calibration, none.astype("S"), none, none.astype(bool), prints)
+    return Fit((), ensemble, calibration, none.astype("S"), none, none.astype(bool), prints)

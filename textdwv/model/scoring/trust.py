@@ -11,6 +11,8 @@ import numpy as np
 from textdwv.arrays import Floats, Ints
 from textdwv.labels import SPAM
 from textdwv.vectors.rows import Rows
+from textdwv.vectors.view import View
+from textdwv.vectors.views import VIEWS
 
 MIN_TRUST = 0.001  # Enough to keep the order of the labels.
 HALF_TRUST_EXAMPLES = 2
@@ -20,7 +22,6 @@ MIN_LIMIT = 0.1
 STEEPNESS = 6  # Three quarters of the usual limit leave a sixth of the trust.
 NEAR, VERY_NEAR = 0.5, 0.8  # Between these cosines, an example vouches for a query more and more.
 BY_CHANCE, SIMILAR = 0.08, 0.25  # Usual cosines of the nearest example: unrelated text, and mail.
-SLACK = {"headers": 20}  # Unknown features added in thought: a few bare fields prove little.
 
 
 def maturity(sizes: Mapping[str, int]) -> float:
@@ -35,10 +36,10 @@ def maturity(sizes: Mapping[str, int]) -> float:
     return min(second / (second + HALF_TRUST_EXAMPLES), by_wanted)
 
 
-def known_share(view: str, counts: Rows, slots: Ints) -> Floats:
+def known_share(view: View, counts: Rows, slots: Ints) -> Floats:
     """Return the share of each row's term frequencies that the vocabulary has; NaN if empty."""
     totals = counts.sums(counts.values)
-    totals = np.where(totals > 0, totals + SLACK.get(view, 0), np.nan)
+    totals = np.where(totals > 0, totals + view.slack, np.nan)
     return counts.sums(counts.values * (slots > 0)) / totals
 
 
@@ -51,16 +52,17 @@ def usual_limits(known: Floats) -> Floats:
 def familiarity(views: Sequence[str], known: Floats, nearest: Floats, limits: Floats) -> Floats:
     """Return, from 0 to 1, how familiar each query is in its most familiar view.
 
-    The arrays have shape (queries, views), and NaN marks an empty view. Grams are known in any
-    text of a known script, so they can only object: then not even the headers count. A model of
-    mail has seen only one mailbox's text, so known words count only beside a similar example.
+    The arrays have shape (queries, views), and NaN marks an empty view. A view that does not vouch
+    can only object, and then no other counts. A model of mail has seen only one mailbox's text, so
+    known words count only beside a similar example.
     """
     shares = np.minimum(known / limits, 1) ** STEEPNESS
     familiar = np.maximum(shares, np.clip((nearest - NEAR) / (VERY_NEAR - NEAR), 0, 1))
-    if "headers" in views:
-        familiar[:, 0] *= np.clip((nearest[:, 0] - BY_CHANCE) / (SIMILAR - BY_CHANCE), 0, 1)
-    others = [column for column, view in enumerate(views) if view != "grams"]
-    best = np.fmax.reduce(familiar[:, others], axis=1, initial=0)
-    if "grams" in views:
-        best = np.fmin(best, familiar[:, views.index("grams")])
+    declared = [VIEWS[name] for name in views]
+    if any(view.mail_only for view in declared):
+        words = [view.wording for view in declared]
+        familiar[:, words] *= np.clip((nearest[:, words] - BY_CHANCE) / (SIMILAR - BY_CHANCE), 0, 1)
+    vouching = np.array([view.vouches for view in declared])
+    best = np.fmax.reduce(familiar[:, vouching], axis=1, initial=0)
+    best = np.fmin(best, np.fmin.reduce(familiar[:, ~vouching], axis=1, initial=1))
     return np.maximum(best, MIN_TRUST)

@@ -8,7 +8,7 @@ from textdwv.arrays import Floats
 from textdwv.model.scoring.scorer import Scorer
 from textdwv.text.document import Document
 from textdwv.vectors.rows import Rows
-from textdwv.vectors.views import Counts, feature_names
+from textdwv.vectors.views import VIEWS, Counts
 
 WORDS_PER_SIDE = 8
 
@@ -28,7 +28,8 @@ def telling_words(
 ) -> list[Word]:
     words = []
     for view in counts:
-        if not (names := feature_names(document, view)):
+        naming = VIEWS[view].feature_names
+        if not naming or not (names := naming(document)):
             continue
         vector, parts = _parts(scorer, view, counts, best, second)
         for label, pulls in ((best, parts), (second, -parts)):
@@ -45,15 +46,15 @@ def _parts(
 
     The lead is the prototypes' if the view has them, and otherwise that of the nearest examples.
     """
-    panel = scorer.panel
-    view = panel.views[name]
+    ensemble = scorer.ensemble
+    view = ensemble.views[name]
     if view.prototypes:
         vector, slots = view.weighting.apply(counts[name])
         columns = view.prototypes.weights[slots] * view.prototypes.step
         weights = view.prototypes.by_class(columns, len(scorer.classes), absent=0)
         return vector, vector.values * (weights[:, best] - weights[:, second])
-    vector = panel.queries(name, counts)
-    products = panel.similarities(name, vector._replace(edges=np.arange(len(vector.values) + 1)))
-    labels, cosines = scorer.labels[panel.examples], products.sum(axis=0)
+    vector = ensemble.queries(name, counts)
+    products = ensemble.similarities(name, vector._replace(edges=np.arange(len(vector.values) + 1)))
+    labels, cosines = scorer.labels[ensemble.examples], products.sum(axis=0)
     ours, theirs = (np.where(labels == label, cosines, -1).argmax() for label in (best, second))
     return vector, products[:, ours] - products[:, theirs]

@@ -1,24 +1,9 @@
-"""A fit as JSON and plain arrays. Reading one builds only the records named here: no pickle."""
+"""Records as JSON objects, by their fields' names, and plain arrays. There is no pickle."""
 
-from typing import Any
+from types import UnionType
+from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
-
-from textdwv.ensemble.members import Members
-from textdwv.model.fitting.calibration import Calibration
-from textdwv.model.fitting.fit import Fit
-from textdwv.model.scoring.panel import Panel, View
-from textdwv.model.scoring.prototypes import Prototypes
-from textdwv.vectors.postings import Postings
-from textdwv.vectors.vocabulary import Vocabulary
-from textdwv.vectors.weighting import Weighting
-
-_RECORDS: dict[str, Any] = {
-    record.__name__: record
-    for record in (
-        Fit, Panel, View, Weighting, Vocabulary, Prototypes, Postings, Members, Calibration
-    )
-}  # fmt: skip
 
 
 def encode(value: Any, arrays: list[memoryview]) -> Any:
@@ -26,27 +11,30 @@ def encode(value: Any, arrays: list[memoryview]) -> Any:
     if isinstance(value, np.ndarray):
         arrays.append(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)
         return {"array": [len(arrays) - 1, value.dtype.str, value.shape, _checksum(arrays[-1])]}
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
     if isinstance(value, dict):
-        return {"dict": {name: encode(item, arrays) for name, item in value.items()}}
-    if isinstance(value, tuple):
-        return {type(value).__name__: [encode(item, arrays) for item in value]}
-    return value
+        return {name: encode(item, arrays) for name, item in value.items()}
+    return [encode(item, arrays) for item in value] if isinstance(value, tuple) else value
 
 
-def decode(data: Any, arrays: list[bytes]) -> Any:
-    """Undo `encode`. Damaged input raises ValueError, LookupError or TypeError."""
+def decode(kind: Any, data: Any, arrays: list[bytes]) -> Any:
+    """Build a value of this type. Damaged input raises ValueError, LookupError or TypeError."""
+    origin, parts = get_origin(kind) or kind, get_args(kind)
+    if isinstance(data, list):
+        return tuple(decode(parts[0], item, arrays) for item in data)
     if not isinstance(data, dict):
         return data
-    [(kind, content)] = data.items()
-    if kind == "array":
-        number, dtype, shape, checksum = content
+    if origin in (Union, UnionType):  # The record that has these fields, or else the first type.
+        fitting = (part for part in parts if data.keys() <= set(getattr(part, "_fields", ())))
+        return decode(next(fitting, parts[0]), data, arrays)
+    if origin is np.ndarray:
+        number, dtype, shape, checksum = data["array"]
         if _checksum(arrays[number]) != checksum:
             raise ValueError("wrong checksum")
         return np.frombuffer(arrays[number], dtype).reshape(shape)
-    if kind == "dict":
-        return {name: decode(item, arrays) for name, item in content.items()}
-    items = [decode(item, arrays) for item in content]
-    return tuple(items) if kind == "tuple" else _RECORDS[kind](*items)
+    hints = dict.fromkeys(data, parts[1]) if origin is dict else get_type_hints(kind)
+    return origin(**{name: decode(hints[name], item, arrays) for name, item in data.items()})
 
 
 def _checksum(data: bytes | memoryview) -> int:

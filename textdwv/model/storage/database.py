@@ -128,35 +128,31 @@ def create(path: str) -> None:
     """Make an empty, private model unless there is a file. It appears whole or not at all."""
     if exists(path):
         return
-    import fcntl
+    from filelock import FileLock
 
     folder = os.path.dirname(path)
     draft = os.path.join(folder, ".textdwv-draft")
     try:
         os.makedirs(folder, mode=0o700, exist_ok=True)
-        lock = os.open(folder, os.O_RDONLY)
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX)  # Several first lessons may arrive at once.
-            if not exists(path):
-                # A deleted model's journal would be replayed into the new one.
-                for leftover in (draft, f"{path}-wal", f"{path}-shm"):
-                    with suppress(FileNotFoundError):
-                        os.remove(leftover)
-                os.close(os.open(draft, os.O_CREAT | os.O_EXCL, 0o600))
-                with closing(sqlite3.connect(draft)) as connection:
-                    connection.execute("PRAGMA journal_mode = OFF")
-                    connection.executescript(f"{_SCHEMA} PRAGMA journal_mode = WAL")
-                os.replace(draft, path)
-                os.fsync(lock)
-        finally:
-            os.close(lock)
+        with FileLock(f"{draft}.lock"):  # Several first lessons may arrive at once.
+            if exists(path):
+                return
+            # A deleted model's journal would be replayed into the new one.
+            for leftover in (draft, f"{path}-wal", f"{path}-shm"):
+                with suppress(FileNotFoundError):
+                    os.remove(leftover)
+            os.close(os.open(draft, os.O_CREAT | os.O_EXCL, 0o600))
+            with closing(sqlite3.connect(draft)) as connection:
+                connection.execute("PRAGMA journal_mode = OFF")
+                connection.executescript(f"{_SCHEMA} PRAGMA journal_mode = WAL")
+            os.replace(draft, path)
     except (OSError, sqlite3.Error) as error:
         raise _explained(path, error, writing=True) from error
 
 
 def _connect(path: str, mode: str) -> sqlite3.Connection:
     address = f"file:{path.translate(_ESCAPES)}?{mode}"
-    connection = sqlite3.connect(address, WAIT_SECONDS, isolation_level=None, uri=True)
+    connection = sqlite3.connect(address, timeout=WAIT_SECONDS, isolation_level=None, uri=True)
     try:
         if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
             raise _no_model(path)

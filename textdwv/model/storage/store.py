@@ -22,7 +22,7 @@ class Mark(NamedTuple):
     change: int = 0
 
 
-class State(NamedTuple):
+class Snapshot(NamedTuple):
     mark: Mark
     facts: Facts
     arrays: list[bytes]  # Left empty if the caller has this fit already.
@@ -33,7 +33,7 @@ class Store:
     def __init__(self, database: Database) -> None:
         self.database = database
 
-    def state(self, known_fit: str | None = None) -> State:
+    def state(self, known_fit: str | None = None) -> Snapshot:
         """Return what classifying needs."""
         with self.database.reading() as db:
             facts = _facts(db)
@@ -46,7 +46,7 @@ class Store:
                 f"SELECT {_COLUMNS} FROM changes LEFT JOIN examples USING (id) ORDER BY number"
             )
             changed = {row[0]: None if row[1] is None else Example(*row) for row in rows}
-            return State(_mark(db, facts), facts, arrays, changed)
+            return Snapshot(_mark(db, facts), facts, arrays, changed)
 
     def contents(self) -> tuple[Mark, Facts, list[Example]]:
         """Return what fitting needs."""

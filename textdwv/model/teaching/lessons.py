@@ -1,12 +1,13 @@
 """Teach examples, and refit as the changes add up. Teaching needs no NumPy."""
 
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from textdwv.errors import InputError, ModelError
-from textdwv.labels import canonical
+from textdwv.labels import Spellings
+from textdwv.model.settings import ENOUGH_EXAMPLES
 from textdwv.model.storage import database
 from textdwv.model.storage.examples import Example
 from textdwv.model.storage.store import Store
@@ -15,7 +16,6 @@ from textdwv.text.document import Document
 if TYPE_CHECKING:
     from subprocess import Popen
 
-ENOUGH_EXAMPLES = 5  # Of a label, before a fit can make more of them than their copies.
 MIN_CHANGES = 25
 MAX_CHANGES = 100  # Every reader vectorises the changes anew, so they must stay few.
 CHANGED_SHARE = 0.1
@@ -27,17 +27,6 @@ def teachable(document: Document) -> bool:
     return bool(document.text.strip() or document.headers or document.attachments)
 
 
-def known_name(label: str, labels: Collection[str]) -> str:
-    """Return the spelling that a model with these labels has for a label.
-
-    >>> known_name("receipts", ["ham", "Receipts"]), known_name("Junk", ["ham"])
-    ('Receipts', 'spam')
-    """
-    label = canonical(label)
-    alike = (known for known in labels if known.casefold() == label.casefold())
-    return label if label in labels else next(alike, label)
-
-
 def learn(
     store: Store, documents: Sequence[Document], label: str, jobs: int = 1, any_kind: bool = False
 ) -> int:
@@ -45,7 +34,7 @@ def learn(
 
     ``any_kind`` lets a few plain texts into a model of mail, or the reverse.
     """
-    label = known_name(label, store.labels())
+    label = Spellings(store.labels())(label)
     for document in documents:
         if not teachable(document):
             name = document.source or "The document"

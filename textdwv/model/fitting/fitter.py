@@ -1,4 +1,4 @@
-"""Fit the panel, and the combiner on the panel's held-out findings."""
+"""Fit the ensemble, and the combiner on the ensemble's held-out findings."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,41 +6,31 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from textdwv.arrays import Bools, Ints
+from textdwv.arrays import Ints
 from textdwv.labels import SPAM
 from textdwv.model.fitting.blocks import Block
-from textdwv.model.fitting.calibration import Calibration, Evidence, HeldOut
+from textdwv.model.fitting.calibration import HeldOut, calibrate
 from textdwv.model.fitting.duplicates import duplicate_groups
+from textdwv.model.fitting.ensemble import fit_ensemble
 from textdwv.model.fitting.padding import padded_spam
-from textdwv.model.scoring.panel import Panel
+from textdwv.model.scoring.evidence import Evidence
+from textdwv.model.scoring.fit import Fit
 from textdwv.model.scoring.prototypes import load_svm
+from textdwv.model.scoring.text_ensemble import TextEnsemble
 from textdwv.model.scoring.trust import maturity
-from textdwv.model.settings import Recipe, Settings
+from textdwv.model.settings import ENOUGH_EXAMPLES, Recipe, Settings
 from textdwv.model.storage.examples import Example
-from textdwv.model.teaching.lessons import ENOUGH_EXAMPLES
 from textdwv.parallel import ordered_map
 from textdwv.vectors.rows import Scattered
 from textdwv.vectors.sketch import BINS
-from textdwv.vectors.views import BATCH, Counts, count_views, take_counts
+from textdwv.vectors.views import BATCH, Counts, applying, count_views, take_counts
 
 FOLDS = 4
 ENOUGH_HELD_OUT = 4000  # A dozen weights need no more, so large sets run fewer folds.
 
 
-class Fit(NamedTuple):
-    """Everything that is derived from the examples. The last four fields have a row for each."""
-
-    classes: tuple[str, ...]
-    panel: Panel
-    calibration: Calibration
-    ids: np.ndarray
-    labels: Ints
-    taught: Bools
-    fingerprints: Ints
-
-
 class Fitter(NamedTuple):
-    """Fits panels on one set of examples."""
+    """Fits ensembles on one set of examples."""
 
     examples: Sequence[Example]
     classes: Sequence[str]
@@ -50,37 +40,39 @@ class Fitter(NamedTuple):
     settings: Settings
     recipe: Recipe
 
-    def run(self, jobs: int = 1) -> tuple[Panel, HeldOut]:
-        """Return the panel of all examples, and other panels' evidence on held-out ones."""
+    def run(self, jobs: int = 1) -> tuple[TextEnsemble, HeldOut]:
+        """Return the ensemble of all examples, and other ensembles' evidence on held-out ones."""
         if self.recipe.prototypes:
             load_svm()  # Once, before the workers fork.
         tasks = [None, *_folds(self.labels, self.fingerprints[:, :BINS], self.settings.seed)]
-        [panel], *folds = ordered_map(self._task, tasks, jobs)
+        [ensemble], *folds = ordered_map(self._task, tasks, jobs)
         batches = [batch for fold in folds for batch in fold]
         if batches:
-            return panel, HeldOut.joined(batches)
+            return ensemble, HeldOut.joined(batches)
         # Every class has one example, so there is nothing to calibrate on.
-        return panel, HeldOut.joined([self._held_out(panel, np.arange(1))], limit=0)
+        return ensemble, HeldOut.joined([self._held_out(ensemble, np.arange(1))], limit=0)
 
     def _task(self, held: Ints | None) -> list[Any]:
-        """Return the panel of every example, or the batches of evidence on ``held``."""
+        """Return the ensemble of every example, or the batches of evidence on ``held``."""
         rows = np.setdiff1d(np.arange(len(self.labels)), () if held is None else held)
-        panel = Panel.fit(self.counts, self.labels, rows, self.settings, self.recipe)
+        ensemble = fit_ensemble(self.counts, self.labels, rows, self.settings, self.recipe)
         if held is None:
-            return [panel]
-        batches = [self._held_out(panel, b) for b in np.split(held, range(BATCH, len(held), BATCH))]
-        if "headers" in self.counts and (padded := padded_spam([self.examples[r] for r in held])):
-            evidence = self._evidence(panel, count_views(padded, list(self.counts)))
+            return [ensemble]
+        batches = [
+            self._held_out(ensemble, b) for b in np.split(held, range(BATCH, len(held), BATCH))
+        ]
+        if self.examples[0].is_mail and (padded := padded_spam([self.examples[r] for r in held])):
+            evidence = self._evidence(ensemble, count_views(padded, list(self.counts)))
             labels = np.full(len(padded), self.classes.index(SPAM))
             batches.append(HeldOut(evidence, labels, np.ones(len(padded), bool)))
         return batches
 
-    def _held_out(self, panel: Panel, rows: Ints) -> HeldOut:
-        evidence = self._evidence(panel, take_counts(self.counts, rows))
+    def _held_out(self, ensemble: TextEnsemble, rows: Ints) -> HeldOut:
+        evidence = self._evidence(ensemble, take_counts(self.counts, rows))
         return HeldOut(evidence, self.labels[rows], np.zeros(len(rows), bool))
 
-    def _evidence(self, panel: Panel, counts: Counts) -> Evidence:
-        return Evidence.of(panel.examine(counts), self.classes)
+    def _evidence(self, ensemble: TextEnsemble, counts: Counts) -> Evidence:
+        return Evidence.of(ensemble.examine(counts), self.classes)
 
 
 def _folds(labels: Ints, sketches: Ints, seed: int) -> list[Ints]:
@@ -114,17 +106,18 @@ def fit_blocks(
     has_mail = any(example.is_mail for example in examples)
     counts = {
         view: Scattered([block.counts[view] for block in blocks], order)
-        for view in recipe.views
-        if has_mail or view != "headers"
+        for view in applying(recipe.views, has_mail)
     }
     prints = np.concatenate([block.fingerprints for block in blocks])[order]
-    panel, held_out = Fitter(examples, classes, labels, prints, counts, settings, recipe).run(jobs)
+    ensemble, held_out = Fitter(examples, classes, labels, prints, counts, settings, recipe).run(
+        jobs
+    )
     sizes = Counter(example.label for example in examples)
     young = taught.all() and sum(size >= ENOUGH_EXAMPLES for size in sizes.values()) < 2
     return Fit(
         tuple(classes),
-        panel,
-        Calibration.fit(list(counts), held_out, 0.0 if young else maturity(sizes)),
+        ensemble,
+        calibrate(list(counts), held_out, 0.0 if young else maturity(sizes)),
         np.array([example.id for example in examples], "S"),
         labels,
         taught,

@@ -1,0 +1,98 @@
+"""The fitted views and their members: everything that looks at a document before the combiner."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from textdwv.arrays import Floats, Ints
+from textdwv.ensemble.members import Members
+from textdwv.model.scoring.prototypes import Prototypes
+from textdwv.model.scoring.trust import known_share
+from textdwv.vectors.postings import Postings
+from textdwv.vectors.rows import Rows
+from textdwv.vectors.views import VIEWS, Counts, applying
+from textdwv.vectors.weighting import Weighting
+
+BLOCK_CELLS = 1 << 19  # Similarities held at once, so that they stay in the processor's cache.
+ROUNDING = 1e-6  # Smaller distances are rounding, and mean equal vectors.
+
+
+class FittedView(NamedTuple):
+    weighting: Weighting
+    prototypes: Prototypes | None
+    postings: tuple[Postings, ...]  # The fitted examples, then any taught since.
+
+    def pruned(self, vectors: Rows, slots: Ints, kept_features: int | None) -> Rows:
+        """Keep the heaviest features for the search, with their rarity counted once more.
+
+        The prototypes judge by common features, and the members add the most on rare ones.
+        """
+        if not kept_features:
+            return vectors
+        values = vectors.values * self.weighting.rarities.take(slots)
+        return Rows(vectors.edges, vectors.features, values).heaviest(kept_features).unit()
+
+
+class Findings(NamedTuple):
+    """What one view makes of a batch of queries."""
+
+    distances: Floats  # To each member's nearest example; shape (queries, members, classes).
+    margins: Floats  # From the prototypes; shape (queries, classes).
+    known: Floats  # The share of each query's term frequencies that the vocabulary has, or NaN.
+
+
+class TextEnsemble(NamedTuple):
+    """Every view has the same members. Their rows are columns, which ``examples`` names."""
+
+    views: dict[str, FittedView]
+    kept_features: int | None
+    examples: Ints
+    members: Members
+    alphas: Floats  # Each member's static weight; shape (views, members).
+
+    def examine(self, counts: Counts) -> dict[str, Findings]:
+        n_classes = self.members.counts.shape[1]
+        findings = {}
+        for name, view in self.views.items():
+            rows = counts[name]
+            vectors, slots = view.weighting.apply(rows)
+            findings[name] = Findings(
+                self.search(name, view.pruned(vectors, slots, self.kept_features)),
+                view.prototypes.margins(vectors, slots, n_classes)
+                if view.prototypes
+                else np.zeros((rows.n_rows, n_classes)),
+                known_share(VIEWS[name], rows, slots),
+            )
+        return findings
+
+    def queries(self, name: str, counts: Counts) -> Rows:
+        """Return the vectors that a view's members compare."""
+        view = self.views[name]
+        return view.pruned(*view.weighting.apply(counts[name]), self.kept_features)
+
+    def similarities(self, name: str, queries: Rows) -> Floats:
+        """Return cosines of shape (queries, columns)."""
+        result = np.zeros((queries.n_rows, len(self.examples)), np.float32)
+        for postings in self.views[name].postings:
+            postings.add_products(queries, result)
+        return result
+
+    def search(self, name: str, queries: Rows, left_out: Ints | None = None) -> Floats:
+        """Return cosine distances of shape (queries, members, classes)."""
+        found = []
+        step = max(1, BLOCK_CELLS // max(1, len(self.examples)))
+        for start in range(0, queries.n_rows, step):
+            cosines = self.similarities(name, queries.between(start, start + step))
+            if left_out is not None:
+                cosines[left_out[start : start + step, None] == self.examples] = 0
+            # Positive floats rank as their bits do, and integers compare twice as fast.
+            found.append(self.members.closest(cosines.view(np.int32), absent=0).view(np.float32))
+        distances = 1 - np.concatenate(found, dtype=float)
+        distances[distances < ROUNDING] = 0
+        return distances
+
+    def voters(self, findings: dict[str, Findings], is_mail: bool) -> tuple[Floats, Floats]:
+        """Return the distances and static weights of the members of every view that applies."""
+        names = applying(findings, is_mail)
+        distances = np.concatenate([findings[name].distances for name in names], axis=1)
+        return distances, self.alphas[[name in names for name in findings]].ravel()

@@ -1,0 +1,52 @@
+"""The views of a document's text: its words, its runs of bytes and its stems."""
+
+import numpy as np
+
+from textdwv.vectors import hashing
+from textdwv.vectors.rows import Rows
+from textdwv.vectors.view import Passages, View
+
+HALF_WEIGHT_BYTES = 500  # A word this far into the text counts half: openings say the most.
+PAIR_WEIGHT = 0.5
+GRAM_REACHES = {2: 1500, 3: 400}  # Bytes read for each size. More would let appended text in.
+
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
+
+
+def _words(batch: Passages) -> Rows:
+    words = hashing.words(batch.texts)
+    weights = HALF_WEIGHT_BYTES / (words.offsets.astype(np.float32) + HALF_WEIGHT_BYTES)
+    pairs = hashing.pairs(words), weights * PAIR_WEIGHT
+    return _saturated(hashing.count(len(batch.texts), (words, weights), pairs))
+
+
+def _grams(batch: Passages) -> Rows:
+    starts = [text[: GRAM_REACHES[2]].translate(_DIGITS_TO_ZERO) for text in batch.texts]
+    return _saturated(hashing.count_grams(starts, GRAM_REACHES))
+
+
+def _saturated(counts: Rows) -> Rows:
+    """Let repeats add less and less, as BM25 does."""
+    return counts._replace(values=counts.values / (counts.values + 1))
+
+
+def _stemmed(batch: Passages) -> list[bytes]:
+    from textdwv.vectors.stems import stemmed
+
+    return list(map(stemmed, batch.texts))
+
+
+def _stems(batch: Passages) -> Rows:
+    counts = hashing.count(len(batch.texts), (hashing.words(_stemmed(batch)), 1.0))
+    return counts._replace(values=1 + np.log(counts.values))
+
+
+WORDS = View(
+    _words, (0.8, 2.5, 1.5, 1.5), wording=True,
+    feature_names=lambda document: hashing.word_names(*Passages([document]).texts),
+)  # fmt: skip
+GRAMS = View(_grams, (0.8, 2.5, 0.8, 1.0), vouches=False)  # Any text of a known script has them.
+STEMS = View(
+    _stems, (3.0, 2.5, 0.0, 0.0), presets=("classic",), wording=True,
+    feature_names=lambda document: hashing.word_names(*_stemmed(Passages([document]))),
+)  # fmt: skip

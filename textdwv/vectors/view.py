@@ -1,0 +1,49 @@
+"""What a view declares, and the passage that it reads."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from textdwv.text.document import Document
+from textdwv.text.normalise import fold
+from textdwv.vectors.rows import Rows
+
+MAX_CHARACTERS = 6000  # Reading further changed no corpus's errors.
+
+_OTHER_FILTERS_TAG = re.compile(
+    r"[\[{(*]++ ?(?:\w+ )?spam\b[\d .?%:]*+[\]})*]++:?\s*", re.IGNORECASE
+)
+
+
+def model_text(document: Document) -> str:
+    """Return the start of the subject and body, with disguised spellings undone."""
+    text = document.text[: 4 * MAX_CHARACTERS]  # Invisible characters must not use up the room.
+    if subject := _OTHER_FILTERS_TAG.sub("", document.subject[:1000]):
+        text = f"{subject}\n{text}"
+    return fold(text)[:MAX_CHARACTERS]
+
+
+class Passages:
+    """A batch of documents. Their texts are prepared once, for all the views that read them."""
+
+    def __init__(self, documents: Sequence[Document]) -> None:
+        self.documents = documents
+
+    @cached_property
+    def texts(self) -> list[bytes]:
+        return [model_text(document).encode(errors="replace") for document in self.documents]
+
+
+class View(NamedTuple):
+    """One way to look at documents. The rest of the model asks only what is declared here."""
+
+    frequencies: Callable[[Passages], Rows]  # A row for each document.
+    usual_weights: tuple[float, ...]  # Of the learned combiner's inputs. Small models keep to them.
+    presets: tuple[str, ...] = ("default",)
+    feature_names: Callable[[Document], dict[int, str]] | None = None  # For explanations.
+    mail_only: bool = False
+    wording: bool = False  # Its features are the words, by which near copies are known.
+    vouches: bool = True  # Known features make a document familiar. Otherwise they can only object.
+    slack: float = 0  # Counted as unknown features in every document, so a short one proves little.
+    min_examples: int = 1  # The prototypes leave out features that fewer examples have.
