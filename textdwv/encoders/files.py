@@ -1,0 +1,175 @@
+"""Find an encoder's files, on the model hub or in a folder, and read how it wants to be run.
+
+The layout is that of Sentence Transformers, which ONNX exports of its models keep.
+"""
+
+import json
+import logging
+import os
+import re
+from contextlib import suppress
+from hashlib import file_digest
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from textdwv.errors import InputError, needs_extra
+
+EXAMPLE = "Xenova/all-MiniLM-L6-v2"
+TOKENIZER = "tokenizer.json"
+# By preference. The 8-bit files are over twice as fast, and classify as well.
+GRAPHS = (
+    "onnx/model_quantized.onnx", "onnx/model_quint8_avx2.onnx", "model_quantized.onnx",
+    "onnx/model.onnx", "model.onnx",
+)  # fmt: skip
+MAX_TOKENS = 512  # Attention costs the square of the length, and openings say the most.
+
+_POOLINGS = {
+    "cls_token": "cls", "max_tokens": "max", "mean_tokens": "mean",
+    "mean_sqrt_len_tokens": "mean_sqrt_len_tokens", "weightedmean_tokens": "weightedmean",
+    "lasttoken": "lasttoken",
+}  # fmt: skip
+_CONFIGS = ["*.json", "README.md"]
+_BASE_MODEL = re.compile(r"^base_model:[\s-]*([\w.-]+/[\w.-]+)\s*$", re.MULTILINE)
+
+
+class Export(NamedTuple):
+    """A model in ONNX form, with all that decides its vectors."""
+
+    name: str  # On the hub, or a folder's absolute path.
+    revision: str  # The hub's commit, or a digest of the folder's files.
+    graph: str
+    poolings: tuple[str, ...]
+    prompt: str
+    pools_prompt: bool
+    lower_case: bool
+    max_tokens: int
+    later_layers: bool  # Layers follow the pooling, so the graph must do the pooling itself.
+
+
+def find_export(name: str) -> Export:
+    """Look up a folder, or the newest revision of a hub's model."""
+    path = os.path.expanduser(name)
+    if os.path.isdir(path):
+        folder = configs = Path(path).absolute()
+        name, graph = str(folder), _graph(name, [g for g in GRAPHS if (folder / g).is_file()])
+        _require(name, folder)
+        revision = _digest(folder, graph)
+    elif os.path.isabs(path) or os.path.exists(path) or path.startswith("."):
+        raise InputError(f"The encoder {name} is not a folder. Name one, or a model of the hub.")
+    else:
+        folder = _snapshot(name, None, [TOKENIZER, *_CONFIGS])
+        revision = folder.name
+        fetched = (g for g in GRAPHS if (_snapshot(name, revision, [f"{g}*"]) / g).is_file())
+        graph = _graph(name, fetched)
+        _require(name, folder)
+        configs = folder if (folder / "modules.json").exists() else _original(folder)
+    try:
+        return Export(name, revision, graph, *_usage(folder, configs))
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"The configuration of the encoder {name} is damaged ({error!r}). Fetch it again."
+        ) from error
+
+
+def folder_of(export: Export) -> Path:
+    """Return where the files of this very revision are. Only a missing one is downloaded."""
+    name, wanted = export.name, [export.graph, TOKENIZER]
+    if not os.path.isabs(name):
+        with suppress(InputError):
+            folder = _snapshot(name, export.revision, wanted, local_files_only=True)
+            if all((folder / file).is_file() for file in wanted):
+                return folder
+        return _snapshot(name, export.revision, [f"{export.graph}*", TOKENIZER])
+    if not all(Path(name, file).is_file() for file in wanted):
+        problem = "is missing"
+    elif _digest(Path(name), export.graph) != export.revision:
+        problem = "has changed"
+    else:
+        return Path(name)
+    raise InputError(
+        f"The model's encoder {name} {problem}. Put it back, or run 'textdwv train --encoder NAME'."
+    )
+
+
+def _snapshot(name: str, revision: str | None, patterns: list[str], **options: bool) -> Path:
+    with needs_extra("encoder", "An encoder"):
+        from huggingface_hub import snapshot_download
+        from tqdm import tqdm
+
+    class Quiet(tqdm):
+        def __init__(self, *arguments: Any, **choices: Any) -> None:
+            super().__init__(*arguments, **choices | {"disable": True})
+
+    try:
+        return Path(
+            snapshot_download(
+                name, revision=revision, allow_patterns=patterns, tqdm_class=Quiet, **options
+            )
+        )
+    except Exception as error:  # The hub, its HTTP client and the disk each have their own.
+        logging.getLogger(__name__).debug("Cannot fetch %s", name, exc_info=True)
+        raise InputError(
+            f"Cannot fetch the encoder {name}{f' at revision {revision}' if revision else ''} "
+            f"({type(error).__name__}). Check the name and the network, or name a folder."
+        ) from error
+
+
+def _graph(name: str, present: Any) -> str:
+    if graph := next(iter(present), None):
+        return graph
+    raise InputError(f"The encoder {name} has no model.onnx. Name an ONNX export, as {EXAMPLE} is.")
+
+
+def _require(name: str, folder: Path) -> None:
+    if not (folder / TOKENIZER).is_file():
+        raise InputError(f"The encoder {name} has no {TOKENIZER}. Export its tokenizer with it.")
+
+
+def _digest(folder: Path, graph: str) -> str:
+    digests = []
+    for name in (graph, TOKENIZER):
+        with open(folder / name, "rb") as file:
+            digests.append(file_digest(file, "sha256").hexdigest()[:20])
+    return "".join(digests)
+
+
+def _original(folder: Path) -> Path:
+    """An export often lacks the pooling's files. Its card then names the model that has them."""
+    with suppress(OSError, InputError):
+        if base := _BASE_MODEL.search((folder / "README.md").read_text("utf-8", "replace")):
+            return _snapshot(base[1], None, ["modules.json", "*config*.json"])
+    return folder
+
+
+def _usage(folder: Path, configs: Path) -> tuple[tuple[str, ...], str, bool, bool, int, bool]:
+    """Return the fields of `Export` from ``poolings`` on. Without word, the pooling is the mean."""
+    modules = {m["type"].rpartition(".")[2]: m["path"] for m in _json(configs / "modules.json")}
+    pooling = _json(configs / modules.get("Pooling", "1_Pooling") / "config.json")
+    modes = pooling.get("pooling_mode") or [
+        mode for key, mode in _POOLINGS.items() if pooling.get(f"pooling_mode_{key}")
+    ]
+    modes = (modes,) if isinstance(modes, str) else tuple(modes or ["mean"])
+    if not set(modes) <= set(_POOLINGS.values()):
+        raise ValueError(f"unknown pooling {modes}")
+    general = _json(configs / "config_sentence_transformers.json")
+    prompts = {name.lower(): text for name, text in (general.get("prompts") or {}).items()}
+    names = "classification", (general.get("default_prompt_name") or "").lower(), "query"
+    transformer = _json(configs / "sentence_bert_config.json")
+    length = (
+        transformer.get("max_seq_length")
+        or (_json(folder / TOKENIZER).get("truncation") or {}).get("max_length")
+        or _json(folder / "tokenizer_config.json").get("model_max_length")
+        or MAX_TOKENS
+    )
+    return (
+        modes,
+        next((prompts[name] for name in names if name in prompts), ""),
+        pooling.get("include_prompt", True),
+        transformer.get("do_lower_case", False),
+        int(min(length, MAX_TOKENS)),
+        bool(modules.keys() - {"Transformer", "Pooling", "Normalize"}),
+    )
+
+
+def _json(path: Path) -> Any:
+    return json.loads(path.read_bytes()) if path.is_file() else {}
