@@ -14,6 +14,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """Tests on the public corpora are slow. The rest are the quick tests."""
+    for item in items:
+        if "corpus" in item.fixturenames:
+            item.add_marker("slow")
+
+
 def unavailable(reason):
     """Skip on a developer's machine; CI must have everything."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)

@@ -130,24 +130,29 @@ def create(path: str) -> None:
         return
     from filelock import FileLock
 
-    folder = os.path.dirname(path)
-    draft = os.path.join(folder, ".textdwv-draft")
+    folder, name = os.path.split(path)
+    draft = os.path.join(folder, f".{name}.draft")
     try:
         os.makedirs(folder, mode=0o700, exist_ok=True)
         with FileLock(f"{draft}.lock"):  # Several first lessons may arrive at once.
-            if exists(path):
-                return
-            # A deleted model's journal would be replayed into the new one.
-            for leftover in (draft, f"{path}-wal", f"{path}-shm"):
-                with suppress(FileNotFoundError):
-                    os.remove(leftover)
-            os.close(os.open(draft, os.O_CREAT | os.O_EXCL, 0o600))
-            with closing(sqlite3.connect(draft)) as connection:
-                connection.execute("PRAGMA journal_mode = OFF")
-                connection.executescript(f"{_SCHEMA} PRAGMA journal_mode = WAL")
-            os.replace(draft, path)
+            if not exists(path):
+                # A deleted model's journal would be replayed into the new one.
+                _remove(draft, f"{path}-wal", f"{path}-shm")
+                os.close(os.open(draft, os.O_CREAT | os.O_EXCL, 0o600))
+                with closing(sqlite3.connect(draft)) as connection:
+                    connection.execute("PRAGMA journal_mode = OFF")
+                    connection.executescript(f"{_SCHEMA} PRAGMA journal_mode = WAL")
+                os.replace(draft, path)
+        with suppress(OSError):  # With the model in place, nobody needs the lock.
+            os.remove(f"{draft}.lock")
     except (OSError, sqlite3.Error) as error:
         raise _explained(path, error, writing=True) from error
+
+
+def _remove(*paths: str) -> None:
+    for path in paths:
+        with suppress(FileNotFoundError):
+            os.remove(path)
 
 
 def _connect(path: str, mode: str) -> sqlite3.Connection:
