@@ -68,9 +68,9 @@ def accuracies(dataset: Dataset, split: Split, seed: int) -> tuple[float, Floats
         Settings(resampler=resampler, combiner=combiner, members=size, sample_size=None, seed=seed)
         for combiner, resampler, size in product(COMBINERS, RESAMPLERS, SIZES)
     ]
-    found = dataset.predict(Trial(plain(Settings()), rivals=grid), split)
+    found = dataset.predict(Trial(plain(Settings()), variants=grid), split)
     truth = dataset.labels[split.test]
-    of_grid = (found.rivals == truth[:, None]).mean(axis=0).reshape(len(COMBINERS), -1)
+    of_grid = (found.variants == truth[:, None]).mean(axis=0).reshape(len(COMBINERS), -1)
     return 100 * float(np.mean(found.labels == truth)), 100 * of_grid
 
 
@@ -135,9 +135,9 @@ def text_row(corpus: Path) -> str:
     """Give each combiner's mean errors, and how often it beats and trails majority."""
     suffix = "" if (corpus / "train").exists() else ".jsonl"
     train, test = corpus / f"train{suffix}", corpus / f"test{suffix}"
-    default, nearest, *rivals = evaluate(train, test=test, compare=True, jobs=cores()).comparison
+    default, nearest, *variants = evaluate(train, test=test, compare=True, jobs=cores()).comparison
     errors = {
-        name: np.array([one.errors for one in rivals if one.settings.combiner == name])
+        name: np.array([one.errors for one in variants if one.settings.combiner == name])
         for name in TEXT_COMBINERS
     }
     cells = [corpus.name, f"{nearest.errors:,}"]

@@ -68,7 +68,7 @@ def test_the_options_for_labels_apply(tmp_path):
 )
 def test_texts_beside_numbers_are_texts(tmp_path, content):
     side = read(tmp_path, content)
-    assert side.parts and not side.rows
+    assert side.chunks and not side.rows
 
 
 def test_columns_of_several_tables_match_by_name(tmp_path):

@@ -47,11 +47,11 @@ def test_compared_configurations_get_what_train_gives(texts, message):
     (train, labels), (test, truth) = texts(90, "abc", 0.1), texts(60, "abc", 0.1, seed=1)
     train, test = list(map(message, train)), [*map(message, test[:50]), *test[50:]]
     found = evaluate(train, labels, test=test, test_labels=truth, compare=True)
-    rivals = [one.settings for one in found.comparison[1:]]
-    assert len(rivals) == 1 + 4 * 5 * 10
-    for n in range(0, len(rivals), 23):
-        results = Classifier.train(train, labels, **asdict(rivals[n])).classify(test)
-        assert ["abc"[x] for x in found.predictions.rivals[:, n]] == [r.label for r in results]
+    variants = [one.settings for one in found.comparison[1:]]
+    assert len(variants) == 1 + 4 * 5 * 10
+    for n in range(0, len(variants), 23):
+        results = Classifier.train(train, labels, **asdict(variants[n])).classify(test)
+        assert ["abc"[x] for x in found.predictions.variants[:, n]] == [r.label for r in results]
 
 
 def test_the_baseline_is_plain_nearest_neighbour_and_options_narrow_the_comparison():

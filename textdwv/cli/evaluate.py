@@ -14,7 +14,7 @@ from textdwv.sources.options import ReadOptions
 
 if TYPE_CHECKING:
     from textdwv.evaluation import Evaluation
-    from textdwv.evaluation.summary import Table
+    from textdwv.evaluation.summary import Grid
 
 MAX_CELL = 32
 MATRIX_MARGIN, MATRIX_COLUMN = 24, 5  # About how wide a confusion matrix's names and counts are.
@@ -103,27 +103,27 @@ def _paragraphs(evaluation: "Evaluation") -> list[list[str]]:
     paragraphs = [
         [f"{evaluation.plan.summary}.", f"Settings: {summary.options(evaluation.settings)}"],
         [f"{name:<16}{value:>8}  {remark}" for name, value, remark in summary.headlines(figures)],
-        _lines(summary.label_table(figures)),
-        _lines(summary.confusion_table(figures, (width - MATRIX_MARGIN) // MATRIX_COLUMN)),
+        _lines(summary.label_grid(figures)),
+        _lines(summary.confusion_grid(figures, (width - MATRIX_MARGIN) // MATRIX_COLUMN)),
     ]
     if evaluation.comparison:
-        paragraphs += map(_lines, summary.comparison_tables(evaluation.comparison))
-        sentences = summary.conclusions(evaluation)
+        paragraphs += map(_lines, summary.comparison_grids(evaluation.comparison))
+        sentences = summary.conclusions(evaluation.comparison)
         paragraphs.append(
             [x for one in sentences for x in wrap(one, width, break_on_hyphens=False)]
         )
     return paragraphs
 
 
-def _lines(table: "Table") -> list[str]:
+def _lines(grid: "Grid") -> list[str]:
     from rich.cells import cell_len
 
-    rows = [table.header, *([cell.text for cell in row] for row in table.rows)]
+    rows = [grid.header, *([cell.text for cell in row] for row in grid.rows)]
     # A blank that ends a cell stands in for a mark, and keeps the figures in line.
     rows = [[terminal.printable(text) + " " * text[-1].isspace() for text in row] for row in rows]
-    limit = MAX_CELL * (1 + (len(table.header) == 2))
+    limit = MAX_CELL * (1 + (len(grid.header) == 2))
     first, *rest = (min(max(map(cell_len, column)), limit) for column in zip(*rows, strict=True))
-    lines = [table.title]
+    lines = [grid.title]
     for name, *cells in rows:
         padded = [" " * (n - cell_len(cell)) + cell for cell, n in zip(cells, rest, strict=True)]
         line = "  ".join(map(terminal.fit, [name, *padded], [first, *rest]))

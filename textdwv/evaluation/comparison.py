@@ -38,10 +38,10 @@ def plain(settings: Settings) -> Settings:
     )  # fmt: skip
 
 
-def rivals_of(settings: Settings, fixed: Collection[str], is_text: bool) -> list[Settings]:
+def variants_of(settings: Settings, fixed: Collection[str], is_text: bool) -> list[Settings]:
     """Return plain 1-NN, then every other mix of the settings that the user has not fixed.
 
-    On text, ``learned`` is no rival, since each of its configurations would need a whole fit.
+    On text, ``learned`` is left out, since each of its variants would need a whole fit.
     """
     votes = [name for name in COMBINERS if name != "learned" or not is_text]
     choices = product(

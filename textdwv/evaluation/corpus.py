@@ -19,8 +19,8 @@ from textdwv.evaluation.dataset import (
     class_numbers,
     numbered,
 )
-from textdwv.evaluation.rivals import rival_labels
 from textdwv.evaluation.timeline import arrival, receipt
+from textdwv.evaluation.variants import variant_labels
 from textdwv.model.fitting.blocks import Block, Labelled, labelled
 from textdwv.model.fitting.duplicates import duplicate_groups
 from textdwv.model.fitting.fitter import fit_blocks
@@ -52,7 +52,7 @@ class Origin(NamedTuple):
     wording: bytes  # Equal for documents with the same words.
 
 
-class Part(NamedTuple):
+class Chunk(NamedTuple):
     """A batch as a worker read it."""
 
     block: Block
@@ -60,20 +60,20 @@ class Part(NamedTuple):
     sketches: Ints  # Of the words, whatever the preset, so that all presets get the same folds.
 
 
-def read_parts(
+def read_chunks(
     batches: Iterable[Shard | Labelled],
     recipe: Recipe,
     jobs: int,
     progress: Callable[[str, int], None],
-) -> list[Part]:
-    parts = []
-    for part in ordered_map(partial(_read, recipe), batches, jobs):
-        parts.append(part)
-        progress("Reading", len(part.origins))
-    return parts
+) -> list[Chunk]:
+    chunks = []
+    for chunk in ordered_map(partial(_read, recipe), batches, jobs):
+        chunks.append(chunk)
+        progress("Reading", len(chunk.origins))
+    return chunks
 
 
-def _read(recipe: Recipe, batch: Shard | Labelled) -> Part:
+def _read(recipe: Recipe, batch: Shard | Labelled) -> Chunk:
     batch = labelled(batch)
     documents = [document for document, _ in batch]
     block = Block.of([Example.of(*pair, taught=False) for pair in batch], documents, recipe)
@@ -84,25 +84,25 @@ def _read(recipe: Recipe, batch: Shard | Labelled) -> Part:
         digest = blake2b(words.features[start:stop].tobytes() or document.id.encode()).digest()
         delivery = arrival(document), receipt(document)
         origins.append(Origin(document.source, document.index, document.error, *delivery, digest))
-    return Part(block, origins, sketches(words))
+    return Chunk(block, origins, sketches(words))
 
 
 class Corpus:
     metric = "cosine"
 
-    def __init__(self, parts: Sequence[Part], names: Sequence[str]) -> None:
+    def __init__(self, chunks: Sequence[Chunk], names: Sequence[str]) -> None:
         """``names`` are the examples' labels, in one spelling each."""
-        examples = [example for part in parts for example in part.block.examples]
+        examples = [example for chunk in chunks for example in chunk.block.examples]
         self.examples = [e._replace(label=name) for e, name in zip(examples, names, strict=True)]
-        self.origins = [origin for part in parts for origin in part.origins]
+        self.origins = [origin for chunk in chunks for origin in chunk.origins]
         self.classes, self.labels = class_numbers(names)
         self.identities = numbered(
             (example.id, origin.receipt)
             for example, origin in zip(examples, self.origins, strict=True)
         )
-        self._counts = stack_counts([part.block.counts for part in parts])
-        self._fingerprints = np.concatenate([part.block.fingerprints for part in parts])
-        self._sketches = np.concatenate([part.sketches for part in parts])
+        self._counts = stack_counts([chunk.block.counts for chunk in chunks])
+        self._fingerprints = np.concatenate([chunk.block.fingerprints for chunk in chunks])
+        self._sketches = np.concatenate([chunk.sketches for chunk in chunks])
 
     def groups(self) -> Ints:
         wordings = numbered(origin.wording for origin in self.origins)
@@ -139,11 +139,13 @@ class Corpus:
         judge = Judge(Scorer(settings, fit), settings.combiner, trial.threshold)
         batches = np.split(split.test, range(BATCH, len(split.test), BATCH))
         predictions = Predictions.join(ordered_map(partial(self.judged, judge), batches, jobs))
-        if not trial.rivals:
+        if not trial.variants:
             return predictions
-        found = rival_labels(trial.rivals, fit, self.block(fitted), self.block(split.test), jobs)
+        found = variant_labels(
+            trial.variants, fit, self.block(fitted), self.block(split.test), jobs
+        )
         numbers = np.array([self.classes.index(name) for name in fit.classes], np.int16)
-        return predictions._replace(rivals=numbers[found])
+        return predictions._replace(variants=numbers[found])
 
     def judged(self, judge: Judge, rows: Ints) -> Predictions:
         results = judge([self.document(row) for row in rows])

@@ -21,7 +21,7 @@ class Predictions(NamedTuple):
     labels: Ints
     scores: Floats  # Shape (rows, classes).
     sure: Bools  # The verdict is the label, and not "unsure".
-    rivals: Ints  # The label from each of the other configurations; shape (rows, rivals).
+    variants: Ints  # The label from each of the other configurations; shape (rows, variants).
 
     @classmethod
     def join(cls, parts: Iterable[Self]) -> Self:
@@ -33,7 +33,7 @@ class Trial(NamedTuple):
 
     settings: Settings
     threshold: float | None = None
-    rivals: Sequence[Settings] = ()
+    variants: Sequence[Settings] = ()
 
 
 class Description(NamedTuple):

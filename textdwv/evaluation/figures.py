@@ -9,7 +9,7 @@ from scipy.stats import norm
 from sklearn import metrics
 
 from textdwv.arrays import Bools, Floats, Ints
-from textdwv.evaluation.dataset import Predictions
+from textdwv.evaluation.dataset import Description, Predictions
 from textdwv.labels import SPAM
 
 CONFIDENCE = 0.95
@@ -31,6 +31,22 @@ class SpamFigures(NamedTuple):
     false_negatives: int
     one_minus_auc: float | None
     spam_missed_at_fpr_0_001: float | None
+
+
+class Mistake(NamedTuple):
+    example: Description
+    label: str  # The one that it was given.
+    confidence: float
+    sure: bool
+    neighbours: list[tuple[Description, float]]  # Training examples, with their distances.
+
+
+class Point(NamedTuple):
+    """One point of a learning curve."""
+
+    trained: int
+    tested: int
+    accuracy: float
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from textdwv.errors import InputError
-from textdwv.evaluation.corpus import Corpus, Part, read_parts
+from textdwv.evaluation.corpus import Chunk, Corpus, read_chunks
 from textdwv.evaluation.dataset import Dataset
 from textdwv.evaluation.measurements import Measurements, NumericRow
 from textdwv.evaluation.numeric_table import numeric_layout, read_numeric
@@ -27,16 +27,16 @@ from textdwv.text.parse import parse
 
 
 class Side(NamedTuple):
-    """The examples to train on, or those to test. Either ``parts`` or ``rows`` is empty."""
+    """The examples to train on, or those to test. Either ``chunks`` or ``rows`` is empty."""
 
-    parts: Sequence[Part] = ()
+    chunks: Sequence[Chunk] = ()
     rows: Sequence[NumericRow] = ()
     columns: Sequence[str] = ()
     n_sources: int = 1
 
     @property
     def names(self) -> list[str]:
-        texts = [example.label for part in self.parts for example in part.block.examples]
+        texts = [example.label for chunk in self.chunks for example in chunk.block.examples]
         return texts or [row.label for row in self.rows]
 
 
@@ -66,7 +66,7 @@ class Reader:
         names = list(map(canonical, label_names(labels, len(items))))
         if not items or not isinstance(items[0], np.ndarray | list | tuple):
             blocks = in_batches(zip(map(parse, items), names, strict=True))
-            return Side(read_parts(blocks, self.recipe, self.jobs, self.progress))
+            return Side(read_chunks(blocks, self.recipe, self.jobs, self.progress))
         try:
             values = np.asarray_chkfinite(items, float).reshape(len(items), -1)
         except (ValueError, TypeError) as error:
@@ -79,8 +79,8 @@ class Reader:
             raise InputError("These examples have no labels. Give a label for each.")
         if not sources or not numeric_layout(sources[0], self.options):
             shards = labelled_shards(sources, self.options, self.tally)
-            parts = read_parts(shards, self.recipe, self.jobs, self.progress)
-            return Side(parts, n_sources=len(sources))
+            chunks = read_chunks(shards, self.recipe, self.jobs, self.progress)
+            return Side(chunks, n_sources=len(sources))
         labeller, rows = Labeller(self.options), []
         for source in sources:
             layout = numeric_layout(source, self.options)
@@ -109,6 +109,6 @@ def dataset_of(train: Side, test: Side) -> Dataset:
     if test.names and len(train.columns) != len(test.columns):
         raise InputError("The test examples are not of the others' kind. Give both as texts, "
                          "or both as tables with the same columns of numbers.")  # fmt: skip
-    if train.parts:
-        return Corpus([*train.parts, *test.parts], names)
+    if train.chunks:
+        return Corpus([*train.chunks, *test.chunks], names)
     return Measurements([*train.rows, *test.rows], names)

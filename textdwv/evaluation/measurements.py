@@ -41,7 +41,7 @@ class Measurements:
 
     def predict(self, trial: Trial, split: Split, jobs: int = 1) -> Predictions:
         families: dict[Settings, list[Settings]] = {}
-        for settings in [trial.settings, *trial.rivals]:
+        for settings in [trial.settings, *trial.variants]:
             families.setdefault(replace(settings, combiner="majority"), []).append(settings)
         found: dict[Settings, Ints] = {}
         for some in ordered_map(partial(self._scores, split), families.values(), jobs):
@@ -50,9 +50,9 @@ class Measurements:
                 scores = some[trial.settings]
         labels = found[trial.settings]
         limits = np.array([needed(name, trial.threshold) for name in self.classes])
-        rivals = np.array([found[rival] for rival in trial.rivals], np.int16)
+        variants = np.array([found[variant] for variant in trial.variants], np.int16)
         sure = scores.max(axis=1) >= limits[labels]
-        return Predictions(split.test, labels, scores, sure, rivals.reshape(-1, len(labels)).T)
+        return Predictions(split.test, labels, scores, sure, variants.reshape(-1, len(labels)).T)
 
     def _scores(self, split: Split, family: list[Settings]) -> dict[Settings, Floats]:
         """Score the test rows by combiners that share their members, and so one search."""

@@ -10,8 +10,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from sklearn.calibration import calibration_curve
 
 from textdwv.arrays import Bools, Floats
-from textdwv.evaluation.figures import FALSE_POSITIVE_RATE, wilson
-from textdwv.evaluation.results import Point
+from textdwv.evaluation.figures import FALSE_POSITIVE_RATE, Point, wilson
 
 INK, GUIDE = "#1f5fa8", "#8a94a0"
 INCHES = (4.2, 3.3)

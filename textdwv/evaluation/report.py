@@ -8,15 +8,18 @@ from hashlib import sha256
 from html import escape
 from importlib.resources import files
 from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 
 from textdwv.errors import InputError
 from textdwv.evaluation import summary
-from textdwv.evaluation.dataset import Description
-from textdwv.evaluation.figures import roc
-from textdwv.evaluation.results import Evaluation, Mistake
+from textdwv.evaluation.comparison import Compared
+from textdwv.evaluation.dataset import Dataset, Description, Predictions
+from textdwv.evaluation.figures import Figures, Mistake, Point, roc
+from textdwv.evaluation.protocols import Plan
 from textdwv.labels import SPAM
+from textdwv.model.settings import Settings
 from textdwv.text.controls import without_controls
 
 SHADES = 4
@@ -51,17 +54,26 @@ def check_destination(path: str) -> None:
         raise InputError(f"Cannot write the report in {folder}. Name a folder that you can write.")
 
 
-def write_report(evaluation: Evaluation, path: str) -> None:
-    check_destination(path)
-    content, path = page(evaluation).encode(), os.path.realpath(path)
-    with tempfile.TemporaryDirectory(dir=os.path.dirname(path), prefix=".textdwv-") as folder:
-        handle, draft = tempfile.mkstemp(dir=folder)  # Mode 0600: the page quotes mail.
-        with open(handle, "wb") as file:
-            file.write(content)
-        os.replace(draft, path)
+class Report(NamedTuple):
+    plan: Plan
+    settings: Settings
+    figures: Figures
+    comparison: list[Compared]
+    dataset: Dataset
+    predictions: Predictions
+    learning_curve: list[Point]
+    mistakes: list[Mistake]
+
+    def write(self, path: str) -> None:
+        content, path = page(self).encode(), os.path.realpath(path)
+        with tempfile.TemporaryDirectory(dir=os.path.dirname(path), prefix=".textdwv-") as folder:
+            handle, draft = tempfile.mkstemp(dir=folder)  # Mode 0600: the page quotes mail.
+            with open(handle, "wb") as file:
+                file.write(content)
+            os.replace(draft, path)
 
 
-def page(evaluation: Evaluation) -> str:
+def page(report: Report) -> str:
     style = files(__package__).joinpath("report.css").read_text()
     digest = b64encode(sha256(style.encode()).digest()).decode()
     policy = (
@@ -73,30 +85,30 @@ def page(evaluation: Evaluation) -> str:
         f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         f"<title>textdwv evaluation</title><style>{style}</style></head>\n"
-        f"{tag('body', *_sections(evaluation))}</html>\n"
+        f"{tag('body', *_sections(report))}</html>\n"
     )
 
 
-def _sections(evaluation: Evaluation) -> Iterator[Html]:
-    figures = evaluation.figures
+def _sections(report: Report) -> Iterator[Html]:
+    figures = report.figures
     yield tag("h1", "textdwv evaluation")
-    yield tag("p", f"{evaluation.plan.summary}, with {summary.options(evaluation.settings)}")
-    yield from (tag("p", note, kind="quiet") for note in evaluation.notes)
+    yield tag("p", f"{report.plan.summary}, with {summary.options(report.settings)}")
+    yield from (tag("p", note, kind="quiet") for note in report.plan.notes)
     cards = [
         tag("div", name, tag("strong", value), tag("small", remark))
         for name, value, remark in summary.headlines(figures)
     ]
     yield tag("div", *cards, kind="headlines")
     yield tag("h2", "Labels")
-    yield _tables([summary.label_table(figures), summary.confusion_table(figures)])
+    yield _grids([summary.label_grid(figures), summary.confusion_grid(figures)])
     yield tag("h2", "Curves")
-    yield tag("div", *_plots(evaluation), kind="plots")
+    yield tag("div", *_plots(report), kind="plots")
     yield tag("h2", "Comparison")
-    if evaluation.comparison:
-        *findings, legend = summary.conclusions(evaluation)
+    if report.comparison:
+        *findings, legend = summary.conclusions(report.comparison)
         yield from (tag("p", line) for line in findings)
         yield tag("p", f"Blue is above plain 1-NN and orange below. {legend}", kind="quiet")
-        yield _tables(summary.comparison_tables(evaluation.comparison))
+        yield _grids(summary.comparison_grids(report.comparison))
     else:
         yield tag("p", "Evaluate with --compare to try every resampler and combiner.", kind="quiet")
     yield tag("h2", "Worst mistakes")
@@ -105,35 +117,35 @@ def _sections(evaluation: Evaluation) -> Iterator[Html]:
         "Where those all have the given label, the example's own label may be the mistake."
     )
     yield tag("p", advice if figures.errors else "There were none.", kind="quiet")
-    yield from map(_mistake, evaluation.mistakes())
+    yield from map(_mistake, report.mistakes)
 
 
-def _tables(tables: list[summary.Table]) -> Html:
-    return tag("div", *(tag("div", _table(table)) for table in tables), kind="tables")
+def _grids(grids: list[summary.Grid]) -> Html:
+    return tag("div", *(tag("div", _grid(grid)) for grid in grids), kind="tables")
 
 
-def _table(table: summary.Table) -> Html:
-    header = tag("tr", *(tag("th", name, scope="col") for name in table.header))
+def _grid(grid: summary.Grid) -> Html:
+    header = tag("tr", *(tag("th", name, scope="col") for name in grid.header))
     rows = [
         tag(
             "tr",
             tag("th", name.text, scope="row"),
             *(tag("td", cell.text, kind=_shade(cell.tone)) for cell in cells),
         )
-        for name, *cells in table.rows
+        for name, *cells in grid.rows
     ]
-    return tag("table", tag("caption", table.title), tag("thead", header), tag("tbody", *rows))
+    return tag("table", tag("caption", grid.title), tag("thead", header), tag("tbody", *rows))
 
 
 def _shade(tone: float) -> str:
     return f"{'good' if tone > 0 else 'bad'}{ceil(abs(tone) * SHADES)}" if tone else ""
 
 
-def _plots(evaluation: Evaluation) -> Iterator[Html]:
-    from textdwv.evaluation import plots
+def _plots(report: Report) -> Iterator[Html]:
+    from textdwv.evaluation import plots  # Matplotlib is slow to load.
 
-    found, classes = evaluation.predictions, evaluation.dataset.classes
-    truth = evaluation.dataset.labels[found.rows]
+    found, classes = report.predictions, report.dataset.classes
+    truth = report.dataset.labels[found.rows]
     positives, what = list(range(len(classes))), "Each label against the rest, pooled."
     if SPAM in classes or len(classes) == 2:
         positives = [classes.index(SPAM) if SPAM in classes else 1]
@@ -146,7 +158,7 @@ def _plots(evaluation: Evaluation) -> Iterator[Html]:
         "Points under the dashes are overconfident. Bars are 95% intervals.",
     )
     yield _figure(
-        plots.learning_plot(evaluation.learning_curve()),
+        plots.learning_plot(report.learning_curve),
         "Learning curve",
         "If it still rises at the right, more examples will help.",
     )

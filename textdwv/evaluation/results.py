@@ -3,16 +3,17 @@
 import os
 from dataclasses import asdict, dataclass, field
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from textdwv.arrays import Ints
 from textdwv.ensemble.distances import distance_blocks
 from textdwv.evaluation.comparison import Compared
-from textdwv.evaluation.dataset import Dataset, Description, Predictions, Split, Trial
-from textdwv.evaluation.figures import Figures
+from textdwv.evaluation.dataset import Dataset, Predictions, Split, Trial
+from textdwv.evaluation.figures import Figures, Mistake, Point
 from textdwv.evaluation.protocols import Plan
+from textdwv.evaluation.report import Report, check_destination
 from textdwv.evaluation.splits import first_of_each, stratified_share
 from textdwv.model.settings import Settings
 from textdwv.parallel import ordered_map
@@ -20,22 +21,6 @@ from textdwv.parallel import ordered_map
 CURVE_SHARES = (1 / 64, 1 / 16, 1 / 4, 1 / 2)  # Together they cost less than one more fit.
 CURVE_TESTS = 2000  # Test examples for a point of the curve: small sets pool several folds.
 ONLINE_POINTS = 8
-
-
-class Mistake(NamedTuple):
-    example: Description
-    label: str  # The one that it was given.
-    confidence: float
-    sure: bool
-    neighbours: list[tuple[Description, float]]  # Training examples, with their distances.
-
-
-class Point(NamedTuple):
-    """One point of a learning curve."""
-
-    trained: int
-    tested: int
-    accuracy: float
 
 
 @dataclass(frozen=True)
@@ -141,6 +126,6 @@ class Evaluation:
 
     def write_report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page, which only its owner can read."""
-        from textdwv.evaluation.report import write_report
-
-        write_report(self, os.fspath(path))
+        check_destination(path := os.fspath(path))
+        found = self.figures, self.comparison, self.dataset, self.predictions
+        Report(self.plan, self.settings, *found, self.learning_curve(), self.mistakes()).write(path)

@@ -73,15 +73,17 @@ def evaluate(
     else:
         plan = protocols.cross_validation(dataset, groups, folds or FOLDS, settings.seed)
     fixed = [name for name, value in choices.items() if value is not None]
-    rivals = comparison.rivals_of(settings, fixed, isinstance(dataset, Corpus)) if compare else []
+    variants = (
+        comparison.variants_of(settings, fixed, isinstance(dataset, Corpus)) if compare else []
+    )
     with threadpool_limits(1):  # The matrices are small, and BLAS threads only wait for each other.
-        found = _run(dataset, Trial(settings, threshold, rivals), plan, jobs, progress)
+        found = _run(dataset, Trial(settings, threshold, variants), plan, jobs, progress)
     truth, tested_groups = dataset.labels[found.rows], groups[found.rows]
-    right = np.column_stack([found.labels.astype(np.int16), found.rivals]) == truth[:, None]
+    right = np.column_stack([found.labels.astype(np.int16), found.variants]) == truth[:, None]
     return Evaluation(
         settings,
         figures_of(found, truth, tested_groups, dataset.classes),
-        comparison.compare([settings, *rivals], right, tested_groups) if compare else [],
+        comparison.compare([settings, *variants], right, tested_groups) if compare else [],
         plan, found, dataset, groups, jobs,
     )  # fmt: skip
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from textdwv.evaluation.comparison import SIGNIFICANT, Compared
 from textdwv.evaluation.figures import CONFIDENCE, FALSE_POSITIVE_RATE, Figures
-from textdwv.evaluation.results import Evaluation
 from textdwv.labels import SPAM
 from textdwv.model.settings import Settings
 
@@ -21,7 +20,7 @@ class Cell(NamedTuple):
     tone: float = 0.0  # From -1 for very bad to 1 for very good.
 
 
-class Table(NamedTuple):
+class Grid(NamedTuple):
     """The first column names the rows. Any text may come from the examples."""
 
     title: str
@@ -84,15 +83,15 @@ def headlines(figures: Figures) -> list[Headline]:
     return lines
 
 
-def label_table(figures: Figures) -> Table:
+def label_grid(figures: Figures) -> Grid:
     rows = [
         [Cell(name), Cell(f"{label.examples:,}"), *(Cell(percent(x)) for x in label[1:])]
         for name, label in figures.labels.items()
     ]
-    return Table("By label", ["Label", "Examples", "Precision", "Recall", "F1"], rows)
+    return Grid("By label", ["Label", "Examples", "Precision", "Recall", "F1"], rows)
 
 
-def confusion_table(figures: Figures, max_labels: int = MAX_MATRIX) -> Table:
+def confusion_grid(figures: Figures, max_labels: int = MAX_MATRIX) -> Grid:
     names, counts = list(figures.labels), figures.confusion
     if len(names) > max_labels:
         wrong = counts * (1 - np.eye(len(names), dtype=int))
@@ -102,7 +101,7 @@ def confusion_table(figures: Figures, max_labels: int = MAX_MATRIX) -> Table:
             for true, given in zip(*np.unravel_index(worst, wrong.shape), strict=True)
             if wrong[true, given]
         ]
-        return Table("Commonest confusions", ["True label → given label", "Examples"], rows)
+        return Grid("Commonest confusions", ["True label → given label", "Examples"], rows)
     header = names
     if len(names) > MAX_NAMED:
         header = [str(n + 1) for n in range(len(names))]
@@ -113,13 +112,13 @@ def confusion_table(figures: Figures, max_labels: int = MAX_MATRIX) -> Table:
         [Cell(name), *(Cell(f"{n:,}" if n else "·", tone) for n, tone in zip(*row, strict=True))]
         for name, *row in zip(names, counts.tolist(), tones.tolist(), strict=True)
     ]
-    return Table("Confusion matrix", ["True ↓ given →", *header], rows)
+    return Grid("Confusion matrix", ["True ↓ given →", *header], rows)
 
 
-def comparison_tables(comparison: list[Compared]) -> list[Table]:
+def comparison_grids(comparison: list[Compared]) -> list[Grid]:
     """Return a table of combiners and sizes for each resampler."""
-    chosen, _, *rivals = comparison
-    cells = {(c.settings.resampler, c.settings.combiner, c.settings.members): c for c in rivals}
+    chosen, _, *variants = comparison
+    cells = {(c.settings.resampler, c.settings.combiner, c.settings.members): c for c in variants}
     resamplers = dict.fromkeys(resampler for resampler, _, _ in cells)
     combiners = dict.fromkeys(combiner for _, combiner, _ in cells)
     sizes = sorted({size for _, _, size in cells})
@@ -133,7 +132,7 @@ def comparison_tables(comparison: list[Compared]) -> list[Table]:
         return Cell(f"{100 * one.accuracy:.2f}{mark}", one.gain / widest)
 
     return [
-        Table(
+        Grid(
             f"Accuracy % with {resampler}",
             ["Combiner ↓ members →", *(f"{size}\u2007" for size in sizes)],
             [
@@ -145,8 +144,8 @@ def comparison_tables(comparison: list[Compared]) -> list[Table]:
     ]
 
 
-def conclusions(evaluation: Evaluation) -> list[str]:
-    chosen, plain, *_ = comparison = evaluation.comparison
+def conclusions(comparison: list[Compared]) -> list[str]:
+    chosen, plain, *_ = comparison
     best = max(comparison, key=lambda one: one.accuracy)
 
     def standing(one: Compared) -> str:

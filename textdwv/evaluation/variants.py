@@ -21,40 +21,42 @@ from textdwv.vectors.views import take_counts
 
 QUERIES = 500  # Per pass, which bounds the memory of the members' distances.
 
-Family = tuple[Settings, list[Settings]]  # One draw of members, and the rivals that it serves.
+Family = tuple[Settings, list[Settings]]  # One draw of members, and the variants that it serves.
 
 
-def rival_labels(
-    rivals: Sequence[Settings], fit: Fit, train: Block, test: Block, jobs: int = 1
+def variant_labels(
+    variants: Sequence[Settings], fit: Fit, train: Block, test: Block, jobs: int = 1
 ) -> Ints:
-    """Return numbers into the fit's classes; shape (queries, rivals). ``train`` is in its order."""
-    largest = max(rival.members for rival in rivals)
+    """Return the fit's class numbers; shape (queries, variants). ``train`` is in its order."""
+    largest = max(variant.members for variant in variants)
     families: dict[Settings, list[Settings]] = {}
-    for rival in rivals:
-        nested = rival.resampler != "partition" and not rival.drop_weak
-        drawn = replace(rival, combiner="majority", members=largest if nested else rival.members)
-        families.setdefault(drawn, []).append(rival)
+    for variant in variants:
+        nested = variant.resampler != "partition" and not variant.drop_weak
+        drawn = replace(
+            variant, combiner="majority", members=largest if nested else variant.members
+        )
+        families.setdefault(drawn, []).append(variant)
     found: dict[Settings, Ints] = {}
     for some in ordered_map(partial(_family_labels, fit, train, test), families.items(), jobs):
         found |= some
-    return np.column_stack([found[rival] for rival in rivals])
+    return np.column_stack([found[variant] for variant in variants])
 
 
 def _family_labels(fit: Fit, train: Block, test: Block, family: Family) -> dict[Settings, Ints]:
-    drawn, rivals = family
+    drawn, variants = family
     counts = {view: train.counts[view] for view in fit.ensemble.views}
     recipe = drawn.recipe._replace(prototypes=False)
     ensemble = fit_ensemble(counts, fit.labels, np.arange(len(fit.labels)), drawn, recipe)
     kinds = np.array([example.is_mail for example in test.examples])
-    found: dict[Settings, Ints] = {rival: np.empty(len(kinds), np.int16) for rival in rivals}
+    found: dict[Settings, Ints] = {variant: np.empty(len(kinds), np.int16) for variant in variants}
     for is_mail in set(kinds.tolist()):
         of_kind = np.flatnonzero(kinds == is_mail)
         for rows in np.split(of_kind, range(QUERIES, len(of_kind), QUERIES)):
             findings = ensemble.examine(take_counts(test.counts, rows))
             distances, alphas = ensemble.voters(findings, is_mail)
             ranks = np.arange(len(alphas)) % len(ensemble.members.counts)  # Within each view.
-            for rival in rivals:
-                first = ranks < rival.members
-                shares = combine(rival.combiner, distances[:, first], "cosine", alphas[first])
-                found[rival][rows] = shares.argmax(axis=1)
+            for variant in variants:
+                first = ranks < variant.members
+                shares = combine(variant.combiner, distances[:, first], "cosine", alphas[first])
+                found[variant][rows] = shares.argmax(axis=1)
     return found
