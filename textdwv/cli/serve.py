@@ -1,18 +1,29 @@
-"""``textdwv serve``: answer spamc, Exim and other spamd clients."""
+"""``textdwv serve``: answer spamc, Exim and other spamd clients, or programs that speak HTTP."""
 
+import os
 import re
 import sys
-from contextlib import ExitStack, suppress
-from typing import Annotated
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
 from textdwv.cli import model_options as options
-from textdwv.cli.terminal import report
-from textdwv.errors import InputError, ModelError
+from textdwv.errors import InputError, ModelError, needs_extra
+
+if TYPE_CHECKING:
+    from textdwv.delivery.service import Service
 
 LOOPBACK = "127.0.0.1"
 SWITCH_SECONDS = 0.0002  # The loop waits this long for a busy thread, after each system call.
+
+
+class _Listening(NamedTuple):
+    lines: list[str]  # For the log.
+    run: Callable[[], None]
+    stop: Callable[[], None]
 
 
 def command(
@@ -26,9 +37,12 @@ def command(
     port: Annotated[
         int | None, typer.Option(metavar="N", min=0, max=65535, help="Listen on TCP instead.")
     ] = None,
-    host: Annotated[str, typer.Option(metavar="ADDRESS", help="For --port.")] = LOOPBACK,
+    http: Annotated[
+        int | None, typer.Option(metavar="PORT", min=0, max=65535, help="Serve the JSON API.")
+    ] = None,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="For --port and --http.")] = LOOPBACK,
     allow_tell: Annotated[
-        bool, typer.Option("--allow-tell", help="Let every client teach, as with spamc -L.")
+        bool, typer.Option("--allow-tell", help="Let every spamd client teach, as with spamc -L.")
     ] = False,
     timeout: Annotated[
         float, typer.Option(metavar="SECONDS", min=0.1, help="To send a request or read a reply.")
@@ -36,50 +50,108 @@ def command(
     model: options.Model = None,
     threshold: options.Threshold = None,
 ) -> None:
-    """Classify mail for clients of SpamAssassin's spamd protocol.
+    """Classify for clients of SpamAssassin's spamd protocol, or over HTTP.
 
     \b
     Examples:
       textdwv serve --socket /run/textdwv/spamd.sock --allow-tell
       textdwv serve --port 7830
       spamc -x -p 7830 < message.eml
+      textdwv serve --http 8025
+      curl localhost:8025/classify --json '{"texts": ["Where is my card?"]}'
     """
-    import signal
-
-    from textdwv.delivery.spamd import listening
-    from textdwv.delivery.spamd.server import Server
-    from textdwv.delivery.spamd.service import Service
+    from textdwv.delivery.log import Log
+    from textdwv.delivery.service import Service
     from textdwv.model.classifier import Classifier
     from textdwv.model.storage.database import READ_ONLY
     from textdwv.model.storage.location import open_store
 
     if socket and port is not None:
         raise InputError("--socket and --port exclude each other. Give one of them.")
-    if host != LOOPBACK and port is None:
-        raise InputError("--host is for TCP. Give --port too.")
+    if host != LOOPBACK and port is None and http is None:
+        raise InputError("--host is for TCP. Give --port or --http too.")
     if not re.fullmatch("0?[0-7]{3}", socket_mode):
         raise InputError(f"'{socket_mode}' is no file mode. Give --socket-mode as in 660.")
     store = open_store(model)
     if allow_tell and store.database.read_only:
         raise ModelError(READ_ONLY)
-    service = Service(Classifier(store), threshold, allow_tell, _log)
+    with Log() as log, ExitStack() as stack:
+        service = Service(Classifier(store), threshold, log)
+        servers = []
+        if http is None or socket or port is not None:
+            place = socket if port is None else (host, port)
+            servers.append(_spamd(stack, service, place, int(socket_mode, 8), allow_tell, timeout))
+        if http is not None:
+            servers.append(_http(stack, service, host, http, timeout))
+        _run(servers, service)
+
+
+def _spamd(
+    stack: ExitStack,
+    service: "Service",
+    place: str | tuple[str, int] | None,
+    mode: int,
+    allow_tell: bool,
+    timeout: float,
+) -> _Listening:
+    from textdwv.delivery.spamd import listening
+    from textdwv.delivery.spamd.commands import Commands
+    from textdwv.delivery.spamd.server import Server
+
+    own = stack.enter_context(ExitStack())
+    if isinstance(place, tuple):
+        listener = own.enter_context(listening.on_port(*place))
+        name = "{}, port {}".format(*listener.getsockname())
+    else:
+        name = place or listening.default_path()
+        listener = own.enter_context(listening.on_path(name, mode))
+    lines = [f"Listening on {name}"]
+    if isinstance(place, tuple) and not name.startswith(("127.", "::1,")):
+        lines.append("The spamd protocol has no authentication or encryption. Guard this port.")
+    server = Server(listener, Commands(service, allow_tell), timeout)
+    return _Listening(lines, partial(server.run, stop_listening=own.close), server.stop)
+
+
+def _http(stack: ExitStack, service: "Service", host: str, port: int, timeout: float) -> _Listening:
+    from textdwv.delivery.spamd.listening import on_port
+
+    with needs_extra("web", "--http"):
+        from textdwv.web import api, guards
+
+    token = guards.secret_token()
+    listener = stack.enter_context(on_port(host, port))
+    lines = [f"Listening on {guards.address_of(listener)}"]
+    if not os.environ.get(guards.TOKEN_VARIABLE):  # One that lasts must stay out of the log.
+        lines.append(f"Token: {token}")
+    if not guards.is_loopback(listener.getsockname()[0]):
+        lines.append("HTTP is not encrypted, and /classify needs no token. Guard this port.")
+    app = guards.Guard(api.application(service, timeout), token, api.PUBLIC, names={host.lower()})
+    server = guards.server_for(app)
+    return _Listening(
+        lines, partial(server.run, [listener]), partial(setattr, server, "should_exit", True)
+    )
+
+
+def _run(servers: list[_Listening], service: "Service") -> None:
+    """Serve until SIGTERM or SIGINT: the first server on this thread, and the other beside it."""
+    import signal
+    from concurrent.futures import ThreadPoolExecutor
+
+    def stop(*_: object) -> None:
+        for server in servers:
+            server.stop()
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, stop)
     sys.setswitchinterval(SWITCH_SECONDS)
-    with ExitStack() as stack:
-        if port is None:
-            place = socket or listening.default_path()
-            listener = stack.enter_context(listening.on_path(place, int(socket_mode, 8)))
-        else:
-            listener = stack.enter_context(listening.on_port(host, port))
-            place = "{}, port {}".format(*listener.getsockname())
-            if not place.startswith(("127.", "::1,")):
-                _log("The protocol has no authentication or encryption. Guard this port.")
-        server = Server(listener, service, timeout)
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda *_: server.stop())
-        _log(f"Listening on {place}")
-        server.run(stop_listening=stack.close)
-
-
-def _log(line: str) -> None:
-    with suppress(OSError):  # A lost log must not end the service.
-        report([line])
+    for server in servers:
+        for line in server.lines:
+            service.say(line)
+    with ThreadPoolExecutor() as threads:
+        others = [threads.submit(server.run) for server in servers[1:]]
+        try:
+            servers[0].run()
+        finally:
+            stop()
+        for other in others:
+            other.result()

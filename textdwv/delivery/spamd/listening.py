@@ -23,11 +23,14 @@ def default_path() -> str:
 def on_port(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=family, backlog=BACKLOG)
+        listener = socket.create_server((host, port), family=family, backlog=BACKLOG)
     except OSError as error:
         raise InputError(
-            f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another --port."
+            f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another port."
         ) from error
+    # Connections inherit this. Without it, a reply sent in two writes waits 40 ms for the second.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 @contextmanager

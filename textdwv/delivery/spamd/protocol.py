@@ -50,6 +50,10 @@ class Request(NamedTuple):
     head: Head
     body: bytes
 
+    @property
+    def user(self) -> str:
+        return self.head.fields.get("user", "")
+
     def message(self, limit: int = MAX_MESSAGE_BYTES) -> bytes:
         """Return the message, without ever inflating more than ``limit`` bytes of it."""
         message, whole = self.body, True
@@ -82,7 +86,7 @@ def read_head(data: bytes | bytearray) -> Head | None:
         if len(data) > MAX_HEAD_BYTES:
             raise Refusal(Status.EX_PROTOCOL, "The request's headers are too long")
         return None
-    lines = data[first.end() : end.start()].decode("latin-1").lower().split("\n")
+    lines = data[first.end() : end.start()].lower().decode(errors="surrogateescape").split("\n")
     fields = {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
     length = fields.get("content-length")
     if length is not None and not re.fullmatch("[0-9]{1,20}", length):
@@ -135,6 +139,7 @@ def _report(result: Result, stamp: Stamp) -> str:
         f"textdwv's verdict is {header_value(stamp.verdict)}: "
         f"{stamp.points} points, where spam needs {REQUIRED}.",
         *(f"{score:7.2%} {header_value(label)}" for label, score in likeliest),
-        *["The message could not be read in full."] * bool(result.error),
     ]
+    if result.error:
+        lines.append("The message could not be read in full.")
     return "\n".join([*lines, ""])

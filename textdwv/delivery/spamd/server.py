@@ -6,12 +6,14 @@ import socket
 import time
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import partial
 from selectors import EVENT_READ, EVENT_WRITE
 
+from textdwv.delivery.batching import MAX_BUFFERED_BYTES, SMALL_BYTES, Batcher
+from textdwv.delivery.spamd.commands import Commands
 from textdwv.delivery.spamd.protocol import (
     PONG,
     Head,
@@ -21,13 +23,9 @@ from textdwv.delivery.spamd.protocol import (
     read_head,
     read_request,
 )
-from textdwv.delivery.spamd.service import Service
 
 MAX_CONNECTIONS = 900
 SPARE_FILES = 64  # Of the process's limit, for the model and for refits.
-MAX_BUFFERED_BYTES = 256 << 20
-SMALL_BYTES = 256 << 10  # A larger message is judged on a thread, and may be dropped to make room.
-BATCH = 32  # Larger batches are hardly cheaper per message, and keep the first one waiting.
 GRACE_SECONDS = 0.5  # A connection this young never loses its place to a newer one.
 CLOSING_SECONDS = 5  # After SIGTERM, for clients that are still sending or reading.
 TICK_SECONDS = 0.1
@@ -57,16 +55,15 @@ class Client:
 
 
 class Server:
-    def __init__(self, listener: socket.socket, service: Service, timeout: float) -> None:
-        self._listener, self._service, self._timeout = listener, service, timeout
+    def __init__(self, listener: socket.socket, commands: Commands, timeout: float) -> None:
+        self._listener, self._commands, self._timeout = listener, commands, timeout
         files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         self._capacity = min(MAX_CONNECTIONS, max(files - SPARE_FILES, 1))
         self._selector = selectors.DefaultSelector()
         self._clients: dict[Client, None] = {}  # Oldest first.
         self._held = 0
-        self._small: list[tuple[Client, Request]] = []
-        self._large, self._lessons = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
-        self._answered: deque[tuple[Client, bytes]] = deque()  # By those threads.
+        self._batcher = Batcher(commands.classify, commands.refuse, self._on_loop)
+        self._calls: deque[Callable[[], None]] = deque()  # From other threads.
         self._bell, self._ringer = socket.socketpair()
         self._accepting, self._next_tick = False, 0.0
         self._stopped_at: float | None = None
@@ -79,7 +76,7 @@ class Server:
         self._listener.setblocking(False)
         self._ringer.setblocking(False)
         self._selector.register(self._bell, EVENT_READ)
-        with self._selector, self._bell, self._ringer, self._large, self._lessons:
+        with self._selector, self._bell, self._ringer:
             while not self._stopped_at:
                 self._turn()
             self._accept()  # Those who have connected already count as open.
@@ -93,20 +90,16 @@ class Server:
             self._next_tick = now + TICK_SECONDS
             self._expire(now)
             self._listen(not self._stopped_at)
-        for key, _ in self._selector.select(0 if self._small else TICK_SECONDS):
+        for key, _ in self._selector.select(0 if self._batcher.waiting else TICK_SECONDS):
             if key.fileobj is self._listener:
                 self._accept()
             elif key.fileobj is self._bell:
                 self._bell.recv(4096)
             elif key.data in self._clients:
                 (self._write if key.data.phase is Phase.WRITING else self._read)(key.data)
-        while self._answered:
-            self._reply(*self._answered.popleft())
-        if batch := self._small[:BATCH]:
-            del self._small[:BATCH]
-            replies = self._service.classify([request for _, request in batch])
-            for (client, _), reply in zip(batch, replies, strict=True):
-                self._reply(client, reply)
+        while self._calls:
+            self._calls.popleft()()
+        self._batcher.answer_waiting()
 
     def _listen(self, wanted: bool) -> None:
         if wanted and not self._accepting:
@@ -162,17 +155,14 @@ class Server:
             return self._reply(client, PONG)
         client.phase, client.may_send_more, client.received = Phase.WAITING, False, bytearray()
         self._await(client, 0)
+        done = partial(self._reply, client)
         if request.head.command == "TELL":
-            self._lessons.submit(lambda: self._answer(client, self._service.tell(request)))
-        elif _is_small(request):
-            self._small.append((client, request))
-        else:
-            self._large.submit(lambda: self._answer(client, *self._service.classify([request])))
-        return None
+            return self._batcher.aside(partial(self._commands.tell, request), done, lesson=True)
+        return self._batcher.classify(request, done, _is_small(request))
 
-    def _answer(self, client: Client, reply: bytes) -> None:
-        self._answered.append((client, reply))
-        with suppress(BlockingIOError):
+    def _on_loop(self, call: Callable[[], None]) -> None:
+        self._calls.append(call)
+        with suppress(OSError):  # The bell is ringing already, or the loop has ended.
             self._ringer.send(b".")
 
     def _reply(self, client: Client, reply: bytes) -> None:

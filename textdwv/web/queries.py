@@ -1,0 +1,111 @@
+"""The requests of the JSON API: their forms and their limits."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+
+from textdwv.delivery.batching import MAX_BUFFERED_BYTES, SMALL_BYTES
+from textdwv.errors import InputError
+from textdwv.labels import of_tags
+from textdwv.sources.raw import MAX_MESSAGE_BYTES
+from textdwv.web.guards import limited_body
+
+MAX_JSON_BYTES = 8 << 20  # JSON is parsed on the loop, and can grow fortyfold.
+MAX_TEXTS = 10_000
+MAX_LABEL_CHARS = 200
+SMALL_TEXTS = 64  # More than these are a batch of their own.
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    items: Sequence[str | bytes]
+    options: dict[str, object]  # From the address and the JSON object.
+    user: str
+    is_small: bool
+
+    def labels(self) -> list[str]:
+        """Return a label for each item."""
+        given = self.options.get("labels")
+        if given is None and "label" in self.options:
+            given = [self.options["label"]] * len(self.items)
+        if not isinstance(given, list) or len(given) != len(self.items):
+            raise HTTPException(400, "Give a 'label' for all texts, or 'labels' with one for each.")
+        try:
+            return [of_tags(map(_name, x)) if isinstance(x, list) else _name(x) for x in given]
+        except InputError as error:
+            raise HTTPException(400, str(error)) from None
+
+
+class QueryReader:
+    """Reads requests, and bounds the time and memory that they take."""
+
+    def __init__(self, timeout: float) -> None:
+        self._timeout, self._held = timeout, 0
+
+    @asynccontextmanager
+    async def read(self, request: Request) -> AsyncIterator[Query]:
+        kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+        is_mail = kind == "message/rfc822"
+        limit = MAX_MESSAGE_BYTES if is_mail else MAX_JSON_BYTES
+        size = min(int(request.headers.get("content-length", limit)), limit)
+        if size > SMALL_BYTES and self._held + size > MAX_BUFFERED_BYTES:
+            raise HTTPException(503, "The server is busy with large requests. Try again shortly.")
+        self._held += size
+        try:
+            yield _query(await self._body(request, limit), is_mail, dict(request.query_params))
+        finally:
+            self._held -= size
+
+    async def _body(self, request: Request, limit: int) -> bytes:
+        if request.headers.get("content-encoding", "identity") != "identity":
+            raise HTTPException(415, "The body is compressed. Send it as it is.")
+        try:
+            async with asyncio.timeout(self._timeout):
+                return await limited_body(request, limit)
+        except TimeoutError:
+            message = f"The request took over {self._timeout:g} s to arrive. Send it again."
+            raise HTTPException(408, message, {"Connection": "close"}) from None
+
+
+def _query(body: bytes, is_mail: bool, options: dict[str, object]) -> Query:
+    if not body:
+        raise HTTPException(400, "The body is empty. Send JSON or a message.")
+    items: Sequence[str | bytes] = [body]
+    if not is_mail:
+        options |= _json_object(body)
+        items = _texts(options.get("texts"))
+    if not isinstance(user := options.get("user", ""), str):
+        raise HTTPException(400, "'user' must be a string.")
+    return Query(items, options, user, len(body) <= SMALL_BYTES and len(items) <= SMALL_TEXTS)
+
+
+def _json_object(body: bytes) -> dict[str, object]:
+    advice = 'Send {"texts": [...]}, or a message with Content-Type: message/rfc822.'
+    try:
+        fields = json.loads(body)
+    except (ValueError, RecursionError) as error:
+        raise HTTPException(400, f"The body is not JSON: {error}. {advice}") from None
+    if not isinstance(fields, dict):
+        raise HTTPException(400, f"The body is no JSON object. {advice}")
+    return fields
+
+
+def _texts(given: object) -> list[str]:
+    if not isinstance(given, list) or not all(isinstance(text, str) for text in given):
+        raise HTTPException(400, "Give 'texts', a list of strings.")
+    if len(given) > MAX_TEXTS:
+        raise HTTPException(413, f"The request has over {MAX_TEXTS:,} texts. Send fewer at a time.")
+    return given
+
+
+def _name(label: object) -> str:
+    if not isinstance(label, str | int | float) or not str(label).isprintable():
+        raise InputError("A label is a printable string or a number, and tags are a list of those.")
+    if len(str(label)) > MAX_LABEL_CHARS:
+        raise InputError(f"A label has over {MAX_LABEL_CHARS} characters. Give a shorter one.")
+    return str(label)
