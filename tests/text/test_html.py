@@ -1,10 +1,10 @@
 import pytest
 
-from textdwv.text.html import html_text
+from textdwv.text.html import read_html
 
 
 def words(html):
-    return " ".join(html_text(html).split())
+    return " ".join(read_html(html)[0].split())
 
 
 @pytest.mark.parametrize(

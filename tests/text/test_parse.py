@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from textdwv.errors import InputError, ModelError
 from textdwv.sources.raw import Raw
+from textdwv.text.document import Document, Part
 from textdwv.text.parse import parse, parse_all
 from textdwv.text.records import pack, unpack
 
@@ -84,6 +85,16 @@ def test_parse_takes_any_form_of_a_document():
 )
 def test_records_keep_everything(item):
     assert_survives_storage(parse(item))
+
+
+@pytest.mark.parametrize("is_mail", [False, True])
+@pytest.mark.parametrize("parts", [(), (Part("other"),), (Part("<p>other", True),)])
+def test_records_keep_a_hand_built_document(is_mail, parts):
+    assert_survives_storage(
+        Document(
+            "né", " Text ", "Subject", "ann", "today", is_mail, parts=parts, links=(("a", ""),)
+        )
+    )
 
 
 def test_a_damaged_record_is_a_model_error():

@@ -1,19 +1,14 @@
-"""Transfer encodings, charsets and encoded words, read as leniently as mail clients do."""
+"""Transfer encodings and encoded words, read as leniently as mail clients do."""
 
 import re
 from binascii import a2b_base64, a2b_qp
-from collections.abc import Callable
-from functools import cache, lru_cache
-from typing import Any
 
-import webencodings
 from stringzilla import contains
 
+from textdwv.charsets import to_text
 from textdwv.text.limits import MAX_FIELD_CHARS
 
-_SAMPLE_BYTES = 600  # Enough to tell charsets apart; detection is slow per byte.
-_NOT_ASCII = re.compile(rb"[\x80-\xff\x1b]")  # Escape starts ISO-2022-JP.
-_REST_OF_WORD = re.compile(rb"[0-\xff]*")  # No multi-byte character holds a byte below "0".
+_END_OF_JIS = b"\x1b(B"  # ISO-2022-JP lets no other escape follow this one directly.
 _FOOTER = re.compile(rb"\n\n(?=[-_]{2}|[^\s]++ +[^\s])")
 _PADDED_BREAK = re.compile(rb"=[ \t]++\n")  # Transports may add blanks (RFC 2045, section 6.7).
 _NOT_BASE64 = bytes(b for b in range(256) if not (bytes([b]).isalnum() or b in b"+/="))
@@ -45,41 +40,6 @@ def _from_base64(data: bytes) -> bytes:
     return bytes(decoded)
 
 
-@lru_cache(maxsize=256)
-def _declared(label: str) -> webencodings.Encoding | None:
-    """Look a label up. "ASCII" says nothing about the bytes that are not."""
-    encoding = None if "ascii" in label.lower() else webencodings.lookup(label)
-    return None if encoding is None or encoding.name == "replacement" else encoding
-
-
-@cache
-def _detector() -> Callable[[bytes], Any]:
-    """Load it late, as most mail declares its charset. chardet would be far slower per part."""
-    from turbohtml.detect import detect
-
-    return detect
-
-
-def _detected(data: bytes) -> str:
-    first = _NOT_ASCII.search(data)
-    start = first.start() if first else 0
-    last = _REST_OF_WORD.match(data, start + _SAMPLE_BYTES, start + 100 * _SAMPLE_BYTES)
-    sample = data[max(start - 20, 0) : last.end() if last else None]
-    return _detector()(sample).encoding or "utf-8"
-
-
-def to_text(data: bytes, charset: str = "") -> str:
-    """Decode by the declared charset or, where that is missing or unknown, the detected one.
-
-    >>> to_text(b"caf\\xe9", "latin1"), to_text("café".encode())
-    ('café', 'café')
-    """
-    if data.isascii() and 0x1B not in data and 0 not in data:
-        return data.decode()
-    encoding = _declared(charset) or _declared(_detected(data)) or webencodings.UTF8
-    return webencodings.decode(data, encoding)[0]
-
-
 def field_text(value: bytes, charset: str = "") -> str:
     """Decode a header field into one line. Raw bytes are UTF-8, or else in ``charset``.
 
@@ -99,7 +59,7 @@ def _with_words(value: bytes, charset: str) -> str:
     for at in range(1, len(pieces), 4):
         label, encoding, payload, plain = pieces[at : at + 4]
         pending += _from_base64(payload) if encoding in b"bB" else a2b_qp(payload, header=True)
-        if plain or pieces[at + 4 : at + 5] != [label]:
+        if plain or pieces[at + 4 : at + 5] != [label] or pending.endswith(_END_OF_JIS):
             text += to_text(pending, label.decode("latin-1")) + _raw_text(plain, charset)
             pending = b""
     return text

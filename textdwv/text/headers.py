@@ -5,17 +5,15 @@ from hashlib import sha256
 
 from stringzilla import contains, find  # Twenty times as fast as the methods of bytes.
 
+from textdwv.fields import Named, end_of_fields
 from textdwv.sources.batch import MAX_QUOTED_LINES
 
 # Ids are stored in models: changing these names, or how they are hashed, orphans every example.
-_AUTHOR_FIELD = re.compile(
-    rb"\n(?=[cdfmst])(from|to|cc|subject|date|message-id|content-t(?:ype|ransfer-encoding))"
-    rb"[ \t]*+:(.*+(?:\n[ \t].*+)*+)",
-    re.IGNORECASE,
+_AUTHOR = Named(
+    "from", "to", "cc", "subject", "date", "message-id", "content-t(?:ype|ransfer-encoding)"
 )
 _FROM_QUOTES = re.compile(rb"\n>++(?=From )")
 _ENVELOPE = re.compile(rb"(?:\xef\xbb\xbf)?\n*+(?:>?From (?![ \t]*+:).*+\n?)*+")
-_FIELD_LINES = re.compile(rb"(?:[!-9;-~]++[ \t]*+:.*+\n?(?:[ \t].*+\n?)*+)*+")
 _LATER_FIELD = re.compile(rb"\n[\w-]++[ \t]*+:[ \t]")
 _RETURNS = re.compile(rb"\r(?<!\r\r)\r*+\n")
 
@@ -40,25 +38,19 @@ def split_message(data: bytes) -> tuple[bytes, bytes]:
     >>> split_message(b"From bob\\nSubject: Hi\\nNo blank line")
     (b'Subject: Hi\\n', b'No blank line')
     """
-    start = _end_of(_ENVELOPE, data, 0)
+    start = envelope.end() if (envelope := _ENVELOPE.match(data)) else 0
     blank = find(data, b"\n\n", start)
     # Most blocks end in a field, which settles it without a look at the other lines.
     if blank < 0 or not _LATER_FIELD.match(data, max(data.rfind(b"\n", start, blank), 0)):
-        end = _end_of(_FIELD_LINES, data, start)
+        end = end_of_fields(data, start)
         if blank < 0 or (end <= blank and not _LATER_FIELD.search(data, end, blank)):
             return data[start:end], data[end + (data[end : end + 1] == b"\n") :]
     return data[start : blank + 1], data[blank + 2 :]
 
 
-def _end_of(pattern: re.Pattern[bytes], data: bytes, start: int) -> int:
-    match = pattern.match(data, start)
-    return match.end() if match else start
-
-
 def author_fields(headers: bytes) -> Fields:
     """Return the first value of each field that delivery leaves alone, by lower-case name."""
-    found = _AUTHOR_FIELD.findall(b"\n" + headers)
-    return {name.lower(): value for name, value in reversed(found)}
+    return _AUTHOR.first(headers)
 
 
 def message_id(fields: Fields, body: bytes) -> str:

@@ -7,7 +7,9 @@ import turbohtml
 from turbohtml import Element, Node, Text
 
 from textdwv.text.css import Style, blends, parse_sheet, parse_style
+from textdwv.text.document import Link
 from textdwv.text.limits import MAX_MARKUP_BYTES, MAX_TAGS, LimitError
+from textdwv.text.links import anchor_link
 
 _NEVER_SHOWN = ("script", "style", "title", "template", "iframe", "noembed", "noframes", "datalist")
 _STYLED = "[style],[color],[bgcolor],[background],[text]"
@@ -45,11 +47,11 @@ class _Memo(dict[str, T]):
 _styles, _sheets = _Memo(parse_style), _Memo(parse_sheet)
 
 
-def html_text(html: str) -> str:
-    """Return the visible text, with a paragraph for each block.
+def read_html(html: str) -> tuple[str, list[Link]]:
+    """Return the visible text, with a paragraph for each block, and the visible links.
 
-    >>> html_text("<p>wat<b>ch</b>es<div>now<i style='display:none'>here</i>")
-    'watches\\n\\nnow'
+    >>> read_html("<p>wat<b>ch</b>es<div>now<i style='display:none'>here</i>")
+    ('watches\\n\\nnow', [])
     """
     page = turbohtml.parse(html, positions=False)
     unseen = list(page.iter_elements(_NEVER_SHOWN))
@@ -61,9 +63,19 @@ def html_text(html: str) -> str:
         if rules := _relevant(rules, suspects):
             _apply_rules(page, rules, styles)
         _drop_hidden(styles, suspects)
+    links = _links(page)
     for element in list(page.iter_elements(_BLOCKS)):
         element.tag = "div"
-    return page.to_text()
+    return page.to_text(), links
+
+
+def _links(page: Node) -> list[Link]:
+    links = []
+    for element in page.iter_elements(("a", "area", "form")):
+        text = element.text if element.tag == "a" else ""
+        if text.strip() or element.tag != "a" or element.find("img"):
+            links.append(anchor_link(element.attr("href") or element.attr("action") or "", text))
+    return links
 
 
 def _check_size(elements: int, chars: int) -> None:

@@ -15,6 +15,7 @@ MAX_KEPT_HEADER_BYTES = 256 << 10
 MAX_KEPT_HTML_CHARS = 256 << 10
 MAX_FIELD_CHARS = 4_000
 MAX_ATTACHMENTS = 100
+MAX_LINKS = 50
 MAX_CSS_CHARS = 512 << 10  # Of a page's style sheets, and of one style attribute.
 
 START_BYTES = 128 << 10  # How much is still read of something that is past a limit.

@@ -4,11 +4,12 @@ import re
 
 from fast_mail_parser import PyLazyMimePart
 
+from textdwv.charsets import to_text
 from textdwv.text import limits, multipart
-from textdwv.text.decoding import field_text, to_text, undo_transfer
-from textdwv.text.document import Part
+from textdwv.text.decoding import field_text, undo_transfer
+from textdwv.text.document import Link, Part
 from textdwv.text.headers import Fields, author_fields, split_message, with_line_feeds
-from textdwv.text.visible import part_text
+from textdwv.text.visible import read_part
 
 _MEDIA_TYPE = re.compile(r"[\s\"]*+([\w.+-]++/[\w.+-]++)")
 _CHARSET = re.compile(r"charset\s*+=[\s\"']*+(?:3D\"?)?([\w.:-]{1,40})", re.IGNORECASE)
@@ -24,6 +25,7 @@ class Body:
         self.parts: list[Part] = []
         self.texts: list[str] = []  # What a reader sees of the parts that show anything.
         self.attachments: list[str] = []
+        self.links: list[Link] = []
         self.charset = ""  # The first that a text part declares.
         self.error: str | None = None
         self._part_count = self._enclosed_bytes = self._markup_bytes = self._tags = 0
@@ -154,7 +156,7 @@ class Body:
     def _add(self, part: Part) -> None:
         """Keep a part: as it is while it is HTML that there is room for, or else as its text."""
         try:
-            text = part_text(part)
+            text, links = read_part(part)
         except limits.LimitError as error:
             self._refuse(str(error))
             return
@@ -163,6 +165,7 @@ class Body:
             self.parts.append(part)
         elif text:
             self.parts.append(Part(text))
+        self.links += links
         if text:
             self.texts.append(text)
             self._text_chars += len(text)

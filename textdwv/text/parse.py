@@ -14,6 +14,7 @@ from textdwv.text.headers import (
     text_id,
     with_line_feeds,
 )
+from textdwv.text.links import distinct
 from textdwv.text.mime import Body
 from textdwv.text.visible import joined
 
@@ -84,6 +85,7 @@ class _Message:
             index=raw.position,
             label=raw.label,
             error=self._error or body.error,
+            links=distinct(body.links),
         )
 
 

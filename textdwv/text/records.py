@@ -3,11 +3,14 @@
 A record is a zlib stream of items. An item is a tag byte, a four-byte little-endian length and
 that many bytes, which are UTF-8 in all but the header block:
 
-    T  a plain text, the only item of its record
-    M  a message's header block    S  its subject    F  its sender    D  its date
+    M  a message's header block; a plain text has none
+    S  the subject    F  the sender    D  the date
+    T  the text, unless the parts give it
+    L  the links, a line each: the host, a space and the host that the link names
     P  a plain part    H  an HTML part    A  an attachment's type and name
 
-The last three repeat, in order. A reader skips tags that it does not know.
+The last three repeat, in order. A reader skips tags that it does not know. Without T or L, the
+text or the links are read from the parts.
 """
 
 import struct
@@ -16,22 +19,34 @@ from collections.abc import Iterator
 
 from textdwv.errors import ModelError
 from textdwv.text.document import Document, Part
-from textdwv.text.visible import joined, part_text
+from textdwv.text.links import distinct
+from textdwv.text.visible import joined, read_part
 
 _ITEM = struct.Struct("<cI")
 
 
 def pack(document: Document) -> bytes:
     """Return what a model keeps of a document."""
-    texts = [(b"T", document.text)]
-    items = []
-    if document.is_mail:
-        items = [(b"M", document.headers)]
-        texts = [(b"S", document.subject), (b"F", document.sender), (b"D", document.date)]
-        texts += [(b"H" if part.is_html else b"P", part.content) for part in document.parts]
-        texts += [(b"A", name) for name in document.attachments]
+    parts = document.parts
+    texts = [(b"S", document.subject), (b"F", document.sender), (b"D", document.date)]
+    texts += [(b"L", "\n".join(map(" ".join, document.links)))]
+    texts = [(tag, text) for tag, text in texts if text]
+    if not _follows_from_parts(document):
+        texts.append((b"T", document.text))
+    texts += [(b"H" if part.is_html else b"P", part.content) for part in parts]
+    texts += [(b"A", name) for name in document.attachments]
+    items = [(b"M", document.headers)] if document.is_mail else []
     items += [(tag, text.encode(errors="surrogatepass")) for tag, text in texts]
     return zlib.compress(b"".join([_ITEM.pack(tag, len(data)) + data for tag, data in items]), 1)
+
+
+def _follows_from_parts(document: Document) -> bool:
+    """Tell whether the parts give the text. They need not in a document that was built by hand."""
+    if document.raw is not None and any(part.is_html for part in document.parts):
+        return True  # Reading the HTML again would double the cost of training.
+    return document.text == joined(
+        read_part(p)[0] if p.is_html else p.content for p in document.parts
+    )
 
 
 def unpack(id: str, data: bytes) -> Document:
@@ -43,24 +58,26 @@ def unpack(id: str, data: bytes) -> Document:
     try:
         items = list(_items(zlib.decompress(data)))
         texts = [
-            (tag, item.decode(errors="surrogatepass")) for tag, item in items if tag in b"TSFDPHA"
+            (tag, item.decode(errors="surrogatepass")) for tag, item in items if tag in b"TSFDLPHA"
         ]
     except (zlib.error, struct.error, UnicodeDecodeError) as error:
         raise ModelError(f"Example {id} is damaged. Restore the model from a backup.") from error
     single = dict(texts)
-    if b"T" in single:
-        return Document(id, single[b"T"])
     parts = tuple(Part(text, tag == b"H") for tag, text in texts if tag in b"PH")
+    read = list(map(read_part, parts))
+    links = [line.partition(" ")[::2] for line in single.get(b"L", "").splitlines()]
+    headers = dict(items).get(b"M")
     return Document(
         id=id,
-        text=joined(part_text(part) if part.is_html else part.content for part in parts),
+        text=single.get(b"T", joined(text for text, _ in read)),
         subject=single.get(b"S", ""),
         sender=single.get(b"F", ""),
         date=single.get(b"D", ""),
-        is_mail=True,
-        headers=dict(items).get(b"M", b""),
+        is_mail=headers is not None,
+        headers=headers or b"",
         parts=parts,
         attachments=tuple(text for tag, text in texts if tag == b"A"),
+        links=distinct(links or [link for _, found in read for link in found]),
     )
 
 

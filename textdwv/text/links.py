@@ -1,0 +1,72 @@
+"""Where a message's links lead, and where they claim to."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+from pslr import privatesuffix
+
+from textdwv.text.document import Link
+from textdwv.text.limits import MAX_LINKS
+from textdwv.text.normalise import fold
+
+# As browsers read an address: any slashes will do, and the host follows the last "@".
+_AUTHORITY = re.compile(r"[\0- ]*+(?:(?:https?|ftp):[/\\]*+|[/\\]{2,}+)([^/\\?#]*+)", re.IGNORECASE)
+_HOST = re.compile(r"\[[\da-f:.]++\]|[\w.-]++")
+_IN_TEXT = re.compile(r"://([^\s/\\?#<>\"]++)")
+_NAMED = re.compile(r"(https?://|www\.)|[\w-]++(?:\.[\w-]++)++(?:[/?#]|\.?$)")
+_MAX_NAME_CHARS = 253  # Of a host, in the DNS.
+
+
+def text_links(text: str) -> list[Link]:
+    """Return the links that a mail client would make of a plain text.
+
+    >>> text_links("See <https://bank.example@Other.example:8/a>.")
+    [('other.example', '')]
+    """
+    return [(_host(authority), "") for authority in dict.fromkeys(_IN_TEXT.findall(text))]
+
+
+def anchor_link(target: str, text: str) -> Link:
+    """Return the host of a link's target, and the one that its text consists of.
+
+    >>> anchor_link("http://a.example/x", " www.Bank.com/login"), anchor_link("#top", "cv.pdf")
+    (('a.example', 'www.bank.com'), ('', ''))
+    """
+    found = _AUTHORITY.match(target)
+    return _host(found[1]) if found else "", _named(text) if "." in text else ""
+
+
+def distinct(links: Iterable[Link]) -> tuple[Link, ...]:
+    """Keep each link that has a host once. Where there are too many, those that name one stay."""
+    kept = [link for link in dict.fromkeys(links) if link[0]]
+    if len(kept) > MAX_LINKS:
+        kept.sort(key=lambda link: link[1] in ("", link[0]))
+    return tuple(kept[:MAX_LINKS])
+
+
+def _host(authority: str) -> str:
+    return _plain_host(authority.rpartition("@")[2][: 9 * _MAX_NAME_CHARS])
+
+
+@lru_cache(maxsize=4096)
+def _plain_host(host: str) -> str:
+    if "%" in host:
+        from urllib.parse import unquote
+
+        host = unquote(host)
+    if not (host.isascii() and host.isprintable()):
+        from unicodedata import normalize
+
+        host = "".join(filter(str.isprintable, normalize("NFKC", host))).replace("。", ".")
+    found = _HOST.match(host.lower())
+    return found[0].strip(".")[-_MAX_NAME_CHARS:] if found else ""
+
+
+def _named(text: str) -> str:
+    text = fold(text.strip()[: 2 * _MAX_NAME_CHARS])
+    found = _NAMED.match(text)
+    if not found:
+        return ""
+    host = _host(text.removeprefix("http://").removeprefix("https://").partition("/")[0])
+    return host if found[1] or privatesuffix(host, accept_unknown=False) else ""
