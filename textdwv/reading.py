@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from textdwv.labels import SENT, SPAM, canonical
 from textdwv.sources.discover import labelled_shards, shards
+from textdwv.sources.mail.enclosed import Forwards, originals
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.plan import Path, Source
-from textdwv.sources.raw import Shard
+from textdwv.sources.raw import Raw, Shard
 from textdwv.text.document import Document
 from textdwv.text.parse import parse_all
 
@@ -25,6 +27,35 @@ def read_labelled(*sources: Source, **options: Any) -> Iterator[Document]:
     A source is a path, ``"LABEL=PATH"`` or a pair of label and path.
     """
     return _documents(labelled_shards(sources, ReadOptions(**options)))
+
+
+def read_sent(*sources: Source, **options: Any) -> Iterator[Document]:
+    """Return the sent mail of these mail accounts, which says whom their user knows."""
+    found = labelled_shards(sources, ReadOptions(**options), sent=True)
+    return (d for shard in found for d in parse_all(r for r in shard.read() if r.label == SENT))
+
+
+def read_lessons(label: str, paths: Iterable[Path], options: ReadOptions) -> list[Document]:
+    """Return what ``textdwv learn`` teaches, or stop where that would teach the wrong thing."""
+    label = canonical(label)
+    documents = teachable(_documents(shards(paths, options, label=label)), options.attached)
+    forwards = Forwards(options.attached)
+    for document in documents if label == SPAM else ():
+        forwards.count(document.raw or b"")
+    forwards.check()
+    return documents
+
+
+def teachable(documents: Iterable[Document], attached: bool | None = None) -> list[Document]:
+    """Replace SpamAssassin's wrappers and, with ``attached``, forwards by the messages inside."""
+    items: list[Document | Raw] = []
+    for document in documents:
+        inside = originals(document.raw, attached) if document.raw else []
+        if not inside or inside[0] is document.raw:
+            items.append(document)
+        else:
+            items += [Raw(data, document.source, document.index, document.label) for data in inside]
+    return parse_all(items)
 
 
 def _documents(batches: Iterable[Shard]) -> Iterator[Document]:

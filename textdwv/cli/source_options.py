@@ -12,7 +12,23 @@ TextColumn = Annotated[
     typer.Option(metavar="NAME", help="A table's text column, by name or number; or several: A,B."),
 ]
 LabelColumn = Annotated[
-    str | None, typer.Option(metavar="NAME", help="A table's label column, by name or number.")
+    str | None,
+    typer.Option(metavar="NAME", help="A table's label column; columns of 0 and 1: A,B; or none."),
+]
+MultiLabel = Annotated[
+    bool | None,
+    typer.Option("--multi-label/--single-label", help="Whether labels are tags, several a row."),
+]
+Encoding = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The encoding of tables and text files.")
+]
+Separator = Annotated[
+    str | None, typer.Option(metavar="CHAR", help="What parts a table's cells, such as ';' or tab.")
+]
+Lines = Annotated[bool, typer.Option("--lines", help="Each line is a document.")]
+Attached = Annotated[
+    bool | None,
+    typer.Option("--attached/--no-attached", help="Take the message that a forward encloses."),
 ]
 KeepColumns = Annotated[
     bool, typer.Option("--keep-columns", help="Copy a table's other columns to the output.")
@@ -38,14 +54,36 @@ IncludeUnread = Annotated[
 ]
 
 
-def reading(text_column: TextColumn = None) -> ReadOptions:
+def reading(
+    text_column: TextColumn = None,
+    encoding: Encoding = None,
+    separator: Separator = None,
+    lines: Lines = False,
+) -> ReadOptions:
     """The option group of a command that reads documents."""
+    return read_options(**locals())
+
+
+def lesson_reading(
+    attached: Attached = None,
+    text_column: TextColumn = None,
+    label_column: LabelColumn = None,
+    encoding: Encoding = None,
+    separator: Separator = None,
+    lines: Lines = False,
+) -> ReadOptions:
+    """The option group of a command that teaches documents or withdraws them."""
     return read_options(**locals())
 
 
 def labelled_reading(
     text_column: TextColumn = None,
     label_column: LabelColumn = None,
+    multi_label: MultiLabel = None,
+    encoding: Encoding = None,
+    separator: Separator = None,
+    lines: Lines = False,
+    attached: Attached = None,
     spam_label: SpamLabel = None,
     rename: Rename = None,
     exclude: Exclude = None,

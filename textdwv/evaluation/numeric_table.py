@@ -15,6 +15,7 @@ from textdwv.sources.options import ReadOptions
 from textdwv.sources.stream import Stream, is_pipe
 from textdwv.sources.tables import columns
 from textdwv.sources.tables.cells import LABEL_NAMES, as_text, is_known_name, repeats, words
+from textdwv.sources.tables.label_cells import label_cells
 from textdwv.sources.tables.table import Table, read_table
 from textdwv.sources.tally import Place
 from textdwv.sources.tree import look_at
@@ -105,7 +106,7 @@ def read_numeric(path: str, layout: Layout, labeller: Labeller, place: Place) ->
         rows = list(table.rows)
         if stream.error:
             raise InputError(f"{path}: {stream.error}")
-    choice = columns.Choice([layout.label], layout.label)
+    choice = columns.Choice([layout.label], label_cells([layout.label], rows, labeller.options))
     found = columns.documents(table._replace(rows=iter(rows)), choice, labeller.options, None)
     kept: dict[int, str] = {}
     for n, (row, label) in enumerate(zip(rows, map(labeller.own, found), strict=True)):

@@ -1,37 +1,46 @@
 """Paths and labelled sources to shards, in input order."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
 
 from textdwv.errors import InputError
+from textdwv.labels import SENT, SPAM
 from textdwv.sources import contents
-from textdwv.sources.batch import Entry, Found, batches
+from textdwv.sources.batch import Batch, Entry, Found, batches
 from textdwv.sources.contents import Kind
 from textdwv.sources.labelling import UNLABELLED, Labeller, Rule, Skip
+from textdwv.sources.mail.enclosed import Forwards, originals
 from textdwv.sources.mail.state import State
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.plan import Path, Source, Step, labelled_plan, plain_plan
-from textdwv.sources.raw import TOO_LARGE, Shard
+from textdwv.sources.raw import TOO_LARGE, Raw, Shard
 from textdwv.sources.stream import Stream
 from textdwv.sources.tally import Place, Tally
 from textdwv.sources.tree import File, maildir_files
+
+SPAM_SAMPLED = 8  # Of each shard, to tell whether most spam is forwarded.
 
 _DEFAULTS = ReadOptions()
 _UNREADABLE = Skip("unreadable")
 
 
 def shards(
-    paths: Iterable[Path], options: ReadOptions = _DEFAULTS, tally: Tally | None = None
+    paths: Iterable[Path],
+    options: ReadOptions = _DEFAULTS,
+    tally: Tally | None = None,
+    label: str | None = None,
 ) -> Iterator[Shard]:
     """Return every document that is not deleted, without labels.
 
-    A missing path raises at once. ``tally.kept_columns`` is complete on return.
+    A missing path raises at once. ``tally.kept_columns`` is complete on return. If the documents
+    are to be taught a ``label``, a table with labels of its own is refused.
     """
     tally = tally or Tally()
     runs = []
     for step in plain_plan(paths):
-        run = _entries(step, options, tally)
+        run = _entries(step._replace(label=label), options, tally)
         if options.keep_columns and not step.folder.is_mailbox:
             run = chain(list(islice(run, 1)), run)
         runs.append(run)
@@ -39,11 +48,52 @@ def shards(
 
 
 def labelled_shards(
-    sources: Iterable[Source], options: ReadOptions = _DEFAULTS, tally: Tally | None = None
+    sources: Iterable[Source],
+    options: ReadOptions = _DEFAULTS,
+    tally: Tally | None = None,
+    sent: bool = False,
 ) -> Iterator[Shard]:
-    """Return the documents that have a label. A source may also be a pair of label and path."""
-    labeller = Labeller(options)
-    return batches(_labelled(labelled_plan(sources, labeller), labeller, tally or Tally()))
+    """Return the documents that have a label, as teaching takes them.
+
+    A source may also be a pair of label and path. With ``sent``, an account's sent mail comes too,
+    under the label ``SENT``.
+    """
+    labeller = Labeller(options, sent)
+    entries = _labelled(labelled_plan(sources, labeller), labeller, tally or Tally())
+    return _unwrapped(batches(entries), options.attached)
+
+
+@dataclass(frozen=True)
+class _Originals:
+    """A batch whose wrappers and forwards give way to the messages inside them."""
+
+    batch: Batch
+    attached: bool | None
+
+    @property
+    def count(self) -> int:
+        return self.batch.count
+
+    def read(self) -> list[Raw]:
+        raws = []
+        for raw in self.batch.read():
+            if isinstance(raw.data, bytes) and raw.label != SENT:
+                raws += [Raw(data, *raw[1:]) for data in originals(raw.data, self.attached)]
+            else:
+                raws.append(raw)
+        return raws
+
+
+def _unwrapped(found: Iterable[Batch], attached: bool | None) -> Iterator[Shard]:
+    forwards = Forwards(attached)
+    for batch in found:
+        spam = [entry for entry in batch.entries if entry[3] == SPAM]
+        sample = spam[:: len(spam) // SPAM_SAMPLED or 1]
+        for raw in _Originals(Batch(sample), attached).read():
+            if isinstance(raw.data, bytes):
+                forwards.count(raw.data, len(spam) / len(sample))
+        yield _Originals(batch, attached)
+    forwards.check()
 
 
 def _labelled(plan: list[Step], labeller: Labeller, tally: Tally) -> Iterator[Entry]:
@@ -141,7 +191,9 @@ def _rows(
     if not table.columns:
         raise InputError(f"{path} has no rows with text. Check that it is a table.")
     choice = columns.choose(path, table, options, step.own_labels)
-    if step.own_labels and not choice.label and not step.default_label:
+    if step.label:
+        columns.check_unlabelled(path, table, choice, options, step.label)
+    if step.own_labels and not choice.labels and not step.default_label:
         raise InputError(
             f"{path} has no column of labels among {', '.join(map(repr, table.columns[:20]))}. "
             "Name one with --label-column, or give the file as LABEL=PATH."

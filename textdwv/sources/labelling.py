@@ -3,10 +3,9 @@
 from collections.abc import Callable, Iterable
 from functools import cache
 from typing import NamedTuple
-from unicodedata import normalize
 
 from textdwv.errors import InputError
-from textdwv.labels import HAM, SPAM, canonical
+from textdwv.labels import SENT, SPAM, Spellings, is_tags, key, of_tags, tags_of
 from textdwv.sources.batch import Found
 from textdwv.sources.mail.folders import Role, is_named, label_of, role_of
 from textdwv.sources.options import ReadOptions
@@ -29,15 +28,16 @@ _EXCLUDED = Skip("excluded")
 class Labeller:
     """Applies the user's options, and gives each label one spelling."""
 
-    def __init__(self, options: ReadOptions) -> None:
+    def __init__(self, options: ReadOptions, sent: bool = False) -> None:
         self.options = options
+        self._sent: str | Skip = SENT if sent else Skip(Role.SENT.value)
         self.found_junk = False
         self._found_takeout = False
-        self._spellings = {HAM: HAM, SPAM: SPAM}
-        self._renamed = {_key(old): new for old, new in options.rename.items()}
+        self._spellings = Spellings()
+        self._renamed = {key(old): new for old, new in options.rename.items()}
         if options.spam_label:
-            self._renamed[_key(options.spam_label)] = SPAM
-        self._excluded = set(map(_key, options.exclude))
+            self._renamed[key(options.spam_label)] = SPAM
+        self._excluded = set(map(key, options.exclude))
         self._labels: set[str] = set()  # Keys of those met so far.
         self._folders: set[str] = set()
         self.final = cache(self._final)
@@ -59,6 +59,8 @@ class Labeller:
                 actual = self._gmail_folder(found)[1]
             if actual in (Role.JUNK, Role.DOUBTFUL) and result != SPAM:
                 return Skip(actual.value)
+            if actual is Role.SENT and result not in (SPAM, _EXCLUDED):
+                return self._sent
             return Skip(actual.value) if actual in (Role.TRASH, Role.DRAFTS, Role.SENT) else result
 
         return label_for
@@ -102,7 +104,7 @@ class Labeller:
             "--spam-label": [options.spam_label] if options.spam_label else [],
         }
         return {
-            f"{option} {name!r}": _key(name) in self._labels
+            f"{option} {name!r}": key(name) in self._labels
             or any(is_named(folder, name) for folder in self._folders)
             for option, names in given.items()
             for name in names
@@ -130,18 +132,21 @@ class Labeller:
             # A folder that is left out comes in only under its own name, not its parent's.
             if is_named(folder, old) and (label or not is_named(folder.rpartition("/")[0], old)):
                 return self.final(new)
+        if role is Role.SENT:
+            return self._sent
         return self.final(label) if label else Skip(role.value)
 
     def _final(self, label: str) -> str | Skip:
-        self._labels.add(_key(label))
-        if _key(label) in self._excluded:
+        names = [name for tag in tags_of(label) if (name := self._spelt(tag))]
+        if tags_of(label) and not names:
             return _EXCLUDED
-        label = canonical(self._renamed.get(_key(label), label))
-        label = self._spellings.setdefault(_key(label), label)
-        self._labels.add(_key(label))
-        return _EXCLUDED if _key(label) in self._excluded else label
+        return of_tags(names) if is_tags(label) or self.options.multi_label else names[0]
 
-
-def _key(label: str) -> str:
-    """Return what the spellings of one label have in common."""
-    return normalize("NFKC", label).casefold().strip().removesuffix(".")
+    def _spelt(self, label: str) -> str | None:
+        """Return a label as it is learned, or None if it is excluded."""
+        self._labels.add(key(label))
+        if key(label) in self._excluded:
+            return None
+        label = self._spellings(self._renamed.get(key(label), label))
+        self._labels.add(key(label))
+        return None if key(label) in self._excluded else label

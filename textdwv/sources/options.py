@@ -9,7 +9,12 @@ class ReadOptions:
     """Names of columns, folders and labels match in any letter case."""
 
     text_column: str | None = None  # A name or a number from 1; several are joined by commas.
-    label_column: str | None = None
+    label_column: str | None = None  # Several columns of 0 and 1 are tags; "none" ignores any.
+    multi_label: bool | None = None  # Whether labels are tags. By default a table's cells decide.
+    encoding: str | None = None  # Of tables and text files.
+    separator: str | None = None  # Between a table's cells.
+    lines: bool = False  # Each line of a text is a document.
+    attached: bool | None = None  # Teach what a forward encloses. None stops on forwarded spam.
     keep_columns: bool = False  # Carry a table's other cells in ``Raw.columns``.
     spam_label: str | None = None  # Another label that means spam.
     rename: Mapping[str, str] = field(default_factory=dict)  # Label or folder to new label.

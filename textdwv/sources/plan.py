@@ -29,6 +29,7 @@ class Step(NamedTuple):
     wanted: Collection[Kind | None] = (None, *_DOCUMENTS)  # Other files are skipped and counted.
     own_labels: bool = False  # A table's rows bring their labels,
     default_label: str | None = None  # or get this one if it has no column for them.
+    label: str | None = None  # The one that the user gave to every document.
 
 
 def plain_plan(paths: Iterable[Path]) -> list[Step]:
@@ -61,7 +62,9 @@ def labelled_plan(sources: Iterable[Source], labeller: Labeller) -> list[Step]:
         wanted, mail = _wanted(folders), _with_mail(folders)
         company = single if mail and len(folders) == 1 else mail
         if label:
-            steps += [Step(f, labeller.given(label, f.name, f.flags), wanted) for f in folders]
+            for folder in folders:
+                rule = labeller.given(label, folder.name, folder.flags)
+                steps.append(Step(folder, rule, wanted, label=label))
         elif mail and all(map(_is_takeout, mail)):
             steps += [Step(f, labeller.takeout, wanted) for f in mail]
         elif is_address(path) or _is_account(company, labeller.options):

@@ -8,6 +8,10 @@ EDGE_BYTES = 1 << 20  # Read from each end of a larger message: its text lies ar
 TOO_LARGE = f"Larger than {MAX_MESSAGE_BYTES >> 20} MB, so only its start and end were read."
 
 
+class Html(str):
+    """A web page, whose visible text is the document."""
+
+
 class Raw(NamedTuple):
     """One unparsed document: ``data`` is bytes for a message and a string for plain text."""
 

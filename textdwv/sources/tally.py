@@ -3,7 +3,24 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
+from textdwv.labels import SENT, tags_of
+
 MAX_LABELS_SHOWN = 12
+
+
+def counted(labels: Counter[str]) -> str:
+    """Name the commonest labels or tags.
+
+    >>> counted(Counter(ham=1200, spam=3))
+    '1,200 ham, 3 spam'
+    """
+    tags: Counter[str] = Counter()
+    for label, count in labels.items():
+        tags.update(dict.fromkeys(["sent"] if label == SENT else tags_of(label), count))
+    found = [f"{count:,} {tag}" for tag, count in tags.most_common(MAX_LABELS_SHOWN)]
+    if len(tags) > MAX_LABELS_SHOWN:
+        found.append(f"{len(tags) - MAX_LABELS_SHOWN:,} more labels")
+    return ", ".join(found)
 
 
 @dataclass
@@ -15,11 +32,8 @@ class Place:
     notes: list[str] = field(default_factory=list)
 
     def describe(self) -> str:
-        found = [f"{n:,} {label}" for label, n in self.labels.most_common(MAX_LABELS_SHOWN)]
-        if len(self.labels) > MAX_LABELS_SHOWN:
-            found.append(f"{len(self.labels) - MAX_LABELS_SHOWN:,} more labels")
         skipped = ", ".join(f"{n:,} {reason}" for reason, n in self.skipped.items())
-        parts = [", ".join(found), skipped and f"skipped {skipped}", *self.notes]
+        parts = [counted(self.labels), skipped and f"skipped {skipped}", *self.notes]
         return "; ".join(filter(None, parts))
 
 

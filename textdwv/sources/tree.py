@@ -37,7 +37,7 @@ class Folder(NamedTuple):
     files: list[File]
     is_maildir: bool = False
     flags: tuple[str, ...] = ()  # An IMAP folder's attributes,
-    read: Callable[[Callable[[State], bool]], Iterator[Found]] | None = None  # and its messages.
+    read: Callable[..., Iterator[Found]] | None = None  # and its ``Account.read``.
 
     @property
     def is_mailbox(self) -> bool:

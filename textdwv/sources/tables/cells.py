@@ -17,6 +17,7 @@ LABEL_NAMES = {
     "intent", "sentiment", "folder", "classification", "kategorie", "klasse", "catégorie",
     "classe", "categoría", "categoria", "etiqueta",
 }  # fmt: skip
+TAG_NAMES = {"labels", "tags", "categories", "topics", "intents"}
 
 
 class Row(NamedTuple):
@@ -37,7 +38,7 @@ def words(name: str) -> list[str]:
 
 def is_known_name(name: str) -> bool:
     parts = words(name[:80])
-    known = BODY_NAMES | OTHER_TEXT_NAMES | SUBJECT_NAMES | LABEL_NAMES
+    known = BODY_NAMES | OTHER_TEXT_NAMES | SUBJECT_NAMES | LABEL_NAMES | TAG_NAMES
     return 0 < len(parts) <= 2 and parts[-1] in known
 
 

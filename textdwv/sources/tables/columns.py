@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from textdwv import labels
 from textdwv.errors import InputError
-from textdwv.labels import HAM, SPAM
 from textdwv.sources.batch import Found
 from textdwv.sources.decoding import decode
 from textdwv.sources.mail.state import State
@@ -15,29 +15,33 @@ from textdwv.sources.tables.cells import (
     BODY_NAMES,
     LABEL_NAMES,
     SUBJECT_NAMES,
+    TAG_NAMES,
     as_text,
     is_ham_or_spam,
     is_known_name,
     repeats,
     words,
 )
+from textdwv.sources.tables.label_cells import LabelCells, are_ticks, label_cells
 from textdwv.sources.tables.table import Table, is_json, parse_table
 
 CLEAR_LEAD = 3  # An unnamed text column has this many times the letters of any other.
 
-_NO_LABEL = {"", "n/a", "#n/a", "null", "nan"}
-_YES_NO = {"1": "0", "true": "false", "yes": "no", "y": "n"}
+NO_COLUMN = "none"
 
 Sample = dict[str, list[str]]  # The cells of each column that are not empty.
 
 
 class Choice(NamedTuple):
     text: list[str]
-    label: str | None
+    labels: LabelCells | None = None
 
     def describe(self) -> str:
         text = "text from column " + " and ".join(map(repr, self.text))
-        return text + (f", labels from {self.label!r}" if self.label else "")
+        if not self.labels:
+            return text
+        names = _either(self.labels.columns).replace("' or '", "', '")
+        return f"{text}, {'tags' if self.labels.are_tags else 'labels'} from {names}"
 
 
 def looks_like_table(head: bytes) -> bool:
@@ -67,23 +71,45 @@ def choose(name: str, table: Table, options: ReadOptions, labelled: bool) -> Cho
     """Pick the columns that the user named or that are clear. The label may stay None."""
     sample = _sample(table)
     text = _named(name, table, options.text_column, "--text-column")
-    given = _named(name, table, options.label_column, "--label-column")[:1]
-    labels = given or _label_columns({c: cells for c, cells in sample.items() if c not in text})
+    found = _label_columns(name, table, {c: x for c, x in sample.items() if c not in text}, options)
     if not text:
-        others = {c: cells for c, cells in sample.items() if [c] != labels or len(sample) == 1}
+        others = {c: cells for c, cells in sample.items() if [c] != found or len(sample) == 1}
         text = _text_columns(name, others)
-    if not labelled:
-        return Choice(text, None)
+    if not labelled or _ignores_labels(table, options):
+        return Choice(text)
     others = {column: cells for column, cells in sample.items() if column not in text and cells}
-    labels = [column for column in labels if column not in text]
-    labels = labels or [column for column, cells in others.items() if repeats(cells)]
-    if not labels and len(others) == 1 and len(table.sample) < 10:  # Too few rows to repeat.
-        labels = [column for column in others if words(column)[-1:] != ["id"]]
-    if len(labels) > 1:
+    found = [column for column in found if column not in text]
+    ticks = [column for column, cells in others.items() if are_ticks(cells)]
+    are_tags = bool(options.label_column)
+    if options.multi_label and len(ticks) > 1 and not are_tags and set(found) <= set(ticks):
+        found, are_tags = ticks, True
+    found = found or [column for column, cells in others.items() if repeats(cells)]
+    if not found and len(others) == 1 and len(table.sample) < 10:  # Too few rows to repeat.
+        found = [column for column in others if words(column)[-1:] != ["id"]]
+    if len(found) > 1 and not (are_tags and all(c in ticks or not sample[c] for c in found)):
+        tags = ", or take columns of 0 and 1 as tags with --multi-label" if len(ticks) > 1 else ""
         raise InputError(
-            f"{name}: the labels could be in column {_either(labels)}. Choose with --label-column."
+            f"{name}: the labels could be in column {_either(found)}. "
+            f"Choose one with --label-column{tags}."
         )
-    return Choice(text, labels[0] if labels else None)
+    return Choice(text, label_cells(found, table.sample, options) if found else None)
+
+
+def check_unlabelled(
+    name: str, table: Table, choice: Choice, options: ReadOptions, label: str
+) -> None:
+    """Stop before one label is given to rows that plainly have several of their own."""
+    sample = {c: cells for c, cells in _sample(table).items() if c not in choice.text}
+    for column in _label_columns(name, table, sample, options):
+        cells = label_cells([column], table.sample, options)
+        own = {cells.label(row.cells) for row in table.sample} - {None}
+        keys = {labels.key(labels.canonical(name)) for name in own if name and name != "unsure"}
+        is_contrary = keys <= {labels.HAM, labels.SPAM} and keys - {labels.key(label)}
+        if len(keys) > 1 or (keys and is_contrary):
+            raise InputError(
+                f"{name} has labels of its own in column {column!r}. Learn those with 'textdwv "
+                f"train {name}', or add '--label-column {NO_COLUMN}' to make every row {label}."
+            )
 
 
 def documents(
@@ -91,7 +117,6 @@ def documents(
 ) -> Iterator[Found]:
     """Yield one document for each row. ``label`` stands in for a column of labels."""
     text_is_last = choice.text[-1] == table.columns[-1]
-    meanings = _meanings(choice.label or "", options)
     state, kept = State(), None
     for cells, surplus, error in table.rows:
         text = "\n\n".join(filter(None, [as_text(cells.get(column)) for column in choice.text]))
@@ -101,8 +126,8 @@ def documents(
             error = "The row has more cells than the header. Quote text that holds the separator."
         if not text and not error and choice.text[-1] not in cells:
             error = f"The row has no {choice.text[-1]!r}."
-        if choice.label:
-            label = _label(cells.get(choice.label), meanings)
+        if choice.labels:
+            label = choice.labels.label(cells)
         if options.keep_columns:
             kept = {column: cell for column, cell in cells.items() if column not in choice.text}
         yield Found(text, state, label, kept, error)
@@ -129,8 +154,16 @@ def _named(name: str, table: Table, wanted: str | None, option: str) -> list[str
     return [known[part] for part in parts]
 
 
-def _label_columns(sample: Sample) -> list[str]:
-    """Return the best candidates by name or by value."""
+def _ignores_labels(table: Table, options: ReadOptions) -> bool:
+    return options.label_column == NO_COLUMN and NO_COLUMN not in table.columns
+
+
+def _label_columns(name: str, table: Table, sample: Sample, options: ReadOptions) -> list[str]:
+    """Return the columns that the user named, or else the best candidates by name or by value."""
+    if _ignores_labels(table, options):
+        return []
+    if options.label_column:
+        return _named(name, table, options.label_column, "--label-column")
     named = [column for column in sample if LABEL_NAMES.intersection(words(column)[-1:])]
     exact = [column for column in named if words(column) == ["label"]]
     by_value = [
@@ -138,7 +171,8 @@ def _label_columns(sample: Sample) -> list[str]:
         for column, cells in sample.items()
         if sum(map(is_ham_or_spam, cells)) > len(cells) / 2
     ]
-    return exact or by_value or named
+    tags = [column for column in sample if TAG_NAMES.intersection(words(column)[-1:])]
+    return (tags if options.multi_label else []) or exact or by_value or named or tags
 
 
 def _text_columns(name: str, sample: Sample) -> list[str]:
@@ -174,26 +208,6 @@ def _text_columns(name: str, sample: Sample) -> list[str]:
             "Choose with --text-column, and name the labels with --label-column."
         )
     return subjects[:1] + candidates
-
-
-def _meanings(column: str, options: ReadOptions) -> dict[str, str]:
-    """In a column such as "is_spam", or given one as the spam label, yes and no are labels."""
-    parts = words(column)
-    if options.spam_label:
-        chosen = options.spam_label.casefold()
-        pairs = _YES_NO | {no: yes for yes, no in _YES_NO.items()}
-        return {pairs[chosen]: HAM} if chosen in pairs else {}
-    if parts in (["spam"], ["junk"], ["is", "spam"], ["is", "junk"]):
-        return dict.fromkeys(_YES_NO, SPAM) | dict.fromkeys(_YES_NO.values(), HAM)
-    return {}
-
-
-def _label(cell: object, meanings: dict[str, str]) -> str | None:
-    label = " ".join(as_text(cell).split())
-    if label.endswith("0"):
-        label = re.sub(r"^(-?\d+)[.,]0+$", r"\1", label)  # Spreadsheets write 1 as 1.0.
-    folded = label.casefold()
-    return None if folded in _NO_LABEL else meanings.get(folded, label)
 
 
 def _either(columns: list[str]) -> str:

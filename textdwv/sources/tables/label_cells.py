@@ -1,0 +1,114 @@
+"""The label or the tags that a row's cells give."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from textdwv import labels
+from textdwv.labels import HAM, SPAM
+from textdwv.sources.options import ReadOptions
+from textdwv.sources.tables.cells import Row, as_text, words
+
+_NO_LABEL = {"", "n/a", "#n/a", "null", "nan"}
+_YES_NO = {"1": "0", "true": "false", "yes": "no", "y": "n"}
+_TICKS = {*_YES_NO, "x"}
+_SEPARATORS = ("\n", "|", ";", ",")  # Rarest inside a tag first.
+_WRITTEN_LIST = re.compile(r"""\[\s*(?:(?:'[^']*'|"[^"]*"|-?\d+)[,\s]*)*+\]""")  # JSON or Python.
+_ITEM = re.compile(r"""'([^']*)'|("[^"]*")|(-?\d+)""")
+_DECIMAL_COMMA = re.compile(r"(-?\d+),0+")
+
+
+class LabelCells(NamedTuple):
+    """One column holds labels or lists of tags. Of several, each is a tag, ticked or not."""
+
+    columns: list[str]
+    are_tags: bool = False
+    separator: str | None = None  # Between the tags in a cell.
+    meanings: Mapping[str, str] = {}
+
+    def label(self, cells: Mapping[str, object]) -> str | None:
+        if len(self.columns) > 1:
+            return labels.of_tags(c for c in self.columns if _key(cells.get(c)) in _TICKS)
+        cell = cells.get(self.columns[0])
+        if not self.are_tags and not isinstance(cell, list):
+            return self._name(cell)
+        items = _listed(cell)
+        if items is None:
+            items = as_text(cell).split(self.separator) if self.separator else [cell]
+        names = list(filter(None, map(self._name, items)))
+        if self.are_tags or len(names) > 1:
+            return None if cell is None else labels.of_tags(names)
+        return names[0] if names else None
+
+    def _name(self, cell: object) -> str | None:
+        name = " ".join(as_text(cell).split())
+        if whole := name.endswith("0") and _DECIMAL_COMMA.fullmatch(name):
+            name = whole[1]
+        key = labels.key(name)
+        return None if key in _NO_LABEL else self.meanings.get(key, name)
+
+
+def label_cells(columns: list[str], sample: Sequence[Row], options: ReadOptions) -> LabelCells:
+    """Tell from the first rows how these columns are to be read."""
+    cells = [row.cells.get(columns[0]) for row in sample]
+    meanings = _meanings(columns[0], options)
+    if len(columns) > 1 or options.multi_label is False:
+        return LabelCells(columns, len(columns) > 1, None, meanings)
+    values = {as_text(cell).strip() for cell in cells if _listed(cell) is None} - {""}
+    if any(isinstance(cell, list) for cell in cells) or (any(cells) and not values):
+        return LabelCells(columns, True, None, meanings)
+    separator = next((s for s in _SEPARATORS if any(s in value for value in values)), " ")
+    combined = _are_combined(values, separator)
+    if separator == " ":  # Most spaces lie within a label.
+        return LabelCells(columns, bool(options.multi_label), " " if combined else None, meanings)
+    return LabelCells(columns, bool(options.multi_label) or combined, separator, meanings)
+
+
+def are_ticks(cells: Sequence[str]) -> bool:
+    """Whether a column says only yes or no."""
+    return bool(cells) and set(map(_key, cells)) <= {*_TICKS, *_YES_NO.values()}
+
+
+def _are_combined(values: set[str], separator: str) -> bool:
+    """Whether a few tags in many combinations explain the values.
+
+    >>> _are_combined({"a", "b", "a;b"}, ";"), _are_combined({"Food, drink", "Rent"}, ",")
+    (True, False)
+    """
+    split = [[piece.strip() for piece in value.split(separator)] for value in values]
+    first = {pieces[0] for pieces in split}
+    later = {piece for pieces in split for piece in pieces[1:]}
+    return bool(first & later) and len(first | later) < len(values)
+
+
+def _listed(cell: object) -> list[object] | None:
+    """Return the items of a list, also of one that a CSV file holds as text."""
+    if isinstance(cell, list):
+        return cell
+    if not isinstance(cell, str) or not _WRITTEN_LIST.fullmatch(cell.strip()):
+        return None
+    return [_unescaped(quoted) or plain or number for plain, quoted, number in _ITEM.findall(cell)]
+
+
+def _unescaped(quoted: str) -> str:
+    import json
+
+    try:
+        return json.loads(quoted) if "\\" in quoted else quoted[1:-1]
+    except ValueError:
+        return quoted[1:-1]
+
+
+def _key(cell: object) -> str:
+    return labels.key(as_text(cell).replace(",", "."))
+
+
+def _meanings(column: str, options: ReadOptions) -> dict[str, str]:
+    """In a column such as "is_spam", or given one as the spam label, yes and no are labels."""
+    if options.spam_label:
+        chosen = labels.key(options.spam_label)
+        pairs = _YES_NO | {no: yes for yes, no in _YES_NO.items()}
+        return {pairs[chosen]: HAM} if chosen in pairs else {}
+    if words(column) in (["spam"], ["junk"], ["is", "spam"], ["is", "junk"]):
+        return dict.fromkeys(_YES_NO, SPAM) | dict.fromkeys(_YES_NO.values(), HAM)
+    return {}
