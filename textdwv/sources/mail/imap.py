@@ -15,6 +15,7 @@ from textdwv.sources.batch import Found
 from textdwv.sources.mail.address import Address
 from textdwv.sources.mail.folders import is_named
 from textdwv.sources.mail.state import State
+from textdwv.sources.options import ReadOptions
 from textdwv.sources.raw import EDGE_BYTES, MAX_MESSAGE_BYTES, TOO_LARGE, join_edges
 from textdwv.sources.tree import INBOX, Folder
 
@@ -163,6 +164,11 @@ class Account:
             for at in (0, size - EDGE_BYTES)
         )
         return Found(join_edges(start, end), error=TOO_LARGE)
+
+
+def folders_at(url: str, options: ReadOptions) -> list[Folder]:
+    address = Address.parse(url)
+    return Account(address, address.password()).folders()
 
 
 def in_commands(uids: Sequence[int]) -> Iterator[Sequence[int]]:

@@ -1,0 +1,84 @@
+"""The mail that ``sort`` has filed and the user has not confirmed. It is no example of anything."""
+
+import os
+import re
+from collections import defaultdict
+from contextlib import closing
+from hashlib import sha256
+
+from textdwv import labels
+from textdwv.errors import InputError
+from textdwv.fields import Named
+
+SCHEMA = "CREATE TABLE IF NOT EXISTS filed (number INTEGER PRIMARY KEY, header, folder, label)"
+
+_LASTING = Named("from", "to", "subject", "date", "message-id")
+_BLANK_LINE = re.compile(rb"\n\r?\n")
+_JOURNAL_NAME = re.compile("[0-9a-f]{16}")
+
+
+def journal_directory() -> str:
+    from platformdirs import user_data_dir
+
+    return os.path.join(user_data_dir("textdwv"), "sort")
+
+
+def journal_path(mailbox: str) -> str:
+    return os.path.join(journal_directory(), sha256(os.fsencode(mailbox)).hexdigest()[:16])
+
+
+def header_hash(start: bytes) -> str:
+    r"""Hash what a message's start keeps in every store, so that a client's copy is known too.
+
+    >>> header_hash(b"To: a,\r\n b\r\n\r\nHi") == header_hash(b"X-TUID: 2\nto: a, b\n")
+    True
+    """
+    fields = _LASTING.first(_BLANK_LINE.split(start, 1)[0])
+    named = b"\0".join(map(b":".join, sorted(fields.items())))
+    return sha256(b"".join(named.split())).hexdigest()[:32]
+
+
+class Filed:
+    """What all of this user's journals say, since one account may be read in several ways."""
+
+    def __init__(self) -> None:
+        self._places: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        directory = journal_directory()
+        names = os.listdir(directory) if os.path.isdir(directory) else []
+        for name in filter(_JOURNAL_NAME.fullmatch, names):
+            for hashed, folder, label in _rows(os.path.join(directory, name)):
+                self._places[hashed].append((_last_part(folder), labels.key(label)))
+
+    def __bool__(self) -> bool:
+        return bool(self._places)
+
+    def holds(self, start: bytes, folder: str, label: str) -> bool:
+        """Whether a message is in this folder, or would get this label, only on our own word."""
+        return any(
+            last_part == _last_part(folder) or verdict == labels.key(label)
+            for last_part, verdict in self._places.get(header_hash(start), ())
+        )
+
+
+def _last_part(folder: str) -> str:
+    """What is "INBOX/Junk" on a server may be "Junk" on disk."""
+    return labels.key(folder.rpartition("/")[2])
+
+
+def _rows(path: str) -> list[tuple[str, str, str]]:
+    import sqlite3
+
+    try:
+        with closing(sqlite3.connect(path, timeout=60)) as db:
+            if not db.execute("PRAGMA table_info(filed)").fetchall():
+                return []
+            return db.execute("SELECT header, folder, label FROM filed").fetchall()
+    except sqlite3.Error as error:
+        raise unusable(path, error) from error
+
+
+def unusable(path: str, error: Exception) -> InputError:
+    return InputError(
+        f"Cannot use sort's journal {path}: {error}. "
+        "Check the disk space, or remove the file if it is damaged."
+    )
