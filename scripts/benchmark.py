@@ -1,253 +1,220 @@
-"""Time textdwv beside its peers: python scripts/benchmark.py DIR PEERS [GROUP...]
+"""Time textdwv beside its peers: python scripts/benchmark.py DIR [ROW...]
 
-DIR holds the unpacked public corpora, and PEERS is the folder of the peer harness, whose
-configuration of each rival is used. The output is the first table of docs/speed.md.
+DIR holds the public corpora. A ROW is a row's name, or the start of several, such as "train".
+The programs take turns, and each figure is a median. scripts/peers has each peer's setup, and what
+to install. The output is the first table of docs/speed.md.
 """
 
 import argparse
 import json
-import os
-import socket
-import subprocess
 import sys
-import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import cache, partial
-from importlib import import_module
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
-from halves import documents, print_table
-from sklearn.ensemble import BaggingClassifier
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.neighbors import KNeighborsClassifier
+from halves import print_table
+from peers import untrained
+from peers.samples import Sample
+from peers.sockets import CLIENTS, exchange, load, server
 from timing import TEXTDWV, Usage, call, in_turns, median, run
 
 from textdwv import Classifier
-from textdwv.sklearn import DWVClassifier
 
-ROUNDS = 5
 SMALL = 100  # Documents in a small input.
-CLIENTS = 8
+LESSONS = 3000
 
 Row = tuple[str, str, Usage, Usage]  # The work, the peer, and what we and the peer took.
 
 
-class Half:
-    """Some of a corpus, shuffled and written in the forms that textdwv and each peer read."""
+class Bench:
+    """Keeps the samples and the trained programs, which several rows may use."""
 
-    def __init__(self, corpus: Path, half: str, work: Path, limit: int | None) -> None:
-        harness = import_module("peers.corpus")
-        whole = harness.read_half(corpus, half)
-        some = harness.Half(whole.documents[:limit], whole.labels[:limit])
-        self.documents: list[bytes] = some.documents
-        self.labels: list[str] = some.labels
-        self.work = work
-        work.mkdir()
-        if harness.is_mail(corpus):
-            self.plain, self.labelled = work / "all.mbox", work / "labelled"
-            harness.write_mbox(self.plain, self.documents)
-            self.labelled.mkdir()
-            for label in set(self.labels):
-                harness.write_mbox(self.labelled / f"{label}.mbox", some.with_label(label))
-        else:
-            self.plain = self.labelled = work / "all.jsonl"
-            pairs = zip(self.documents, self.labels, strict=True)
-            rows = ({"text": text.decode(), "label": label} for text, label in pairs)
-            self.plain.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
-        classes = sorted(set(self.labels))
-        (work / "targets.json").write_text(json.dumps(list(map(classes.index, self.labels))))
+    def __init__(self, options: argparse.Namespace, stack: ExitStack) -> None:
+        self.options, self._stack = options, stack
+        self._trained: dict[tuple[str, str], Any] = {}
 
-    def train(self, program: str) -> Usage:
-        if program == "textdwv":
-            return run(
-                [TEXTDWV, "train", self.labelled, "--model", "model.dwv", "--replace"], self.work
-            )
-        if program != "bogofilter":
-            return self._learner(program, "train", self.plain)
-        (self.work / "wordlist.db").unlink(missing_ok=True)
-        ham, spam = (
-            self._bogofilter(f"--register-{label}", "-I", self.labelled / f"{label}.mbox")
-            for label in ("ham", "spam")
-        )
-        return Usage(ham.wall + spam.wall, (ham.cpu or 0) + (spam.cpu or 0), spam.megabytes)
+    def sample(self, corpus: str, half: str, limit: int | None = None, times: int = 1) -> Sample:
+        limit = min(filter(None, (limit, self.options.limit)), default=None)
+        return Sample(self.options.root / corpus, half, limit, times)
 
-    def classify(self, program: str, test: "Half", *options: str) -> Usage:
-        self.ready(program)
-        if program == "textdwv":
-            return run(
-                [TEXTDWV, "classify", test.plain, "--model", "model.dwv", *options], self.work
-            )
-        if program == "bogofilter":
-            return self._bogofilter("-TT", "-I", test.plain)
-        return self._learner(program, "classify", test.plain)
+    def trained(self, name: str, corpus: str) -> Any:
+        if (name, corpus) not in self._trained:
+            self._trained[name, corpus] = self._stack.enter_context(untrained(name))
+            self._trained[name, corpus].train(self.sample(corpus, "train"))
+        return self._trained[name, corpus]
 
-    def ready(self, program: str) -> Path:
-        """Train the program unless that has been done, and return our model's path."""
-        if not (marker := self.work / f"{program}.trained").exists():
-            self.train(program)
-            marker.touch()
-        return self.work / "model.dwv"
-
-    def bogofilter_once(self, message: bytes) -> Usage:
-        return self._bogofilter(stdin=message)
-
-    def _bogofilter(self, *options: object, stdin: bytes = b"") -> Usage:
-        command = [*import_module("peers.bogofilter").COMMAND, *options]
-        return run(command, self.work, stdin, ok=(0, 1, 2))
-
-    def _learner(self, name: str, step: str, source: Path) -> Usage:
-        return run([sys.executable, "-m", "peers.learner_process", name, step, source], self.work)
+    def race(self, ours: Callable[[], Usage], theirs: Callable[[], Usage]) -> tuple[Usage, Usage]:
+        first, second = in_turns(self.options.runs, ours, theirs)
+        return first, second
 
 
-Halves = Callable[..., Half]
+def classify(
+    bench: Bench, corpus: str, peer: str, *flags: str, limit: int | None = None, times: int = 1
+) -> Row:
+    test = bench.sample(corpus, "test", limit, times)
+    ours = partial(bench.trained("textdwv", corpus).classify, test, *flags)
+    theirs = partial(bench.trained(peer, corpus).classify, test)
+    work = f"`{' '.join(['classify', *flags])}`, {corpus}, {len(test):,}"
+    return work, peer, *bench.race(ours, theirs)
 
 
-def classify(half: Halves, root: Path) -> Iterator[Row]:
-    for name, limit, peer, options in (
-        ("trec07", None, "bogofilter", ()),
-        ("trec07", None, "bogofilter", ("--jobs", "1")),
-        ("trec07", SMALL, "bogofilter", ()),
-        ("spamassassin", None, "bogofilter", ()),
-        ("modern", None, "bogofilter", ()),
-        ("20news", None, "fasttext", ()),
-        ("20news", SMALL, "fasttext", ()),
-    ):
-        train = half("spamassassin" if name == "modern" else name, "train", None)
-        test = half(name, "test", limit)
-        ours, theirs = in_turns(
-            ROUNDS,
-            partial(train.classify, "textdwv", test, *options),
-            partial(train.classify, peer, test),
-        )
-        yield (
-            f"`{' '.join(['classify', *options])}`, {name}, {len(test.labels):,}",
-            peer,
-            ours,
-            theirs,
-        )
+def train(bench: Bench, corpus: str, peer: str, limit: int | None = None) -> Row:
+    examples = bench.sample(corpus, "train", limit)
+
+    def afresh(name: str) -> Usage:
+        with untrained(name) as program:
+            return program.train(examples)
+
+    usages = bench.race(partial(afresh, "textdwv"), partial(afresh, peer))
+    return f"`train`, {corpus}, {len(examples):,}", peer, *usages
 
 
-def train(half: Halves, root: Path) -> Iterator[Row]:
-    for name, limit, peers in (
-        ("trec07", None, ("svm", "bogofilter")),
-        ("trec07", SMALL, ("svm",)),
-        ("20news", None, ("svm-ngrams", "svm")),
-    ):
-        examples = half(name, "train", limit)
-        ours, *theirs = in_turns(1, *(partial(examples.train, p) for p in ("textdwv", *peers)))
-        for peer, usage in zip(peers, theirs, strict=True):
-            yield f"`train`, {name}, {len(examples.labels):,}", peer, ours, usage
-
-
-def serve(half: Halves, root: Path) -> Iterator[Row]:
-    rspamd: Any = import_module("peers.rspamd")
-    examples, messages = (
-        half("spamassassin", "train", None),
-        half("spamassassin", "test", None).documents,
+def select(bench: Bench, suffix: str) -> Row:
+    """Keep one label of twenty, from 20news's test half repeated up to the size asked for."""
+    test, megabytes = bench.sample("20news", "test"), bench.options.megabytes
+    path, lines = test.folder / "large.jsonl", test.unlabelled.read_bytes().splitlines(True)
+    with path.open("wb") as file:
+        for line in cycle(lines):
+            file.write(line)
+            if file.tell() >= megabytes * 10**6:
+                break
+    if suffix == "parquet":
+        path = _as_parquet(path)
+    ours, theirs = (
+        partial(bench.trained(name, "20news").select, path, test.labels[0])
+        for name in ("textdwv", "fasttext-raw")
     )
-    model = examples.ready("textdwv")
-    examples.ready("bogofilter")
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        rspamd._serving(Path(folder)),
-        _serving(model) as ask,
-    ):
-        for label, message in zip(examples.labels, examples.documents, strict=True):
-            rspamd._post(Path(folder, "controller.sock"), f"/learn{label}", message)
-        scan = partial(rspamd._post, Path(folder, "scan.sock"), "/checkv2")
-        ours, theirs = in_turns(3, *(partial(_load, f, messages) for f in (ask, scan)))
-        yield f"`serve`, {len(messages):,} requests from {CLIENTS} clients", "rspamd", ours, theirs
-        some = messages[::10]
-        theirs = Usage(median(list(map(examples.bogofilter_once, some))).wall)
-        for name, one in (("serve", ask), ("classify_one", Classifier.load(model).classify_one)):
-            ours = Usage(median([call(partial(one, message)) for message in some]).wall)
-            yield f"`{name}`, median latency", "bogofilter, fresh process", ours, theirs
+    work = f"`select`, {megabytes:,} MB of text as {suffix}"
+    return work, "fasttext-raw", *bench.race(ours, theirs)
 
 
-def one_message(half: Halves, root: Path) -> Iterator[Row]:
-    examples = half("spamassassin", "train", None)
-    messages = iter(half("spamassassin", "test", None).documents)
-    Classifier.load(examples.ready("textdwv")).save(examples.work / "copy.dwv")
+def _as_parquet(lines: Path) -> Path:
+    import pyarrow.parquet
 
-    def once(*arguments: str) -> Usage:
-        return run([TEXTDWV, *arguments, "--model", "copy.dwv"], examples.work, next(messages))
-
-    numpy = partial(run, [sys.executable, "-c", "import numpy"], examples.work)
-    for arguments in (["filter"], ["learn", "spam", "-"]):
-        ours, theirs = in_turns(3 * ROUNDS, partial(once, *arguments), numpy)
-        yield f"`{arguments[0]}`, one message", "`import numpy`", ours, theirs
-
-
-def estimator(half: Halves, root: Path) -> Iterator[Row]:
-    for name in ("r8", "20news"):
-        train, test = (documents(root / name, part) for part in ("train", "test"))
-        vectorizer = TfidfVectorizer(sublinear_tf=True)
-        examples = vectorizer.fit_transform([d.text for d in train]), [d.label for d in train]
-        queries = vectorizer.transform([document.text for document in test[:2000]])
-        for share in (0.2, 1.0):
-            models = (
-                DWVClassifier(n_members=15, sample_size=share, metric="cosine"),
-                BaggingClassifier(KNeighborsClassifier(1, metric="cosine"), 15, random_state=0),
-            )
-            predictions = (partial(model.fit(*examples).predict, queries) for model in models)
-            ours, theirs = in_turns(1, *(partial(call, predict) for predict in predictions))
-            yield (
-                f"`DWVClassifier.predict`, {name}, samples of {share}",
-                "`BaggingClassifier`",
-                ours,
-                theirs,
-            )
+    path, schema = lines.with_suffix(".parquet"), pyarrow.schema({"text": pyarrow.string()})
+    with lines.open("rb") as file, pyarrow.parquet.ParquetWriter(path, schema) as writer:
+        while group := file.readlines(2**25):
+            writer.write_table(pyarrow.Table.from_pylist(list(map(json.loads, group)), schema))
+    return path
 
 
 @contextmanager
-def _serving(model: Path) -> Iterator[Callable[[bytes], None]]:
-    address = str(model.with_suffix(".sock"))
+def _serving(model: Path) -> Iterator[Callable[[bytes], bytes]]:
+    address = model.with_suffix(".sock")
 
-    def ask(message: bytes) -> None:
-        with socket.socket(socket.AF_UNIX) as client:
-            client.connect(address)
-            client.sendall(
-                b"CHECK SPAMC/1.5\r\nContent-length: %d\r\n\r\n%b" % (len(message), message)
-            )
-            if not client.makefile("rb").read().startswith(b"SPAMD/1.1 0"):
-                raise SystemExit("serve refused a request.")
+    def ask(message: bytes) -> bytes:
+        head = b"CHECK SPAMC/1.5\r\nContent-length: %d\r\n\r\n" % len(message)
+        if not (reply := exchange(address, head + message)).startswith(b"SPAMD/1.1 0"):
+            raise SystemExit(f"serve refused a request: {reply!r}")
+        return reply
 
-    command = [str(TEXTDWV), "serve", "--socket", address, "--model", str(model)]
-    with subprocess.Popen(command, stderr=subprocess.PIPE) as server:
-        try:
-            assert server.stderr and server.stderr.readline()  # It has started to listen.
-            yield ask
-        finally:
-            server.terminate()
+    with server([TEXTDWV, "serve", "--socket", address, "--model", model], address):
+        yield ask
 
 
-def _load(ask: Callable[[bytes], object], messages: Sequence[bytes]) -> Usage:
-    with ThreadPoolExecutor(CLIENTS) as clients:
-        return Usage(call(lambda: list(clients.map(ask, messages))).wall)
+def serve(bench: Bench) -> Row:
+    test, rspamd = bench.sample("spamassassin", "test"), bench.trained("rspamd", "spamassassin")
+    with _serving(bench.trained("textdwv", "spamassassin").model) as ask:
+        usages = bench.race(lambda: load(ask, test.documents)[0], partial(rspamd.classify, test))
+    return f"`serve`, {len(test):,} requests from {CLIENTS} clients", "rspamd", *usages
 
 
-GROUPS = {group.__name__: group for group in (classify, train, serve, one_message, estimator)}
+def latency(bench: Bench, interface: str) -> Row:
+    messages = bench.sample("spamassassin", "test", 3 * SMALL).documents
+    model = bench.trained("textdwv", "spamassassin").model
+    bogofilter = bench.trained("bogofilter", "spamassassin")
+    with _serving(model) as ask:
+        one = ask if interface == "serve" else Classifier.load(model).classify_one
+        ours = median([call(partial(one, message)) for message in messages])
+    theirs = median([bogofilter.command(stdin=message) for message in messages])
+    work = f"`{interface}`, median latency"
+    return work, "bogofilter, fresh process", Usage(ours.wall), Usage(theirs.wall)
+
+
+def estimator(bench: Bench, corpus: str, share: float) -> Row:
+    from sklearn.ensemble import BaggingClassifier
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.neighbors import KNeighborsClassifier
+
+    from textdwv.sklearn import DWVClassifier
+
+    examples, vectorizer = bench.sample(corpus, "train"), TfidfVectorizer(sublinear_tf=True)
+    vectors = vectorizer.fit_transform(examples.documents)
+    queries = vectorizer.transform(bench.sample(corpus, "test", 2000).documents)
+    member = KNeighborsClassifier(1, metric="cosine")
+    ours, theirs = (
+        partial(call, partial(model.fit(vectors, examples.labels).predict, queries))
+        for model in (
+            DWVClassifier(n_members=15, sample_size=share, metric="cosine"),
+            BaggingClassifier(member, 15, max_samples=share, random_state=0),
+        )
+    )
+    work = f"`DWVClassifier.predict`, {corpus}, samples of {share}"
+    return work, "`BaggingClassifier`", *bench.race(ours, theirs)
+
+
+def one_message(bench: Bench, *arguments: str, lessons: int = 0) -> Row:
+    """Run a command as a mail server does. No refit has absorbed the lessons yet."""
+    messages = cycle(bench.sample("spamassassin", "test").documents)
+    taught = list(bench.sample("trec07", "train", lessons).pairs()) if lessons else []
+    copy: Any
+    with untrained("textdwv") as copy:
+        Classifier.load(bench.trained("textdwv", "spamassassin").model).save(copy.model)
+        model = Classifier.load(copy.model, auto_refit=False)
+        for message, label in taught:
+            model.learn(message, label)
+        ours, theirs = in_turns(
+            3 * bench.options.runs,  # These are short, and so noisy.
+            lambda: copy.command(*arguments, stdin=next(messages)),
+            partial(run, [sys.executable, "-c", "import numpy"], copy.work),
+        )
+    work = f"`{arguments[0]}`, one message" + (f", after {len(taught):,} lessons" if taught else "")
+    return work, "`import numpy`", ours, theirs
+
+
+ROWS: dict[str, Callable[[Bench], Row]] = {
+    "classify-trec07": lambda b: classify(b, "trec07", "bogofilter"),
+    "classify-recent": lambda b: classify(b, "recent", "bogofilter", times=20),
+    "classify-20news": lambda b: classify(b, "20news", "fasttext"),
+    "classify-spamassassin": lambda b: classify(b, "spamassassin", "bogofilter"),
+    "classify-one-core": lambda b: classify(b, "trec07", "bogofilter", "--jobs", "1"),
+    "classify-small-mail": lambda b: classify(b, "trec07", "bogofilter", limit=SMALL),
+    "classify-small-text": lambda b: classify(b, "20news", "fasttext", limit=SMALL),
+    "train-trec07": lambda b: train(b, "trec07", "bogofilter"),
+    "train-20news": lambda b: train(b, "20news", "svm"),
+    "train-banking77": lambda b: train(b, "banking77", "svm-ngrams"),
+    "train-small": lambda b: train(b, "trec07", "svm", SMALL),
+    "select-jsonl": lambda b: select(b, "jsonl"),
+    "select-parquet": lambda b: select(b, "parquet"),
+    "serve": serve,
+    "latency-serve": lambda b: latency(b, "serve"),
+    "latency-library": lambda b: latency(b, "classify_one"),
+    "estimator-r8": lambda b: estimator(b, "r8", 0.2),
+    "estimator-20news": lambda b: estimator(b, "20news", 0.2),
+    "filter": lambda b: one_message(b, "filter"),
+    "learn": lambda b: one_message(b, "learn", "spam", "-"),
+    "lessons-filter": lambda b: one_message(b, "filter", lessons=LESSONS),
+    # Last, since it starts a refit in the background.
+    "lessons-learn": lambda b: one_message(b, "learn", "spam", "-", lessons=LESSONS),
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("root", type=Path, metavar="DIR")
-    parser.add_argument("peers", type=Path, metavar="PEERS")
-    parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(GROUPS))
-    arguments = parser.parse_args()
-    os.environ["PYTHONPATH"] = harness = str(arguments.peers.resolve().parent)
-    sys.path.append(harness)
-    with tempfile.TemporaryDirectory() as scratch:
-
-        @cache
-        def half(name: str, part: str, limit: int | None) -> Half:
-            return Half(arguments.root / name, part, Path(scratch, f"{name}-{part}-{limit}"), limit)
-
-        rows = (
-            row for name in arguments.groups or GROUPS for row in GROUPS[name](half, arguments.root)
-        )
+    parser.add_argument("rows", nargs="*", default=[""], metavar="ROW", help=", ".join(ROWS))
+    parser.add_argument("--runs", type=int, default=5, help="of each program; 5 by default")
+    parser.add_argument("--megabytes", type=int, default=1000, help="for select; 1000 by default")
+    parser.add_argument("--limit", type=int, help="use only this many documents of each half")
+    options = parser.parse_intermixed_args()
+    for start in options.rows:
+        if not any(name.startswith(start) for name in ROWS):
+            parser.error(f"no row is named {start}")
+    with ExitStack() as stack:
+        bench = Bench(options, stack)
+        rows = (row(bench) for name, row in ROWS.items() if name.startswith(tuple(options.rows)))
         print_table(
             ["Work", "Peer", "textdwv took", "The peer took", "Speed"],
             ([*row, f"{row[3].wall / row[2].wall:.2f}×"] for row in rows),

@@ -1,6 +1,8 @@
 """Measure commands and calls: wall time, processor time and peak memory."""
 
+import os
 import resource
+import shutil
 import subprocess
 import sys
 import time
@@ -15,8 +17,8 @@ TEXTDWV = Path(sys.executable).with_name("textdwv")
 _STARTER = """
 import os, sys, time
 start = time.perf_counter()
-silent = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
-child = os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=silent)
+output = (os.POSIX_SPAWN_OPEN, 1, sys.argv[1], os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+child = os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ, file_actions=[output])
 _, status, used = os.wait4(child, 0)
 print(os.waitstatus_to_exitcode(status), time.perf_counter() - start, sum(used[:2]), used.ru_maxrss)
 """
@@ -35,9 +37,17 @@ class Usage(NamedTuple):
         return ", ".join(parts)
 
 
-def run(command: Command, work: Path, stdin: bytes = b"", ok: Sequence[int] = (0,)) -> Usage:
-    """Run a command in ``work``, with its output discarded."""
-    starter = [sys.executable, "-S", "-c", _STARTER, *map(str, command)]
+def run(
+    command: Command,
+    work: Path,
+    stdin: bytes = b"",
+    ok: Sequence[int] = (0,),
+    output: Path = Path(os.devnull),
+) -> Usage:
+    """Run a command in ``work``."""
+    if not shutil.which(str(command[0])):
+        raise SystemExit(f"{command[0]} is not installed.")
+    starter = [sys.executable, "-S", "-c", _STARTER, str(output), *map(str, command)]
     done = subprocess.run(starter, cwd=work, input=stdin, capture_output=True, check=True)
     status, wall, cpu, kilobytes = map(float, done.stdout.split())
     if status not in ok:
