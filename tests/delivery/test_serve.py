@@ -12,6 +12,7 @@ from contextlib import ExitStack, closing, suppress
 import pytest
 
 from textdwv.sources.raw import MAX_MESSAGE_BYTES
+from textdwv.text.parse import parse
 
 
 def request(message, command="CHECK", fields="", version="1.5"):
@@ -153,6 +154,21 @@ def test_bad_requests_get_one_line(serve, mail):
     assert b"Spam: True" in server.ask(b"CHECK SPAMC/1.5\n\n" + mail("spam"), end=True)
 
 
+def test_the_log_has_a_line_for_each_verdict_and_lesson(serve, mail):
+    server, message = serve("--allow-tell"), mail("spam", "private")
+    server.spamc(message, "-u", "ann")
+    server.spamc(message, "-u", "ann", "-L", "ham")
+    server.spamc(message, "-u", "ann", "-L", "forget")
+    server.ask(request(b"Message-ID: <\x1b[2J\xff>\n\nprivate", fields="User: a\rb c=d\r\n"))
+    server.process.terminate()
+    verdict, lesson, forgotten, odd = server.process.stderr.read().splitlines()
+    name = rf"user=ann id={parse(message).id} message_id=<\d+@spam\.example\.org>"
+    assert re.fullmatch(rf"verdict=spam confidence=[.\d]+ {name}", verdict)
+    assert re.fullmatch(f"lesson=ham {name}", lesson)
+    assert re.fullmatch(f"lesson=forget {name}", forgotten)
+    assert r'user="a\rb c=d"' in odd and odd.isprintable() and "private" not in odd
+
+
 def test_a_staller_is_timed_out(serve):
     assert serve("--timeout", "0.2").ask(b"CHECK SP").startswith(b"SPAMD/1.1 75 ")
 
@@ -197,6 +213,8 @@ def test_ten_thousand_requests_among_bad_clients(serve, mail):
         staller.close()
     assert verdicts == [True, False] * 5000
     assert server.megabytes() < warm + 10
+    server.process.terminate()
+    assert server.process.wait(30) == 0  # Though nobody has read its log.
 
 
 def test_sigterm_finishes_open_requests(serve, mail, until):

@@ -18,16 +18,21 @@ class OpenModel:
     ) -> None:
         self.classifier, self._threshold, self._warn = classifier, threshold, warn
         self._judge = classifier.judge(threshold=threshold)
-        self._broken_at: float | None = None
+        self._fault, self._retry_at = "", 0.0
 
     def judge(self) -> Judge:
         """Return the model as it is now or, failing that, as it last was."""
-        if self._broken_at is None or time.monotonic() > self._broken_at + RETRY_SECONDS:
+        if time.monotonic() >= self._retry_at:
             try:
                 self._judge = self.classifier.judge(threshold=self._threshold)
-                self._broken_at = None
+                self._fault = ""
             except Exception as error:
-                if self._broken_at is None:
+                if not self._fault:
                     self._warn(f"{described(error)} Going on with the model as last read.")
-                self._broken_at = time.monotonic()
+                self._fault, self._retry_at = described(error), time.monotonic() + RETRY_SECONDS
         return self._judge
+
+    def fault(self) -> str:
+        """Return why the file cannot be read now, if so."""
+        self.judge()
+        return self._fault

@@ -17,6 +17,7 @@ import textdwv
 from textdwv.delivery.batching import Batcher
 from textdwv.delivery.service import Service
 from textdwv.errors import InputError, TextdwvError, described
+from textdwv.model.storage.database import READ_ONLY
 from textdwv.text.parse import parse_all
 from textdwv.web.guards import json_error
 from textdwv.web.queries import Query, QueryReader
@@ -29,7 +30,7 @@ Done = Callable[[Response], None]
 
 def application(service: Service, timeout: float) -> Starlette:
     api = _Api(service, QueryReader(timeout))
-    return Starlette(
+    app = Starlette(
         routes=[
             Route("/classify", api.endpoint(api.classify), methods=["POST"]),
             Route("/explain", api.endpoint(api.explain), methods=["POST"]),
@@ -40,6 +41,8 @@ def application(service: Service, timeout: float) -> Starlette:
         ],
         exception_handlers={HTTPException: json_error, 404: _no_such_call, 405: _no_such_call},
     )
+    app.router.redirect_slashes = False
+    return app
 
 
 class _Api:
@@ -105,6 +108,8 @@ class _Api:
         self._batcher.aside(work, done, lesson=True)
 
     async def health(self, request: Request) -> Response:
+        if fault := self._service.site.fault():
+            raise HTTPException(503, f"{fault} Verdicts come from the model as last read.")
         return _json(status="ok", version=textdwv.__version__)
 
     def _refuse(self, error: Exception) -> Response:
@@ -112,7 +117,7 @@ class _Api:
             return _json(400, error=str(error))
         self._service.say(described(error))
         if isinstance(error, TextdwvError):
-            return _json(503, error=str(error))
+            return _json(409 if str(error) == READ_ONLY else 503, error=str(error))
         return _json(500, error="The server failed. See its log.")
 
 
@@ -127,10 +132,14 @@ def _json(code: int = 200, /, **fields: object) -> Response:
 
 
 async def _description(request: Request) -> Response:
-    return Response(files("textdwv.web").joinpath("openapi.json").read_bytes(), media_type="application/json")
+    return Response(
+        files("textdwv.web").joinpath("openapi.json").read_bytes(), media_type="application/json"
+    )
 
 
 async def _no_such_call(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
-    error.detail += ". POST to /classify, /explain, /learn or /forget; GET /health or /openapi.json."
+    error.detail += (
+        ". POST to /classify, /explain, /learn or /forget; GET /health or /openapi.json."
+    )
     return json_error(request, error)

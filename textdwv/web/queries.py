@@ -104,7 +104,7 @@ def _texts(given: object) -> list[str]:
 
 
 def _name(label: object) -> str:
-    if not isinstance(label, str | int | float) or not str(label).isprintable():
+    if not isinstance(label, str | int | float) or label != label or not str(label).isprintable():
         raise InputError("A label is a printable string or a number, and tags are a list of those.")
     if len(str(label)) > MAX_LABEL_CHARS:
         raise InputError(f"A label has over {MAX_LABEL_CHARS} characters. Give a shorter one.")

@@ -1,0 +1,203 @@
+import json
+import re
+import signal
+import socket
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
+from pathlib import Path
+
+import pytest
+from jsonschema import Draft202012Validator
+from openapi_spec_validator import validate
+
+from textdwv import Classifier
+
+TOKEN = "sixteen-letters-or-more"
+MAIL = {"Content-Type": "message/rfc822"}
+PAGE = (Path(__file__).parents[2] / "docs" / "http.md").read_text()
+
+
+class Api:
+    def __init__(self, process):
+        self.process = process
+        while not (found := re.search(r"http://127\.0\.0\.1:(\d+)", line := self.line())):
+            assert line.startswith("Listening"), line
+        self.port = int(found[1])
+        self.description = self.call("/openapi.json")[1]
+
+    def line(self):
+        return self.process.stderr.readline()
+
+    def call(self, path, body=None, headers=(), token=TOKEN):
+        headers = dict(headers) | ({"Authorization": f"Bearer {token}"} if token else {})
+        if isinstance(body, dict):
+            body = json.dumps(body)
+        with closing(HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:
+            connection.request("GET" if body is None else "POST", path, body, headers)
+            response = connection.getresponse()
+            assert response.headers["Content-Type"] == "application/json"
+            return response.status, json.load(response)
+
+    def ask(self, path, body=None, headers=()):
+        """Return the answer to a good request, which must be as the description says."""
+        status, answer = self.call(path, body, headers)
+        assert status == 200, answer
+        [operation] = self.description["paths"][path.partition("?")[0]].values()
+        schema = operation["responses"]["200"]["content"]["application/json"]["schema"]
+        Draft202012Validator(self.description | schema).validate(answer)
+        return answer
+
+    def verdicts(self, body, headers=(), path="/classify"):
+        return [row["verdict"] for row in self.ask(path, body, headers)["results"]]
+
+    def stall(self, length):
+        connection = socket.create_connection(("127.0.0.1", self.port), timeout=30)
+        head = "POST /classify HTTP/1.1\r\nHost: localhost\r\nContent-Type: message/rfc822\r\n"
+        connection.sendall(f"{head}Content-Length: {length}\r\n\r\nSubject".encode())
+        return connection
+
+
+@pytest.fixture
+def api(start, model, monkeypatch):
+    monkeypatch.setenv("TEXTDWV_TOKEN", TOKEN)
+    return lambda *options: Api(start("serve", "--http", 0, *options))
+
+
+def test_rows_are_the_librarys(api, model, mail):
+    server, library = api(), Classifier.load(model)
+    validate(server.description)
+    texts = ["cheap casino pills", "", "Grüße \x00 漢字", "half \ud83d pair", *map(str, range(300))]
+    rows = server.ask("/classify", {"texts": texts})["results"]
+    assert [row["index"] for row in rows] == list(range(len(texts)))
+    for row, result in zip(rows, library.classify(texts), strict=True):
+        assert (row["id"], row["verdict"]) == (result.id, result.verdict)
+        assert row["scores"] == pytest.approx(result.scores, abs=1e-5)
+    assert server.verdicts({"texts": []}) == []
+    assert server.verdicts(mail("ham"), MAIL) == ["ham"]
+    assert server.verdicts(iter([mail("spam"), b"prize\n" * 200_000]), MAIL) == ["spam"]
+    assert server.ask("/health")["status"] == "ok"
+
+
+def test_requests_in_one_batch_get_their_own_rows(api):
+    server = api()
+    requests = [[f"text {n} {m}" for m in range(n % 4)] for n in range(200)]
+
+    def ids(texts):
+        return [row["id"] for row in server.call("/classify", {"texts": texts})[1]["results"]]
+
+    together = iter(ids([text for texts in requests for text in texts]))
+    with ThreadPoolExecutor(16) as pool:
+        assert list(pool.map(ids, requests)) == [[next(together) for _ in r] for r in requests]
+
+
+def test_learn_explain_and_forget(api, mail, taught):
+    server, message = api(), mail("ham")
+    learned = server.ask("/learn?label=spam", message, MAIL)
+    assert learned["changed"] == 1 and taught(message) == "spam"
+    assert server.ask("/learn?label=spam", message, MAIL)["changed"] == 0
+    [why] = server.ask("/explain", message, MAIL)["results"]
+    assert why["verdict"] == "spam" and why["neighbours"][0]["id"] == learned["ids"][0]
+    assert server.ask("/forget", message, MAIL) == {"changed": 1}
+    assert server.verdicts(message, MAIL) == ["ham"]
+    texts = {"texts": ["the first text", "another one"]}
+    assert server.ask("/learn", texts | {"labels": ["receipts", "ham"]})["changed"] == 2
+    assert server.verdicts(texts) == ["Receipts", "ham"]
+    assert server.ask("/forget", texts) == {"changed": 2}
+
+
+def test_only_classifying_is_open(api, mail, taught, monkeypatch):
+    monkeypatch.delenv("TEXTDWV_TOKEN")
+    server, message = api(), mail("ham")
+    token = server.line().removeprefix("Token: ").strip()
+    for path in ("/learn?label=spam", "/forget", "/explain"):
+        assert server.call(path, message, MAIL, token=None)[0] == 401
+        assert server.call(path, message, MAIL)[0] == 401
+    for foreign in ({"Origin": "http://other.example"}, {"Host": "other.example"}):
+        assert server.call("/learn?label=spam", message, MAIL | foreign, token)[0] == 403
+    assert taught(message) is None
+    assert server.call("/classify", message, MAIL, token=None)[0] == 200
+    assert server.call("/explain", message, MAIL, token)[0] == 200
+
+
+def test_each_bad_request_gets_its_cause(api, model):
+    server, one, before = api(), {"texts": ["a text"]}, model.read_bytes()
+    for status, word, *request in [
+        (400, "empty", "/classify", b""),
+        (400, "not JSON", "/classify", b"Subject: a message without its type\n"),
+        (400, "not JSON", "/classify", b'{"texts": ["\xff"]}'),
+        (400, "not JSON", "/classify", b"[" * 200_000),
+        (400, "object", "/classify", b'["a text"]'),
+        (400, "texts", "/classify", {"text": "a text"}),
+        (400, "texts", "/classify", {"texts": "a text"}),
+        (400, "texts", "/classify", {"texts": [None]}),
+        (400, "user", "/classify", one | {"user": 1}),
+        (400, "label", "/learn", one),
+        (400, "label", "/learn", one | {"labels": ["a", "b"]}),
+        (400, "label", "/learn", one | {"label": None}),
+        (400, "label", "/learn", one | {"label": "a\nb"}),
+        (400, "label", "/learn", one | {"label": "a" * 201}),
+        (400, "label", "/learn", b'{"texts": ["a text"], "label": NaN}'),
+        (400, "reserved", "/learn", one | {"label": "unsure"}),
+        (400, "empty", "/learn", {"texts": [" ", "a text"], "label": "ham"}),
+        (404, "/classify", "/predict", one),
+        (404, "/classify", "/classify/", one),
+        (405, "POST", "/classify"),
+        (413, "10,000", "/classify", {"texts": [""] * 10_001}),
+        (413, "100", "/explain", {"texts": [""] * 101}),
+        (413, "bytes", "/classify", b"", {"Content-Length": str((8 << 20) + 1)}),
+        (413, "bytes", "/classify", b"", MAIL | {"Content-Length": str((64 << 20) + 1)}),
+        (415, "compressed", "/classify", one, {"Content-Encoding": "gzip"}),
+    ]:
+        got, answer = server.call(*request)
+        assert got == status and word in answer["error"], (request[0], answer)
+    assert model.read_bytes() == before
+
+
+def test_stallers_are_bounded(api, mail, until):
+    server, large = api("--timeout", "3"), {"Content-Length": str(1 << 20)}
+    with ExitStack() as stack:
+        stallers = [stack.enter_context(server.stall(64 << 20)) for _ in range(4)]
+        assert server.verdicts(mail("spam"), MAIL) == ["spam"]
+        assert server.call("/classify", b"", large)[0] == 503
+        assert all(b" 408 " in staller.recv(99) for staller in stallers)
+    assert server.verdicts(mail("spam") + b"prize\n" * 200_000, MAIL) == ["spam"]
+
+
+def test_a_broken_model_is_unhealthy_and_still_judges(api, model, mail):
+    server = api()
+    model.write_bytes(b"rubbish" * 999)
+    assert server.call("/health")[0] == server.call("/learn?label=ham", mail("ham"), MAIL)[0] == 503
+    assert server.verdicts(mail("spam"), MAIL) == ["spam"]
+
+
+def test_the_starter_is_not_taught(api, mail):
+    assert api("--model", "starter").call("/learn?label=ham", mail("ham"), MAIL)[0] == 409
+
+
+@pytest.mark.parametrize("with_spamd", [False, True])
+def test_sigterm_finishes_open_requests(api, with_spamd, short_path, mail, program):
+    server = api(*["--socket", short_path / "socket"] * with_spamd)
+    if with_spamd:
+        server.ask("/learn?label=spam", message := mail("ham"), MAIL)
+        command = [program("spamc"), "-x", "-y", "-U", short_path / "socket"]
+        assert subprocess.check_output(command, input=message) == b"TEXTDWV_SPAM"
+    with server.stall(len("Subject: a")) as connection:
+        server.ask("/health")
+        server.process.send_signal(signal.SIGTERM)
+        connection.sendall(b": a")
+        assert b" 200 " in connection.recv(99)
+    assert server.process.wait(30) == 0 and not any(short_path.iterdir())
+    assert not re.search(f"Traceback|{TOKEN}", server.process.stderr.read())
+
+
+def test_the_examples_for_curl(api, mail, program, tmp_path):
+    program("curl")
+    (tmp_path / "message.eml").write_bytes(mail("spam"))
+    script = "".join(re.findall(r"(?ms)^```sh\n(# .*?)^```", PAGE)).replace("8025", str(api().port))
+    output = subprocess.check_output(["sh", "-ec", f"export no_proxy=*\n{script}"], cwd=tmp_path)
+    texts, message, health, *lessons, why, forgotten = map(json.loads, output.splitlines())
+    assert len(texts["results"]) == 2 and message["results"][0]["verdict"] == "spam"
+    assert health["status"] == "ok" and why["results"][0]["verdict"] == "ham"
+    assert [answer["changed"] for answer in (*lessons, forgotten)] == [1, 1, 1]
