@@ -23,7 +23,15 @@ _NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d+)?")
 _INNER_FORMULA = re.compile(r'([;\t\n][ "]*+)(?=[=+@]|-[^\s-])')
 _JSON = json.JSONEncoder(check_circular=False, default=str)
 
-_WIDTHS = {"verdict": 6, "label": 6, "confidence": 10, "index": 6, "id": 12}
+_WIDTHS = {
+    "verdict": 6,
+    "label": 6,
+    "confidence": 10,
+    "index": 6,
+    "id": 12,
+    "date": 10,
+    "action": 6,
+}
 _MAX_LABEL_WIDTH = 24
 _WIDE = ("subject", "text")  # These get twice the room of other free columns.
 

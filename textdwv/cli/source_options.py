@@ -25,6 +25,7 @@ Encoding = Annotated[
 Separator = Annotated[
     str | None, typer.Option(metavar="CHAR", help="What parts a table's cells, such as ';' or tab.")
 ]
+Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")]
 Lines = Annotated[bool, typer.Option("--lines", help="Each line is a document.")]
 Attached = Annotated[
     bool | None,
@@ -52,13 +53,38 @@ JunkFolder = Annotated[
 IncludeUnread = Annotated[
     bool, typer.Option("--include-unread", help="Take unread inbox mail as ham.")
 ]
+PasswordCommand = Annotated[
+    str | None,
+    typer.Option(
+        metavar="COMMAND",
+        help="Prints the IMAP password. Default: $TEXTDWV_IMAP_PASSWORD_COMMAND.",
+    ),
+]
+TokenCommand = Annotated[
+    str | None,
+    typer.Option(
+        metavar="COMMAND",
+        help="Prints an OAuth access token for IMAP. Default: $TEXTDWV_IMAP_TOKEN_COMMAND.",
+    ),
+]
+Certificate = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FILE",
+        help="An IMAP server's or authority's own. Default: $TEXTDWV_IMAP_CERTIFICATE.",
+    ),
+]
 
 
 def reading(
     text_column: TextColumn = None,
     encoding: Encoding = None,
     separator: Separator = None,
+    sheet: Sheet = None,
     lines: Lines = False,
+    password_command: PasswordCommand = None,
+    token_command: TokenCommand = None,
+    certificate: Certificate = None,
 ) -> ReadOptions:
     """The option group of a command that reads documents."""
     return read_options(**locals())
@@ -70,7 +96,11 @@ def lesson_reading(
     label_column: LabelColumn = None,
     encoding: Encoding = None,
     separator: Separator = None,
+    sheet: Sheet = None,
     lines: Lines = False,
+    password_command: PasswordCommand = None,
+    token_command: TokenCommand = None,
+    certificate: Certificate = None,
 ) -> ReadOptions:
     """The option group of a command that teaches documents or withdraws them."""
     return read_options(**locals())
@@ -82,6 +112,7 @@ def labelled_reading(
     multi_label: MultiLabel = None,
     encoding: Encoding = None,
     separator: Separator = None,
+    sheet: Sheet = None,
     lines: Lines = False,
     attached: Attached = None,
     spam_label: SpamLabel = None,
@@ -90,6 +121,9 @@ def labelled_reading(
     folder_labels: FolderLabels = False,
     junk_folder: JunkFolder = None,
     include_unread: IncludeUnread = False,
+    password_command: PasswordCommand = None,
+    token_command: TokenCommand = None,
+    certificate: Certificate = None,
 ) -> ReadOptions:
     """The option group of a command that reads their labels too."""
     return read_options(**locals())

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from itertools import islice
 
-from textdwv.sources.batch import Found
+from textdwv.sources.batch import Batch, Found
 from textdwv.sources.decoding import decode, is_binary, lines
 from textdwv.sources.mail import mbox
 from textdwv.sources.mail.state import State, apple_state
-from textdwv.sources.raw import EDGE_BYTES, MAX_MESSAGE_BYTES, TOO_LARGE, join_edges
+from textdwv.sources.raw import EDGE_BYTES, MAX_MESSAGE_BYTES, TOO_LARGE, Raw, join_edges
 from textdwv.sources.stream import CHUNK_BYTES, Stream
 
 
@@ -103,6 +103,11 @@ def message_file(path: str, state: State) -> Found:
             return found._replace(state=state, error=found.error or stream.error)
     except OSError as error:
         return Found(b"", state, error=f"Cannot read {path}: {error.strerror}.")
+
+
+def read_message_file(path: str) -> Raw:
+    found = message_file(path, State())
+    return Batch([(found.content, path, 0, None, None, found.error)]).read()[0]
 
 
 def _mail_fields(head: bytes) -> list[bytes]:

@@ -39,7 +39,7 @@ def shards(
     """
     tally = tally or Tally()
     runs = []
-    for step in plain_plan(paths):
+    for step in plain_plan(paths, options):
         run = _entries(step._replace(label=label), options, tally)
         if options.keep_columns and not step.folder.is_mailbox:
             run = chain(list(islice(run, 1)), run)

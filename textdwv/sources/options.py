@@ -13,6 +13,7 @@ class ReadOptions:
     multi_label: bool | None = None  # Whether labels are tags. By default a table's cells decide.
     encoding: str | None = None  # Of tables and text files.
     separator: str | None = None  # Between a table's cells.
+    sheet: str | None = None  # Of a workbook. By default it is the one with the most rows.
     lines: bool = False  # Each line of a text is a document.
     attached: bool | None = None  # Teach what a forward encloses. None stops on forwarded spam.
     keep_columns: bool = False  # Carry a table's other cells in ``Raw.columns``.
@@ -22,3 +23,6 @@ class ReadOptions:
     folder_labels: bool = False  # An account's own folders are labels, not ham.
     junk_folder: str | None = None  # For a junk folder whose name is not a known one.
     include_unread: bool = False  # Take unread inbox mail as ham.
+    password_command: str | None = None  # Prints the IMAP password,
+    token_command: str | None = None  # or an OAuth access token.
+    certificate: str | None = None  # The file of an IMAP server's or authority's own.

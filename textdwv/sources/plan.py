@@ -32,10 +32,10 @@ class Step(NamedTuple):
     label: str | None = None  # The one that the user gave to every document.
 
 
-def plain_plan(paths: Iterable[Path]) -> list[Step]:
+def plain_plan(paths: Iterable[Path], options: ReadOptions) -> list[Step]:
     steps = []
     for path in paths:
-        folders = _folders(_existing(path))
+        folders = _folders(_existing(path), options)
         wanted: Collection[Kind | None] = (None, *_DOCUMENTS)
         if any(folder.is_mailbox for folder in folders):
             wanted = _MAIL
@@ -49,8 +49,9 @@ def labelled_plan(sources: Iterable[Source], labeller: Labeller) -> list[Step]:
     pairs = _by_own_names([pair for source in sources for pair in _split(source)])
     given = {os.path.realpath(path) for label, path in pairs if label}
     listed = [
-        (label, path, _folders(path) if label else _named_folders(path, given, len(pairs) == 1))
+        (label, path, folders if label else _named(folders, path, given, len(pairs) == 1))
         for label, path in pairs
+        for folders in [_folders(path, labeller.options)]
     ]
     # Mail folders given one by one, as by a shell's "*", are judged together.
     single = _with_mail([fs[0] for label, _, fs in listed if not label and len(fs) == 1])
@@ -117,21 +118,20 @@ def _by_own_names(pairs: list[tuple[str | None, str]]) -> list[tuple[str | None,
     return [(label or names.get(path), path) for label, path in pairs]
 
 
-def _folders(path: str) -> list[Folder]:
+def _folders(path: str, options: ReadOptions) -> list[Folder]:
     """Every kind of source enters here."""
     if is_address(path):
-        from textdwv.sources.mail.imap import Account
+        from textdwv.sources.mail.imap import folders_at
 
-        address = Address.parse(path)
-        return Account(address, address.password()).folders()
+        return folders_at(path, options)
     if path != STDIN and os.path.isdir(path):
         return list(walk(path))
     return [Folder(path, "", [File(path, None)])]
 
 
-def _named_folders(path: str, given: set[str], alone: bool) -> list[Folder]:
-    """List the folders of a source without a label, and name the top one if it is a class."""
-    folders = [f for f in _folders(path) if os.path.realpath(f.path) not in given or path == STDIN]
+def _named(folders: list[Folder], path: str, given: set[str], alone: bool) -> list[Folder]:
+    """Drop the folders that have a label already, and name the top one if it is a class."""
+    folders = [f for f in folders if os.path.realpath(f.path) not in given or path == STDIN]
     if not folders or folders[0].name or folders[0].path != path:
         return folders
     top, *rest = folders

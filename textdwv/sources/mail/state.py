@@ -14,7 +14,6 @@ class State(NamedTuple):
     deleted: bool = False
     unread: bool = False
     gmail_labels: bytes | None = None  # As in the header, still encoded.
-    header: bytes = b""  # Fields that identify the message, if they were asked for.
 
 
 def mbox_state(fields: Mapping[bytes, bytes]) -> State:

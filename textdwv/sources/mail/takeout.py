@@ -3,19 +3,12 @@
 import re
 from functools import lru_cache
 
-from textdwv.sources.mail.folders import Role, name_key, role_of
+from textdwv.sources.mail.folders import Role, known_names, name_key, role_of
 
 # Gmail writes states and its own categories among the labels, in the account's language.
-_UNREAD = """unread, ungelesen, non lus, non lu, no leídos, no leído, da leggere, non letti,
-    não lida, não lidas, não lido, ongelezen, oläst, olästa, ulæst, ulest, nieprzeczytane,
-    непрочитанные, 未读, 未讀, 未読, 읽지않음"""
-_OTHER_STATES = """opened, important, geöffnet, wichtig, ouvert, ouverts, importants, abierto,
-    abiertos, importante, importantes, aperto, aperti, importanti, aberto, aberta, abertas,
-    geopend, belangrijk, öppnad, viktigt, otwarte, ważne, открытые, важные, 已打开, 重要,
-    開封済み"""
-_CATEGORY = re.compile(r"(?i)(?:[ck]at[eé]gor(?:y|ie|[ií]a|i)|категория|カテゴリ|类别)\b|IMAP_")
-_UNREAD_KEYS = {name_key(name) for name in _UNREAD.split(",")}
-_STATE_KEYS = _UNREAD_KEYS | {name_key(name) for name in _OTHER_STATES.split(",")}
+_CATEGORY = re.compile(
+    r"(?i)(?:[ck]at[eé]g[oó]r(?:y|ie|[iíj]a|i)|категор[иі]я|カテゴリ|类别)\b|IMAP_"
+)
 
 # A message has many labels. The first role in this order decides where it belongs.
 _ORDER = (
@@ -31,13 +24,13 @@ def folder_of(header: bytes, junk_folder: str | None = None) -> tuple[str, Role,
     >>> folder_of(b"Inbox,Unread,Category Updates,Receipts")
     ('Receipts', <Role.OWN: 'own'>, True)
     """
-    labels = _labels(header)
+    sections = {label: known_names().get(name_key(label)) for label in _labels(header)}
     folders: dict[Role, str] = {}
-    for label in labels:
-        if name_key(label) not in _STATE_KEYS and not _CATEGORY.match(label):
+    for label in sections:
+        if sections[label] not in ("unread", "state") and not _CATEGORY.match(label):
             folders.setdefault(role_of(label, junk_folder=junk_folder), label)
     role = next((role for role in _ORDER if role in folders), Role.ARCHIVE)
-    unread = Role.INBOX in folders and any(name_key(label) in _UNREAD_KEYS for label in labels)
+    unread = Role.INBOX in folders and "unread" in sections.values()
     return folders.get(role, "Archived"), role, unread and role is not Role.JUNK
 
 
