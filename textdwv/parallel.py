@@ -9,8 +9,7 @@ from contextlib import contextmanager
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from textdwv.allocation import keep_freed_memory
-from textdwv.errors import InputError, TextdwvError
+from textdwv.errors import InputError, TextdwvError, needs_extra
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -101,12 +100,8 @@ def _end_with_parent() -> None:
 def _cluster(
     address: str, key: str, function: Callable[..., Any]
 ) -> Iterator[tuple["Executor", int]]:
-    try:
+    with needs_extra("dask", "--scheduler"):
         from distributed import Client, WorkerPlugin
-    except ImportError as error:
-        raise InputError(
-            "--scheduler needs Dask. Install textdwv with its 'dask' extra."
-        ) from error
 
     class Install(WorkerPlugin):
         """The scheduler gives a plugin to each worker once, also to one that joins later."""
@@ -115,7 +110,6 @@ def _cluster(
             from textdwv import parallel  # The worker's own module, not a pickled copy.
 
             parallel._installed[key] = function
-            keep_freed_memory()
 
         def teardown(self, worker: object) -> None:
             from textdwv import parallel

@@ -19,7 +19,7 @@ _CLIENT_FILE = re.compile(
     r"(?i)\.(?:msf|dat|plist|sqlite|emlxpart|lock|cmeta|ibex\..*)$"
     r"|^(?:dovecot[.-](?:index|list|mailbox|uid|keywords|acl)|courier(?:imap|pop3))"
     r"|^(?:table_of_contents|filterlog\.html|feeds\.json|feeditems\.json|maildirfolder"
-    r"|Thumbs\.db|desktop\.ini|__MACOSX|MailData|shared-folders|subscriptions)$"
+    r"|Thumbs\.db|desktop\.ini|__MACOSX|MailData|shared-folders)$"
 )
 
 

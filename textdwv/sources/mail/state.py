@@ -14,6 +14,7 @@ class State(NamedTuple):
     deleted: bool = False
     unread: bool = False
     gmail_labels: bytes | None = None  # As in the header, still encoded.
+    header: bytes = b""  # Fields that identify a message on a server, if they were asked for.
 
 
 def mbox_state(fields: Mapping[bytes, bytes]) -> State:
