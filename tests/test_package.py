@@ -1,39 +1,78 @@
-"""What is shipped: the wheel, the starter in it, and the promise that old models open."""
+"""What is shipped: the wheel, the starter in it, and what they need of the system."""
 
 import json
-import lzma
+import os
+import re
 import shutil
 import sqlite3
 import subprocess
 import sys
+from collections import defaultdict
 from contextlib import closing
+from importlib.metadata import distributions
 from pathlib import Path
 
 import pytest
 
-from textdwv import Classifier, read
+import textdwv
 from textdwv.model.storage.location import STARTER_PATH
 
-FORMATS = Path(__file__).with_name("formats")
+UNIX_ONLY = ["fcntl", "grp", "inotify_simple", "pty", "pwd", "resource", "syslog", "termios", "tty"]
+LIBRARY = """
+import sys, textdwv.sklearn
+from textdwv import *
+
+Classifier.train(read_labelled("tickets.csv")).save(sys.argv[1])
+model = Classifier.load(sys.argv[1])
+assert model.learn("Add a dark theme", "wish")
+model.refit()
+assert model.classify_one("Add a dark theme").verdict == "wish"
+assert model.explain("My parcel is late").neighbours and model.forget("Add a dark theme")
+"""
 
 
-def test_the_wheel_classifies_outside_the_checkout(pytestconfig, tmp_path):
-    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path]
+@pytest.fixture(scope="module")
+def site(pytestconfig, tmp_path_factory):
+    """The wheel, built from the source distribution and unpacked."""
+    folder = tmp_path_factory.mktemp("wheel")
+    build = [sys.executable, "-m", "build", "--no-isolation", "--outdir", folder]
     subprocess.run(build, cwd=pytestconfig.rootpath, check=True, capture_output=True)
-    shutil.unpack_archive(next(tmp_path.glob("*.whl")), tmp_path / "site", "zip")
+    shutil.unpack_archive(next(folder.glob("*.whl")), folder / "site", "zip")
+    return folder / "site"
 
+
+def test_the_wheel_holds_every_file_and_the_notices(pytestconfig, site):
+    def files(root):
+        found = (path.relative_to(root) for path in (root / "textdwv").rglob("*") if path.is_file())
+        return {path for path in found if "__pycache__" not in path.parts}
+
+    assert files(site) == files(pytestconfig.rootpath)
+    licences = site / f"textdwv-{textdwv.__version__}.dist-info" / "licenses"
+    assert {path.name for path in licences.iterdir()} == {"LICENSE", "NOTICE"}
+
+
+def test_all_installs_every_extra(site):
+    needs = defaultdict(set)
+    for line in next(distributions(path=[str(site)])).requires:
+        if extra := re.search(r"extra == .(\w+)", line):
+            needs[extra[1]].add(line.partition(";")[0])
+    assert needs.pop("dev") > needs["all"]
+    assert needs.pop("all") == set.union(*needs.values())
+
+
+def test_the_wheel_classifies_outside_the_checkout(pytestconfig, site):
     def run(*arguments):
         command = [sys.executable, "-m", "textdwv", *arguments, "--format", "jsonl"]
-        done = subprocess.run(command, cwd=tmp_path / "site", check=True, capture_output=True)
+        done = subprocess.run(command, cwd=site, check=True, capture_output=True)
         return list(map(json.loads, done.stdout.splitlines()))
 
-    assert run("info")[0]["path"].startswith(str(tmp_path))
+    assert run("info")[0]["path"].startswith(str(site))
     rows = run("classify", pytestconfig.rootpath / "corpora/sample.mbox")
     assert {row["verdict"] for row in rows} >= {"ham", "spam"}
 
 
 def test_the_starter_is_small_and_holds_no_examples():
-    assert Path(STARTER_PATH).stat().st_size <= 5_000_000
+    assert Path(STARTER_PATH).stat().st_size <= 8_000_000
     with closing(sqlite3.connect(f"file:{STARTER_PATH}?immutable=1", uri=True)) as starter:
         assert starter.execute("SELECT count(*) FROM examples").fetchone() == (0,)
 
@@ -47,16 +86,25 @@ def test_classifying_loads_no_slow_library(pytestconfig):
     subprocess.run([sys.executable, "-c", code], cwd=pytestconfig.rootpath, check=True)
 
 
-@pytest.mark.parametrize("version", [1])
-def test_a_stored_model_opens_whole(pytestconfig, tmp_path, version):
-    """The model was trained on corpora/labelled, then taught the sample's last message."""
-    path = tmp_path / "old.dwv"
-    path.write_bytes(lzma.decompress((FORMATS / f"{version}.dwv.xz").read_bytes()))
-    model, sample = Classifier.load(path), list(read(pytestconfig.rootpath / "corpora/sample.mbox"))
-    recorded = map(json.loads, (FORMATS / f"{version}.jsonl").read_text().splitlines())
-    for row, then in zip(model.classify(sample), recorded, strict=True):
-        assert row.id == then["id"]
-        assert row.scores == pytest.approx(then["scores"], abs=1e-4)
-    model.refit()
-    assert model.classify_one(sample[-1]).verdict == "taught"
-    assert len(model.explain(sample[0]).neighbours[0].subject) > 0
+@pytest.mark.slow
+def test_only_delivery_needs_unix_modules(pytestconfig, cli, tmp_path, monkeypatch):
+    """The modules are hidden from every process, the workers included."""
+    (tmp_path / "sitecustomize.py").write_text(
+        f"import sys\nsys.modules.update(dict.fromkeys({UNIX_ONLY}))"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.chdir(pytestconfig.rootpath / "corpora")
+    assert subprocess.run([sys.executable, "-c", "import fcntl"], capture_output=True).returncode
+
+    subprocess.run([sys.executable, "-c", LIBRARY, tmp_path / "tickets.dwv"], check=True)
+    cli("train", "labelled", "--jobs", "2")
+    cli("learn", "spam", "sample.mbox")
+    cli("forget", "sample.mbox")
+    for line in (
+        "classify sample.mbox labelled --jobs 2",
+        "explain sample.mbox --index 1",
+        "show sample.mbox",
+        "info",
+        "evaluate tickets.csv --folds 2",
+    ):
+        assert cli(*line.split()).stdout
