@@ -47,6 +47,10 @@ def settings(
     seed: Annotated[
         int | None, typer.Option(metavar="N", help="The same seed gives the same model.")
     ] = None,
+    base: Annotated[
+        str | None,
+        typer.Option(metavar="MODEL", help="What a young model of mail stands on: starter, none or a file."),
+    ] = None,
 ) -> dict[str, Any]:
     """The option group of a command that fits a model."""
     return dict(locals())

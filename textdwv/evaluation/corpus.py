@@ -25,10 +25,11 @@ from textdwv.model.fitting.blocks import Block, Labelled, labelled
 from textdwv.model.fitting.duplicates import duplicate_groups
 from textdwv.model.fitting.fitter import fit_blocks
 from textdwv.model.scoring.fit import Fit
-from textdwv.model.scoring.scorer import Scorer
 from textdwv.model.scoring.verdicts import Judge, Result
 from textdwv.model.settings import Recipe, Settings
-from textdwv.model.storage.examples import Example, outranks
+from textdwv.model.storage.examples import Example
+from textdwv.model.fitting.merging import merge
+from textdwv.model.loading import scorer_of
 from textdwv.parallel import ordered_map
 from textdwv.sources.contents import Kind
 from textdwv.sources.raw import Shard
@@ -102,6 +103,7 @@ class Corpus:
         )
         self._counts = stack_counts([chunk.block.counts for chunk in chunks])
         self._fingerprints = np.concatenate([chunk.block.fingerprints for chunk in chunks])
+        self._people = np.concatenate([chunk.block.identities for chunk in chunks])
         self._sketches = np.concatenate([chunk.sketches for chunk in chunks])
 
     def groups(self) -> Ints:
@@ -117,18 +119,15 @@ class Corpus:
 
     def block(self, rows: Ints) -> Block:
         examples = [self.examples[row] for row in rows]
-        return Block(examples, take_counts(self._counts, rows), self._fingerprints[rows])
+        return Block(examples, take_counts(self._counts, rows), self._fingerprints[rows], self._people[rows])
 
     def document(self, row: int) -> Document:
         return replace(self.examples[row].document(), error=self.origins[row].error)
 
     def fit(self, settings: Settings, rows: Ints, jobs: int = 1) -> tuple[Fit, Ints]:
         """Fit as ``train`` does, on each document once. Also return the fit's own rows."""
-        chosen: dict[str, int] = {}
-        for row in rows.tolist():
-            example = self.examples[row]
-            if outranks(example, self.examples[chosen.setdefault(example.id, row)], same_run=True):
-                chosen[example.id] = row
+        kept = rows[merge([self.examples[row] for row in rows], 0)[0]].tolist()
+        chosen = {self.examples[row].id: row for row in kept}
         block = self.block(np.array(list(chosen.values())))
         fit = fit_blocks([block], range(len(chosen)), settings, settings.recipe, jobs)
         return fit, np.array([chosen[id] for id in fit.ids.astype(str).tolist()])
@@ -136,7 +135,7 @@ class Corpus:
     def predict(self, trial: Trial, split: Split, jobs: int = 1) -> Predictions:
         settings = trial.settings
         fit, fitted = self.fit(settings, split.train, jobs)
-        judge = Judge(Scorer(settings, fit), settings.combiner, trial.threshold)
+        judge = Judge(scorer_of(settings, fit), settings.combiner, trial.threshold)
         batches = np.split(split.test, range(BATCH, len(split.test), BATCH))
         predictions = Predictions.join(ordered_map(partial(self.judged, judge), batches, jobs))
         if not trial.variants:

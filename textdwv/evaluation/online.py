@@ -14,7 +14,7 @@ import numpy as np
 from textdwv.arrays import Ints
 from textdwv.evaluation.corpus import Corpus
 from textdwv.evaluation.dataset import Predictions, Split, Trial
-from textdwv.model.scoring.scorer import Scorer
+from textdwv.model.loading import scorer_of
 from textdwv.model.scoring.verdicts import Judge
 from textdwv.parallel import ordered_map
 
@@ -41,7 +41,8 @@ def predict_online(
 def _stretch(corpus: Corpus, trial: Trial, split: Split) -> Predictions:
     settings = trial.settings
     fit = corpus.fit(settings, split.train)[0] if len(split.train) else None
-    scorer, applied = Scorer(settings, fit), 0
+    scorer = fitted = scorer_of(settings, fit)
+    taught, applied = None, 0
     lessons: list[int] = []
     parts, waiting, ahead = [], split.test, AHEAD
     while len(waiting):
@@ -53,7 +54,7 @@ def _stretch(corpus: Corpus, trial: Trial, split: Split) -> Predictions:
         parts.append(Predictions._make(column[:done] for column in found))
         waiting, ahead = waiting[done:], min(AHEAD, 2 * done)
         if len(missed) >= due and len(waiting):
-            block = corpus.block(np.array(lessons))
-            ids = [example.id for example in block.examples]
-            scorer, applied = Scorer(settings, fit, ids, [block]), len(lessons)
+            new = [corpus.examples[row]._replace(taught=True, added=row) for row in lessons[applied:]]
+            taught, applied = fitted.lessons(new, taught), len(lessons)
+            scorer = fitted.extended(taught)
     return Predictions.join(parts)

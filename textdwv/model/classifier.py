@@ -1,28 +1,36 @@
 """The library's classifier."""
 
 from collections.abc import Iterable, Iterator
-from itertools import tee
+from functools import partial
+from itertools import chain, tee
+from threading import Thread
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 from textdwv.ensemble.names import COMBINERS, check_choice
-from textdwv.labels import UNSURE, Spellings
-from textdwv.model.arguments import label_name, label_names, several
-from textdwv.model.fitting.blocks import in_batches
+from textdwv.errors import InputError
+from textdwv.labels import SENT, UNSURE, Spellings
+from textdwv.model.arguments import is_list, is_single, label_name, label_names, several
 from textdwv.model.loading import Watcher
 from textdwv.model.scoring.verdicts import Judge, Result
 from textdwv.model.settings import Settings
-from textdwv.model.storage import database
+from textdwv.model.storage.database import Database
+from textdwv.model.storage.examples import Example
 from textdwv.model.storage.location import ModelName, open_store
+from textdwv.model.storage.senders import add_written
 from textdwv.model.storage.store import Store
-from textdwv.model.teaching import lessons as teaching
 from textdwv.text.document import Document
 from textdwv.text.parse import parse, parse_all
+from textdwv.vectors.views import in_batches
 
 if TYPE_CHECKING:
-    from textdwv.model.scoring.explanation import Explanation
+    from textdwv.model.explanation import Explanation
+    from textdwv.model.teaching.listing import StoredExample
+    from textdwv.model.teaching.rules import Rules
 
 Item = str | bytes | Document
 AnyItem = TypeVar("AnyItem", bound=Item)
+
+USER_PAGE_BYTES = 1024  # For a file that holds a few lessons, and no fit.
 
 
 class Classifier:
@@ -38,10 +46,16 @@ class Classifier:
     ``Classifier()`` is an empty model in memory, ready to `learn`.
     """
 
-    def __init__(self, store: Store | None = None, *, auto_refit: bool = True) -> None:
-        self.auto_refit = auto_refit
-        self._store = store or Store(database.Database())
-        self._watcher = Watcher(self._store)
+    def __init__(
+        self, store: Store | None = None, *, auto_refit: bool = True, over: "Classifier | None" = None
+    ) -> None:
+        self.auto_refit = auto_refit and not over
+        self.store = store or Store(Database())
+        self._watcher = Watcher(self.store, over and over._watcher)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A file is pickled as its path. The revision makes a cache see that it has changed."""
+        return vars(self) | {"_pickled_at": self.revision}
 
     @classmethod
     def train(
@@ -49,31 +63,41 @@ class Classifier:
         documents: Iterable[Item],
         labels: Iterable[object] | None = None,
         *,
+        sent: Iterable[Item] = (),
         jobs: int = 1,
         **settings: Any,
     ) -> Self:
         """Fit a new model in memory. Without ``labels``, each document must carry its own.
 
-        The settings are those of the ``train`` command: ``preset``, ``resampler``, ``combiner``,
-        ``members``, ``sample_size``, ``drop_weak`` and ``seed``.
+        ``sent`` is the user's own mail. The settings are those of the ``train`` command.
         """
         from textdwv.model.fitting.training import train
 
         model = cls()
-        pairs = _labelled(map(parse, several(documents)), labels)
-        train(model._store, in_batches(pairs), settings, jobs=jobs)
+        pairs = chain(_labelled(documents, labels), ((parse(item), SENT) for item in several(sent)))
+        train(model.store, in_batches(pairs), settings, jobs=jobs)
         return model
 
     @classmethod
-    def load(cls, path: ModelName = None, *, create: bool = False, auto_refit: bool = True) -> Self:
+    def load(
+        cls,
+        path: ModelName = None,
+        *,
+        create: bool = False,
+        auto_refit: bool = True,
+        over: "Classifier | None" = None,
+    ) -> Self:
         """Open a model file, "starter", or by default the command line's own model.
 
-        The classifier follows changes to the file, and `learn` and `forget` write to it.
+        The classifier follows changes to the file, and `learn` and `forget` write to it. With
+        ``over``, the file holds one user's lessons and senders, and that model does the rest.
         """
         store = open_store(path)
-        if create and store.database.path:
-            database.create(store.database.path)
-        model = cls(store, auto_refit=auto_refit)
+        if over:
+            store.database.page_bytes = USER_PAGE_BYTES
+        if create:
+            store.database.create()
+        model = cls(store, auto_refit=auto_refit, over=over)
         model._watcher.scorer()
         return model
 
@@ -81,12 +105,20 @@ class Classifier:
         """Write a copy of the model, in one step. It replaces a model, but no other file."""
         target = open_store(path).database
         if target.path and target.path != self.path:
-            database.create(target.path)
-            self._store.database.copy_to(target)
+            self.store.database.copy_to(target)
 
     @property
     def path(self) -> str | None:
-        return self._store.database.path
+        return self.store.database.path
+
+    @property
+    def read_only(self) -> bool:
+        return self.store.database.read_only
+
+    @property
+    def revision(self) -> list[Any]:
+        """Plain values that change with every fit, lesson and sender rule."""
+        return self._watcher.revision()
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -95,6 +127,12 @@ class Classifier:
     @property
     def settings(self) -> Settings:
         return self._watcher.scorer().settings
+
+    @property
+    def senders(self) -> "Rules":
+        from textdwv.model.teaching.rules import Rules
+
+        return Rules(self.store, self._watcher.invalidate)
 
     def judge(self, combiner: str | None = None, threshold: float | None = None) -> Judge:
         """Return the model as it is now, as a picklable function from documents to results."""
@@ -123,35 +161,20 @@ class Classifier:
     def filter(
         self,
         documents: Iterable[AnyItem],
-        keep: object = "ham",
+        keep: Any = "ham",
         *,
         unsure: Literal["keep", "drop"] = "keep",
         threshold: float | None = None,
     ) -> Iterator[AnyItem]:
         """Return, lazily, the documents whose verdict is ``keep``, a label or several."""
         check_choice("way to treat unsure documents", unsure, ("keep", "drop"))
-        names = keep if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep]
-        wanted = {Spellings(self.labels)(label_name(label)) for label in names}
+        wanted = set(map(Spellings(self.labels), map(label_name, keep if is_list(keep) else [keep])))
         for label in wanted:
             check_choice("label", label, self.labels)
         wanted |= {UNSURE} if unsure == "keep" else set()
         originals, copies = tee(several(documents))
         results = self.classify(copies, threshold=threshold)
         return (item for item, row in zip(originals, results, strict=True) if row.verdict in wanted)
-
-    def learn(self, document: Item, label: object) -> bool:
-        """Teach or relabel a document, with effect at once. Say whether anything changed."""
-        documents, name = [parse(document)], label_name(label)
-        return self._changed(teaching.learn(self._store, documents, name, any_kind=True))
-
-    def forget(self, document: Item) -> bool:
-        """Withdraw an example and erase its text. Say whether it was one."""
-        return self._changed(self._store.remove([parse(document).id]))
-
-    def refit(self) -> None:
-        """Fit again on the stored examples, now."""
-        teaching.refit(self._store)
-        self._watcher.invalidate()
 
     def explain(
         self,
@@ -162,22 +185,100 @@ class Classifier:
         top: int = 5,
     ) -> "Explanation":
         """Return the result with its ``top`` nearest examples, the votes and the telling words."""
-        from textdwv.model.scoring.explanation import explain
+        from textdwv.model.explanation import explain
 
-        return explain(self._store, self.judge(combiner, threshold), parse(document), top)
+        return explain(self.store, self.judge(combiner, threshold), parse(document), top)
 
-    def _changed(self, count: int) -> bool:
-        if count:
-            if self.auto_refit:
-                teaching.refit_if_due(self._store)
+    def learn(self, documents: Item | Iterable[Item], label: Any = None) -> int:
+        """Teach or relabel a document, with effect at once, and say whether anything changed.
+
+        Several documents take one label, a label each, or their own. Then count the changes.
+        """
+        from textdwv.model.teaching import lessons
+
+        if single := is_single(documents):
+            some, labels = [documents], [label]
+        else:
+            some = list(several(documents))
+            labels = label if is_list(label) else [label] * len(some)
+        pairs = list(_labelled(some, None if label is None else labels))
+        found = [document for document, _ in pairs]
+        count = self._changed(lessons.learn(self.store, found, [name for _, name in pairs], True))
+        return bool(count) if single else count
+
+    def forget(
+        self, documents: Item | Iterable[Item] = (), *, id: str | Iterable[str] = ()
+    ) -> int:
+        """Withdraw examples, given themselves or their ids, and erase their text. As `learn`."""
+        from textdwv.reading import teachable
+
+        single = is_single(documents) or isinstance(id, str)
+        found = parse_all([documents] if is_single(documents) else several(documents))
+        ids = [*([id] if isinstance(id, str) else id), *(d.id for d in found + teachable(found))]
+        try:
+            count = self._changed(self.store.remove(ids))
+        finally:
             self._watcher.invalidate()
-        return bool(count)
+        return bool(count) if single else count
+
+    def note_sent(self, documents: Iterable[Item]) -> bool:
+        """Remember whom these messages of the user's were for, and their ids, but no text."""
+        from textdwv.model.scoring.written import written_to
+
+        written = written_to(map(parse, several(documents)))
+        changed = bool(written) and self.store.change_senders(partial(add_written, written=written))
+        self._watcher.invalidate()
+        return changed
+
+    def examples(self) -> list["StoredExample"]:
+        """Return the stored examples, oldest first."""
+        from textdwv.model.teaching.listing import StoredExample
+
+        return StoredExample.all_in(self.store)
+
+    def example(self, id: str) -> "StoredExample | None":
+        """Return one example with its text, which `restore` can put back after a change."""
+        from textdwv.model.teaching.listing import StoredExample
+
+        found = self.store.example(id)
+        return StoredExample.of(found) if found else None
+
+    def restore(self, example: "StoredExample") -> None:
+        if not (example.document.text or example.document.headers or example.document.subject):
+            raise InputError(f"Example {example.id} was forgotten before its text was read.")
+        stored = Example.of(example.document, example.label, example.taught)
+        self._changed(self.store.add([stored._replace(added=example.added)], True, force=True))
+
+    def refit(self) -> None:
+        """Fit again on the stored examples, now."""
+        from textdwv.model.teaching import refit
+
+        refit.now(self.store)
+        self._watcher.invalidate()
+
+    def _changed(self, count: int) -> int:
+        from textdwv.model.teaching import refit
+
+        self._watcher.invalidate()
+        if count and self.auto_refit:
+            if self.path is None or count > refit.BULK:
+                if refit.is_due(self.store):
+                    self.refit()
+            elif refit.claim(self.store):
+                import textdwv.model.fitting.training  # noqa: F401  # Too late once the program ends.
+
+                Thread(target=refit.while_due, args=[self.store], name="textdwv-refit").start()
+        return count
 
 
-def _labelled(
-    documents: Iterator[Document], labels: Iterable[object] | None
-) -> Iterator[tuple[Document, str]]:
+def _labelled(documents: Iterable[Any], labels: Iterable[object] | None) -> Iterator[tuple[Document, str]]:
+    """Pair what teaching takes of each document with its label."""
+    from textdwv.reading import teachable
+
+    found: Iterable[Document] = map(parse, several(documents))
     if labels is None:
-        return ((document, label_name(document.label)) for document in documents)
-    some = list(documents)
-    return zip(some, label_names(labels, len(some)), strict=True)
+        pairs: Iterable[tuple[Document, str]] = ((d, label_name(d.label)) for d in found)
+    else:
+        some = list(found)
+        pairs = zip(some, label_names(labels, len(some)), strict=True)
+    return ((inner, label) for d, label in pairs for inner in (teachable([d]) if d.raw else [d]))

@@ -4,13 +4,17 @@ import os
 import threading
 import time
 
+from functools import cache
+
 from textdwv.errors import ModelError
-from textdwv.model.fitting.blocks import Block
+from textdwv.labels import SPAM
 from textdwv.model.scoring.fit import Fit
+from textdwv.model.scoring.lessons import Lessons
 from textdwv.model.scoring.scorer import Scorer
 from textdwv.model.settings import Settings
 from textdwv.model.storage import codec
-from textdwv.model.storage.migrations import layout_of
+from textdwv.model.storage.location import STARTER, open_store
+from textdwv.model.storage.migrations import has_old_fit, layout_of
 from textdwv.model.storage.store import Mark, Snapshot, Store
 
 CLOCK_TICK_NS = 20_000_000  # A file changed this recently can change again within its timestamp.
@@ -19,16 +23,18 @@ FileTimes = list[tuple[int, int, int]]
 
 
 class Watcher:
-    def __init__(self, store: Store) -> None:
-        self.store = store
+    """With ``site``, the store's examples are lessons for that model, and have no fit of their own."""
+
+    def __init__(self, store: Store, site: "Watcher | None" = None, is_base: bool = False) -> None:
+        self.store, self.site, self._is_base = store, site, is_base
         self._lock = threading.Lock()
         self._times: FileTimes | None = None
         self._mark: Mark | None = None
         self._fit: Fit | None = None
-        self._blocks: dict[tuple[str, str], Block] = {}  # By id and label.
+        self._below: Scorer | None = None
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Watcher, (self.store,)
+        return Watcher, (self.store, self.site)
 
     def invalidate(self) -> None:
         with self._lock:
@@ -38,15 +44,20 @@ class Watcher:
         """Return the current scorer. If nothing has changed, this costs two ``stat`` calls."""
         with self._lock:
             now, times = time.time_ns(), self._file_times()
+            below = self.site and self.site.scorer()
+            stale = below is not self._below
             # A model whose file is gone goes on as it was.
-            if times != self._times and (times or not self._mark or not self.store.database.path):
-                snapshot = self.store.state(self._mark.fit if self._mark else None)
-                if snapshot.mark != self._mark:
-                    self._load(snapshot)
+            if (stale or times != self._times) and (times or not self._mark or not self.store.database.path):
+                if stale or not self._mark or self.store.mark() != self._mark:
+                    self._load(self.store.state(self._mark and self._mark.fit, fitted=not below), below)
                 settled = all(abs(now - changed) > CLOCK_TICK_NS for changed, *_ in times)
                 # A write to the journal takes effect some time after its timestamp.
                 self._times = times if settled and len(times) < 2 else None
             return self._scorer
+
+    def revision(self) -> list[object]:
+        self.scorer()
+        return [*(self._mark or ()), *(self.site.revision() if self.site else ())]
 
     def _file_times(self) -> FileTimes:
         path, times = self.store.database.path, []
@@ -59,21 +70,51 @@ class Watcher:
                 times.append((status.st_mtime_ns, status.st_size, status.st_ino))
         return times
 
-    def _load(self, snapshot: Snapshot) -> None:
-        fit, known = self._fit, self._blocks
+    def _load(self, snapshot: Snapshot, below: Scorer | None) -> None:
+        scorer, earlier = (below, None) if below else self._decoded(snapshot)
+        taught = scorer.lessons(snapshot.lessons, earlier)
+        if snapshot.lessons and not below and not has_old_fit(snapshot.facts):
+            arrays: list[memoryview] = []
+            self.store.keep_lessons(snapshot.mark, codec.encode(taught, arrays), arrays)
+        self._scorer = scorer.extended(taught, snapshot.acquaintance)
+        self._mark, self._below = snapshot.mark, below
+
+    def _decoded(self, snapshot: Snapshot) -> tuple[Scorer, Lessons | None]:
+        facts, fit = snapshot.facts, self._fit
         try:
-            settings = Settings.stored(snapshot.facts)
+            settings = Settings.stored(facts)
             if not self._mark or snapshot.mark.fit != self._mark.fit:
-                fit, known = codec.decode(Fit, layout_of(snapshot.facts), snapshot.arrays), {}
+                fit = codec.decode(Fit, layout_of(facts), snapshot.arrays)
+            layout = facts.get("lessons", {}).get("layout")
+            earlier = codec.decode(Lessons, layout, snapshot.lesson_arrays)
         except (ValueError, LookupError, TypeError) as error:
             raise ModelError(
                 f"The model {self.store.database.path} is damaged. Refit it with 'textdwv train'."
             ) from error
-        blocks = {
-            (id, example.label): known.get((id, example.label))
-            or Block.of([example], [example.document()], settings.recipe)
-            for id, example in snapshot.changed.items()
-            if example
-        }
-        self._scorer = Scorer(settings, fit, list(snapshot.changed), list(blocks.values()))
-        self._mark, self._fit, self._blocks = snapshot.mark, fit, blocks
+        base = None
+        if fit and fit.scale.base_weight:  # A base consults only the starter, so there is no circle.
+            base = base_scorer(STARTER if self._is_base else settings.base)
+        self._fit = fit
+        return Scorer(settings, fit, base, snapshot.changed), earlier
+
+
+def scorer_of(settings: Settings, fit: Fit | None) -> Scorer:
+    """Return the scorer of a fit that is in no store."""
+    return Scorer(settings, fit, base_scorer(settings.base) if fit and fit.scale.base_weight else None)
+
+
+def base_scorer(name: str | None) -> Scorer:
+    try:
+        scorer = _base_watcher(name or STARTER).scorer()
+    except ModelError as error:
+        raise ModelError(
+            f"Cannot use the base model. {error} Or choose another with 'textdwv train --base'."
+        ) from error
+    if SPAM not in scorer.classes:
+        raise ModelError(f"{name} knows no spam, so it cannot be a base. Choose another with --base.")
+    return scorer
+
+
+@cache
+def _base_watcher(name: str) -> Watcher:
+    return Watcher(open_store(name), is_base=True)

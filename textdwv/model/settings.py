@@ -1,5 +1,6 @@
 """What a user can choose when training, and the presets that stand behind it."""
 
+import os
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
@@ -39,6 +40,7 @@ class Settings:
     sample_size: float | None = None  # None suits it to the resampler and the number of examples.
     drop_weak: bool = False
     seed: int = 0
+    base: str | None = None  # A path, "starter" or "none". None is the starter, where it suits.
 
     def __post_init__(self) -> None:
         check_choice("preset", self.preset, PRESETS)
@@ -72,6 +74,8 @@ class Settings:
             for name, value in choices.items()
             if value is not None
         }
+        if choices.get("base", "none") not in ("starter", "none"):
+            choices["base"] = os.path.abspath(os.path.expanduser(choices["base"]))
         for name in choices:
             check_choice("setting", name, asdict(self))
         if "preset" not in choices:

@@ -1,6 +1,8 @@
 """The views by name, and their features for a batch of documents."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import TypeVar
 
 from textdwv.arrays import Ints
 from textdwv.text.document import Document
@@ -11,10 +13,16 @@ from textdwv.vectors.view import Passages, View
 
 BATCH = 256  # Documents per pass. More gain nothing, as their arrays outgrow the cache.
 
+T = TypeVar("T")
 Counts = dict[str, Rows]  # By view.
 
 # An entry here is all that a view needs in order to be trained, stored and explained.
 VIEWS: dict[str, View] = {"words": WORDS, "grams": GRAMS, "headers": HEADERS, "stems": STEMS}
+
+
+def in_batches(items: Iterable[T]) -> Iterator[list[T]]:
+    items = iter(items)
+    return iter(lambda: list(islice(items, BATCH)), [])
 
 
 def applying(views: Iterable[str], is_mail: bool) -> list[str]:

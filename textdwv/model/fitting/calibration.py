@@ -19,16 +19,17 @@ class HeldOut(NamedTuple):
     evidence: Evidence
     labels: Ints
     padded: Bools  # Spam that was given innocent text, which only its headers betray.
+    rows: Ints  # Of the examples that were not padded.
 
     @classmethod
     def joined(cls, batches: Sequence[Self], limit: int | None = None) -> Self:
-        columns = zip(*((*b.evidence, b.labels, b.padded) for b in batches), strict=True)
-        *evidence, labels, padded = (np.concatenate(column)[:limit] for column in columns)
-        return cls(Evidence(*evidence), labels, padded)
+        columns = zip(*((*b.evidence, *b[1:]) for b in batches), strict=True)
+        *evidence, labels, padded, rows = (np.concatenate(column)[:limit] for column in columns)
+        return cls(Evidence(*evidence), labels, padded, rows)
 
 
 def calibrate(views: Sequence[str], held_out: HeldOut, maturity: float) -> Calibration:
-    evidence, labels, padded = held_out
+    evidence, labels, padded, _ = held_out
     limits = trust.usual_limits(evidence.known[~padded])
     inputs = evidence.trusted(trust.familiarity(views, evidence.known, evidence.nearest, limits))
     usual = np.concatenate([VIEWS[name].usual_weights for name in views])

@@ -8,6 +8,8 @@ import numpy as np
 
 from textdwv.arrays import Ints
 from textdwv.labels import SPAM
+from textdwv.ensemble.learned import probabilities
+from textdwv.model.fitting.mail import sender_groups, spam_scale
 from textdwv.model.fitting.blocks import Block
 from textdwv.model.fitting.calibration import HeldOut, calibrate
 from textdwv.model.fitting.duplicates import duplicate_groups
@@ -17,12 +19,11 @@ from textdwv.model.scoring.evidence import Evidence
 from textdwv.model.scoring.fit import Fit
 from textdwv.model.scoring.prototypes import load_svm
 from textdwv.model.scoring.text_ensemble import TextEnsemble
-from textdwv.model.scoring.trust import maturity
+from textdwv.model.scoring.trust import familiarity, maturity
 from textdwv.model.settings import ENOUGH_EXAMPLES, Recipe, Settings
 from textdwv.model.storage.examples import Example
 from textdwv.parallel import ordered_map
 from textdwv.vectors.rows import Scattered
-from textdwv.vectors.sketch import BINS
 from textdwv.vectors.views import BATCH, Counts, applying, count_views, take_counts
 
 FOLDS = 4
@@ -36,6 +37,7 @@ class Fitter(NamedTuple):
     classes: Sequence[str]
     labels: Ints
     fingerprints: Ints
+    senders: Ints  # Equal for the examples that must share a fold.
     counts: dict[str, Scattered]
     settings: Settings
     recipe: Recipe
@@ -44,7 +46,7 @@ class Fitter(NamedTuple):
         """Return the ensemble of all examples, and other ensembles' evidence on held-out ones."""
         if self.recipe.prototypes:
             load_svm()  # Once, before the workers fork.
-        tasks = [None, *_folds(self.labels, self.fingerprints[:, :BINS], self.settings.seed)]
+        tasks = [None, *_folds(self.labels, self.senders, self.fingerprints, self.settings.seed)]
         [ensemble], *folds = ordered_map(self._task, tasks, jobs)
         batches = [batch for fold in folds for batch in fold]
         if batches:
@@ -64,25 +66,25 @@ class Fitter(NamedTuple):
         if self.examples[0].is_mail and (padded := padded_spam([self.examples[r] for r in held])):
             evidence = self._evidence(ensemble, count_views(padded, list(self.counts)))
             labels = np.full(len(padded), self.classes.index(SPAM))
-            batches.append(HeldOut(evidence, labels, np.ones(len(padded), bool)))
+            batches.append(HeldOut(evidence, labels, np.ones(len(padded), bool), labels * 0))
         return batches
 
     def _held_out(self, ensemble: TextEnsemble, rows: Ints) -> HeldOut:
         evidence = self._evidence(ensemble, take_counts(self.counts, rows))
-        return HeldOut(evidence, self.labels[rows], np.zeros(len(rows), bool))
+        return HeldOut(evidence, self.labels[rows], np.zeros(len(rows), bool), rows)
 
     def _evidence(self, ensemble: TextEnsemble, counts: Counts) -> Evidence:
         return Evidence.of(ensemble.examine(counts), self.classes)
 
 
-def _folds(labels: Ints, sketches: Ints, seed: int) -> list[Ints]:
-    """Deal each class evenly into folds, keeping near copies together.
+def _folds(labels: Ints, senders: Ints, sketches: Ints, seed: int) -> list[Ints]:
+    """Deal each class evenly into folds, keeping near copies and a sender's mail together.
 
     Held-out copies would be too easy to teach the combiner anything about new mail. A class that
     is one group of copies is never held out.
     """
     rows = np.arange(len(labels))
-    groups = duplicate_groups(rows, rows, sketches, labels)
+    groups = duplicate_groups(rows, senders, sketches, labels)
     firsts = np.unique(groups, return_index=True)[1]
     dealt = np.random.default_rng(seed).permutation(firsts)
     dealt = dealt[np.bincount(labels[firsts])[labels[dealt]] > 1]
@@ -109,12 +111,14 @@ def fit_blocks(
         for view in applying(recipe.views, has_mail)
     }
     prints = np.concatenate([block.fingerprints for block in blocks])[order]
-    ensemble, held_out = Fitter(examples, classes, labels, prints, counts, settings, recipe).run(
+    people = np.concatenate([block.identities for block in blocks])[order] if has_mail else None
+    senders = np.arange(len(labels)) if people is None else sender_groups(people, labels)
+    ensemble, held_out = Fitter(examples, classes, labels, prints, senders, counts, settings, recipe).run(
         jobs
     )
     sizes = Counter(example.label for example in examples)
     young = taught.all() and sum(size >= ENOUGH_EXAMPLES for size in sizes.values()) < 2
-    return Fit(
+    fit = Fit(
         tuple(classes),
         ensemble,
         calibrate(list(counts), held_out, 0.0 if young else maturity(sizes)),
@@ -122,4 +126,11 @@ def fit_blocks(
         labels,
         taught,
         prints,
+        people,
     )
+    if not has_mail:
+        return fit
+    evidence, plain, calibration = held_out.evidence, ~held_out.padded, fit.calibration
+    trust = familiarity(list(counts), evidence.known, evidence.nearest, calibration.usual_limits)
+    scores = probabilities(evidence.trusted(trust * calibration.maturity), calibration.weights[1])
+    return fit._replace(scale=spam_scale(fit, settings, examples, held_out.rows[plain], scores[plain]))

@@ -4,13 +4,15 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from textdwv.errors import InputError, ModelError
 from textdwv.labels import Spellings
-from textdwv.model.fitting.blocks import Block, Labelled, in_batches, read_block, restore_block
+from textdwv.model.fitting.blocks import Block, Labelled, read_block, restore_block
+from textdwv.vectors.views import in_batches
 from textdwv.model.fitting.fitter import fit_blocks
 from textdwv.model.fitting.merging import Merger, merge
 from textdwv.model.scoring.fit import Fit
@@ -18,6 +20,8 @@ from textdwv.model.scoring.prototypes import load_svm
 from textdwv.model.settings import Recipe, Settings
 from textdwv.model.storage import codec, database
 from textdwv.model.storage.examples import Example, check_kind, check_label_count
+from textdwv.model.fitting.mail import suits_a_base
+from textdwv.model.storage.senders import add_written
 from textdwv.model.storage.store import Facts, Mark, Store
 from textdwv.parallel import ordered_map
 from textdwv.sources.raw import Shard
@@ -29,7 +33,6 @@ def train(
     choices: dict[str, Any],
     *,
     replace: bool = False,
-    taught: bool = False,
     jobs: int = 1,
     progress: Callable[[str, int], None] = lambda stage, count: None,
 ) -> Merger:
@@ -37,29 +40,28 @@ def train(
     mark, facts, stored = _contents(store, must_exist=sources is None)
     settings = Settings.stored({} if replace else facts).changed(**choices)
     recipe = settings.recipe
-    new = _read(sources or (), recipe, taught, jobs, progress)
+    new = _read(sources or (), recipe, jobs, progress)
+    written = dict(sorted((pair for block in new for pair in block.written.items()), key=itemgetter(1)))
+    new = [block for block in new if block.examples]
     while True:
         kept = [] if replace else stored
         new = _respelt(new, {example.label for example in kept})
         if sources is not None:
-            _check(kept, [example for block in new for example in block.examples], taught)
+            _check(kept, [example for block in new for example in block.examples])
         progress("Fitting", 0)
         blocks = [*ordered_map(partial(restore_block, recipe), in_batches(kept), jobs), *new]
         examples = [example for block in blocks for example in block.examples]
         rows, merger = merge(examples, len(kept))
-        if sources is not None and not taught and len({examples[row].label for row in rows}) < 2:
-            raise InputError(
-                f"Every example has the label {examples[rows[0]].label!r}. "
-                "Add examples of a second label."
-            )
+        if sources is not None:
+            _check_labels([examples[row] for row in rows], settings)
         fit = fit_blocks(blocks, rows, settings, recipe, jobs) if rows else None
         merger.examples = _label_counts(fit)
         added = [examples[row] for row in sorted(rows) if row >= len(kept)]
         merger.changed = len(added)
         removed = [example.id for example in stored] if replace else []
-        if store.database.path:
-            database.create(store.database.path)
         if store.commit_fit(mark, added, removed, *encode_fit(fit, settings)):
+            if written or replace:
+                store.change_senders(partial(add_written, written=written, replace=replace))
             return merger
         mark, _, stored = store.contents()  # Another fit finished first, so start from that.
 
@@ -67,14 +69,13 @@ def train(
 def _read(
     sources: Iterable[Shard | Labelled],
     recipe: Recipe,
-    taught: bool,
     jobs: int,
     progress: Callable[[str, int], None],
 ) -> list[Block]:
     """Read the examples, and meanwhile load the SVM, which takes as long as 6,000 messages do."""
     blocks: list[Block] = []
     with ThreadPoolExecutor(1) as background:
-        for block in ordered_map(partial(read_block, recipe, taught), sources, jobs):
+        for block in ordered_map(partial(read_block, recipe), sources, jobs):
             # Only once the workers have forked: they would inherit the thread's locks.
             if not blocks and jobs > 1 and recipe.prototypes:
                 background.submit(load_svm)
@@ -111,14 +112,20 @@ def _respelt(blocks: Sequence[Block], labels: set[str]) -> list[Block]:
     ]
 
 
-def _check(stored: Sequence[Example], new: Sequence[Example], taught: bool) -> None:
+def _check_labels(examples: Sequence[Example], settings: Settings) -> None:
+    labels = list({example.label for example in examples})
+    if len(labels) < 2 and not (examples[0].is_mail and suits_a_base(labels, settings)):
+        raise InputError(f"Every example has the label {labels[0]!r}. Add examples of a second label.")
+
+
+def _check(stored: Sequence[Example], new: Sequence[Example]) -> None:
     if not new:
         raise InputError("Found no labelled examples. Give sources such as ham=PATH spam=PATH.")
     old_labels, new_labels = ({example.label for example in some} for some in (stored, new))
     check_label_count(old_labels | new_labels)
     if stored:
         check_kind(stored[0].is_mail, {example.is_mail for example in new})
-    if not taught and len(old_labels) > 1 and not old_labels & new_labels:
+    if len(old_labels) > 1 and not old_labels & new_labels:
         raise InputError(
             "These examples share no label with the model. Use --model to name another model, "
             "--replace to start afresh, or 'textdwv learn' to add a label."

@@ -23,7 +23,8 @@ class Evidence(NamedTuple):
     @classmethod
     def of(cls, findings: dict[str, Findings], classes: Sequence[str]) -> Self:
         """Sum up every view's findings in one pass."""
-        distances, margins, known = map(np.concatenate, zip(*findings.values(), strict=True))
+        columns = [(found.distances, found.margins, found.known) for found in findings.values()]
+        distances, margins, known = map(np.concatenate, zip(*columns, strict=True))
         distances = np.asfortranarray(distances)  # NumPy then loops over queries, not classes.
         alarms = np.maximum(margins, 0) * [label == SPAM for label in classes]
         inputs = np.dstack([member_evidence(distances, "cosine"), margins, alarms])

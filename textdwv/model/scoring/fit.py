@@ -14,11 +14,22 @@ class Calibration(NamedTuple):
     maturity: float
 
 
+class SpamScale(NamedTuple):
+    """How a model of mail turns its own and its base's log odds of spam into the final ones."""
+
+    base_weight: float = 0
+    own_weight: float = 1
+    edges: tuple[float, ...] = ()  # Where ham ends, the label turns, and spam begins.
+    expected: dict[str, int] = {}  # noqa: RUF012  # The verdicts on held-out examples.
+
+
 class Fit(NamedTuple):
     classes: tuple[str, ...]
     ensemble: TextEnsemble
     calibration: Calibration
-    ids: np.ndarray  # This and the next three have a row for each example.
+    ids: np.ndarray  # This and the next four have a row for each example.
     labels: Ints
     taught: Bools
     fingerprints: Ints
+    identities: Ints | None = None  # Only for mail.
+    scale: SpamScale = SpamScale()

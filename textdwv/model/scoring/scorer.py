@@ -1,135 +1,126 @@
-"""A fit, brought up to date with the lessons since, that scores documents."""
+"""A fit, with the lessons since and what is known of senders."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from copy import copy
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from textdwv.arrays import Floats
-from textdwv.ensemble.combiners import combine
-from textdwv.ensemble.learned import probabilities
 from textdwv.ensemble.members import Members
 from textdwv.labels import SPAM
-from textdwv.model.fitting.blocks import Block
-from textdwv.model.scoring.copies import WIDTH, Copy, Lessons
-from textdwv.model.scoring.evidence import INPUTS, Evidence
+from textdwv.model.scoring import history, lessons
+from textdwv.model.scoring.evidence import INPUTS
 from textdwv.model.scoring.fit import Calibration, Fit
+from textdwv.model.scoring.lessons import Lessons
+from textdwv.model.scoring.memory import Memory
+from textdwv.model.scoring.prototypes import OUTSIDE
+from textdwv.model.scoring.senders import Known, Senders
 from textdwv.model.scoring.text_ensemble import Findings, FittedView, TextEnsemble
-from textdwv.model.scoring.trust import MIN_TRUST, familiarity
 from textdwv.model.settings import Settings
+from textdwv.model.storage.examples import Example
+from textdwv.model.storage.senders import Acquaintance
 from textdwv.text.document import Document
-from textdwv.vectors.postings import Postings
-from textdwv.vectors.views import Counts, count_views, stack_counts
+from textdwv.vectors.sketch import BINS
+from textdwv.vectors.views import BATCH, Counts, count_views
 from textdwv.vectors.vocabulary import Vocabulary
 from textdwv.vectors.weighting import Weighting
 
-COPY_DOUBT = 1e-4  # What is left of the model's own opinion about a copy of a lesson.
 
+class Layer:
+    """The fitted examples, or one set of lessons. Scorers that share it prepare it once."""
 
-class Assessment(NamedTuple):
-    """Every step from a batch of documents to their scores."""
+    def __init__(self, memory: Memory, classes: Sequence[str], taught: Lessons | None = None) -> None:
+        self.memory, self.classes, self.lessons = memory, classes, taught
 
-    counts: Counts
-    findings: dict[str, Findings]
-    familiarity: Floats
-    inputs: Floats  # Of the learned combiner; shape (documents, classes, views × inputs).
-    weights: Floats  # Of those inputs, for each document.
-    copies: list[Copy | None]
-    scores: Floats  # Shape (documents, classes).
+    @cached_property
+    def known(self) -> Known:
+        return Known(history.History(self.memory, (*self.classes, SPAM).index(SPAM)))
+
+    @cached_property
+    def taught_rows(self) -> dict[bytes, int]:
+        rows = np.flatnonzero(self.memory.taught)
+        return dict(zip(self.memory.ids[rows].tolist(), rows.tolist(), strict=True))
 
 
 class Scorer:
     """Never changes once built, so threads and forked workers can share it."""
 
     def __init__(
-        self,
-        settings: Settings,
-        fit: Fit | None,
-        changed: Sequence[str] = (),
-        lessons: Sequence[Block] = (),
+        self, settings: Settings, fit: Fit | None, base: "Scorer | None" = None, withdrawn: Sequence[str] = ()
     ) -> None:
-        """``changed`` names every example changed since the fit; ``lessons`` are those kept."""
-        self.settings = settings
+        self.settings, self.base = settings, base
         self.fit = fit = fit or _blank(settings)
-        examples = [example for block in lessons for example in block.examples]
-        self.classes = tuple(dict.fromkeys([*fit.classes, *sorted({e.label for e in examples})]))
-        self.ids = np.append(fit.ids, np.array([example.id for example in examples], "S"))
-        withdrawn = np.isin(fit.ids, np.array(changed, "S")) if changed else False
-        self.labels = np.append(
-            np.where(withdrawn, -1, fit.labels),
-            np.array([self.classes.index(example.label) for example in examples], int),
-        )
-        self.ensemble = self._updated_ensemble(lessons) if changed else fit.ensemble
-        taught = np.append(fit.taught, np.ones(len(examples), bool)) & (self.labels >= 0)
-        self.lessons = None
-        if len(rows := taught.nonzero()[0]):
-            prints = np.concatenate([fit.fingerprints, *(block.fingerprints for block in lessons)])
-            spam = (*self.classes, SPAM).index(SPAM)
-            self.lessons = Lessons(self.ids, self.labels, prints, rows, spam)
+        self.classes = tuple(dict.fromkeys([*fit.classes, *([SPAM] if base else [])]))
+        self.ensemble, labels, taught = fit.ensemble, fit.labels, fit.taught
+        if withdrawn and (gone := np.isin(fit.ids, np.array(withdrawn, "S"))).any():
+            labels, taught = np.where(gone, -1, labels), taught & ~gone
+            self.ensemble = _without(fit.ensemble, gone)
+        people = fit.identities
+        if people is None:
+            people = np.broadcast_to(np.int64(0), (len(fit.ids), history.WIDTH))
+        memory = Memory(fit.ids, labels, taught, fit.fingerprints[:, :BINS], people)
+        self.layers: tuple[Layer, ...] = (Layer(memory, self.classes),)
+        self.acquaintances: tuple[Acquaintance, ...] = ()
 
-    def assess(self, documents: Sequence[Document], combiner: str) -> Assessment:
-        counts = count_views(documents, list(self.ensemble.views))
+    def extended(self, taught: Lessons | None, acquaintance: Acquaintance | None = None) -> Self:
+        """Return a scorer that also knows these, and shares everything else."""
+        other = copy(self)
+        vars(other).pop("senders", None)
+        if taught:
+            other.classes = taught.classes
+            other.layers += (Layer(taught.memory, taught.classes, taught),)
+        if acquaintance:
+            other.acquaintances += (acquaintance,)
+        return other
+
+    def lessons(self, examples: Sequence[Example], earlier: Lessons | None = None) -> Lessons | None:
+        """Work out what these examples teach, after the earlier ones."""
+        for start in range(0, len(examples), BATCH):
+            some = examples[start : start + BATCH]
+            documents = [example.document() for example in some]
+            counts, current = count_views(documents, self.ensemble.views), self.extended(earlier)
+            classes = lessons.with_classes(current.classes, some)
+            findings = current.with_lessons(self.examine(counts, len(classes)))
+            earlier = lessons.taught(earlier, classes, some, documents, counts, findings)
+        return earlier
+
+    def examine(self, counts: Counts, n_classes: int) -> dict[str, Findings]:
+        """Return the fit's findings, with room for the classes that came later."""
         findings = self.ensemble.examine(counts)
-        evidence, calibration = Evidence.of(findings, self.classes), self.fit.calibration
-        limits = calibration.usual_limits
-        familiar = familiarity(list(findings), evidence.known, evidence.nearest, limits)
-        inputs = evidence.trusted(familiar * max(calibration.maturity, MIN_TRUST))
-        weights = calibration.weights[[int(document.is_mail) for document in documents]]
-        if combiner == "learned":
-            scores = probabilities(inputs, weights[:, None])
-        else:
-            scores = self._voted(documents, findings, combiner)
-        if len(self.classes) == 1:
-            scores[:] = 0.5  # The other half is whatever the model has yet to see.
-        copies: list[Copy | None] = [None] * len(documents)
-        if self.lessons:
-            copies = self.lessons.copies(documents, counts)
-            for row, copy in enumerate(copies):
-                if copy:
-                    scores[row] *= COPY_DOUBT
-                    scores[row, self.labels[copy.example]] += 1 - COPY_DOUBT
-        return Assessment(counts, findings, familiar, inputs, weights, copies, scores)
+        if more := n_classes - len(self.fit.classes):
+            for name, found in findings.items():
+                queries, members, _ = found.distances.shape
+                findings[name] = found._replace(
+                    distances=np.dstack([found.distances, np.ones((queries, members, more))]),
+                    margins=np.hstack([found.margins, np.full((queries, more), OUTSIDE)]),
+                )
+        return findings
 
-    def _voted(
-        self, documents: Sequence[Document], findings: dict[str, Findings], combiner: str
-    ) -> Floats:
-        scores = np.empty((len(documents), len(self.classes)))
-        for is_mail, rows in _by_kind(documents):
-            distances, alphas = self.ensemble.voters(findings, is_mail)
-            scores[rows] = combine(combiner, distances[rows], "cosine", alphas)
-        return scores
+    def with_lessons(self, findings: dict[str, Findings], first: int = 1) -> dict[str, Findings]:
+        for layer in self.layers[first:]:
+            if layer.lessons:
+                findings = {name: layer.lessons.applied(name, f) for name, f in findings.items()}
+        return findings
 
-    def _updated_ensemble(self, lessons: Sequence[Block]) -> TextEnsemble:
-        """Deal the lessons out among the members, and take the withdrawn examples out.
+    @cached_property
+    def senders(self) -> Senders:
+        return Senders([layer.known for layer in self.layers], self.acquaintances)
 
-        A lesson given to every member would outvote the fitted examples on merely similar mail.
-        """
-        ensemble = self.fit.ensemble
-        first = len(ensemble.examples)
-        examples = np.append(ensemble.examples, np.arange(len(self.fit.ids), len(self.ids)))
-        labels = self.labels[examples]
-        samples = ensemble.members.samples()
-        recent = np.arange(first, len(examples))
-        samples = [
-            np.append(sample[labels[sample] >= 0], recent[member :: len(samples)])
-            for member, sample in enumerate(samples)
-        ]
-        views = dict(ensemble.views)
-        if lessons:
-            counts = stack_counts([block.counts for block in lessons])
-            for name, view in views.items():
-                taught = Postings.of(ensemble.queries(name, counts), first)
-                views[name] = view._replace(postings=(*view.postings, taught))
-        members = Members.group(samples, labels, len(self.classes))
-        return ensemble._replace(views=views, examples=examples, members=members)
+    def taught_as(self, document: Document) -> list[int]:
+        """Return the classes that the user gave this very document, if any."""
+        for layer in reversed(self.layers):
+            if layer.taught_rows and (row := layer.taught_rows.get(document.id.encode(errors="replace"))) is not None:
+                return layer.memory.has(np.array([row]))[0].nonzero()[0].tolist()
+        return []
 
 
-def _by_kind(documents: Sequence[Document]) -> list[tuple[bool, list[int]]]:
-    """Return the rows of the mail, and those of the plain texts, which have no header view."""
-    kinds: dict[bool, list[int]] = {}
-    for row, document in enumerate(documents):
-        kinds.setdefault(document.is_mail, []).append(row)
-    return list(kinds.items())
+def _without(ensemble: TextEnsemble, gone: np.ndarray) -> TextEnsemble:
+    rows, counts = ensemble.members
+    kept = ~gone[ensemble.examples[rows]]
+    groups = np.arange(counts.size).repeat(counts.ravel())
+    counts = np.bincount(groups[kept], minlength=counts.size).reshape(counts.shape)
+    return ensemble._replace(members=Members(rows[kept], counts))
 
 
 def _blank(settings: Settings) -> Fit:
@@ -141,5 +132,5 @@ def _blank(settings: Settings) -> Fit:
     alphas = np.ones((len(views), settings.members))
     ensemble = TextEnsemble(views, settings.recipe.kept_features, none, members, alphas)
     calibration = Calibration(np.ones((2, len(views) * len(INPUTS))), np.ones(len(views)), 0.0)
-    prints = np.zeros((0, WIDTH), np.uint16)
+    prints = np.zeros((0, BINS), np.uint16)
     return Fit((), ensemble, calibration, none.astype("S"), none, none.astype(bool), prints)

@@ -39,6 +39,7 @@ class Findings(NamedTuple):
     distances: Floats  # To each member's nearest example; shape (queries, members, classes).
     margins: Floats  # From the prototypes; shape (queries, classes).
     known: Floats  # The share of each query's term frequencies that the vocabulary has, or NaN.
+    queries: Rows  # The vectors that the members compared.
 
 
 class TextEnsemble(NamedTuple):
@@ -56,12 +57,14 @@ class TextEnsemble(NamedTuple):
         for name, view in self.views.items():
             rows = counts[name]
             vectors, slots = view.weighting.apply(rows)
+            queries = view.pruned(vectors, slots, self.kept_features)
             findings[name] = Findings(
-                self.search(name, view.pruned(vectors, slots, self.kept_features)),
+                self.search(name, queries),
                 view.prototypes.margins(vectors, slots, n_classes)
                 if view.prototypes
                 else np.zeros((rows.n_rows, n_classes)),
                 known_share(VIEWS[name], rows, slots),
+                queries,
             )
         return findings
 

@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from operator import attrgetter
 from typing import Any
 
 from textdwv.errors import InputError
 from textdwv.labels import SPAM, UNSURE
-from textdwv.model.scoring.scorer import Assessment, Scorer
+from textdwv.model.scoring.scorer import Scorer
+from textdwv.model.scoring.assessment import Assessment, assess
+from textdwv.model.scoring.odds import SPAM_CAUTION, THRESHOLD
 from textdwv.text.document import Document
 from textdwv.vectors.views import BATCH
 
-THRESHOLD = 0.8
-SPAM_CAUTION = 10  # A false "spam" is the worst error, so it is allowed about a tenth of the doubt.
 UNFAMILIAR = 0.5  # Below this familiarity, a share of the vote means nothing.
 
 
@@ -62,34 +63,57 @@ class Judge:
     def __post_init__(self) -> None:
         needed(SPAM, self.threshold)
 
+    @cached_property
+    def kin(self) -> tuple[object, ...]:
+        """What judges must have in common to work on one batch."""
+        return self.scorer.layers[0], "\0".join(self.scorer.classes), self.combiner, self.threshold
+
     def __call__(self, documents: Sequence[Document]) -> list[Result]:
-        if not self.scorer.classes:
-            return [_result(document, UNSURE, UNSURE, {}) for document in documents]
-        results = []
-        for start in range(0, len(documents), BATCH):
-            batch = documents[start : start + BATCH]
-            results += self.decide(batch, self.scorer.assess(batch, self.combiner))
-        return results
+        return judge_each([self] * len(documents), documents)
 
     def decide(self, documents: Sequence[Document], assessment: Assessment) -> list[Result]:
         classes = self.scorer.classes
         # The learned combiner has unfamiliarity in its probabilities already.
         familiar = (self.combiner == "learned") | (assessment.familiarity >= UNFAMILIAR)
+        mature = self.scorer.fit.calibration.maturity > 0 or self.scorer.base is not None
         limits = [needed(label, self.threshold) for label in classes]
         results = []
-        for document, scores, best, trusted, copy in zip(
+        for document, scores, best, trusted, taught, clues in zip(
             documents,
             assessment.scores.tolist(),
             assessment.scores.argmax(axis=1).tolist(),
-            (familiar & (self.scorer.fit.calibration.maturity > 0)).tolist(),
-            assessment.copies,
+            (familiar & mature).tolist(),
+            assessment.taught,
+            assessment.clues,
             strict=True,
         ):
             label = classes[best]
-            sure = trusted and not document.error and scores[best] >= limits[best]
+            trusted = trusted or any(clue.decides for clue in clues)
+            # What could not be read may hold anything, but cannot make up for what was.
+            whole = not document.error or label == SPAM
+            sure = taught or (trusted and whole and scores[best] >= limits[best])
             by_label = dict(zip(classes, scores, strict=True))
-            results.append(_result(document, label, label if sure or copy else UNSURE, by_label))
+            results.append(_result(document, label, label if sure else UNSURE, by_label))
         return results
+
+
+def judge_each(judges: Sequence[Judge], documents: Sequence[Document]) -> list[Result]:
+    """Judge each document by its own judge. Those who stand on one fit share the work."""
+    groups: dict[tuple[object, ...], list[int]] = {}
+    for row, judge in enumerate(judges):
+        groups.setdefault(judge.kin, []).append(row)
+    results: dict[int, Result] = {}
+    for group in groups.values():
+        judge = judges[group[0]]
+        for rows in (group[start : start + BATCH] for start in range(0, len(group), BATCH)):
+            batch = [documents[row] for row in rows]
+            if judge.scorer.classes:
+                scorers = [judges[row].scorer for row in rows]
+                found = judge.decide(batch, assess(scorers, batch, judge.combiner))
+            else:
+                found = [_result(document, UNSURE, UNSURE, {}) for document in batch]
+            results.update(zip(rows, found, strict=True))
+    return [results[row] for row in range(len(documents))]
 
 
 def _result(document: Document, label: str, verdict: str, scores: dict[str, float]) -> Result:

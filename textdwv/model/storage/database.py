@@ -9,24 +9,27 @@ from contextlib import closing, contextmanager, suppress
 from json import JSONDecodeError
 
 from textdwv.errors import ModelError
+from textdwv.model.storage import migrations
 
 APPLICATION_ID = 0x74647776  # "tdwv"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+PAGE_BYTES = 16384  # Large pages make a fit quick to load.
 WAIT_SECONDS = 60  # For another writer. None holds the lock while fitting.
 READ_ONLY = "The starter model cannot be changed. Name your own with --model."
 
 _SCHEMA = f"""
-PRAGMA page_size = 16384;
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
 CREATE TABLE examples (
     id TEXT PRIMARY KEY, label TEXT NOT NULL, taught INTEGER NOT NULL, is_mail INTEGER NOT NULL,
-    record BLOB NOT NULL
+    record BLOB NOT NULL, added INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX labels ON examples (label);
 CREATE TABLE changes (number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE);
 CREATE TABLE facts (name TEXT PRIMARY KEY, json TEXT NOT NULL);
 CREATE TABLE arrays (number INTEGER PRIMARY KEY, data BLOB NOT NULL);
+CREATE TABLE rules (name TEXT PRIMARY KEY, allowed INTEGER NOT NULL);
+CREATE TABLE blobs (name TEXT NOT NULL, data BLOB NOT NULL);
 """
 _ESCAPES = str.maketrans({"%": "%25", "?": "%3F", "#": "%23"})
 
@@ -39,7 +42,7 @@ class Database:
     """
 
     def __init__(self, path: str | None = None, read_only: bool = False) -> None:
-        self.path, self.read_only = path, read_only
+        self.path, self.read_only, self.page_bytes = path, read_only, PAGE_BYTES
         self._lock = threading.RLock()
         if path is None:
             self._memory = sqlite3.connect(
@@ -57,14 +60,25 @@ class Database:
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         with self._connected(writing=False) as connection, connection:
+            migrations.imitate_tables(connection)
             connection.execute("BEGIN")
             yield connection
 
     @contextmanager
-    def writing(self) -> Iterator[sqlite3.Connection]:
-        with self._connected(writing=True) as connection, connection:
+    def writing(self, create: bool = False, wait: bool = True) -> Iterator[sqlite3.Connection]:
+        """With ``create``, a missing model appears with this write in it, or not at all."""
+        with self._connected(writing=True, create=create) as connection, connection:
+            if not wait:
+                connection.execute("PRAGMA busy_timeout = 0")
             connection.execute("BEGIN IMMEDIATE")
+            migrations.upgrade_tables(connection)
             yield connection
+
+    def create(self) -> None:
+        """Make an empty model, unless there is one."""
+        if self.path and not exists(self.path):
+            with self.writing(create=True):
+                pass
 
     def scrub(self) -> None:
         """Rewrite the file and empty its journal, so that deleted text is in neither.
@@ -84,11 +98,11 @@ class Database:
                 time.sleep(0.01)
 
     def copy_to(self, other: "Database") -> None:
-        with self._connected(writing=False) as source, other._connected(writing=True) as target:
+        with self._connected(writing=False) as source, other._connected(True, True) as target:
             source.backup(target)
 
     @contextmanager
-    def _connected(self, writing: bool) -> Iterator[sqlite3.Connection]:
+    def _connected(self, writing: bool, create: bool = False) -> Iterator[sqlite3.Connection]:
         if self.path is None:
             with self._lock:
                 yield self._memory
@@ -96,9 +110,14 @@ class Database:
         if writing and self.read_only:
             raise ModelError(READ_ONLY)
         try:
+            if create and not exists(self.path):
+                with _creation_lock(self.path):
+                    if not exists(self.path):
+                        yield from _drafted(self.path, self.page_bytes)
+                        return
             with closing(self._open(self.path, writing)) as connection:
                 yield connection
-        except (sqlite3.Error, UnicodeDecodeError, JSONDecodeError) as error:
+        except (sqlite3.Error, OSError, UnicodeDecodeError, JSONDecodeError) as error:
             raise _explained(self.path, error, writing) from error
 
     def _open(self, path: str, writing: bool) -> sqlite3.Connection:
@@ -124,29 +143,40 @@ def exists(path: str) -> bool:
     return os.path.exists(path) and (not os.path.isfile(path) or os.path.getsize(path) > 0)
 
 
-def create(path: str) -> None:
-    """Make an empty, private model unless there is a file. It appears whole or not at all."""
-    if exists(path):
-        return
+@contextmanager
+def _creation_lock(path: str) -> Iterator[None]:
+    """Several first lessons may arrive at once."""
     from filelock import FileLock
 
-    folder, name = os.path.split(path)
-    draft = os.path.join(folder, f".{name}.draft")
+    os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+    with FileLock(f"{path}-lock"):
+        yield
+    with suppress(OSError):  # With the model in place, nobody needs the lock.
+        os.remove(f"{path}-lock")
+
+
+def _drafted(path: str, page_bytes: int) -> Iterator[sqlite3.Connection]:
+    """Yield an empty, private model, and then put it in place."""
+    draft = f"{path}-draft"
+    _remove(draft, f"{path}-wal", f"{path}-shm")  # A deleted model's journal would be replayed.
     try:
-        os.makedirs(folder, mode=0o700, exist_ok=True)
-        with FileLock(f"{draft}.lock"):  # Several first lessons may arrive at once.
-            if not exists(path):
-                # A deleted model's journal would be replayed into the new one.
-                _remove(draft, f"{path}-wal", f"{path}-shm")
-                os.close(os.open(draft, os.O_CREAT | os.O_EXCL, 0o600))
-                with closing(sqlite3.connect(draft)) as connection:
-                    connection.execute("PRAGMA journal_mode = OFF")
-                    connection.executescript(f"{_SCHEMA} PRAGMA journal_mode = WAL")
-                os.replace(draft, path)
-        with suppress(OSError):  # With the model in place, nobody needs the lock.
-            os.remove(f"{draft}.lock")
-    except (OSError, sqlite3.Error) as error:
-        raise _explained(path, error, writing=True) from error
+        os.close(os.open(draft, os.O_CREAT | os.O_EXCL, 0o600))
+        with closing(sqlite3.connect(draft, isolation_level=None)) as connection:
+            connection.executescript(
+                f"PRAGMA page_size = {page_bytes}; PRAGMA journal_mode = MEMORY;"
+                f"BEGIN; {_SCHEMA} COMMIT"
+            )
+            yield connection
+            connection.execute("PRAGMA journal_mode = WAL")
+        os.replace(draft, path)
+    finally:
+        _remove(draft)
+    with suppress(OSError):  # Not every system can flush a folder.
+        folder = os.open(os.path.dirname(path), os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
 
 
 def _remove(*paths: str) -> None:

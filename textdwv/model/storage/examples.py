@@ -1,10 +1,11 @@
 """Labelled documents in the form that the store keeps, and the rules between their labels."""
 
+import time
 from collections.abc import Collection
 from typing import NamedTuple, Self
 
 from textdwv.errors import InputError
-from textdwv.labels import SPAM, canonical
+from textdwv.labels import canonical
 from textdwv.text.document import Document
 from textdwv.text.records import pack, unpack
 
@@ -17,24 +18,20 @@ class Example(NamedTuple):
     taught: bool  # The user gave the label, rather than a folder or a table.
     is_mail: bool
     record: bytes
+    added: int = 0  # When it was taught, in microseconds since 1970.
 
     @classmethod
     def of(cls, document: Document, label: str, taught: bool) -> Self:
-        return cls(document.id, canonical(label), taught, document.is_mail, pack(document))
+        added = time.time_ns() // 1000 if taught else 0
+        return cls(document.id, canonical(label), taught, document.is_mail, pack(document), added)
 
     def document(self) -> Document:
         return unpack(self.id, self.record)
 
 
-def outranks(new: Example, old: Example, same_run: bool) -> bool:
-    """Say whether a document's new label replaces its old one.
-
-    A user's label outranks a folder's, and a later label an earlier one. Within one run of
-    training there is no later: the first label stays, unless it is spam.
-    """
-    if new.taught != old.taught:
-        return new.taught
-    return new.label != old.label and (old.label == SPAM or not same_run)
+def outranks(new: Example, old: Example) -> bool:
+    """Say whether a new label replaces the old: a user's outranks a folder's, a later an earlier."""
+    return new.taught if new.taught != old.taught else new.label != old.label
 
 
 def check_kind(model_is_mail: bool, added_is_mail: Collection[bool]) -> None:

@@ -1,5 +1,9 @@
-"""Read the models of earlier formats."""
+"""Read the models of earlier formats, and bring them up to date at the first write.
 
+A format 1 fit goes on answering until the next refit, since its features have kept their numbers.
+"""
+
+import sqlite3
 from typing import Any
 
 # Format 1 wrote each record as its class's name and its values in order.
@@ -16,10 +20,38 @@ _FIELDS_1 = {
 }
 
 
+_TABLES_2 = ("rules (name TEXT PRIMARY KEY, allowed INTEGER NOT NULL)", "blobs (name TEXT NOT NULL, data BLOB NOT NULL)")
+
+
+def version(db: sqlite3.Connection) -> int:
+    return int(db.execute("PRAGMA main.user_version").fetchone()[0])
+
+
+def upgrade_tables(db: sqlite3.Connection) -> None:
+    if version(db) == 1:
+        db.execute("ALTER TABLE examples ADD COLUMN added INTEGER NOT NULL DEFAULT 0")
+        for table in _TABLES_2:
+            db.execute(f"CREATE TABLE {table}")
+        db.execute("PRAGMA user_version = 2")
+
+
+def imitate_tables(db: sqlite3.Connection) -> None:
+    """Give a reader today's tables, without a change to the file."""
+    if version(db) == 1:
+        db.executescript(
+            "PRAGMA temp_store = MEMORY; CREATE TEMP VIEW examples AS "
+            "SELECT rowid, id, label, taught, is_mail, record, 0 AS added FROM main.examples;"
+            + "".join(f"CREATE TEMP TABLE {table};" for table in _TABLES_2)
+        )
+
+
+def has_old_fit(facts: dict[str, Any]) -> bool:
+    return "Fit" in (facts.get("layout") or ())
+
+
 def layout_of(facts: dict[str, Any]) -> Any:
     """Return the fit's layout in today's form."""
-    layout = facts.get("layout")
-    return _named(layout) if layout and "Fit" in layout else layout
+    return _named(facts["layout"]) if has_old_fit(facts) else facts.get("layout")
 
 
 def _named(data: Any) -> Any:

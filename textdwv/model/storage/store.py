@@ -4,49 +4,78 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
+from textdwv.errors import ModelError
+from textdwv.model.storage import migrations
+from textdwv.model.storage.senders import Acquaintance
 from textdwv.model.storage.database import Database, exists
 from textdwv.model.storage.examples import Example, check_kind, check_label_count, outranks
 
-_COLUMNS = "id, label, taught, is_mail, record"
+_COLUMNS = "id, label, taught, is_mail, record, added"
 
 Facts = dict[str, Any]
 
 
 class Mark(NamedTuple):
-    """A point in a model's history: which fit it had, and the number of its last change."""
+    """A point in a model's history: its fit, its last change of an example, and one of senders."""
 
     fit: str | None = None
     change: int = 0
+    senders: int = 0
 
 
 class Snapshot(NamedTuple):
+    """What classifying needs."""
+
     mark: Mark
     facts: Facts
-    arrays: list[bytes]  # Left empty if the caller has this fit already.
-    changed: dict[str, Example | None]  # By id, oldest first. None was forgotten.
+    arrays: list[bytes]  # The fit's. Left empty if the caller has this fit already.
+    changed: list[str]  # The ids that were taught or forgotten since the fit.
+    lesson_arrays: list[bytes]  # Of the lessons that a reader has already worked out.
+    lessons: list[Example]  # The later ones, oldest first.
+    acquaintance: Acquaintance
 
 
 class Store:
     def __init__(self, database: Database) -> None:
         self.database = database
 
-    def state(self, known_fit: str | None = None) -> Snapshot:
-        """Return what classifying needs."""
+    def mark(self) -> Mark:
         with self.database.reading() as db:
-            facts = _facts(db)
-            arrays = []
+            return _mark(db, _facts(db))
+
+    def state(self, known_fit: str | None = None, fitted: bool = True) -> Snapshot:
+        """Unless ``fitted``, the model's own fit is ignored, and every example is a lesson."""
+        with self.database.reading() as db:
+            facts, arrays, acquaintance = _facts(db), [], Acquaintance.read(db)
+            mark = _mark(db, facts)
+            if not fitted:
+                rows = db.execute(f"SELECT {_COLUMNS} FROM examples ORDER BY rowid")
+                return Snapshot(mark, {}, [], [], [], [Example(*r) for r in rows], acquaintance)
             if facts.get("fit") != known_fit:
                 for (number,) in db.execute("SELECT number FROM arrays ORDER BY number").fetchall():
                     with db.blobopen("arrays", "data", number, readonly=True) as blob:
                         arrays.append(blob.read())
+            changed = [id for (id,) in db.execute("SELECT id FROM changes")]
+            kept = db.execute("SELECT data FROM blobs WHERE name = 'lessons' ORDER BY rowid")
             rows = db.execute(
-                f"SELECT {_COLUMNS} FROM changes LEFT JOIN examples USING (id) ORDER BY number"
+                f"SELECT {_COLUMNS} FROM changes JOIN examples USING (id) WHERE number > ? "
+                "ORDER BY number",
+                [facts.get("lessons", {}).get("until", 0)],
             )
-            changed = {row[0]: None if row[1] is None else Example(*row) for row in rows}
-            return Snapshot(_mark(db, facts), facts, arrays, changed)
+            lessons = [Example(*row) for row in rows]
+            return Snapshot(mark, facts, arrays, changed, [data for (data,) in kept], lessons, acquaintance)
+
+    def keep_lessons(self, mark: Mark, layout: Any, arrays: Iterable[memoryview]) -> None:
+        """Spare the next reader the work on the lessons up to ``mark``, if that needs no wait."""
+        with suppress(ModelError), self.database.writing(wait=False) as db:
+            if _mark(db, _facts(db)) == mark:
+                _drop_lessons(db)
+                db.executemany("INSERT INTO blobs VALUES ('lessons', ?)", zip(arrays))
+                _set_facts(db, {"lessons": {"until": mark.change, "layout": layout}})
 
     def contents(self) -> tuple[Mark, Facts, list[Example]]:
         """Return what fitting needs."""
@@ -61,6 +90,15 @@ class Store:
             changes = db.execute("SELECT count(*) FROM changes").fetchone()[0]
             return _facts(db), _label_counts(db), changes
 
+    def version(self) -> int:
+        with self.database.reading() as db:
+            return migrations.version(db)
+
+    def listing(self) -> list[tuple[str, str, int, int]]:
+        """Return each example's id, label, ``taught`` and ``added``, oldest first."""
+        with self.database.reading() as db:
+            return db.execute("SELECT id, label, taught, added FROM examples ORDER BY rowid").fetchall()
+
     def labels(self) -> list[str]:
         """Return the examples' labels. A model that is yet to be made has none."""
         if self.database.path and not exists(self.database.path):
@@ -72,13 +110,13 @@ class Store:
         with self.database.reading() as db:
             return _example(db, id)
 
-    def add(self, examples: Sequence[Example], any_kind: bool = False) -> int:
+    def add(self, examples: Sequence[Example], any_kind: bool = False, force: bool = False) -> int:
         """Store the examples that are new or outrank a stored label, and return their number."""
-        with self.database.writing() as db:
+        with self.database.writing(create=True) as db:
             kind = db.execute("SELECT is_mail FROM examples LIMIT 1").fetchone()
             if kind and not any_kind:
                 check_kind(bool(kind[0]), {example.is_mail for example in examples})
-            changed = _put(db, examples)
+            changed = _put(db, examples, force)
             check_label_count(_label_counts(db))
             _note_changes(db, changed)
         return len(changed)
@@ -92,9 +130,21 @@ class Store:
             _note_changes(db, gone)
             # This includes those of an earlier call that was cut short before its scrub.
             erased = {id for (id,) in db.execute("SELECT id FROM changes")}.intersection(ids)
-        if erased:
-            self.database.scrub()
+        try:
+            if erased:
+                self.database.scrub()
+        except ModelError as error:
+            raise ModelError(
+                f"Forgot {len(erased):,}, but copies of the text may be left in the file until you "
+                f"repeat the command. {error}"
+            ) from error
         return len(gone)
+
+    def change_senders(self, change: Callable[[sqlite3.Connection], bool]) -> bool:
+        with self.database.writing(create=True) as db:
+            if changed := change(db):
+                _set_facts(db, {"senders": _facts(db).get("senders", 0) + 1})
+        return changed
 
     def commit_fit(
         self,
@@ -108,7 +158,7 @@ class Store:
 
         Lessons that arrived meanwhile are kept, and stay listed as changes.
         """
-        with self.database.writing() as db:
+        with self.database.writing(create=True) as db:
             if _facts(db).get("fit") != since.fit:
                 return False
             db.execute("DELETE FROM changes WHERE number <= ?", [since.change])
@@ -117,9 +167,11 @@ class Store:
                 zip(removed),
             )
             _put(db, added)
+            _drop_lessons(db)
             db.execute("DELETE FROM arrays")
             db.executemany("INSERT INTO arrays VALUES (?, ?)", enumerate(arrays))
             _set_facts(db, facts | {"fit": os.urandom(8).hex(), "refit_started": 0})
+            db.execute("DELETE FROM facts WHERE name = 'refit_failed'")
         return True
 
     def claim_refit(self, patience: float) -> bool:
@@ -130,13 +182,17 @@ class Store:
                 _set_facts(db, {"refit_started": time.time()})
         return free
 
+    def note_failed_refit(self, cause: str) -> None:
+        with suppress(ModelError), self.database.writing() as db:
+            _set_facts(db, {"refit_failed": cause})
 
-def _put(db: sqlite3.Connection, examples: Iterable[Example]) -> list[str]:
+
+def _put(db: sqlite3.Connection, examples: Iterable[Example], force: bool = False) -> list[str]:
     changed = []
     for example in examples:
         old = _example(db, example.id)
-        if old is None or outranks(example, old, same_run=False):
-            db.execute(f"REPLACE INTO examples ({_COLUMNS}) VALUES (?, ?, ?, ?, ?)", example)
+        if force or old is None or outranks(example, old):
+            db.execute(f"REPLACE INTO examples ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)", example)
             changed.append(example.id)
     return changed
 
@@ -146,8 +202,15 @@ def _example(db: sqlite3.Connection, id: str) -> Example | None:
     return Example(*row) if row else None
 
 
-def _note_changes(db: sqlite3.Connection, ids: Iterable[str]) -> None:
+def _note_changes(db: sqlite3.Connection, ids: Sequence[str]) -> None:
+    if db.executemany("DELETE FROM changes WHERE id = ?", zip(ids)).rowcount > 0:
+        _drop_lessons(db)  # Each later lesson built on the one that has changed.
     db.executemany("REPLACE INTO changes (id) VALUES (?)", zip(ids))
+
+
+def _drop_lessons(db: sqlite3.Connection) -> None:
+    db.execute("DELETE FROM blobs WHERE name = 'lessons'")
+    db.execute("DELETE FROM facts WHERE name = 'lessons'")
 
 
 def _label_counts(db: sqlite3.Connection) -> dict[str, int]:
@@ -156,7 +219,7 @@ def _label_counts(db: sqlite3.Connection) -> dict[str, int]:
 
 def _mark(db: sqlite3.Connection, facts: Facts) -> Mark:
     last = db.execute("SELECT max(number) FROM changes").fetchone()[0]
-    return Mark(facts.get("fit"), last or 0)
+    return Mark(facts.get("fit"), last or 0, facts.get("senders", 0))
 
 
 def _facts(db: sqlite3.Connection) -> Facts:

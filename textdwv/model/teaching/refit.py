@@ -1,21 +1,54 @@
-"""The background refit: ``python -m textdwv.model.teaching.refit MODEL``."""
+"""Refit as the changes add up."""
 
-import os
-import sys
+import time
+from collections.abc import Callable
 
-from textdwv.model.storage.database import Database
-from textdwv.model.storage.store import Store
-from textdwv.model.teaching.lessons import REFIT_SECONDS, refit, refit_is_due
+from textdwv.errors import ModelError, described
+from textdwv.model.settings import ENOUGH_EXAMPLES
+from textdwv.model.storage.migrations import has_old_fit
+from textdwv.model.storage.store import Facts, Store
+
+MIN_CHANGES, MAX_CHANGES, CHANGED_SHARE = 25, 100, 0.1
+BULK = 500  # More changes than this are fitted before the call returns, as in training.
+PATIENCE = 600  # Seconds. A refit that has not finished by then is presumed dead.
 
 
-def main(path: str) -> None:
-    os.nice(10)  # Deliveries come first.
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    store = Store(Database(path))
-    refit(store)
-    while refit_is_due(store) and store.claim_refit(REFIT_SECONDS):
+def is_due(store: Store) -> bool:
+    facts, counts, changes = store.summary()
+    fitted = facts.get("fitted", {})
+    enough = {label for label, count in counts.items() if count >= ENOUGH_EXAMPLES}
+    grown = any(fitted.get(label, 0) < ENOUGH_EXAMPLES for label in enough) and len(enough) > 1
+    emptied = bool(fitted.keys() - counts.keys())
+    limit = min(max(MIN_CHANGES, CHANGED_SHARE * sum(fitted.values())), MAX_CHANGES)
+    return changes > 0 and (grown or emptied or changes >= limit or has_old_fit(facts))
+
+
+def claim(store: Store) -> bool:
+    """Take on a refit, if one is due and nobody else has."""
+    try:
+        return is_due(store) and store.claim_refit(PATIENCE)
+    except ModelError:  # The change is stored, and a later one will try again.
+        return False
+
+
+def now(store: Store, jobs: int = 1) -> None:
+    from textdwv.model.fitting.training import train
+
+    train(store, None, {}, jobs=jobs)
+
+
+def while_due(store: Store, refit: Callable[[Store], None] = now) -> None:
+    """Carry out a claimed refit, and any that falls due meanwhile. A failure is kept to be shown."""
+    try:
         refit(store)
+        while claim(store):
+            refit(store)
+    except Exception as error:
+        store.note_failed_refit(described(error))
 
 
-if __name__ == "__main__":
-    main(sys.argv[1])
+def trouble(facts: Facts) -> str | None:
+    """Say so if the last refit in the background failed."""
+    started = facts.get("refit_started") or time.time()
+    cause = facts.get("refit_failed") or "It never finished." * (time.time() > started + PATIENCE)
+    return f"The last refit failed. {cause} Run 'textdwv train' to refit now." if cause else None

@@ -1,0 +1,127 @@
+"""Every step from a batch of documents to their scores."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from textdwv.arrays import Floats
+from textdwv.ensemble.combiners import combine
+from textdwv.ensemble.learned import probabilities
+from textdwv.labels import SPAM
+from textdwv.model.scoring import odds
+from textdwv.model.scoring.clues import Clue, weighed
+from textdwv.model.scoring.evidence import Evidence
+from textdwv.model.scoring.scorer import Scorer
+from textdwv.model.scoring.templates import copied_domain
+from textdwv.model.scoring.text_ensemble import Findings
+from textdwv.model.scoring.trust import MIN_TRUST, familiarity
+from textdwv.text.document import Document
+from textdwv.vectors.views import Counts, count_views
+
+LESSON_DOUBT = 1e-4  # What is left of the model's own opinion of a document that was taught.
+
+
+class Assessment(NamedTuple):
+    findings: dict[str, Findings]
+    familiarity: Floats
+    inputs: Floats  # Of the learned combiner; shape (documents, classes, views × inputs).
+    weights: Floats  # Of those inputs, for each document.
+    scores: Floats  # Shape (documents, classes).
+    counts: Counts
+    shifts: dict[str, Floats]  # What each later step added to the log odds of spam.
+    clues: list[list[Clue]]
+    taught: list[list[int]]  # The classes that the user gave each document itself.
+
+
+def assess(scorers: Sequence[Scorer], documents: Sequence[Document], combiner: str) -> Assessment:
+    """Each document has its own scorer. They must share their fit and their classes."""
+    runs, start = [], 0
+    for scorer, run in groupby(scorers):
+        runs.append((scorer, slice(start, start := start + len(list(run)))))
+    found = _by_wording(runs, documents, combiner, {})
+    scores = found.scores
+    if SPAM in scorers[0].classes:
+        spam = scorers[0].classes.index(SPAM)
+        before = odds.odds_of(scores, spam)
+        after = before + sum(found.shifts.values())
+        for scorer, rows in runs:
+            template = partial(copied_domain, scorer, _between(found.findings, rows))
+            counts = {name: c.between(rows.start, rows.stop) for name, c in found.counts.items()}
+            found.clues[rows] = scorer.senders.clues(documents[rows], counts, after[rows], template)
+        final = np.array(list(map(weighed, after.tolist(), found.clues)))
+        if combiner != "learned":  # Shares of a vote are no odds, so only the user's word moves them.
+            final = np.array([_bounded(*pair) for pair in zip(after, found.clues, strict=True)])
+        found.shifts["clues"] = final - after
+        moved = final != before
+        scores[moved] = odds.with_odds(scores[moved], spam, final[moved])
+    for row, (scorer, document) in enumerate(zip(scorers, documents, strict=True)):
+        if classes := scorer.taught_as(document):
+            found.taught[row] = classes
+            scores[row] *= LESSON_DOUBT
+            scores[row, classes] += 1 - LESSON_DOUBT
+    return found
+
+
+def spam_odds(scorer: Scorer, documents: Sequence[Document], counts: Counts) -> tuple[Floats, Floats]:
+    """Return a base model's log odds of spam, and the cosine of its nearest example."""
+    found = _by_wording([(scorer, slice(0, len(documents)))], documents, "learned", counts)
+    nearest = np.min([f.distances.min(axis=(1, 2)) for f in found.findings.values()], axis=0)
+    own = odds.odds_of(found.scores, scorer.classes.index(SPAM))
+    return own + sum(found.shifts.values()), 1 - nearest
+
+
+def _by_wording(
+    runs: list[tuple[Scorer, slice]], documents: Sequence[Document], combiner: str, counts: Counts
+) -> Assessment:
+    """Score the documents by their views. ``counts`` are those that are known already."""
+    scorer = runs[0][0]
+    classes, calibration, scale = scorer.classes, scorer.fit.calibration, scorer.fit.scale
+    if missing := [name for name in scorer.ensemble.views if name not in counts]:
+        counts = counts | count_views(documents, missing)
+    findings = _with_lessons(runs, scorer.examine(counts, len(classes)))
+    evidence = Evidence.of(findings, classes)
+    familiar = familiarity(list(findings), evidence.known, evidence.nearest, calibration.usual_limits)
+    inputs = evidence.trusted(familiar * max(calibration.maturity, MIN_TRUST))
+    is_mail = np.array([document.is_mail for document in documents])
+    weights = calibration.weights[is_mail.astype(int)]
+    if combiner == "learned":
+        scores = probabilities(inputs, weights[:, None])
+    else:
+        scores = np.empty((len(documents), len(classes)))
+        for kind in set(is_mail.tolist()):  # A plain text has fewer views, and so fewer voters.
+            distances, alphas = scorer.ensemble.voters(findings, kind)
+            scores[is_mail == kind] = combine(combiner, distances[is_mail == kind], "cosine", alphas)
+    if len(classes) == 1:
+        scores[:] = 0.5  # The other half is whatever the model has yet to see.
+    shifts = {}
+    if combiner == "learned" and (scorer.base or scale.edges):
+        own = joint = odds.odds_of(scores, classes.index(SPAM))
+        if scorer.base:
+            joint = odds.blended(scale, own, spam_odds(scorer.base, documents, counts)[0])
+            shifts["base"] = joint - own
+        shifts["thresholds"] = np.where(is_mail, odds.scaled(scale, joint) - joint, 0)
+    empty: list[list] = [[]] * len(documents)
+    return Assessment(findings, familiar, inputs, weights, scores, counts, shifts, [*empty], [*empty])
+
+
+def _with_lessons(runs: list[tuple[Scorer, slice]], findings: dict[str, Findings]) -> dict[str, Findings]:
+    for scorer, rows in runs:
+        if len(scorer.layers) > 1:
+            for name, found in scorer.with_lessons(_between(findings, rows)).items():
+                findings[name].distances[rows] = found.distances
+                findings[name].margins[rows] = found.margins
+    return findings
+
+
+def _between(findings: dict[str, Findings], rows: slice) -> dict[str, Findings]:
+    return {
+        name: Findings(f.distances[rows], f.margins[rows], f.known[rows], f.queries.between(rows.start, rows.stop))
+        for name, f in findings.items()
+    }
+
+
+def _bounded(spam_odds: float, clues: list[Clue]) -> float:
+    return weighed(spam_odds, [clue._replace(nudge=0) for clue in clues])

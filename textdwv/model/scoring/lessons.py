@@ -1,0 +1,96 @@
+"""The examples taught since the fit, as evidence beside it.
+
+Each lesson joins one member, and moves the prototypes by one step of the SVM's own solver. The step
+goes along the lesson's rarest features, so that a footer or a template carries little of it. The
+steps are taken in order from the fit, which makes withdrawing one exact.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from textdwv.arrays import Floats, Ints
+from textdwv.labels import tags_of
+from textdwv.model.scoring.copies import fingerprints
+from textdwv.model.scoring.history import identities
+from textdwv.model.scoring.index import Index
+from textdwv.model.scoring.memory import Memory
+from textdwv.model.scoring.text_ensemble import Findings
+from textdwv.model.storage.examples import Example
+from textdwv.text.document import Document
+from textdwv.vectors.views import Counts
+
+STEP = 0.9  # Of the way to the margin that the SVM aims at.
+GRAIN = 1 / 1024  # Steps are rounded to this, so that the size of a batch cannot show in them.
+
+
+class Lessons(NamedTuple):
+    classes: tuple[str, ...]  # The model's, with any that these lessons add at the end.
+    memory: Memory
+    indexes: dict[str, Index]  # Of the vectors that the members compare, by view.
+    steps: dict[str, Floats]  # What a cosine of 1 adds to the margins; shape (lessons, classes).
+
+    def applied(self, name: str, found: Findings) -> Findings:
+        """Add the lessons to one view's findings, which have a column for each of these classes."""
+        cosines = self.indexes[name].products(found.queries, len(self.memory.ids))
+        distances, margins = found.distances.copy(), found.margins.copy()
+        margins[:, : len(self.classes)] += cosines @ self.steps[name]
+        # A lesson given to every member would outvote the fitted examples on merely similar mail.
+        asked, lessons = cosines.nonzero()
+        near = np.maximum(1 - cosines[asked, lessons], 0).round(6)
+        pairs, classes = self.memory.has(lessons).nonzero()
+        cells = asked[pairs], lessons[pairs] % distances.shape[1], classes
+        np.minimum.at(distances, cells, near[pairs])
+        return found._replace(distances=distances, margins=margins)
+
+
+def with_classes(classes: Sequence[str], examples: Sequence[Example]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys([*classes, *(tag for e in examples for tag in tags_of(e.label))]))
+
+
+def taught(
+    earlier: Lessons | None,
+    classes: tuple[str, ...],
+    examples: Sequence[Example],
+    documents: Sequence[Document],
+    counts: Counts,
+    findings: dict[str, Findings],
+) -> Lessons:
+    """Add a batch of examples. ``findings`` are those of the model with the earlier lessons."""
+    has = np.array([np.isin(classes, tags_of(example.label)) for example in examples])
+    memory = Memory(
+        np.array([example.id for example in examples], "S"),
+        has,
+        np.array([example.taught for example in examples], bool),
+        fingerprints(documents, counts),
+        identities(documents, [example.added for example in examples]),
+    )
+    first = len(earlier.memory.ids) if earlier else 0
+    indexes, steps = {}, {}
+    for name, found in findings.items():
+        vectors = found.queries
+        cosines = Index().extended(vectors, 0).products(vectors, len(examples))
+        steps[name] = _steps(found.margins, np.where(has, 1, -1), cosines)
+        indexes[name] = (earlier.indexes[name] if earlier else Index()).extended(vectors, first)
+        if earlier:
+            steps[name] = _stacked(earlier.steps[name], steps[name])
+    if earlier:
+        memory = Memory(*map(_stacked, earlier.memory, memory))
+    return Lessons(classes, memory, indexes, steps)
+
+
+def _steps(margins: Floats, targets: Ints, cosines: Floats) -> Floats:
+    """Push each lesson's margins towards 1 for its own class and -1 for the others, in turn."""
+    steps = np.zeros(margins.shape, np.float32)
+    for row, target in enumerate(targets):
+        shortfall = 1 - target * (margins[row] + cosines[row, :row] @ steps[:row])
+        steps[row] = np.rint(target * np.maximum(shortfall, 0) * STEP / GRAIN) * GRAIN
+    return steps
+
+
+def _stacked(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Put the new rows below the old, which get zeros for any new class."""
+    if old.shape[1:] != new.shape[1:]:
+        old = np.pad(old, [(0, 0), (0, new.shape[1] - old.shape[1])])
+    return np.concatenate([old, new])

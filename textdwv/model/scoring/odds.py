@@ -1,0 +1,53 @@
+"""The log odds of spam: out of a row of scores, along a model's own scale, and back in."""
+
+import numpy as np
+
+from textdwv.arrays import Floats
+from textdwv.model.scoring.fit import SpamScale
+
+THRESHOLD = 0.8
+SPAM_CAUTION = 10  # A false "spam" is the worst error, so it is allowed about a tenth of the doubt.
+BASE_REACH = 8.0  # A base model knows other people's mail, so it is never believed beyond this.
+TINY = 1e-15
+
+
+def log_odds(probability: float) -> float:
+    return float(np.log(max(probability, TINY) / max(1 - probability, TINY)))
+
+
+# Where the default threshold puts the verdicts.
+EDGES = (-log_odds(THRESHOLD), 0.0, log_odds(THRESHOLD ** (1 / SPAM_CAUTION)))
+
+
+def odds_of(scores: Floats, spam: int) -> Floats:
+    others = scores[:, :spam].sum(axis=1) + scores[:, spam + 1 :].sum(axis=1)
+    return np.log(np.maximum(scores[:, spam], TINY) / np.maximum(others, TINY))
+
+
+def with_odds(scores: Floats, spam: int, odds: Floats) -> Floats:
+    """Give spam these odds, and keep the other labels in proportion.
+
+    >>> with_odds(np.array([[0.6, 0.2, 0.2]]), 2, np.zeros(1)).round(3).tolist()
+    [[0.375, 0.125, 0.5]]
+    """
+    others = np.maximum(scores, TINY**2)
+    others[:, spam] = 0
+    ratios = np.exp(odds.clip(-35, 35))
+    result = others / np.maximum(others.sum(axis=1) * (1 + ratios), TINY**4)[:, None]
+    result[:, spam] = ratios / (1 + ratios)
+    return result
+
+
+def blended(scale: SpamScale, own: Floats, base: Floats | float) -> Floats:
+    return scale.own_weight * own + scale.base_weight * np.clip(base, -BASE_REACH, BASE_REACH)
+
+
+def scaled(scale: SpamScale, odds: Floats) -> Floats:
+    """Move the scale's edges onto the usual ones, and keep the order.
+
+    >>> scaled(SpamScale(edges=(-6, -4, 0)), np.array([-7, -4, -2, 1])).round(1).tolist()
+    [-2.4, 0.0, 1.9, 4.8]
+    """
+    if not scale.edges:
+        return odds
+    return np.interp(odds, scale.edges, EDGES) + odds - odds.clip(scale.edges[0], scale.edges[-1])
