@@ -8,25 +8,26 @@ from textdwv.errors import InputError, ModelError, TextdwvError
 if TYPE_CHECKING:
     from textdwv.evaluation import evaluate
     from textdwv.model.classifier import Classifier
-    from textdwv.model.scoring.explanation import Explanation
+    from textdwv.model.explanation import Explanation
     from textdwv.model.scoring.verdicts import Result
-    from textdwv.reading import read, read_labelled
+    from textdwv.reading import read, read_labelled, read_sent
     from textdwv.text.document import Document
 
 __version__ = "0.2.0"
 __all__ = [
     "Classifier", "Document", "Explanation", "InputError", "ModelError", "Result", "TextdwvError",
-    "evaluate", "read", "read_labelled",
+    "evaluate", "read", "read_labelled", "read_sent",
 ]  # fmt: skip
 
 _MODULES = {
     "Classifier": "model.classifier",
     "Document": "text.document",
-    "Explanation": "model.scoring.explanation",
+    "Explanation": "model.explanation",
     "Result": "model.scoring.verdicts",
     "evaluate": "evaluation",
     "read": "reading",
     "read_labelled": "reading",
+    "read_sent": "reading",
 }
 
 

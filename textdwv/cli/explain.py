@@ -17,7 +17,7 @@ from textdwv.errors import InputError
 from textdwv.sources.options import ReadOptions
 
 if TYPE_CHECKING:
-    from textdwv.model.scoring.explanation import Explanation
+    from textdwv.model.explanation import Explanation
 
 LABELS_SHOWN = 5
 
@@ -30,13 +30,16 @@ def command(
         int | None, typer.Option(metavar="N", help="Only the document with this index.")
     ] = None,
     top: Annotated[int, typer.Option(metavar="N", min=1, help="Nearest examples to show.")] = 5,
+    details: Annotated[
+        bool, typer.Option("--details", help="Also show the members' votes and the arithmetic.")
+    ] = False,
     format: Annotated[Literal["table", "jsonl"], typer.Option("--format")] = "table",
     combiner: options.Combiner = None,
     threshold: options.Threshold = None,
     *,
     reading: ReadOptions,
 ) -> None:
-    """Show the nearest examples, the members' votes and the telling words.
+    """Say why a document got its verdict, and what would change it.
 
     \b
     Examples:
@@ -59,27 +62,28 @@ def command(
         else:
             title = printable(document.subject or document.text[:200])
             print("\n" * found + _cut(f"Document {document.index}: {title}"))
-            print(*_lines(explanation), sep="\n")
+            print(*_lines(explanation, details), sep="\n")
         found = True
     if not found:
         raise InputError(f"Found no such document in {path}. 'textdwv show' lists what it holds.")
 
 
-def _lines(explanation: "Explanation") -> Iterator[str]:
+def _lines(explanation: "Explanation", details: bool) -> Iterator[str]:
+    from textwrap import wrap
+
     yield printable(f"Verdict: {explanation.result.verdict}. {explanation.reason}")
-    for title, lines in (
-        ("Nearest examples (distance, label, date, sender, subject)", _neighbours(explanation)),
-        (
-            "Members' votes (share of the weight; each member's distance/weight)",
-            _votes(explanation),
-        ),
-        (
-            f"Log odds of {explanation.result.label} over {explanation.runner_up}",
-            _terms(explanation),
-        ),
-        ("Telling words", _words(explanation)),
-    ):
-        if body := list(lines):
+    yield ""
+    for sentence in explanation.summary:
+        yield from wrap(printable(sentence), max(40, terminal_width() - 2), subsequent_indent="  ")
+    sections = {
+        "Nearest examples (distance, label, date, sender, subject)": _neighbours,
+        "Telling words": _words,
+    }
+    if details:
+        sections["Members' votes (share of the weight; each member's distance/weight)"] = _votes
+        sections[f"Log odds of {explanation.result.label} over {explanation.runner_up}"] = _terms
+    for title, section in sections.items():
+        if body := list(section(explanation)):
             yield from ["", printable(title), *(f"  {line}" for line in body)]
 
 

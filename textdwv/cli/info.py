@@ -20,16 +20,24 @@ def command(
     Example:
       textdwv info --model tickets.dwv --format jsonl
     """
+    from textdwv.model.outlook import outlook
     from textdwv.model.settings import Settings
-    from textdwv.model.storage.database import FORMAT_VERSION
+    from textdwv.model.teaching.refit import trouble
 
     store = options.own_or_starter(model)
     facts, counts, changes = store.summary()
     if store.database.read_only:  # The starter keeps its fit, and not its examples.
         counts = facts["fitted"]
     settings = asdict(Settings.stored(facts))
-    row = {"path": store.database.path, "format_version": FORMAT_VERSION, **settings}
+    if (facts.get("layout") or {}).get("scale", {}).get("base_weight"):
+        settings["base"] = settings["base"] or "starter"
+    else:
+        settings["base"] = "none"
+    row = {"path": store.database.path, "format_version": store.version(), **settings}
     row |= {"changes_since_fit": changes}
+    notes = {"expect": outlook(facts), "refit_failed": trouble(facts)}
+    if format is not Format.TABLE:
+        row |= notes
     if format is Format.JSONL:
         print(json.dumps(row | {"examples": counts}))
     elif format is Format.CSV:
@@ -41,3 +49,5 @@ def command(
             print(f"{name.replace('_', ' '):19}{shown}")
         for label, count in counts.items():
             print(f"  {printable(label):16} {count:,}")
+        for note in filter(None, notes.values()):
+            print(printable(note))

@@ -49,7 +49,9 @@ def settings(
     ] = None,
     base: Annotated[
         str | None,
-        typer.Option(metavar="MODEL", help="What a young model of mail stands on: starter, none or a file."),
+        typer.Option(
+            metavar="MODEL", help="What a young model of mail stands on: starter, none or a file."
+        ),
     ] = None,
 ) -> dict[str, Any]:
     """The option group of a command that fits a model."""

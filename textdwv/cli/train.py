@@ -1,5 +1,6 @@
 """``textdwv train``: add labelled examples and fit."""
 
+from collections import Counter
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -43,15 +44,16 @@ def command(
       textdwv train --resampler adaboost --members 9
     """
     from textdwv.model.fitting.training import train
+    from textdwv.model.outlook import outlook
     from textdwv.model.storage.location import open_store
     from textdwv.parallel import cores
     from textdwv.sources.discover import labelled_shards
-    from textdwv.sources.tally import Tally
+    from textdwv.sources.tally import Tally, counted
 
     if replace and not sources:
         raise InputError("--replace would leave the model empty. Give the sources to train on.")
     tally, store = Tally(), open_store(model)
-    work = labelled_shards(sources, reading, tally) if sources else None
+    work = labelled_shards(sources, reading, tally, sent=True) if sources else None
     with progress() as advance:
         merger = train(
             store, work, choices, replace=replace, jobs=jobs or cores(), progress=advance
@@ -59,8 +61,8 @@ def command(
     report([*tally.lines(), *_conflicts(merger)])
     if sources:
         report([_additions(merger)])
-    counts = ", ".join(f"{count:,} {label}" for label, count in merger.examples.items())
-    report([f"Fitted {store.database.path} on {counts or 'no examples'}."])
+    counts = counted(Counter(merger.examples)) or "no examples"
+    report(filter(None, [f"Fitted {store.database.path} on {counts}.", outlook(store.facts())]))
 
 
 def _additions(merger: "Merger") -> str:

@@ -1,11 +1,12 @@
 """A result as SpamAssassin's points and headers, spliced into the message's own bytes."""
 
-import math
 import re
 from functools import cache
 from typing import NamedTuple, Self
 
+from textdwv.fields import VALUE
 from textdwv.labels import SPAM
+from textdwv.model.scoring.odds import log_odds
 from textdwv.model.scoring.verdicts import Result, needed
 
 REQUIRED = 5.0  # SpamAssassin's default, which existing rules assume.
@@ -23,7 +24,7 @@ class Stamp(NamedTuple):
     @classmethod
     def of(cls, result: Result, threshold: float | None = None) -> Self:
         """Count a point for each unit of log-odds, from REQUIRED where spam begins."""
-        margin = _log_odds(result.scores.get(SPAM, 0.0)) - _log_odds(needed(SPAM, threshold))
+        margin = log_odds(result.scores.get(SPAM, 0.0)) - log_odds(needed(SPAM, threshold))
         low, high = (REQUIRED, MAX_POINTS) if result.verdict == SPAM else (MIN_POINTS, 4.9)
         return cls(result.verdict, min(max(round((REQUIRED + margin) * 10) / 10, low), high))
 
@@ -42,8 +43,9 @@ class Stamp(NamedTuple):
 
     def headers(self) -> list[str]:
         answer = "Yes" if self.is_spam else "No"
+        flag = ["X-Spam-Flag: YES"] if self.is_spam else []
         return [
-            *["X-Spam-Flag: YES"] * self.is_spam,
+            *flag,
             f"X-Spam-Status: {answer}, score={self.points} required={REQUIRED} tests={self.symbol}",
             f"X-Spam-Level: {'*' * int(self.points)}",
             f"X-Textdwv-Verdict: {header_value(self.verdict)}",
@@ -84,10 +86,6 @@ def _patterns(newline: bytes) -> list[re.Pattern[bytes]]:
         # An envelope line comes first, and a stray continuation line must not continue ours.
         rb"(?:>?From (?![ \t]*+:)[^\n]*+\n)*+(?:[ \t][^\n]*+\n)*+",
         rb"(?<![^\n])\r*\n",
-        rb"(?i)(?<![^\n])%b[^\n]*+\n?(?:[ \t][^\n]*+\n?)*+" % _OWN_NAME,
+        rb"(?i)(?<![^\n])%b%b\n?" % (_OWN_NAME, VALUE.replace(b".", rb"[^\n]")),
     ]
     return [re.compile(pattern.replace(rb"\n", newline)) for pattern in patterns]
-
-
-def _log_odds(probability: float) -> float:
-    return math.log(max(probability, 1e-12) / max(1 - probability, 1e-12))

@@ -24,12 +24,12 @@ from textdwv.evaluation.variants import variant_labels
 from textdwv.model.fitting.blocks import Block, Labelled, labelled
 from textdwv.model.fitting.duplicates import duplicate_groups
 from textdwv.model.fitting.fitter import fit_blocks
+from textdwv.model.fitting.merging import merge
+from textdwv.model.loading import scorer_of
 from textdwv.model.scoring.fit import Fit
 from textdwv.model.scoring.verdicts import Judge, Result
 from textdwv.model.settings import Recipe, Settings
 from textdwv.model.storage.examples import Example
-from textdwv.model.fitting.merging import merge
-from textdwv.model.loading import scorer_of
 from textdwv.parallel import ordered_map
 from textdwv.sources.contents import Kind
 from textdwv.sources.raw import Shard
@@ -119,7 +119,9 @@ class Corpus:
 
     def block(self, rows: Ints) -> Block:
         examples = [self.examples[row] for row in rows]
-        return Block(examples, take_counts(self._counts, rows), self._fingerprints[rows], self._people[rows])
+        return Block(
+            examples, take_counts(self._counts, rows), self._fingerprints[rows], self._people[rows]
+        )
 
     def document(self, row: int) -> Document:
         return replace(self.examples[row].document(), error=self.origins[row].error)

@@ -15,7 +15,6 @@ from textdwv.evaluation.measurements import Measurements, NumericRow
 from textdwv.evaluation.numeric_table import numeric_layout, read_numeric
 from textdwv.labels import canonical
 from textdwv.model.arguments import label_names
-from textdwv.model.fitting.blocks import in_batches
 from textdwv.model.settings import Recipe, Settings
 from textdwv.model.storage.examples import check_label_count
 from textdwv.sources.discover import labelled_shards
@@ -24,6 +23,7 @@ from textdwv.sources.options import ReadOptions
 from textdwv.sources.tally import Tally
 from textdwv.text.document import Document
 from textdwv.text.parse import parse
+from textdwv.vectors.views import in_batches
 
 
 class Side(NamedTuple):

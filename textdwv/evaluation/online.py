@@ -54,7 +54,9 @@ def _stretch(corpus: Corpus, trial: Trial, split: Split) -> Predictions:
         parts.append(Predictions._make(column[:done] for column in found))
         waiting, ahead = waiting[done:], min(AHEAD, 2 * done)
         if len(missed) >= due and len(waiting):
-            new = [corpus.examples[row]._replace(taught=True, added=row) for row in lessons[applied:]]
+            new = [
+                corpus.examples[row]._replace(taught=True, added=row) for row in lessons[applied:]
+            ]
             taught, applied = fitted.lessons(new, taught), len(lessons)
             scorer = fitted.extended(taught)
     return Predictions.join(parts)

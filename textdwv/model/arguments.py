@@ -9,7 +9,9 @@ from textdwv.text.document import Document
 
 
 def is_single(documents: object) -> bool:
-    return isinstance(documents, str | bytes | bytearray | Document) or hasattr(documents, "get_payload")
+    return isinstance(documents, str | bytes | bytearray | Document) or hasattr(
+        documents, "get_payload"
+    )
 
 
 def several(documents: Any) -> Iterable[Any]:
@@ -25,7 +27,9 @@ def several(documents: Any) -> Iterable[Any]:
 def cells(column: Any, content: str) -> Iterable[Any]:
     names = getattr(column, "column_names", getattr(column, "columns", None))
     if isinstance(column, Mapping) or (names is not None and len(names) != 1):
-        raise InputError(f"Expected one column of {content}, as in table['text'], and got a whole table.")
+        raise InputError(
+            f"Expected one column of {content}, as in table['text'], and got a whole table."
+        )
     if names is not None:
         column = column[next(iter(names))]
     elif getattr(column, "shape", ())[1:] == (1,):
@@ -35,7 +39,11 @@ def cells(column: Any, content: str) -> Iterable[Any]:
 
 def is_missing(cell: object) -> bool:
     """Recognise the missing values of Python, NumPy and pandas."""
-    return not isinstance(cell, str | bytes | Document) and not hasattr(cell, "get_payload") and str(cell) in ("None", "nan", "<NA>", "NaT")
+    return (
+        not isinstance(cell, str | bytes | Document)
+        and not hasattr(cell, "get_payload")
+        and str(cell) in ("None", "nan", "<NA>", "NaT")
+    )
 
 
 def is_list(label: object) -> bool:

@@ -47,11 +47,15 @@ class Classifier:
     """
 
     def __init__(
-        self, store: Store | None = None, *, auto_refit: bool = True, over: "Classifier | None" = None
+        self,
+        store: Store | None = None,
+        *,
+        auto_refit: bool = True,
+        over: "Classifier | None" = None,
     ) -> None:
         self.auto_refit = auto_refit and not over
         self.store = store or Store(Database())
-        self._watcher = Watcher(self.store, over and over._watcher)
+        self._watcher: Watcher = Watcher(self.store, over._watcher if over else None)
 
     def __getstate__(self) -> dict[str, Any]:
         """A file is pickled as its path. The revision makes a cache see that it has changed."""
@@ -168,7 +172,9 @@ class Classifier:
     ) -> Iterator[AnyItem]:
         """Return, lazily, the documents whose verdict is ``keep``, a label or several."""
         check_choice("way to treat unsure documents", unsure, ("keep", "drop"))
-        wanted = set(map(Spellings(self.labels), map(label_name, keep if is_list(keep) else [keep])))
+        wanted = set(
+            map(Spellings(self.labels), map(label_name, keep if is_list(keep) else [keep]))
+        )
         for label in wanted:
             check_choice("label", label, self.labels)
         wanted |= {UNSURE} if unsure == "keep" else set()
@@ -206,9 +212,7 @@ class Classifier:
         count = self._changed(lessons.learn(self.store, found, [name for _, name in pairs], True))
         return bool(count) if single else count
 
-    def forget(
-        self, documents: Item | Iterable[Item] = (), *, id: str | Iterable[str] = ()
-    ) -> int:
+    def forget(self, documents: Item | Iterable[Item] = (), *, id: str | Iterable[str] = ()) -> int:
         """Withdraw examples, given themselves or their ids, and erase their text. As `learn`."""
         from textdwv.reading import teachable
 
@@ -271,7 +275,9 @@ class Classifier:
         return count
 
 
-def _labelled(documents: Iterable[Any], labels: Iterable[object] | None) -> Iterator[tuple[Document, str]]:
+def _labelled(
+    documents: Iterable[Any], labels: Iterable[object] | None
+) -> Iterator[tuple[Document, str]]:
     """Pair what teaching takes of each document with its label."""
     from textdwv.reading import teachable
 

@@ -1,37 +1,25 @@
 """Why a document got its verdict, read from the computation that gave it."""
 
 from dataclasses import dataclass
-from itertools import product
+from itertools import compress, product
+from typing import Any
 
 import numpy as np
 
 from textdwv.ensemble.combiners import shares, support
-from textdwv.labels import UNSURE
+from textdwv.labels import SPAM, UNSURE
 from textdwv.model.scoring import verdicts
+from textdwv.model.scoring.assessment import Assessment, assess
 from textdwv.model.scoring.evidence import INPUTS
-from textdwv.model.scoring.scorer import Assessment, Scorer
+from textdwv.model.scoring.scorer import Scorer
 from textdwv.model.scoring.trust import MIN_TRUST
 from textdwv.model.scoring.verdicts import Judge, Result
 from textdwv.model.scoring.words import Word, telling_words
 from textdwv.model.storage.store import Store
+from textdwv.model.summary import Neighbour, summary
+from textdwv.model.teaching.listing import StoredExample
 from textdwv.text.document import Document
 from textdwv.vectors.views import applying
-
-EXCERPT = 120
-
-
-@dataclass(frozen=True)
-class Neighbour:
-    """A stored example. The starter model keeps no text, so there its texts are empty."""
-
-    id: str
-    label: str
-    distance: float  # Cosine distance, averaged over the views.
-    taught: bool
-    subject: str
-    sender: str
-    date: str
-    excerpt: str
 
 
 @dataclass(frozen=True)
@@ -56,7 +44,10 @@ class Term:
 
 @dataclass(frozen=True)
 class Explanation:
+    """The fields of its ``result`` can also be read from it directly."""
+
     result: Result
+    summary: list[str]  # Plain sentences: who this is, what it resembles, and what to do.
     combiner: str
     reason: str
     runner_up: str | None
@@ -66,46 +57,50 @@ class Explanation:
     trust: float  # From 0 to 1. The terms' values are scaled by it.
     words: list[Word]
 
+    def __getattr__(self, name: str) -> Any:
+        if name not in Result.__slots__:
+            raise AttributeError(f"An explanation has no field {name!r}")
+        return getattr(self.result, name)
+
 
 def explain(store: Store, judge: Judge, document: Document, top: int) -> Explanation:
     scorer, combiner = judge.scorer, judge.combiner
     if not scorer.classes:
         [empty] = judge([document])
-        return Explanation(empty, combiner, "The model has no examples.", None, [], [], [], 0, [])
-    assessment = scorer.assess([document], combiner)
+        reason = "The model has no examples."
+        return Explanation(empty, [reason], combiner, reason, None, [], [], [], 0, [])
+    assessment = assess([scorer], [document], combiner)
     [result] = judge.decide([document], assessment)
     ranking = np.argsort(-assessment.scores[0], kind="stable")
     best, second = int(ranking[0]), int(ranking[:2][-1])
     trust = assessment.familiarity[0] * max(scorer.fit.calibration.maturity, MIN_TRUST)
+    neighbours = _neighbours(store, scorer, assessment, document, top)
     return Explanation(
         result,
+        summary(result, document, assessment, neighbours, store.database.read_only),
         combiner,
         _reason(scorer, assessment, result, judge.threshold),
         scorer.classes[second] if second != best else None,
-        _neighbours(store, scorer, assessment, document, top),
+        neighbours,
         _votes(scorer, assessment, document, combiner),
-        _terms(assessment, document, best, second) if combiner == "learned" else [],
+        _terms(scorer, assessment, document, best, second) if combiner == "learned" else [],
         float(trust),
         telling_words(scorer, document, assessment.counts, best, second),
     )
 
 
 def _reason(scorer: Scorer, assessment: Assessment, result: Result, threshold: float | None) -> str:
-    if copy := assessment.copies[0]:
-        lesson = scorer.ids[copy.example].decode()
-        if lesson == result.id:
-            return f"You taught this document as {result.label}, which overrides the vote."
-        return (
-            f"It shares {copy.resemblance:.0%} of its wording with example {lesson}, "
-            f"which you taught as {result.label}. That overrides the vote."
-        )
+    if assessment.taught[0]:
+        return f"You taught this document as {result.label}, which overrides the vote."
     limit = verdicts.needed(result.label, threshold)
     figures = f"The score of {result.label} is {result.confidence:.3f}, and it needs {limit:.3f}."
     if result.verdict != UNSURE:
         return figures
-    if result.error:
+    if result.error and result.label != SPAM:
         return f"It could not be read in full: {result.error}"
-    if not scorer.fit.calibration.maturity:
+    if assessment.shifts.get("clues", [0])[0] and any(c.is_bound for c in assessment.clues[0]):
+        return f"Who sent it leaves doubt. {figures}"
+    if not (scorer.fit.calibration.maturity or scorer.base):
         return "The model has not yet seen enough examples of two labels."
     if assessment.familiarity[0] < verdicts.UNFAMILIAR:
         return f"It is empty, or unlike every example. {figures}"
@@ -117,28 +112,27 @@ def _reason(scorer: Scorer, assessment: Assessment, result: Result, threshold: f
 def _neighbours(
     store: Store, scorer: Scorer, assessment: Assessment, document: Document, top: int
 ) -> list[Neighbour]:
-    ensemble = scorer.ensemble
-    cosines = np.mean(
-        [
-            ensemble.similarities(name, ensemble.queries(name, assessment.counts))[0]
-            for name in applying(assessment.findings, document.is_mail)
-        ],
-        axis=0,
-    )
-    cosines[scorer.labels[ensemble.examples] < 0] = 0
+    views = applying(assessment.findings, document.is_mail)
+    found = []
+    for layer in scorer.layers:
+        rows = np.arange(len(layer.memory.ids)) if layer.lessons else scorer.ensemble.examples
+        cosines = np.zeros(len(rows))
+        for name in views:
+            queries = assessment.findings[name].queries
+            if layer.lessons:
+                cosines += layer.lessons.indexes[name].products(queries, len(rows))[0]
+            else:
+                cosines += scorer.ensemble.similarities(name, queries)[0]
+        cosines *= layer.memory.has(rows).any(axis=1) / len(views)  # A withdrawn one has no class.
+        for column in np.argsort(-cosines, kind="stable")[: min(top, np.count_nonzero(cosines))]:
+            found.append((max(0.0, 1 - float(cosines[column])), layer.memory, rows[column]))
     neighbours = []
-    for column in np.argsort(-cosines, kind="stable")[: min(top, np.count_nonzero(cosines))]:
-        row = ensemble.examples[column]
-        id = scorer.ids[row].decode()
-        example = store.example(id)
-        shown = example.document() if example else Document(id, "")
-        neighbours.append(
-            Neighbour(
-                id, scorer.classes[scorer.labels[row]], max(0.0, 1 - float(cosines[column])),
-                bool(example and example.taught), shown.subject, shown.sender, shown.date,
-                " ".join(shown.text[: 10 * EXCERPT].split())[:EXCERPT],
-            )
-        )  # fmt: skip
+    for distance, memory, row in sorted(found, key=lambda near: near[0])[:top]:
+        id = memory.ids[row].decode()
+        label = ", ".join(compress(scorer.classes, memory.has(np.array([row]))[0]))
+        shown = StoredExample(id, label, bool(memory.taught[row]), 0, store)
+        texts = shown.subject, shown.sender, shown.date, shown.excerpt
+        neighbours.append(Neighbour(id, label, distance, shown.taught, *texts))
     return neighbours
 
 
@@ -163,11 +157,18 @@ def _votes(scorer: Scorer, assessment: Assessment, document: Document, combiner:
     return votes
 
 
-def _terms(assessment: Assessment, document: Document, best: int, second: int) -> list[Term]:
+def _terms(
+    scorer: Scorer, assessment: Assessment, document: Document, best: int, second: int
+) -> list[Term]:
     leads = assessment.inputs[0, best] - assessment.inputs[0, second]
     names = product(assessment.findings, INPUTS)
-    return [
+    terms = [
         Term(view, name, float(lead), float(weight))
         for (view, name), lead, weight in zip(names, leads, assessment.weights[0], strict=True)
         if view in applying(assessment.findings, document.is_mail)
     ]
+    if side := (scorer.classes[best] == SPAM) - (scorer.classes[second] == SPAM):
+        terms += [
+            Term("mail", name, side * float(by[0]), 1.0) for name, by in assessment.shifts.items()
+        ]
+    return terms

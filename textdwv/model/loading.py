@@ -3,7 +3,6 @@
 import os
 import threading
 import time
-
 from functools import cache
 
 from textdwv.errors import ModelError
@@ -23,7 +22,7 @@ FileTimes = list[tuple[int, int, int]]
 
 
 class Watcher:
-    """With ``site``, the store's examples are lessons for that model, and have no fit of their own."""
+    """With ``site``, the store's examples are lessons for that model, and are never fitted."""
 
     def __init__(self, store: Store, site: "Watcher | None" = None, is_base: bool = False) -> None:
         self.store, self.site, self._is_base = store, site, is_base
@@ -44,12 +43,17 @@ class Watcher:
         """Return the current scorer. If nothing has changed, this costs two ``stat`` calls."""
         with self._lock:
             now, times = time.time_ns(), self._file_times()
-            below = self.site and self.site.scorer()
+            below = self.site.scorer() if self.site else None
             stale = below is not self._below
             # A model whose file is gone goes on as it was.
-            if (stale or times != self._times) and (times or not self._mark or not self.store.database.path):
+            if (stale or times != self._times) and (
+                times or not self._mark or not self.store.database.path
+            ):
                 if stale or not self._mark or self.store.mark() != self._mark:
-                    self._load(self.store.state(self._mark and self._mark.fit, fitted=not below), below)
+                    self._load(
+                        self.store.state(self._mark.fit if self._mark else None, fitted=not below),
+                        below,
+                    )
                 settled = all(abs(now - changed) > CLOCK_TICK_NS for changed, *_ in times)
                 # A write to the journal takes effect some time after its timestamp.
                 self._times = times if settled and len(times) < 2 else None
@@ -92,7 +96,9 @@ class Watcher:
                 f"The model {self.store.database.path} is damaged. Refit it with 'textdwv train'."
             ) from error
         base = None
-        if fit and fit.scale.base_weight:  # A base consults only the starter, so there is no circle.
+        if (
+            fit and fit.scale.base_weight
+        ):  # A base consults only the starter, so there is no circle.
             base = base_scorer(STARTER if self._is_base else settings.base)
         self._fit = fit
         return Scorer(settings, fit, base, snapshot.changed), earlier
@@ -100,7 +106,9 @@ class Watcher:
 
 def scorer_of(settings: Settings, fit: Fit | None) -> Scorer:
     """Return the scorer of a fit that is in no store."""
-    return Scorer(settings, fit, base_scorer(settings.base) if fit and fit.scale.base_weight else None)
+    return Scorer(
+        settings, fit, base_scorer(settings.base) if fit and fit.scale.base_weight else None
+    )
 
 
 def base_scorer(name: str | None) -> Scorer:
@@ -111,7 +119,9 @@ def base_scorer(name: str | None) -> Scorer:
             f"Cannot use the base model. {error} Or choose another with 'textdwv train --base'."
         ) from error
     if SPAM not in scorer.classes:
-        raise ModelError(f"{name} knows no spam, so it cannot be a base. Choose another with --base.")
+        raise ModelError(
+            f"{name} knows no spam, so it cannot be a base. Choose another with --base."
+        )
     return scorer
 
 

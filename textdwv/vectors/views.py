@@ -36,7 +36,9 @@ def wording(counts: Counts) -> Rows:
 def count_views(documents: Sequence[Document], views: Iterable[str]) -> Counts:
     """Return the term frequencies of each view, a row per document."""
     batches = (Passages(documents[at : at + BATCH]) for at in range(0, len(documents), BATCH))
-    return stack_counts([{name: VIEWS[name].frequencies(batch) for name in views} for batch in batches])
+    return stack_counts(
+        [{name: VIEWS[name].frequencies(batch) for name in views} for batch in batches]
+    )
 
 
 def stack_counts(blocks: Sequence[Counts]) -> Counts:

@@ -1,14 +1,13 @@
 """Examples with their features, a batch at a time."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
-from typing import NamedTuple, Self, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from textdwv.arrays import Ints
-from textdwv.model.scoring.copies import fingerprints
 from textdwv.labels import SENT
+from textdwv.model.scoring.copies import fingerprints
 from textdwv.model.scoring.history import identities
 from textdwv.model.scoring.written import written_to
 from textdwv.model.settings import Recipe
@@ -16,7 +15,7 @@ from textdwv.model.storage.examples import Example
 from textdwv.sources.raw import Shard
 from textdwv.text.document import Document
 from textdwv.text.parse import parse_all
-from textdwv.vectors.views import BATCH, Counts, count_views
+from textdwv.vectors.views import Counts, count_views
 
 Labelled = Sequence[tuple[Document, str]]
 
@@ -48,7 +47,9 @@ def read_block(recipe: Recipe, source: Shard | Labelled) -> Block:
     if not source:
         return Block([], {}, np.zeros(0, int), np.zeros(0, int), written)
     examples = [Example.of(document, label, taught=False) for document, label in source]
-    return Block.of(examples, [document for document, _ in source], recipe)._replace(written=written)
+    return Block.of(examples, [document for document, _ in source], recipe)._replace(
+        written=written
+    )
 
 
 def restore_block(recipe: Recipe, examples: Sequence[Example]) -> Block:

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from textdwv.arrays import Ints
-from textdwv.labels import SPAM
 from textdwv.ensemble.learned import probabilities
-from textdwv.model.fitting.mail import sender_groups, spam_scale
+from textdwv.labels import SPAM
 from textdwv.model.fitting.blocks import Block
 from textdwv.model.fitting.calibration import HeldOut, calibrate
 from textdwv.model.fitting.duplicates import duplicate_groups
 from textdwv.model.fitting.ensemble import fit_ensemble
+from textdwv.model.fitting.mail import sender_groups, spam_scale
 from textdwv.model.fitting.padding import padded_spam
 from textdwv.model.scoring.evidence import Evidence
 from textdwv.model.scoring.fit import Fit
@@ -113,9 +113,9 @@ def fit_blocks(
     prints = np.concatenate([block.fingerprints for block in blocks])[order]
     people = np.concatenate([block.identities for block in blocks])[order] if has_mail else None
     senders = np.arange(len(labels)) if people is None else sender_groups(people, labels)
-    ensemble, held_out = Fitter(examples, classes, labels, prints, senders, counts, settings, recipe).run(
-        jobs
-    )
+    ensemble, held_out = Fitter(
+        examples, classes, labels, prints, senders, counts, settings, recipe
+    ).run(jobs)
     sizes = Counter(example.label for example in examples)
     young = taught.all() and sum(size >= ENOUGH_EXAMPLES for size in sizes.values()) < 2
     fit = Fit(
@@ -133,4 +133,6 @@ def fit_blocks(
     evidence, plain, calibration = held_out.evidence, ~held_out.padded, fit.calibration
     trust = familiarity(list(counts), evidence.known, evidence.nearest, calibration.usual_limits)
     scores = probabilities(evidence.trusted(trust * calibration.maturity), calibration.weights[1])
-    return fit._replace(scale=spam_scale(fit, settings, examples, held_out.rows[plain], scores[plain]))
+    return fit._replace(
+        scale=spam_scale(fit, settings, examples, held_out.rows[plain], scores[plain])
+    )

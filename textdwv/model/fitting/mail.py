@@ -22,7 +22,10 @@ from textdwv.vectors.views import BATCH
 
 LARGEST_SHARE = 0.2  # Of a label. No fold could do without a sender who wrote more.
 GROWN = 200  # With this many spam and as many wanted senders, a model does without its base.
-FALSE_SPAM, DOUBTED = 0.001, 0.03  # The shares of strangers' wanted mail that may be spam, or not ham.
+FALSE_SPAM, DOUBTED = (
+    0.001,
+    0.03,
+)  # The shares of strangers' wanted mail that may be spam, or not ham.
 TAIL = 0.05
 SEEN = 0.95  # A base that has an example this near has learned the message, and is no test of it.
 
@@ -46,7 +49,7 @@ def suits_a_base(labels: Sequence[str], settings: Settings) -> bool:
 def spam_scale(
     fit: Fit, settings: Settings, examples: Sequence[Example], rows: Ints, scores: Floats
 ) -> SpamScale:
-    """``scores`` are those of the examples in ``rows``, from models that had not seen their sender."""
+    """``scores`` are for the examples in ``rows``, by models that had not met their senders."""
     assert fit.identities is not None
     is_spam = np.array([example.label == SPAM for example in examples])
     senders = sender_groups(fit.identities, fit.labels)
@@ -59,7 +62,9 @@ def spam_scale(
     odds = odds_of(scores, fit.classes.index(SPAM))
     if scale.base_weight and base:
         documents = [examples[row].document() for row in rows]
-        found = [spam_odds(base, documents[at : at + BATCH], {}) for at in range(0, len(rows), BATCH)]
+        found = [
+            spam_odds(base, documents[at : at + BATCH], {}) for at in range(0, len(rows), BATCH)
+        ]
         theirs, nearest = map(np.concatenate, zip(*found, strict=True))
         odds = blended(scale, odds, np.where(nearest < SEEN, theirs, 0))
     scale = scale._replace(edges=_edges(odds[~is_spam[rows]], senders[rows][~is_spam[rows]]))

@@ -40,7 +40,9 @@ def merge(examples: Sequence[Example], n_stored: int) -> tuple[list[int], Merger
         else:
             merger.added += 1
         chosen[id] = row
-        others = dict.fromkeys(examples[r].label for r in rows if examples[r].label != examples[row].label)
+        others = dict.fromkeys(
+            examples[r].label for r in rows if examples[r].label != examples[row].label
+        )
         merger.conflicts += [Conflict(examples[row], label) for label in others]
     merger.repeated = len(examples) - n_stored - merger.added
     return list(chosen.values()), merger

@@ -12,19 +12,19 @@ import numpy as np
 from textdwv.errors import InputError, ModelError
 from textdwv.labels import Spellings
 from textdwv.model.fitting.blocks import Block, Labelled, read_block, restore_block
-from textdwv.vectors.views import in_batches
 from textdwv.model.fitting.fitter import fit_blocks
+from textdwv.model.fitting.mail import suits_a_base
 from textdwv.model.fitting.merging import Merger, merge
 from textdwv.model.scoring.fit import Fit
 from textdwv.model.scoring.prototypes import load_svm
 from textdwv.model.settings import Recipe, Settings
 from textdwv.model.storage import codec, database
 from textdwv.model.storage.examples import Example, check_kind, check_label_count
-from textdwv.model.fitting.mail import suits_a_base
 from textdwv.model.storage.senders import add_written
 from textdwv.model.storage.store import Facts, Mark, Store
 from textdwv.parallel import ordered_map
 from textdwv.sources.raw import Shard
+from textdwv.vectors.views import in_batches
 
 
 def train(
@@ -41,7 +41,9 @@ def train(
     settings = Settings.stored({} if replace else facts).changed(**choices)
     recipe = settings.recipe
     new = _read(sources or (), recipe, jobs, progress)
-    written = dict(sorted((pair for block in new for pair in block.written.items()), key=itemgetter(1)))
+    written = dict(
+        sorted((pair for block in new for pair in block.written.items()), key=itemgetter(1))
+    )
     new = [block for block in new if block.examples]
     while True:
         kept = [] if replace else stored
@@ -115,7 +117,9 @@ def _respelt(blocks: Sequence[Block], labels: set[str]) -> list[Block]:
 def _check_labels(examples: Sequence[Example], settings: Settings) -> None:
     labels = list({example.label for example in examples})
     if len(labels) < 2 and not (examples[0].is_mail and suits_a_base(labels, settings)):
-        raise InputError(f"Every example has the label {labels[0]!r}. Add examples of a second label.")
+        raise InputError(
+            f"Every example has the label {labels[0]!r}. Add examples of a second label."
+        )
 
 
 def _check(stored: Sequence[Example], new: Sequence[Example]) -> None:

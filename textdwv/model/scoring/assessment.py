@@ -52,7 +52,9 @@ def assess(scorers: Sequence[Scorer], documents: Sequence[Document], combiner: s
             counts = {name: c.between(rows.start, rows.stop) for name, c in found.counts.items()}
             found.clues[rows] = scorer.senders.clues(documents[rows], counts, after[rows], template)
         final = np.array(list(map(weighed, after.tolist(), found.clues)))
-        if combiner != "learned":  # Shares of a vote are no odds, so only the user's word moves them.
+        if (
+            combiner != "learned"
+        ):  # Shares of a vote are no odds, so only the user's word moves them.
             final = np.array([_bounded(*pair) for pair in zip(after, found.clues, strict=True)])
         found.shifts["clues"] = final - after
         moved = final != before
@@ -65,7 +67,9 @@ def assess(scorers: Sequence[Scorer], documents: Sequence[Document], combiner: s
     return found
 
 
-def spam_odds(scorer: Scorer, documents: Sequence[Document], counts: Counts) -> tuple[Floats, Floats]:
+def spam_odds(
+    scorer: Scorer, documents: Sequence[Document], counts: Counts
+) -> tuple[Floats, Floats]:
     """Return a base model's log odds of spam, and the cosine of its nearest example."""
     found = _by_wording([(scorer, slice(0, len(documents)))], documents, "learned", counts)
     nearest = np.min([f.distances.min(axis=(1, 2)) for f in found.findings.values()], axis=0)
@@ -83,7 +87,9 @@ def _by_wording(
         counts = counts | count_views(documents, missing)
     findings = _with_lessons(runs, scorer.examine(counts, len(classes)))
     evidence = Evidence.of(findings, classes)
-    familiar = familiarity(list(findings), evidence.known, evidence.nearest, calibration.usual_limits)
+    familiar = familiarity(
+        list(findings), evidence.known, evidence.nearest, calibration.usual_limits
+    )
     inputs = evidence.trusted(familiar * max(calibration.maturity, MIN_TRUST))
     is_mail = np.array([document.is_mail for document in documents])
     weights = calibration.weights[is_mail.astype(int)]
@@ -93,10 +99,12 @@ def _by_wording(
         scores = np.empty((len(documents), len(classes)))
         for kind in set(is_mail.tolist()):  # A plain text has fewer views, and so fewer voters.
             distances, alphas = scorer.ensemble.voters(findings, kind)
-            scores[is_mail == kind] = combine(combiner, distances[is_mail == kind], "cosine", alphas)
+            scores[is_mail == kind] = combine(
+                combiner, distances[is_mail == kind], "cosine", alphas
+            )
     if len(classes) == 1:
         scores[:] = 0.5  # The other half is whatever the model has yet to see.
-    shifts = {}
+    shifts: dict[str, Floats] = {}
     if combiner == "learned" and (scorer.base or scale.edges):
         own = joint = odds.odds_of(scores, classes.index(SPAM))
         if scorer.base:
@@ -104,10 +112,14 @@ def _by_wording(
             shifts["base"] = joint - own
         shifts["thresholds"] = np.where(is_mail, odds.scaled(scale, joint) - joint, 0)
     empty: list[list] = [[]] * len(documents)
-    return Assessment(findings, familiar, inputs, weights, scores, counts, shifts, [*empty], [*empty])
+    return Assessment(
+        findings, familiar, inputs, weights, scores, counts, shifts, [*empty], [*empty]
+    )
 
 
-def _with_lessons(runs: list[tuple[Scorer, slice]], findings: dict[str, Findings]) -> dict[str, Findings]:
+def _with_lessons(
+    runs: list[tuple[Scorer, slice]], findings: dict[str, Findings]
+) -> dict[str, Findings]:
     for scorer, rows in runs:
         if len(scorer.layers) > 1:
             for name, found in scorer.with_lessons(_between(findings, rows)).items():
@@ -118,7 +130,12 @@ def _with_lessons(runs: list[tuple[Scorer, slice]], findings: dict[str, Findings
 
 def _between(findings: dict[str, Findings], rows: slice) -> dict[str, Findings]:
     return {
-        name: Findings(f.distances[rows], f.margins[rows], f.known[rows], f.queries.between(rows.start, rows.stop))
+        name: Findings(
+            f.distances[rows],
+            f.margins[rows],
+            f.known[rows],
+            f.queries.between(rows.start, rows.stop),
+        )
         for name, f in findings.items()
     }
 

@@ -28,6 +28,10 @@ class Clue(NamedTuple):
     most: float = inf
 
     @property
+    def is_bound(self) -> bool:
+        return (self.least, self.most) != (-inf, inf)
+
+    @property
     def decides(self) -> bool:
         """Tell whether it gives the verdict by itself, however little the model knows."""
         return self.least >= SPAM or self.most <= HAM
@@ -63,7 +67,9 @@ def from_history(who: Identity, author: Record, domain: Record, passed: bool) ->
         nudge = -min(author.wanted.bit_length(), 3) if author.wanted > 4 * author.junk else 0
         yield Clue(f"You have kept {_messages(author.wanted)} from {who.address}.", nudge)
     elif domain.junk >= 2 and not domain.wanted and not who.is_relay:
-        yield Clue(f"{_messages(domain.junk)} from {who.domain} were spam.", min(domain.junk / 2, 2))
+        yield Clue(
+            f"{_messages(domain.junk)} from {who.domain} were spam.", min(domain.junk / 2, 2)
+        )
     elif passed and domain.wanted > 4 * domain.junk:
         yield Clue(f"You have kept {_messages(domain.wanted)} from {who.domain}.", -1.5)
 

@@ -74,7 +74,11 @@ def lone_echoes(everything: Sequence[Echoes], prints: Ints, spam: Bools) -> dict
             second = BY_CHANCE
             for history in (other.history for other in everything):
                 rows = history.is_spam if spam[query] else history.is_wanted
-                rows = rows & (history.memory.identities[:, AUTHOR] != memory.identities[row, AUTHOR])
-                second = resemblance(prints[query], history.memory.fingerprints[rows]).max(initial=second)
+                rows = rows & (
+                    history.memory.identities[:, AUTHOR] != memory.identities[row, AUTHOR]
+                )
+                second = resemblance(prints[query], history.memory.fingerprints[rows]).max(
+                    initial=second
+                )
             found[query] = Echo(memory.ids[row].decode(), share, max(share - float(second), 0))
     return found

@@ -93,7 +93,9 @@ class History:
         known, spam = self.memory.identities[rows], self.is_spam[rows]
         order = known[:, ADDED].argsort()
         found = np.where(spam, known[:, ADDRESS], known[:, AUTHOR])
-        acts = np.where(spam, np.where(known[:, PASSED], "reported", "reported unproven"), "rescued")
+        acts = np.where(
+            spam, np.where(known[:, PASSED], "reported", "reported unproven"), "rescued"
+        )
         names = zip(found[order].tolist(), acts[order].tolist(), strict=True)
         return dict(zip(names, (known[order, ADDED] + 1).tolist(), strict=True))
 

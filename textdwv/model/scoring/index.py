@@ -18,10 +18,10 @@ class Index(NamedTuple):
     def extended(self, vectors: Rows, first: int) -> "Index":
         """Add these vectors as the rows numbered from ``first``."""
         rows = np.arange(first, first + vectors.n_rows, dtype=np.int32).repeat(vectors.lengths)
-        added = vectors.features.astype(np.int32), rows, vectors.values
-        joined = Index(*map(np.concatenate, zip(self, added, strict=True)))
-        order = joined.features.argsort(kind="stable")
-        return Index(*(column.take(order) for column in joined))
+        features = np.append(self.features, vectors.features.astype(np.int32))
+        order = features.argsort(kind="stable")
+        values = np.append(self.values, vectors.values)
+        return Index(features[order], np.append(self.rows, rows)[order], values[order])
 
     def products(self, queries: Rows, n_rows: int) -> Floats:
         """Return dot products of shape (queries, rows).

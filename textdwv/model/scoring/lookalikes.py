@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -76,5 +77,5 @@ class Lookalikes:
     def in_name(self, who: Identity) -> list[str]:
         """Return the known domains that the words of a sender's name stand for."""
         words = [skeleton(word) for word in _WORDS.findall(who.name[:100])]
-        pairs = map("".join, zip(words, words[1:], strict=False))
+        pairs = map("".join, pairwise(words))
         return list(filter(None, map(self._domains.get, [*words, *pairs])))

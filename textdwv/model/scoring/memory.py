@@ -24,4 +24,4 @@ class Memory(NamedTuple):
     def of_class(self, number: int) -> Bools:
         if self.labels.ndim == 1:
             return self.labels == number
-        return self.labels[:, number : number + 1].any(axis=1)
+        return self.labels[:, number : number + 1].sum(axis=1) > 0

@@ -30,7 +30,9 @@ from textdwv.vectors.weighting import Weighting
 class Layer:
     """The fitted examples, or one set of lessons. Scorers that share it prepare it once."""
 
-    def __init__(self, memory: Memory, classes: Sequence[str], taught: Lessons | None = None) -> None:
+    def __init__(
+        self, memory: Memory, classes: Sequence[str], taught: Lessons | None = None
+    ) -> None:
         self.memory, self.classes, self.lessons = memory, classes, taught
 
     @cached_property
@@ -47,7 +49,11 @@ class Scorer:
     """Never changes once built, so threads and forked workers can share it."""
 
     def __init__(
-        self, settings: Settings, fit: Fit | None, base: "Scorer | None" = None, withdrawn: Sequence[str] = ()
+        self,
+        settings: Settings,
+        fit: Fit | None,
+        base: "Scorer | None" = None,
+        withdrawn: Sequence[str] = (),
     ) -> None:
         self.settings, self.base = settings, base
         self.fit = fit = fit or _blank(settings)
@@ -74,7 +80,9 @@ class Scorer:
             other.acquaintances += (acquaintance,)
         return other
 
-    def lessons(self, examples: Sequence[Example], earlier: Lessons | None = None) -> Lessons | None:
+    def lessons(
+        self, examples: Sequence[Example], earlier: Lessons | None = None
+    ) -> Lessons | None:
         """Work out what these examples teach, after the earlier ones."""
         for start in range(0, len(examples), BATCH):
             some = examples[start : start + BATCH]
@@ -110,7 +118,10 @@ class Scorer:
     def taught_as(self, document: Document) -> list[int]:
         """Return the classes that the user gave this very document, if any."""
         for layer in reversed(self.layers):
-            if layer.taught_rows and (row := layer.taught_rows.get(document.id.encode(errors="replace"))) is not None:
+            if (
+                layer.taught_rows
+                and (row := layer.taught_rows.get(document.id.encode(errors="replace"))) is not None
+            ):
                 return layer.memory.has(np.array([row]))[0].nonzero()[0].tolist()
         return []
 

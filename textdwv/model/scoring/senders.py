@@ -11,7 +11,18 @@ from textdwv.model.scoring import clues
 from textdwv.model.scoring.clues import Clue, doubt
 from textdwv.model.scoring.copies import Echo, Echoes, fingerprints, lone_echoes
 from textdwv.model.scoring.history import (
-    ADDRESS, AUTHOR, DOMAIN, LIST, MESSAGE_ID, NAME, SERVER, History, Record, hashed, keys, plain_name, record,
+    ADDRESS,
+    AUTHOR,
+    DOMAIN,
+    MESSAGE_ID,
+    NAME,
+    SERVER,
+    History,
+    Record,
+    hashed,
+    keys,
+    plain_name,
+    record,
 )  # fmt: skip
 from textdwv.model.scoring.lookalikes import Lookalikes
 from textdwv.model.storage.senders import Acquaintance
@@ -54,7 +65,9 @@ class Senders:
             echoes = lone_echoes([some.echoes for some in self._known], prints, odds > 0)
         return [
             self._clues(*case, echoes.get(row), partial(template, row))
-            for row, case in enumerate(zip(documents, people, hashes, tallies, odds.tolist(), strict=True))
+            for row, case in enumerate(
+                zip(documents, people, hashes, tallies, odds.tolist(), strict=True)
+            )
         ]
 
     def _clues(
@@ -85,7 +98,13 @@ class Senders:
         found = []
         known = bool(address.wanted or author.wanted or (domain.wanted and not who.is_list_address))
         if failed and (used_to_pass or rule or self._trust(who, hashes, passed)):
-            found.append(doubt(f"It claims to be from {who.address or who.domain}, whom you know, but fails authentication.", 2))
+            found.append(
+                doubt(
+                    f"It claims to be from {who.address or who.domain}, whom you know, "
+                    "but fails authentication.",
+                    2,
+                )
+            )
         elif failed and not known:
             found.append(doubt(f"It fails authentication for {who.domain}."))
         if not (failed and used_to_pass) and not _is_to_itself(who, passed):
@@ -121,7 +140,7 @@ class Senders:
         return "", False
 
     def _trust(self, who: Identity, hashes: list[int], passed: bool) -> Clue | None:
-        """Return the clue that the user wants this mail, unless they have since reported its sender."""
+        """Return the clue that the user wants this mail, unless they have since reported it."""
         if not (self._written or self._taught) or _is_to_itself(who, passed):
             return None
         acts = ["reported"] if passed else ["reported", "reported unproven"]
@@ -158,7 +177,11 @@ class Senders:
                 return
         brands = [domain for some in self._known for domain in some.lookalikes.in_name(who)]
         # A domain stands for a name only if its own mail goes by that name.
-        brands = [d for d in brands if self._kept_from(NAME, plain_name(d.partition(".")[0])) or d in who.name.lower()]
+        brands = [
+            d
+            for d in brands
+            if self._kept_from(NAME, plain_name(d.partition(".")[0])) or d in who.name.lower()
+        ]
         if (name.wanted > 1 and not who.is_relay) or brands:
             yield doubt(f"You know the name {who.name[:60]}, but not from {who.address}.", 1.5)
         elif real := template():
@@ -168,7 +191,12 @@ class Senders:
 def _is_to_itself(who: Identity, passed: bool) -> bool:
     """Spam often bears its recipient's own address."""
     to = who.fields.get(b"to", b"").lower()
-    return not passed and not who.mailing_list and bool(who.address) and b"<%b>" % who.address.encode() in b"<%b>" % to.strip()
+    return (
+        not passed
+        and not who.mailing_list
+        and bool(who.address)
+        and b"<%b>" % who.address.encode() in b"<%b>" % to.strip()
+    )
 
 
 def _agrees(who: Identity, author: Record, spam: bool, failed: bool) -> bool:
@@ -180,7 +208,9 @@ def _agrees(who: Identity, author: Record, spam: bool, failed: bool) -> bool:
 
 def _alone(echo: Echo, odds: float) -> Clue:
     kind = "spam" if odds > 0 else "wanted"
-    sentence = f"It shares {echo.resemblance:.0%} of its wording with a message that you taught as {kind}"
+    sentence = (
+        f"It shares {echo.resemblance:.0%} of its wording with a message that you taught as {kind}"
+    )
     sentence += ", but one lesson does not decide alone." if echo.lead else "."
     if odds > 0:
         return Clue(sentence, most=max(clues.NOT_SPAM, odds - ECHO_ODDS * echo.lead))

@@ -8,9 +8,9 @@ from typing import Any
 
 from textdwv.errors import InputError
 from textdwv.labels import SPAM, UNSURE
-from textdwv.model.scoring.scorer import Scorer
 from textdwv.model.scoring.assessment import Assessment, assess
 from textdwv.model.scoring.odds import SPAM_CAUTION, THRESHOLD
+from textdwv.model.scoring.scorer import Scorer
 from textdwv.text.document import Document
 from textdwv.vectors.views import BATCH
 

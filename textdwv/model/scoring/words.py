@@ -55,6 +55,8 @@ def _parts(
         return vector, vector.values * (weights[:, best] - weights[:, second])
     vector = ensemble.queries(name, counts)
     products = ensemble.similarities(name, vector._replace(edges=np.arange(len(vector.values) + 1)))
-    labels, cosines = scorer.labels[ensemble.examples], products.sum(axis=0)
+    if not products.size:
+        return vector, np.zeros(len(vector.values))
+    labels, cosines = scorer.layers[0].memory.labels[ensemble.examples], products.sum(axis=0)
     ours, theirs = (np.where(labels == label, cosines, -1).argmax() for label in (best, second))
     return vector, products[:, ours] - products[:, theirs]

@@ -19,7 +19,9 @@ def written_to(documents: Iterable[Document]) -> dict[int, int]:
         who = identity(document)
         if who.fields.get(b"auto-submitted", b"no").strip().lower() != b"no":
             continue  # A holiday notice answers spam too.
-        people = [a.address for _, value in _RECIPIENTS.all(document.headers) for a in addresses(value)]
+        people = [
+            a.address for _, value in _RECIPIENTS.all(document.headers) for a in addresses(value)
+        ]
         keys = [hashed(ADDRESS, address) for address in people if address != who.address]
         when = _sent_at(document)
         for key in keys + [hashed(MESSAGE_ID, id) for id in who.message_ids(b"message-id")]:

@@ -19,6 +19,8 @@ class Example(NamedTuple):
     is_mail: bool
     record: bytes
     added: int = 0  # When it was taught, in microseconds since 1970.
+    weight: float = 1.0
+    embedding: bytes = b""  # From the model's encoder, so that a refit need not encode again.
 
     @classmethod
     def of(cls, document: Document, label: str, taught: bool) -> Self:
@@ -30,7 +32,7 @@ class Example(NamedTuple):
 
 
 def outranks(new: Example, old: Example) -> bool:
-    """Say whether a new label replaces the old: a user's outranks a folder's, a later an earlier."""
+    """Say whether the new label wins: a user's outranks a folder's, a later an earlier."""
     return new.taught if new.taught != old.taught else new.label != old.label
 
 

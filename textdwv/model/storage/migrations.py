@@ -20,7 +20,11 @@ _FIELDS_1 = {
 }
 
 
-_TABLES_2 = ("rules (name TEXT PRIMARY KEY, allowed INTEGER NOT NULL)", "blobs (name TEXT NOT NULL, data BLOB NOT NULL)")
+_COLUMNS_2 = {"added": ("INTEGER", "0"), "weight": ("REAL", "1.0"), "embedding": ("BLOB", "x''")}
+_TABLES_2 = (
+    "rules (name TEXT PRIMARY KEY, allowed INTEGER NOT NULL)",
+    "blobs (name TEXT NOT NULL, data BLOB NOT NULL)",
+)
 
 
 def version(db: sqlite3.Connection) -> int:
@@ -29,7 +33,8 @@ def version(db: sqlite3.Connection) -> int:
 
 def upgrade_tables(db: sqlite3.Connection) -> None:
     if version(db) == 1:
-        db.execute("ALTER TABLE examples ADD COLUMN added INTEGER NOT NULL DEFAULT 0")
+        for name, (kind, default) in _COLUMNS_2.items():
+            db.execute(f"ALTER TABLE examples ADD COLUMN {name} {kind} NOT NULL DEFAULT {default}")
         for table in _TABLES_2:
             db.execute(f"CREATE TABLE {table}")
         db.execute("PRAGMA user_version = 2")
@@ -38,9 +43,10 @@ def upgrade_tables(db: sqlite3.Connection) -> None:
 def imitate_tables(db: sqlite3.Connection) -> None:
     """Give a reader today's tables, without a change to the file."""
     if version(db) == 1:
+        columns = ", ".join(f"{default} AS {name}" for name, (_, default) in _COLUMNS_2.items())
         db.executescript(
             "PRAGMA temp_store = MEMORY; CREATE TEMP VIEW examples AS "
-            "SELECT rowid, id, label, taught, is_mail, record, 0 AS added FROM main.examples;"
+            f"SELECT rowid AS rowid, *, {columns} FROM main.examples;"
             + "".join(f"CREATE TEMP TABLE {table};" for table in _TABLES_2)
         )
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 
 class Acquaintance(NamedTuple):
-    """``written`` has sorted hashes of addresses and Message-IDs, and ``times`` their latest use."""
+    """``written`` has sorted hashes of addresses and Message-IDs, and ``times`` their last use."""
 
     rules: Mapping[str, bool] = {}  # Whether an address or a domain is allowed, or else blocked.
     written: array = array("q")
@@ -17,7 +17,9 @@ class Acquaintance(NamedTuple):
     def read(cls, db: sqlite3.Connection) -> Self:
         rules = {name: bool(ok) for name, ok in db.execute("SELECT * FROM rules ORDER BY name")}
         stored = dict(db.execute("SELECT * FROM blobs WHERE name IN ('written', 'times')"))
-        return cls(rules, array("q", stored.get("written", b"")), array("q", stored.get("times", b"")))
+        return cls(
+            rules, array("q", stored.get("written", b"")), array("q", stored.get("times", b""))
+        )
 
 
 def set_rule(db: sqlite3.Connection, name: str, allowed: bool | None) -> bool:

@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 
 from textdwv.errors import ModelError
 from textdwv.model.storage import migrations
-from textdwv.model.storage.senders import Acquaintance
 from textdwv.model.storage.database import Database, exists
 from textdwv.model.storage.examples import Example, check_kind, check_label_count, outranks
+from textdwv.model.storage.senders import Acquaintance
 
-_COLUMNS = "id, label, taught, is_mail, record, added"
+_COLUMNS = ", ".join(Example._fields)
+_PLACES = ", ".join("?" * len(Example._fields))
 
 Facts = dict[str, Any]
 
@@ -43,6 +44,10 @@ class Store:
     def __init__(self, database: Database) -> None:
         self.database = database
 
+    def facts(self) -> Facts:
+        with self.database.reading() as db:
+            return _facts(db)
+
     def mark(self) -> Mark:
         with self.database.reading() as db:
             return _mark(db, _facts(db))
@@ -67,7 +72,9 @@ class Store:
                 [facts.get("lessons", {}).get("until", 0)],
             )
             lessons = [Example(*row) for row in rows]
-            return Snapshot(mark, facts, arrays, changed, [data for (data,) in kept], lessons, acquaintance)
+            return Snapshot(
+                mark, facts, arrays, changed, [data for (data,) in kept], lessons, acquaintance
+            )
 
     def keep_lessons(self, mark: Mark, layout: Any, arrays: Iterable[memoryview]) -> None:
         """Spare the next reader the work on the lessons up to ``mark``, if that needs no wait."""
@@ -97,7 +104,15 @@ class Store:
     def listing(self) -> list[tuple[str, str, int, int]]:
         """Return each example's id, label, ``taught`` and ``added``, oldest first."""
         with self.database.reading() as db:
-            return db.execute("SELECT id, label, taught, added FROM examples ORDER BY rowid").fetchall()
+            query = "SELECT id, label, taught, added FROM examples ORDER BY rowid"
+            return db.execute(query).fetchall()
+
+    def ids(self) -> list[str]:
+        """Return the examples' ids, and those of the ones forgotten since the fit."""
+        with self.database.reading() as db:
+            return [
+                id for (id,) in db.execute("SELECT id FROM examples UNION SELECT id FROM changes")
+            ]
 
     def labels(self) -> list[str]:
         """Return the examples' labels. A model that is yet to be made has none."""
@@ -153,10 +168,12 @@ class Store:
         removed: Iterable[str],
         facts: Facts,
         arrays: Iterable[memoryview],
+        encoded: Iterable[Example] = (),
     ) -> bool:
         """Store a fit that began at ``since``, with its examples, unless another came first.
 
-        Lessons that arrived meanwhile are kept, and stay listed as changes.
+        Lessons that arrived meanwhile are kept, and stay listed as changes. ``encoded`` are stored
+        examples that have gained an embedding.
         """
         with self.database.writing(create=True) as db:
             if _facts(db).get("fit") != since.fit:
@@ -167,6 +184,8 @@ class Store:
                 zip(removed),
             )
             _put(db, added)
+            embeddings = ((example.embedding, example.id) for example in encoded)
+            db.executemany("UPDATE examples SET embedding = ? WHERE id = ?", embeddings)
             _drop_lessons(db)
             db.execute("DELETE FROM arrays")
             db.executemany("INSERT INTO arrays VALUES (?, ?)", enumerate(arrays))
@@ -192,7 +211,7 @@ def _put(db: sqlite3.Connection, examples: Iterable[Example], force: bool = Fals
     for example in examples:
         old = _example(db, example.id)
         if force or old is None or outranks(example, old):
-            db.execute(f"REPLACE INTO examples ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)", example)
+            db.execute(f"REPLACE INTO examples ({_COLUMNS}) VALUES ({_PLACES})", example)
             changed.append(example.id)
     return changed
 

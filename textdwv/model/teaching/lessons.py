@@ -13,7 +13,9 @@ from textdwv.text.document import Document
 def teachable(document: Document) -> bool:
     if document.raw and is_placeholder(document.raw):
         return False
-    return bool(document.text.strip() or document.subject or document.headers or document.attachments)
+    return bool(
+        document.text.strip() or document.subject or document.headers or document.attachments
+    )
 
 
 def learn(
@@ -27,6 +29,8 @@ def learn(
         if not teachable(document):
             name = document.source or "The document"
             raise InputError(f"{name} is empty or cannot be read, so there is nothing to learn.")
-    names = map(Spellings(store.labels()), [labels] * len(documents) if isinstance(labels, str) else labels)
+    names = map(
+        Spellings(store.labels()), [labels] * len(documents) if isinstance(labels, str) else labels
+    )
     examples = [Example.of(*pair, taught=True) for pair in zip(documents, names, strict=True)]
     return store.add(examples, any_kind)

@@ -43,7 +43,10 @@ class StoredExample:
 
     @classmethod
     def all_in(cls, store: Store) -> list["StoredExample"]:
-        return [cls(id, label, bool(taught), added, store) for id, label, taught, added in store.listing()]
+        return [
+            cls(id, label, bool(taught), added, store)
+            for id, label, taught, added in store.listing()
+        ]
 
     @classmethod
     def of(cls, example: Example) -> "StoredExample":

@@ -38,7 +38,7 @@ def now(store: Store, jobs: int = 1) -> None:
 
 
 def while_due(store: Store, refit: Callable[[Store], None] = now) -> None:
-    """Carry out a claimed refit, and any that falls due meanwhile. A failure is kept to be shown."""
+    """Carry out a claimed refit, and any that falls due meanwhile. A failure is recorded."""
     try:
         refit(store)
         while claim(store):

@@ -18,7 +18,7 @@ class Rule(NamedTuple):
 
 
 class Rules:
-    """A rule for an address outranks one for its domain. Each call says whether it changed anything."""
+    """A rule for an address outranks one for its domain. A change returns True."""
 
     def __init__(self, store: Store, on_change: Callable[[], None] = lambda: None) -> None:
         self._store, self._on_change = store, on_change
@@ -58,4 +58,6 @@ def sender_name(typed: str) -> str:
             return local + at + host.encode("idna").decode()
     except UnicodeError:
         pass
-    raise InputError(f"'{typed}' is no address or domain. Give one like ann@example.org or example.org.")
+    raise InputError(
+        f"'{typed}' is no address or domain. Give one like ann@example.org or example.org."
+    )
