@@ -1,43 +1,82 @@
-"""Build the bundled starter model: python scripts/build_starter.py DIR/spamassassin
+"""Build the bundled starter model: python scripts/build_starter.py DIR
 
-The model sees subjects and bodies only, since the corpus's headers describe other people's
-servers. It keeps hashed features and no examples, so it holds no message text.
+DIR holds the unpacked public corpora. The model has no view of the route or the recipient, since
+those describe other people's servers. It keeps hashed features and no examples, so it holds no
+message text. "--without-tests" leaves out the parts that scripts/check_mail.py measures on.
 """
 
 import argparse
+import re
 import sqlite3
+from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
-from textdwv import read_labelled
+import numpy as np
+
+from textdwv import Document, read, read_labelled
+from textdwv.labels import HAM, SPAM
 from textdwv.model.fitting.blocks import Block
 from textdwv.model.fitting.fitter import fit_blocks
 from textdwv.model.fitting.training import encode_fit
+from textdwv.model.scoring.fit import SpamScale
 from textdwv.model.settings import Settings
 from textdwv.model.storage.database import Database
 from textdwv.model.storage.examples import Example
 from textdwv.model.storage.location import STARTER_PATH
 from textdwv.model.storage.store import Mark, Store
+from textdwv.text.parse import parse
 
-MAX_FEATURES, SAMPLE_SIZE = 70_000, 0.03  # These keep the file under 5 MB.
-# Both were chosen on the train halves of other corpora, where at most 0.7% of ham is flagged.
-SMOOTHING = 1.0
-TRUST = 0.6  # Mail has changed since 2002, so the evidence counts for less.
+WRITTEN = Path(__file__).resolve().parent.parent / "corpora" / "written"
+MAX_FEATURES = 100_000  # Keeps the file under 8 MB.
+OLD_MAIL = {HAM: 1500, SPAM: 600}  # More of 2002 would drown the mail of today.
+# Held-out examples would be mostly old or model-written, and far too easy. So these were chosen by
+# cross-validation over the senders of recent's train half, and on the ham of other train halves.
+WEIGHTS = {"words": (0.8, 2.5, 1.5, 0), "grams": (0.8, 2.5, 0.8, 0), "signs": (0.3, 0.3, 1.0, 0)}
+TEXT_TRUST = 0.7  # A plain text has no signs, and is seldom mail of today.
+KNOWN_SHARE = 0.8  # Of what held-out examples reach: other people's mail has other words.
+EDGES = (-1.0, 1.0, 5.0)
 
 
-def build(corpus: Path, target: Path) -> None:
-    documents = list({d.id: d for d in read_labelled(corpus / "train", corpus / "test")}.values())
+def written() -> Iterator[Document]:
+    """Their addresses are invented, so only their subjects and bodies are of use."""
+    for path in sorted(WRITTEN.glob("*wanted-*.txt")):
+        for message in path.read_text(encoding="utf-8").split("\n%%\n"):
+            head, _, body = message.strip().partition("\n\n")
+            subject = "".join(re.findall("(?m)^Subject: *(.*)", head))
+            label = SPAM if path.name.startswith("unwanted") else HAM
+            yield replace(parse(f"{subject}\n{body}"), label=label)
+
+
+def gathered(root: Path, with_tests: bool) -> list[Document]:
+    halves = ["train", "test"] if with_tests else ["train"]
+    found = [*written(), *read_labelled(*(root / "recent" / half for half in halves))]
+    found += read_labelled((SPAM, root / "modern/test/spam.mbox"))
+    old = list(read_labelled(*(root / "spamassassin" / half for half in halves)))
+    for label, count in OLD_MAIL.items():
+        found += sorted((d for d in old if d.label == label), key=lambda d: d.id)[:count]
+    if with_tests:
+        notices = (root / "inbox/wanted" / kind for kind in ("shipping", "bounces", "templates"))
+        found += [replace(document, label=HAM) for document in read(*notices)]
+    return list({document.id: document for document in found}.values())
+
+
+def build(documents: list[Document], target: Path) -> None:
     examples = [Example.of(document, document.label or "", False) for document in documents]
-    settings = Settings(sample_size=SAMPLE_SIZE)
-    recipe = settings.recipe._replace(
-        views=("words", "grams"), max_features=MAX_FEATURES, smoothing=SMOOTHING
-    )
-    fit = fit_blocks(
-        [Block.of(examples, documents, recipe)], range(len(examples)), settings, recipe
+    settings = Settings(base="none")
+    recipe = settings.recipe._replace(views=tuple(WEIGHTS), max_features=MAX_FEATURES)
+    block = Block.of(examples, documents, recipe)
+    fit = fit_blocks([block], range(len(examples)), settings, recipe)
+    calibration = fit.calibration._replace(
+        weights=np.outer([TEXT_TRUST, 1], np.concatenate(list(WEIGHTS.values()))),
+        usual_limits=fit.calibration.usual_limits * KNOWN_SHARE,
+        maturity=1.0,
     )
     fit = fit._replace(
-        calibration=fit.calibration._replace(maturity=TRUST), fingerprints=fit.fingerprints[:0]
-    )
+        calibration=calibration, fingerprints=fit.fingerprints[:0], identities=None,
+        scale=SpamScale(edges=EDGES),
+    )  # fmt: skip
     store = Store(Database())
     store.commit_fit(Mark(), [], [], *encode_fit(fit, settings))
     target.unlink(missing_ok=True)
@@ -48,7 +87,8 @@ def build(corpus: Path, target: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", type=Path, help="the unpacked spamassassin corpus")
+    parser.add_argument("root", type=Path, metavar="DIR")
     parser.add_argument("--output", type=Path, default=Path(STARTER_PATH))
+    parser.add_argument("--without-tests", action="store_true")
     arguments = parser.parse_args()
-    build(arguments.corpus, arguments.output)
+    build(gathered(arguments.root, not arguments.without_tests), arguments.output)

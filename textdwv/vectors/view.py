@@ -44,6 +44,7 @@ class View(NamedTuple):
     feature_names: Callable[[Document], dict[int, str]] | None = None  # For explanations.
     mail_only: bool = False
     wording: bool = False  # Its features are the words, by which near copies are known.
-    vouches: bool = True  # Known features make a document familiar. Otherwise they can only object.
+    # Known features make a document familiar. If False, unknown ones object. If None, neither.
+    vouches: bool | None = True
     slack: float = 0  # Counted as unknown features in every document, so a short one proves little.
     min_examples: int = 1  # The prototypes leave out features that fewer examples have.

@@ -8,6 +8,7 @@ from textdwv.arrays import Ints
 from textdwv.text.document import Document
 from textdwv.vectors.header_view import HEADERS
 from textdwv.vectors.rows import Rows, Scattered
+from textdwv.vectors.signs import SIGNS
 from textdwv.vectors.text_views import GRAMS, STEMS, WORDS
 from textdwv.vectors.view import Passages, View
 
@@ -17,7 +18,13 @@ T = TypeVar("T")
 Counts = dict[str, Rows]  # By view.
 
 # An entry here is all that a view needs in order to be trained, stored and explained.
-VIEWS: dict[str, View] = {"words": WORDS, "grams": GRAMS, "headers": HEADERS, "stems": STEMS}
+VIEWS: dict[str, View] = {
+    "words": WORDS,
+    "grams": GRAMS,
+    "headers": HEADERS,
+    "signs": SIGNS,
+    "stems": STEMS,
+}
 
 
 def in_batches(items: Iterable[T]) -> Iterator[list[T]]:

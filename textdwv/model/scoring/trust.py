@@ -59,10 +59,10 @@ def familiarity(views: Sequence[str], known: Floats, nearest: Floats, limits: Fl
     shares = np.minimum(known / limits, 1) ** STEEPNESS
     familiar = np.maximum(shares, np.clip((nearest - NEAR) / (VERY_NEAR - NEAR), 0, 1))
     declared = [VIEWS[name] for name in views]
-    if any(view.mail_only for view in declared):
+    if any(view.mail_only and view.vouches for view in declared):
         words = [view.wording for view in declared]
         familiar[:, words] *= np.clip((nearest[:, words] - BY_CHANCE) / (SIMILAR - BY_CHANCE), 0, 1)
-    vouching = np.array([view.vouches for view in declared])
+    vouching, objecting = ([view.vouches is way for view in declared] for way in (True, False))
     best = np.fmax.reduce(familiar[:, vouching], axis=1, initial=0)
-    best = np.fmin(best, np.fmin.reduce(familiar[:, ~vouching], axis=1, initial=1))
+    best = np.fmin(best, np.fmin.reduce(familiar[:, objecting], axis=1, initial=1))
     return np.maximum(best, MIN_TRUST)
