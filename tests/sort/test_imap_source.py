@@ -77,7 +77,7 @@ def test_certificates_are_verified(dovecot, monkeypatch):
     with pytest.raises(InputError, match=r"certificate.*mismatch"):
         read(dovecot.url.replace("127.0.0.1", "localhost"))
     monkeypatch.delenv("SSL_CERT_FILE")
-    with pytest.raises(InputError, match="SSL_CERT_FILE"):
+    with pytest.raises(InputError, match="--certificate"):
         read(dovecot.url)
     assert "Login:" not in dovecot.log
 
@@ -89,7 +89,7 @@ def test_the_password_never_shows(dovecot, cli, monkeypatch):
         ("refused the login", url),
         ("Other users can see", url.replace("ann", "ann:hunter2")),
         ("Other users can see", "spam=" + url.replace("ann", "ann:hunter2/#@")),
-        ("unencrypted", url.replace("imaps://ann", "imap://ann:hunter2")),
+        ("Other users can see", url.replace("imaps://ann", "imap://ann:hunter2")),
         ("malformed", "imaps://ann:hunter2"),
     ]:
         error = cli("train", source, check=False).stderr

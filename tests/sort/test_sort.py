@@ -60,14 +60,14 @@ def test_an_excluded_junk_folder_is_not_created(maildir_user, cli, model, mail):
 
 def test_plan_apply_and_undo(user, sort, mail, model):
     user.add("INBOX", mail("spam", "unread"))
-    user.add("INBOX", mail("spam", "read"), [SEEN, FLAGGED])
+    user.add("INBOX", mail("spam", "other"))
     user.add("INBOX", mail("spam", "deleted"), ["\\Deleted"])
     user.add("INBOX", mail("Receipts", "receipt"))
     user.add("INBOX", mail("ham", "ham"))
     user.add("INBOX", STRANGE)
     user.add("Family", mail("spam", "elsewhere"))
     before, model_before = user.contents(), model.read_bytes()
-    plan = [("move", "read", "Junk"), ("move", "receipt", "Receipts"), ("move", "unread", "Junk")]
+    plan = [("move", "other", "Junk"), ("move", "receipt", "Receipts"), ("move", "unread", "Junk")]
 
     assert sort(user) == plan
     assert user.contents() == before and not journals()
@@ -79,7 +79,7 @@ def test_plan_apply_and_undo(user, sort, mail, model):
     assert len(sort(user, "--undo")) == 3
     assert user.contents() == before
     assert sort(user, "--undo") == []
-    assert sort(user, "--apply") == plan
+    assert sort(user, "--apply", "--rescan") == []
     assert model.read_bytes() == model_before
     for journal in journals():
         assert journal.stat().st_mode & 0o777 == 0o600
@@ -165,10 +165,11 @@ def test_a_lesson_reaches_mail_that_was_left(maildir_user, sort, mail, cli):
     assert sort(maildir_user, "--apply") == [("move", "missed", "Junk")]
 
 
+@pytest.mark.slow
 def test_killed_at_every_step(user, sort, mail, model):
     before = model.read_bytes()
     for step in range(99):
-        user.add("INBOX", mail("spam", f"spam {step}"), [SEEN])
+        user.add("INBOX", mail("spam", f"spam {step}"))
         user.add("INBOX", mail("Receipts", f"receipt {step}"))
         command = [sys.executable, "-c", DYING, str(step), "sort", user.name, "--apply"]
         result = subprocess.run(command, capture_output=True)
@@ -181,6 +182,7 @@ def test_killed_at_every_step(user, sort, mail, model):
     assert step > 10 and model.read_bytes() == before
 
 
+@pytest.mark.slow
 def test_killed_at_random_over_imap(imap_user, sort, start, mail, model):
     user, chance, before = imap_user(), random.Random(0), model.read_bytes()
     user.create("Junk", "Receipts")
@@ -255,13 +257,6 @@ def test_a_rerun_downloads_nothing(imap_user, sort, mail, until):
     until(lambda: downloads()[1:] == [("0", "0")])
 
 
-def test_a_server_without_move_is_refused(imap_user, cli, model, mail):
-    user = imap_user("imap_capability = IMAP4rev1 UIDPLUS\n")
-    user.add("INBOX", mail("spam", "stays"))
-    assert "lacks IMAP's MOVE" in cli("sort", user.name, "--apply", check=False).stderr
-    assert user.where("stays") == ["INBOX"]
-
-
 def test_folders_under_a_prefix(imap_user, sort, mail):
     user = imap_user("namespace inbox {\n prefix = INBOX.\n}\n")
     user.create("INBOX.receipts", "INBOX.Unsure")
@@ -286,21 +281,21 @@ def test_keywords_survive_a_move_in_dovecots_maildir(imap_user, cli, model, mail
     user.create("Receipts")
     user.add("Receipts", mail("Receipts"), ["other", "todo"])
     user.add("INBOX", receipt := mail("Receipts"), ["todo", "new", SEEN])
-    user.add("INBOX", spam := mail("spam"), ["new"])
+    user.add("INBOX", spam := mail("spam"), ["$new"])
     user.contents()
     cli("sort", user.server.maildir, "--apply")
     user.client = user.server.connect()
     assert (receipt, {"todo", "new", SEEN}) in user.contents()["Receipts"]
-    assert user.contents()["Junk"] == [(spam, {"new"})]
+    assert user.contents()["Junk"] == [(spam, {"$new"})]
 
 
 def test_mbsync_layout_and_a_name_that_is_taken(tmp_path, cli, model, mail):
-    files = {"Inbox/cur/1.host,U=7:2,S": mail("spam"), "Spam/cur/1.host:2,S": mail("spam")}
+    files = {"Inbox/cur/1.host,U=7:2,": mail("spam"), "Spam/cur/1.host:2,S": mail("spam")}
     for name, message in files.items():
         (tmp_path / "Mail" / name).parent.mkdir(parents=True)
         (tmp_path / "Mail" / name).write_bytes(message)
     cli("sort", tmp_path / "Mail", "--apply")
-    moved = list((tmp_path / "Mail/Spam/cur").glob("*1.host:2,S"))
+    moved = list((tmp_path / "Mail/Spam/cur").glob("*1.host:2,*"))
     assert sorted(file.read_bytes() for file in moved) == sorted(files.values())
 
 

@@ -1,5 +1,6 @@
 """``textdwv sort``: file a Maildir's or IMAP account's inbox."""
 
+import re
 import sys
 import time
 from collections import Counter
@@ -10,21 +11,39 @@ import typer
 
 from textdwv.cli import model_options as options
 from textdwv.cli import source_options as source
-from textdwv.cli.output import FormatOption, Formatter, chosen_format
+from textdwv.cli.groups import with_options
+from textdwv.cli.output import Format, FormatOption, Formatter, chosen_format
 from textdwv.cli.progress import progress
 from textdwv.cli.terminal import report
 from textdwv.errors import InputError, ModelError
+from textdwv.sources.options import ReadOptions
 
 if TYPE_CHECKING:
-    from textdwv.delivery.sort.sorting import Outcome, Sorter
+    from textdwv.delivery.sort.clerk import Clerk
+    from textdwv.delivery.sort.run import Run
 
 MAX_PAUSE_SECONDS = 300
 
+_SHOWN = ["action", "label", "confidence", "folder", "date", "sender", "subject"]
 
+
+def _reading(
+    junk_folder: source.JunkFolder = None,
+    rename: source.Rename = None,
+    exclude: source.Exclude = None,
+    password_command: source.PasswordCommand = None,
+    token_command: source.TokenCommand = None,
+    certificate: source.Certificate = None,
+) -> ReadOptions:
+    return source.read_options(**locals())
+
+
+@with_options(reading=_reading)
 def command(
     mailbox: Annotated[
         str, typer.Argument(metavar="MAILBOX", help="A Maildir, or imaps://user@host.")
     ],
+    *,
     apply: Annotated[bool, typer.Option("--apply", help="Carry out the plan.")] = False,
     undo: Annotated[
         bool, typer.Option("--undo", help="Reverse the last run that moved mail.")
@@ -35,20 +54,21 @@ def command(
     rescan: Annotated[
         bool, typer.Option("--rescan", help="Judge the whole inbox again, not only recent mail.")
     ] = False,
+    include_read: Annotated[
+        bool, typer.Option("--include-read", help="Also junk read, starred and answered mail.")
+    ] = False,
+    unsure_folder: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Move unsure mail to this folder.")
+    ] = None,
+    mark_unsure: Annotated[
+        str | None, typer.Option(metavar="KEYWORD", help="Give unsure mail a keyword, or a 'star'.")
+    ] = None,
     model: options.Model = None,
     threshold: options.Threshold = None,
-    junk_folder: source.JunkFolder = None,
-    rename: source.Rename = None,
-    exclude: source.Exclude = None,
-    password_command: Annotated[
-        str | None,
-        typer.Option(
-            metavar="COMMAND", help="Prints the password. Default: $TEXTDWV_IMAP_PASSWORD."
-        ),
-    ] = None,
+    reading: ReadOptions,
     format: FormatOption = None,
 ) -> None:
-    """Move spam to the junk folder, and other labels' mail to their folders.
+    """Move unread spam to the junk folder, and other labels' mail to their folders.
 
     Ham and unsure mail stay. Mail that you have moved is learned from, and never moved again.
     Without --apply, this only prints the plan.
@@ -60,69 +80,101 @@ def command(
       textdwv sort ~/Maildir --undo
       textdwv sort imaps://ann@mail.example.org --apply --watch
     """
-    from textdwv.delivery.sort.mailbox import open_mailbox
-    from textdwv.delivery.sort.sorting import Action, Sorter
+    from textdwv.cli.refitting import refit_if_due
+    from textdwv.delivery.sort import undoing
+    from textdwv.delivery.sort.clerk import Clerk, open_mailbox
+    from textdwv.delivery.sort.sorting import Policy, Sorter
     from textdwv.model.classifier import Classifier
-    from textdwv.model.storage.location import open_store
 
     if watch and (undo or not apply):
         raise InputError("--watch files mail as it arrives. Give it with --apply, without --undo.")
-    reading = source.read_options(junk_folder=junk_folder, rename=rename, exclude=exclude)
-    store = open_store(model)
-    classifier = Classifier(store)
-    if not undo:
-        classifier.judge(threshold=threshold)  # Any fault shows before a password is asked for.
-    sorter = Sorter(open_mailbox(mailbox, password_command), reading, apply or undo)
-    shown = ["action", "label", "folder", "sender", "subject"]
-    formatter = Formatter(chosen_format(format), Action._fields, shown)
-    header = [formatter.header()]
+    show = _Printer(format, apply or undo)
+    if undo:
+        clerk = Clerk(open_mailbox(mailbox, reading), writable=True)
+        with progress() as clerk.progress:
+            run = undoing.undo(clerk, reading)
+        return show(run) if run.actions or run.notes else report(["There is nothing to undo."])
+    policy = Policy(threshold, include_read, unsure_folder, _flag(mark_unsure))
+    classifier = Classifier.load(model, auto_refit=False)
+    classifier.judge(threshold=threshold)  # Any fault shows before a password is asked for.
+    clerk = Clerk(open_mailbox(mailbox, reading), apply, watch)
+    sorter = Sorter(clerk, classifier, reading, policy)
 
-    def run(first: bool = False) -> None:
-        with progress(wanted=first) as sorter.progress:
-            again = rescan and first
-            outcome = sorter.undo() if undo else sorter.sort(store, classifier, threshold, again)
-        if outcome.actions:
-            rows = formatter.rows(action._asdict() for action in outcome.actions)
-            sys.stdout.buffer.write(b"".join([*header, rows]))
-            sys.stdout.flush()
-            header.clear()
-        if undo and not outcome.actions:
-            report(["There is nothing to undo."])
-        elif first or outcome.actions or outcome.notes:
-            report([*outcome.notes, _summary(outcome, apply or undo)])
+    def sort(first: bool = False) -> None:
+        with progress(wanted=first) as clerk.progress:
+            run = sorter.sort(rescan and first)
+        show(run, always=first)
+        if apply and any(action.action == "learn" for action in run.actions):
+            refit_if_due(classifier)
 
-    run(first=True)
+    sort(first=True)
     if watch:
-        _watch(sorter, run)
+        _watch(clerk, sort)
 
 
-def _watch(sorter: "Sorter", run: Callable[[], None]) -> None:
-    from textdwv.sources.mail.imap import Unavailable
+def _flag(keyword: str | None) -> str | None:
+    from textdwv.delivery.sort.flags import FLAGGED, KEYWORDS
+
+    if keyword is None or keyword.lower() == "star":
+        return keyword and FLAGGED
+    if not re.fullmatch(r"\$?[\w.-]+", keyword, re.ASCII) or keyword.lower() in KEYWORDS:
+        raise InputError(f"'{keyword}' cannot mark unsure mail. Give one word, such as Unsure.")
+    return keyword
+
+
+def _watch(clerk: "Clerk", sort: Callable[[], None]) -> None:
+    from textdwv.sources.mail.address import Unavailable
 
     pause = 0
     while True:
         try:
-            time.sleep(pause)
-            (sorter.recover if pause else sorter.wait)()
-            run()
+            if pause:
+                time.sleep(pause)
+                clerk.reconnect()
+            else:
+                clerk.mailbox.wait(clerk.filing.watched)
+            sort()
             pause = 0
         except (Unavailable, ModelError, FileNotFoundError) as error:
             pause = min(2 * pause or 1, MAX_PAUSE_SECONDS)
             report([f"{error} Trying again in {pause} s."])
 
 
-def _summary(outcome: "Outcome", applied: bool) -> str:
-    def listed(counts: Counter[str], joint: str) -> str:
+class _Printer:
+    """Prints runs as one table. A watch does not repeat the notes of the run before."""
+
+    def __init__(self, format: Format | None, applied: bool) -> None:
+        from textdwv.delivery.sort.run import Action
+
+        self._formatter = Formatter(chosen_format(format), Action._fields, _SHOWN)
+        self._header, self._applied = self._formatter.header(), applied
+        self._last_notes: list[str] = []
+
+    def __call__(self, run: "Run", always: bool = True) -> None:
+        if run.actions:
+            rows = self._formatter.rows(action._asdict() for action in run.actions)
+            sys.stdout.buffer.write(self._header + rows)
+            sys.stdout.flush()
+            self._header = b""
+        notes = [note for note in run.notes if note not in self._last_notes]
+        self._last_notes = run.notes
+        if always or run.actions or notes:
+            report([*notes, _summary(run, self._applied)])
+
+
+def _summary(run: "Run", applied: bool) -> str:
+    def listed(counts: Counter[str], joint: str = "") -> str:
         return ", ".join(f"{count:,} {joint}{name}" for name, count in counts.most_common())
 
-    moves = Counter(a.folder for a in outcome.actions if a.action == "move")
-    lessons = Counter(a.label or "" for a in outcome.actions if a.action == "learn")
-    move, learn, leave = (
-        ("Moved", "learned", "left") if applied else ("Would move", "learn", "leave")
-    )
+    def labels(kind: str) -> Counter[str]:
+        return Counter(action.label or "" for action in run.actions if action.action == kind)
+
+    moves = Counter(action.folder for action in run.actions if action.action == "move")
     parts = [
-        f"{move} {listed(moves, 'to ') or 'nothing'}",
-        *[f"{learn} {listed(lessons, 'as ')}"] * bool(lessons),
-        *[f"{leave} {listed(outcome.left, '')}"] * bool(outcome.left),
+        ("Moved", "Would move", listed(moves, "to ") or "nothing"),
+        ("marked", "mark", listed(labels("mark"))),
+        ("learned", "learn", listed(labels("learn"), "as ")),
+        ("left", "leave", listed(run.left)),
     ]
-    return "; ".join(parts) + ("." if applied else ". Add --apply to do it.")
+    summary = "; ".join(f"{did if applied else would} {what}" for did, would, what in parts if what)
+    return summary + ("." if applied else ". Add --apply to do it.")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from textdwv.errors import InputError
-from textdwv.labels import HAM, SPAM
+from textdwv.labels import HAM, SPAM, UNSURE
 from textdwv.sources.batch import Found
 from textdwv.sources.labelling import Labeller
 from textdwv.sources.mail.folders import Role, is_named, label_of, name_key, role_of
@@ -19,10 +19,18 @@ NEW_JUNK_FOLDER = "Junk"
 class Filing:
     inbox: str
     labels: dict[str, str]  # By folder. Trash, sent mail and the like are not among them.
-    targets: dict[str, str]  # By label. Only the folder for spam may not exist yet.
+    targets: dict[str, str]  # By verdict. Only those for spam and unsure may not exist yet.
+    sent: list[str]
 
     @classmethod
-    def of(cls, name: str, folders: list[Folder], known: Iterable[str], given: ReadOptions) -> Self:
+    def of(
+        cls,
+        name: str,
+        folders: list[Folder],
+        known: Iterable[str],
+        given: ReadOptions,
+        unsure_folder: str | None = None,
+    ) -> Self:
         """Label the folders as ``train --folder-labels`` does, but only with ``known`` labels."""
         options = replace(given, folder_labels=True)
         labeller = Labeller(options)
@@ -36,34 +44,49 @@ class Filing:
         spellings = {name_key(label): label for label in (*known, HAM, SPAM)}
         labels = {inbox: HAM}
         targets: dict[str, str] = {}
-
-        def own_label(folder: str) -> str:
-            return name_key(label_of(folder, Role.OWN, options) or "")
-
         # Of several folders for one label, one that the server marks comes first, then a parent.
         for folder in sorted(folders, key=lambda f: ("\\junk" not in f.flags, f.name.count("/"))):
-            if folder.name != inbox and (label := _label(labeller, folder)):
-                if label == HAM and roles[folder.name] is Role.ARCHIVE:
-                    label = own_label(folder.name)  # As after "train Archive=PATH".
+            role = roles[folder.name]
+            if folder.name == inbox or role is Role.ALL_MAIL:  # All mail is there, moved or not.
+                continue
+            if unsure_folder and UNSURE not in targets and is_named(folder.name, unsure_folder):
+                labels[folder.name], targets[UNSURE] = UNSURE, folder.name
+            elif label := _label(labeller, folder):
+                if label == HAM and role is Role.ARCHIVE:  # As after "train Archive=PATH".
+                    label = label_of(folder.name, Role.OWN, options) or HAM
                 labels[folder.name] = label = spellings.get(name_key(label), HAM)
                 if label != HAM and (label != SPAM or _may_take_spam(folder.name, options)):
                     targets.setdefault(label, folder.name)
+        if unsure_folder:
+            unsure = targets.setdefault(UNSURE, unsure_folder)
+            if (roles.get(unsure) or labeller.role(unsure)) is not Role.OWN:
+                raise InputError(f"{unsure} has another purpose. Give another --unsure-folder.")
         junk = targets.setdefault(SPAM, options.junk_folder or NEW_JUNK_FOLDER)
         if (labels.get(junk) if junk in roles else _label(labeller, Folder("", junk, []))) != SPAM:
             raise InputError(f"{junk} is excluded or renamed. Give another --junk-folder.")
-        return cls(inbox, labels, targets)
+        sent = [
+            folder
+            for folder, role in roles.items()
+            if role is Role.SENT and not any(is_named(folder, name) for name in options.exclude)
+        ]
+        return cls(inbox, labels, targets, sent)
 
     @property
     def junk(self) -> set[str]:
         return {folder for folder, label in self.labels.items() if label == SPAM}
 
+    @property
+    def watched(self) -> list[str]:
+        """The inbox, and then the folders to and from which a move teaches most."""
+        return [self.inbox, *(folder for folder in self.targets.values() if folder in self.labels)]
+
     def lesson(self, source: str, target: str) -> str | None:
         """Return the label that a user gives a message by moving it, if any."""
         old, new = self.labels.get(source), self.labels.get(target)
-        if old is None or old == new:  # A folder that is gone was renamed, with all in it.
+        if old is None or new in (old, UNSURE):  # A folder that is gone was renamed, with its mail.
             return None
         # Putting a receipt in the archive does not say that it is no receipt.
-        return new if new != HAM or old == SPAM or target == self.inbox else None
+        return new if new != HAM or old in (SPAM, UNSURE) or target == self.inbox else None
 
 
 def _label(labeller: Labeller, folder: Folder) -> str | None:

@@ -1,27 +1,26 @@
 """What ``sort`` remembers of a mailbox: where each message is, and who put it there."""
 
-import fcntl
 import json
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, fields
-from hashlib import sha256
 from operator import attrgetter
 from typing import Any
 
-from platformdirs import user_data_dir
+from filelock import FileLock, Timeout
 
 from textdwv.errors import InputError
+from textdwv.sources.mail import filed
 
 _SCHEMA = "CREATE TABLE IF NOT EXISTS rows (number INTEGER PRIMARY KEY, json TEXT NOT NULL)"
 _FACTS = 0  # The number of the row that holds them.
 
 
 @dataclass(eq=False, slots=True)
-class Entry:
-    """One message. The journal holds none of its text."""
+class Trace:
+    """One message, without its text. A row lists the fields in order, so add new ones last."""
 
     folder: str
     key: str | None  # None from our move until it is seen in its new folder.
@@ -33,76 +32,139 @@ class Entry:
     bound_for: str | None = None  # Our move has begun, and may or may not have happened.
     run: int | None = None  # The run that filed it, or is about to.
     missing_since: int | None = None
+    verdict: str | None = None  # On which it was filed, while the user has not confirmed that.
+    header: str | None = None  # Its ``filed.header_hash``, from then on.
+    filed_at: int | None = None
+    marked: bool = False  # It has been seen read, starred or the like.
+    flagged: bool = False  # We have flagged it as unsure, which is done once.
+    keyword: str | None = None  # What its junk keywords said when last heeded.
+    spare: bool = False  # The original of a move by copying, still to be removed.
+    handle: str | None = None  # Its name in a review,
+    undecided: list[Any] | None = None  # and what the last decision there replaced.
 
-    def land(self, folder: str) -> None:
+    def land(self, folder: str, key: str | None = None) -> None:
         """Record that our move has happened."""
-        self.folder, self.key, self.bound_for, self.judged = folder, None, None, False
+        self.folder, self.key, self.bound_for, self.judged = folder, key, None, False
+
+    def land_as_copy(self, folder: str, key: str) -> "Trace":
+        """Record that our copy has arrived, and return a trace of the original."""
+        spare = Trace(self.folder, self.key, self.fingerprint, self.arrived, settled=True)
+        spare.keyword, spare.spare = self.keyword, True
+        self.land(folder, key)
+        return spare
+
+    def settle(self, moved_from: str | None = None) -> None:
+        """Record that the user has had their say."""
+        self.settled, self.moved_from, self.run, self.verdict = True, moved_from, None, None
 
 
-_values = attrgetter(*(field.name for field in fields(Entry)))
+_values = attrgetter(*(field.name for field in fields(Trace)))
 
 
 class Journal:
-    """Changes to ``entries`` and ``facts`` reach the disk together, at `save`.
+    """Changes to ``traces`` and ``facts`` reach the disk together, at `save`.
 
-    Only a ``writable`` journal is ever saved, and only one process can have it so.
+    Only a ``writable`` journal is ever saved, and only by the process whose `turn` it is.
     """
 
     def __init__(self, mailbox: str, writable: bool) -> None:
-        directory = os.path.join(user_data_dir("textdwv"), "sort")
-        self.path = os.path.join(directory, sha256(os.fsencode(mailbox)).hexdigest()[:16])
-        self.writable = writable
-        if writable:
-            os.makedirs(os.path.dirname(directory), mode=0o700, exist_ok=True)
-            os.makedirs(directory, mode=0o700, exist_ok=True)
-            self._lock = os.open(f"{self.path}.lock", os.O_CREAT | os.O_WRONLY, 0o600)
-            try:
-                fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise InputError(
-                    f"Another sort is at work on {mailbox}. Wait for it, or stop it."
-                ) from None
-            os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
-        self.load()
-
-    def load(self) -> None:
-        """Go back to what was last saved."""
+        self._mailbox, self.path, self.writable = mailbox, filed.journal_path(mailbox), writable
         self.facts: dict[str, Any] = {}
-        self._saved: dict[Entry, tuple[int, object]] = {}  # Each one's row and values.
-        if os.path.exists(self.path):
-            with self._transaction() as db:
-                for number, text in db.execute("SELECT number, json FROM rows ORDER BY number"):
-                    if number == _FACTS:
-                        self.facts = json.loads(text)
-                    else:
-                        entry = Entry(*json.loads(text))
-                        self._saved[entry] = number, _values(entry)
-        self.entries = list(self._saved)
+        self.traces: list[Trace] = []
+        self._saved: dict[Trace, tuple[int, object]] = {}  # Each one's row and values.
+        self._saved_facts = ""
+        self._version: int | None = None  # Of the file, as last read or written.
+
+    def claim(self) -> None:
+        """Become the one process that sorts this mailbox. Others may still take turns."""
+        self._claim = self._lock("lock")
+        try:
+            self._claim.acquire(timeout=0)
+        except Timeout:
+            raise InputError(
+                f"Another sort is at work on {self._mailbox}. Wait for it, or stop it."
+            ) from None
+
+    @contextmanager
+    def turn(self) -> Iterator[bool]:
+        """Wait until no one else is moving mail. Yield whether the journal had to be read anew."""
+        with self._lock("turn") if self.writable else nullcontext():
+            try:
+                yield self.refresh()
+            except BaseException:
+                self._version = None  # What was not saved must not linger.
+                raise
+
+    def refresh(self) -> bool:
+        """Read what was last saved, unless that is what we have. Say whether it was read."""
+        if not os.path.exists(self.path):
+            self.facts, self.traces, self._saved, self._saved_facts = {}, [], {}, ""
+            self._version = None
+            return True
+        with self._transaction() as db:
+            (version,) = db.execute("PRAGMA user_version").fetchone()
+            if version == self._version:
+                return False
+            rows = dict(db.execute("SELECT number, json FROM rows ORDER BY number"))
+            self._saved_facts = rows.pop(_FACTS, "{}")
+            self.facts = json.loads(self._saved_facts)
+            self.traces = [Trace(*json.loads(text)) for text in rows.values()]
+        self._saved = dict(
+            zip(self.traces, zip(rows, map(_values, self.traces), strict=True), strict=True)
+        )
+        self._version = version
+        return True
 
     def save(self) -> None:
         if not self.writable:
             return
-        saved: dict[Entry, tuple[int, object]] = {}
+        os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
+        saved: dict[Trace, tuple[int, object]] = {}
         with self._transaction() as db:
-            db.execute("REPLACE INTO rows VALUES (?, ?)", (_FACTS, json.dumps(self.facts)))
-            for entry in self.entries:
-                number, old = self._saved.get(entry, (None, None))
-                if (values := _values(entry)) != old:
-                    row = number, json.dumps(values)
-                    number = db.execute("REPLACE INTO rows VALUES (?, ?)", row).lastrowid
-                saved[entry] = number or 0, values
-            gone = [number for entry, (number, _) in self._saved.items() if entry not in saved]
-            db.executemany("DELETE FROM rows WHERE number = ?", zip(gone))
-        self._saved = saved
+            before = db.total_changes
+            if (facts := json.dumps(self.facts)) != self._saved_facts:
+                db.execute("REPLACE INTO rows VALUES (?, ?)", (_FACTS, facts))
+            for trace in self.traces:
+                number, old = self._saved.get(trace, (None, None))
+                if (values := _values(trace)) != old:
+                    number = _write(db, number, trace)
+                saved[trace] = number or 0, values
+            gone = [(number,) for trace, (number, _) in self._saved.items() if trace not in saved]
+            for table in ("rows", "filed"):
+                db.executemany(f"DELETE FROM {table} WHERE number = ?", gone)
+            if db.total_changes > before:
+                self._version = int.from_bytes(os.urandom(4), signed=True)
+                db.execute(f"PRAGMA user_version = {self._version}")
+        self._saved, self._saved_facts = saved, facts
+
+    def present(self, folder: str | None = None) -> list[Trace]:
+        return [t for t in self.traces if not t.missing_since and folder in (None, t.folder)]
+
+    def _lock(self, suffix: str) -> FileLock:
+        directory = os.path.dirname(self.path)
+        os.makedirs(os.path.dirname(directory), mode=0o700, exist_ok=True)
+        os.makedirs(directory, mode=0o700, exist_ok=True)
+        return FileLock(f"{self.path}.{suffix}", mode=0o600)
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
         try:
             with closing(sqlite3.connect(self.path, timeout=60)) as db, db:
+                db.execute("BEGIN IMMEDIATE" if self.writable else "BEGIN")
                 db.execute(_SCHEMA)
+                if self.writable:
+                    db.execute(filed.SCHEMA)
                 yield db
         except (sqlite3.Error, ValueError, TypeError) as error:
-            raise InputError(
-                f"Cannot use sort's journal {self.path}: {error}. "
-                "Check the disk space, or remove the file if it is damaged."
-            ) from error
+            raise filed.unusable(self.path, error) from error
+
+
+def _write(db: sqlite3.Connection, number: int | None, trace: Trace) -> int | None:
+    row = number, json.dumps(_values(trace))
+    number = db.execute("REPLACE INTO rows VALUES (?, ?)", row).lastrowid
+    if trace.verdict:
+        filing = number, trace.header, trace.bound_for or trace.folder, trace.verdict
+        db.execute("REPLACE INTO filed VALUES (?, ?, ?, ?)", filing)
+    else:
+        db.execute("DELETE FROM filed WHERE number = ?", [number])
+    return number

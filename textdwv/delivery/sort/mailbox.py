@@ -1,18 +1,19 @@
 """What ``sort`` needs of a Maildir or an IMAP account."""
 
-import re
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from typing import NamedTuple, Protocol
 
-from textdwv.sources.mail.address import Address, is_address
+from textdwv.fields import Named
 from textdwv.sources.raw import Raw
 from textdwv.sources.tree import Folder
 from textdwv.text.headers import author_fields, message_id, split_message, with_line_feeds
 
 PASS_SECONDS = 300  # A watch looks at every folder at least this often.
 
-_RECEIVED = re.compile(rb"(?im)^received:.*+(?:\n[ \t].*+)*+")
+_RECEIVED = Named("received")
+
+Listing = dict[str, str]  # By key, the label that a message's junk keywords give it, or "".
 
 
 class Sighting(NamedTuple):
@@ -25,40 +26,54 @@ class Mailbox(Protocol):
     """A key names one message within its folder. Keys that are no longer there are passed over."""
 
     name: str
+    can_move: bool  # Otherwise mail is copied, and the original removed.
+    refusals: list[str]  # A sentence for each message that could not be read.
 
     def folders(self) -> list[Folder]: ...
 
-    def keys(self, folder: str) -> list[str]:
+    def listing(self, folder: str) -> Listing:
         """List the messages that are not marked as deleted, oldest first."""
 
     def identify(self, folder: str, keys: Sequence[str]) -> Iterator[Sighting]: ...
 
     def read(self, folder: str, keys: Sequence[str]) -> Iterator[tuple[str, Raw]]: ...
 
+    def headers(self, folder: str, keys: Sequence[str]) -> Iterator[tuple[str, Raw]]:
+        """Read at least the fields that say who wrote to whom."""
+
+    def flags(self, folder: str, keys: Sequence[str]) -> dict[str, set[str]]:
+        """Return the flags and keywords as they are now."""
+
+    def add_flag(self, folder: str, keys: Sequence[str], flag: str) -> None: ...
+
+    def check_target(self, folder: str, inbox: str) -> None:
+        """Refuse a folder, which may be yet to create, if mail moved there could be lost."""
+
     def create(self, folder: str) -> None: ...
 
-    def move(self, folder: str, keys: Sequence[str], target: str) -> Iterator[str]:
-        """Move each message in one step, with its flags, and yield the keys of those moved."""
+    def move(self, folder: str, keys: Sequence[str], target: str) -> dict[str, str | None]:
+        """Move each message in one step, with its flags. Return its new key, if that is known."""
 
-    def wait(self, inbox: str) -> None:
-        """Return when something may have changed since the folders were last listed."""
+    def copy(self, folder: str, keys: Sequence[str], target: str) -> list[str]:
+        """Copy messages with their flags, and return the keys of those copied."""
+
+    def remove(self, folder: str, keys: Sequence[str]) -> list[str]:
+        """Remove the originals of copies, and return the keys of those that are gone."""
+
+    def arrivals(self, folder: str) -> int:
+        """Return a number that grows by one with each message that enters, however briefly."""
+
+    def wait(self, folders: Sequence[str]) -> None:
+        """Return when something may have changed since the last listing. The inbox is first."""
 
     def reconnect(self) -> None: ...
 
-
-def open_mailbox(name: str, password_command: str | None = None) -> Mailbox:
-    if is_address(name):
-        from textdwv.delivery.sort.imap import ImapMailbox
-
-        return ImapMailbox(Address.parse(name), password_command)
-    from textdwv.delivery.sort.maildir import Maildir
-
-    return Maildir(name)
+    def close(self) -> None: ...
 
 
 def fingerprint(message: bytes, size: int = 0) -> str:
     """Hash what a move keeps. The route tells a second delivery of a message from the first."""
     headers, body = split_message(with_line_feeds(message))
     content = message_id(author_fields(headers), body).encode()
-    route = b" ".join(b" ".join(_RECEIVED.findall(headers)).split())
+    route = b" ".join(b" ".join(map(b":".join, _RECEIVED.all(headers))).split())
     return sha256(b"%b %d %b" % (content, size, route)).hexdigest()[:32]

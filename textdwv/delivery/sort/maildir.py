@@ -2,24 +2,30 @@
 
 import os
 import re
+import shutil
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import cast
 
-from textdwv.delivery.sort.keywords import translated
-from textdwv.delivery.sort.mailbox import PASS_SECONDS, Sighting, fingerprint
+from textdwv.delivery.sort import dovecot, synchronised
+from textdwv.delivery.sort.flags import KEYWORDS, keyword_label
+from textdwv.delivery.sort.mailbox import PASS_SECONDS, Listing, Sighting, fingerprint
+from textdwv.delivery.sort.traffic import Traffic
 from textdwv.errors import InputError
-from textdwv.sources.batch import Batch
-from textdwv.sources.contents import message_file
-from textdwv.sources.mail.state import State
+from textdwv.sources.contents import read_message_file
 from textdwv.sources.raw import Raw
 from textdwv.sources.tree import INBOX, Folder, is_maildir, maildir_files, walk
 
 POLL_SECONDS = 1
 
+_FLAGS = {"D": "\\draft", "F": "\\flagged", "P": "$forwarded", "R": "\\answered", "S": "\\seen"}
+_INFO = re.compile(r":.*|[;!]2,[A-Za-z]*$")  # Some write ";" or "!", as Windows has no colon.
+
 
 class Maildir:
+    can_move = True
+
     def __init__(self, path: str) -> None:
         self.name = os.path.realpath(os.path.expanduser(path))
         parent, name = os.path.split(self.name)
@@ -27,61 +33,149 @@ class Maildir:
             raise InputError(f"There is no Maildir at '{path}'. Give one, or imaps://user@host.")
         if name.startswith(".") and is_maildir(parent):
             raise InputError(f"sort takes a whole Maildir, not one of its folders. Give {parent}")
+        self.refusals: list[str] = []
         self._paths: dict[str, str] = {}
         self._files: dict[str, dict[str, str]] = {}  # By folder and key, as last listed.
-        self._stamps: dict[str, list[int]] = {}
+        self._times: dict[str, list[int]] = {}
+        self._traffic = Traffic(lambda name: _split(name)[0])
 
     def folders(self) -> list[Folder]:
         folders = [f._replace(name=f.name or INBOX) for f in walk(self.name) if f.is_maildir]
         self._paths = {folder.name: folder.path for folder in reversed(folders)}
         return [folder for folder in folders if self._paths[folder.name] == folder.path]
 
-    def keys(self, folder: str) -> list[str]:
-        path = self._paths[folder]
-        self._stamps[path] = _stamp(path)
-        files = [file.path for file in maildir_files(path) if not file.state.deleted]
-        self._files[folder] = {_key(file): file for file in files}
-        return list(self._files[folder])
+    def listing(self, folder: str) -> Listing:
+        self._times[self._paths[folder]] = _times(self._paths[folder])
+        files, meanings = self._list(folder), self._meanings(folder)
+        if not KEYWORDS.keys() & meanings.values():
+            return dict.fromkeys(files, "")
+        return {key: keyword_label(_flags(path, meanings)) for key, path in files.items()}
 
     def identify(self, folder: str, keys: Sequence[str]) -> Iterator[Sighting]:
         for key, raw in self.read(folder, keys):
             with suppress(FileNotFoundError):
-                arrived = int(os.path.getmtime(self._files[folder][key]))
+                arrived = int(os.path.getmtime(raw.source))
                 yield Sighting(key, fingerprint(cast(bytes, raw.data)), arrived)
 
     def read(self, folder: str, keys: Sequence[str]) -> Iterator[tuple[str, Raw]]:
-        for key in keys:
-            found = message_file(self._files[folder][key], State())
-            (raw,) = Batch([(found.content, "", 0, None, None, found.error)]).read()
-            if raw.data or not raw.error:  # Else it has gone or cannot be opened, for now.
+        for key, path in self._current(folder, keys).items():
+            raw = read_message_file(path)
+            if raw.data or not raw.error:
                 yield key, raw
+            elif os.path.exists(path):
+                self.refusals.append(raw.error)
+
+    headers = read
+
+    def flags(self, folder: str, keys: Sequence[str]) -> dict[str, set[str]]:
+        files, meanings = self._current(folder, keys), self._meanings(folder)
+        return {key: _flags(path, meanings) for key, path in files.items()}
+
+    def add_flag(self, folder: str, keys: Sequence[str], flag: str) -> None:
+        place = self._paths[folder]
+        letters = {name: letter for letter, name in _FLAGS.items()}
+        for key, path in self._current(folder, keys).items():
+            letter = letters.get(flag.lower()) or dovecot.letter(flag, place)
+            info = _split(path)[1] or ":2,"
+            name = key + info[:3] + "".join(sorted({*info[3:], letter}))
+            with suppress(FileNotFoundError):  # A client was quicker.
+                os.rename(path, os.path.join(place, "cur", name))
+
+    def check_target(self, folder: str, inbox: str) -> None:
+        if folder not in self._paths:
+            unsafe = any(map(synchronised.is_synchronised, self._paths.values()))
+        else:
+            unsafe = synchronised.is_passed_over(self._paths[folder], self._paths[inbox])
+        if unsafe:
+            raise InputError(
+                f"{self.name} is synchronised, but {folder} is not, so mail moved there would "
+                f"vanish from the server. Create {folder} on the server and synchronise it, "
+                "or name another folder with --junk-folder."
+            )
 
     def create(self, folder: str) -> None:
         from imapclient.imap_utf7 import encode
 
         parts = re.findall("[^/.]+", encode(folder).decode())
         if not parts:
-            raise InputError(f"'{folder}' cannot name a folder. Give another --junk-folder.")
-        name = ".".join(["", *parts]) if is_maildir(self.name) else os.path.join(*parts)
-        self._complete(os.path.join(self.name, name))
+            raise InputError(f"'{folder}' cannot name a folder. Give another name.")
+        if is_maildir(self.name):
+            dovecot.subscribe(self.name, parts, ".")  # First, as it is not repeated after a crash.
+            self._complete(os.path.join(self.name, ".".join(["", *parts])))
+        else:
+            if os.path.exists(os.path.join(self.name, dovecot.SUBSCRIPTIONS)):
+                dovecot.subscribe(self.name, parts, "/")
+            self._complete(os.path.join(self.name, *parts))
 
-    def move(self, folder: str, keys: Sequence[str], target: str) -> Iterator[str]:
+    def move(self, folder: str, keys: Sequence[str], target: str) -> dict[str, str | None]:
+        return {**self._transfer(os.rename, folder, keys, target)}
+
+    def copy(self, folder: str, keys: Sequence[str], target: str) -> list[str]:
+        def duplicate(source: str, destination: str) -> None:
+            draft = os.path.join(self._paths[target], "tmp", os.path.basename(destination))
+            self._own(shutil.copy2(source, draft))
+            os.rename(draft, destination)
+
+        return list(self._transfer(duplicate, folder, keys, target))
+
+    def remove(self, folder: str, keys: Sequence[str]) -> list[str]:
+        return []  # A rename leaves no original, so a second copy is a client's doing.
+
+    def arrivals(self, folder: str) -> int:
+        return self._traffic.count(_directories(self._paths[folder]))
+
+    def wait(self, folders: Sequence[str]) -> None:
+        for _ in range(PASS_SECONDS // POLL_SECONDS):
+            time.sleep(POLL_SECONDS)
+            if any(_times(path) != times for path, times in self._times.items()):
+                break
+        self._times.clear()
+
+    def reconnect(self) -> None:
+        """There is no connection to lose."""
+
+    def close(self) -> None:
+        self._traffic.close()
+
+    def _list(self, folder: str) -> dict[str, str]:
+        paths = [file.path for file in maildir_files(self._paths[folder]) if not file.state.deleted]
+        self._files[folder] = {_split(path)[0]: path for path in paths}
+        return self._files[folder]
+
+    def _current(self, folder: str, keys: Sequence[str]) -> dict[str, str]:
+        """Return the paths. A change of flags renames a file."""
+        files = self._files.get(folder, {})
+        if not all(os.path.exists(files.get(key, "")) for key in keys):
+            files = self._list(folder)
+        return {key: files[key] for key in keys if key in files}
+
+    def _meanings(self, folder: str) -> dict[str, str]:
+        keywords = dovecot.keywords(self._paths[folder])
+        return _FLAGS | {letter: keyword.lower() for letter, keyword in keywords.items()}
+
+    def _transfer(
+        self, carry: Callable[[str, str], None], folder: str, keys: Sequence[str], target: str
+    ) -> dict[str, str]:
         source, destination = self._paths[folder], self._paths[target]
         self._complete(destination)
-        taken = {_key(file.path) for file in maildir_files(destination)}
-        current = {_key(file.path): file.path for file in maildir_files(source)}
-        moved = []
-        for key in filter(current.__contains__, keys):
-            directory, name = os.path.split(current[key])
-            # mbsync and OfflineIMAP keep a UID in the name, which is void in another folder.
-            unique = re.sub(r",(?:U=\d+|FMD5=\w+)", "", key)
-            while unique in taken:
-                unique = f"{time.time_ns()}.{unique}"
-            taken.add(unique)
-            name = unique + translated(name.removeprefix(key), source, destination)
+        taken = {_split(name)[0] for part in _directories(destination) for name in os.listdir(part)}
+        keywords, new_keys = dovecot.keywords(source), {}
+        for key, path in self._current(folder, keys).items():
+            new_key = synchronised.UID.sub("", key)  # It is void in another folder.
+            while new_key in taken:
+                new_key = f"{time.time_ns()}.{new_key}"
+            taken.add(new_key)
+            info = _split(path)[1]
+            letters = (
+                dovecot.letter(keywords[flag], destination) if flag in keywords else flag
+                for flag in info[3:]
+            )
+            name = new_key + info[:3] + "".join(sorted(letters))
+            new_path = os.path.join(destination, os.path.basename(os.path.dirname(path)), name)
             with suppress(FileNotFoundError):  # A client was quicker.
-                os.rename(current[key], f"{destination}/{os.path.basename(directory)}/{name}")
-                moved.append(key)
+                carry(path, new_path)
+                self._files.setdefault(target, {})[new_key] = new_path
+                new_keys[key] = new_key
         # A rename lost in a power cut, but recorded, would look like the user's correction.
         for directory in (*_directories(destination), *_directories(source)):
             descriptor = os.open(directory, os.O_RDONLY)
@@ -89,35 +183,35 @@ class Maildir:
                 os.fsync(descriptor)
             finally:
                 os.close(descriptor)
-        return iter(moved)
-
-    def wait(self, inbox: str) -> None:
-        for _ in range(PASS_SECONDS // POLL_SECONDS):
-            time.sleep(POLL_SECONDS)
-            if any(_stamp(path) != stamp for path, stamp in self._stamps.items()):
-                break
-        self._stamps.clear()
-
-    def reconnect(self) -> None:
-        """There is no connection to lose."""
+        return new_keys
 
     def _complete(self, path: str) -> None:
         """Make what a folder lacks, with the mode and owner of the Maildir."""
-        model = os.stat(self.name)
         for directory in (path, *(os.path.join(path, part) for part in ("tmp", "new", "cur"))):
             if not os.path.isdir(directory):
-                os.makedirs(directory, model.st_mode & 0o7777, exist_ok=True)
-                if os.geteuid() == 0:
-                    os.chown(directory, model.st_uid, model.st_gid, follow_symlinks=False)
+                os.makedirs(directory, os.stat(self.name).st_mode & 0o7777, exist_ok=True)
+                self._own(directory)
+
+    def _own(self, path: str) -> None:
+        if os.geteuid() == 0:
+            owner = os.stat(self.name)
+            os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
 
 
-def _key(path: str) -> str:
-    return os.path.basename(path).partition(":")[0]
+def _split(path: str) -> tuple[str, str]:
+    """Return a file's key, and the rest of its name, such as ":2,Sa"."""
+    name = os.path.basename(path)
+    info = _INFO.search(name)
+    return (name[: info.start()], info[0]) if info else (name, "")
+
+
+def _flags(path: str, meanings: dict[str, str]) -> set[str]:
+    return {meanings[letter] for letter in _split(path)[1][3:] if letter in meanings}
 
 
 def _directories(path: str) -> list[str]:
     return list(filter(os.path.isdir, (os.path.join(path, "new"), os.path.join(path, "cur"))))
 
 
-def _stamp(path: str) -> list[int]:
+def _times(path: str) -> list[int]:
     return [os.stat(directory).st_mtime_ns for directory in _directories(path)]

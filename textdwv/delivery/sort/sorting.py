@@ -1,224 +1,157 @@
-"""Sort a mailbox: learn from the user's moves, file the inbox, or undo the last filing."""
+"""Sort a mailbox: learn from what the user has done, then file the inbox."""
 
 import time
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import cast
 
-from textdwv.delivery.sort.filing import Filing
-from textdwv.delivery.sort.journal import Entry, Journal
-from textdwv.delivery.sort.mailbox import Mailbox
-from textdwv.delivery.sort.tracking import follow
-from textdwv.errors import InputError
-from textdwv.labels import SPAM
+from textdwv.delivery.sort import learning
+from textdwv.delivery.sort.clerk import Clerk, by_folder
+from textdwv.delivery.sort.flags import FLAGGED, is_marked, says_not_junk
+from textdwv.delivery.sort.journal import Trace
+from textdwv.delivery.sort.run import Action, Run, is_stub, read
+from textdwv.labels import HAM, SPAM, UNSURE
 from textdwv.model.classifier import Classifier
-from textdwv.model.storage.store import Store
-from textdwv.model.teaching import lessons as teaching
-from textdwv.sources.batch import SHARD_BYTES, SHARD_DOCUMENTS
+from textdwv.sources.mail.filed import header_hash
 from textdwv.sources.options import ReadOptions
-from textdwv.text.document import Document
-from textdwv.text.parse import parse
 
 RECENT = 200  # Inbox messages that are judged again when the model has changed.
+PLACEHOLDERS = "mbsync placeholders"
+MARKED_SPAM = "spam that you have read or marked"
 
 
-class Action(NamedTuple):
-    action: str  # "move" or "learn"
-    id: str
-    sender: str
-    subject: str
-    label: str | None
-    confidence: float | None
-    source: str
-    folder: str
+@dataclass(frozen=True)
+class Policy:
+    threshold: float | None = None
+    include_read: bool = False  # Mail that is read or marked may go to the junk folder too.
+    unsure_folder: str | None = None
+    unsure_flag: str | None = None
 
-
-@dataclass
-class Outcome:
-    """What one run did or, without ``apply``, would do."""
-
-    actions: list[Action] = field(default_factory=list)
-    left: Counter[str] = field(default_factory=Counter)  # Judged and not moved, by verdict.
-    notes: list[str] = field(default_factory=list)
+    @property
+    def own_keywords(self) -> set[str]:
+        """What is no mark of the user's. A star may always be theirs."""
+        return {(self.unsure_flag or "").lower()} - {FLAGGED}
 
 
 class Sorter:
-    """The journal hears of every move before and after it, so a run may be killed at any point."""
-
-    def __init__(self, mailbox: Mailbox, options: ReadOptions, apply: bool) -> None:
-        self.mailbox, self._options, self._apply = mailbox, options, apply
-        self.progress: Callable[[str, int], None] = lambda stage, count: None
-        self._journal = Journal(mailbox.name, writable=apply)
-
-    def sort(
-        self, store: Store, classifier: Classifier, threshold: float | None, rescan: bool = False
-    ) -> Outcome:
-        outcome = Outcome()
-        self._look(classifier.labels)
-        if not store.database.read_only:
-            self._learn(store, outcome)
-        self._reconsider(store, threshold, rescan)
-        judge, facts = classifier.judge(threshold=threshold), self._journal.facts
-        moves: dict[Entry, Action] = {}
-        inbox = self._filing.inbox
-        waiting = [e for e in self._present(inbox) if not e.judged and not e.settled]
-        for entries, documents in self._read(inbox, waiting):
-            for entry, document, result in zip(entries, documents, judge(documents), strict=True):
-                if target := self._filing.targets.get(result.verdict):
-                    move = _action("move", document, result.verdict, inbox, target)
-                    moves[entry] = move._replace(confidence=result.confidence)
-                else:
-                    entry.judged = True
-                    outcome.left[result.verdict] += 1
-        self._provide_junk_folder(moves, classifier.labels, outcome)
-        if moves and not facts.get("unfinished"):  # A killed run and its rerun are undone as one.
-            run = facts.get("run", 0) + 1
-            facts.update(run=run, junk_folder=self._options.junk_folder, unfinished=True)
-        for entry in moves:
-            entry.run = facts["run"]
-        outcome.actions += self._move(moves)
-        return outcome
-
-    def undo(self) -> Outcome:
-        """Return the last run's mail to the inbox, except what the user has moved since."""
-        facts = self._journal.facts
-        # The run may have filed spam in a folder, such as Trash, that is otherwise passed over.
-        junk = self._options.junk_folder or facts.get("junk_folder")
-        self._options = replace(self._options, junk_folder=junk)
-        self._look(())
-        run, inbox = facts.get("run", 0), self._filing.inbox
-        moves = {}
-        for folder in self._filing.labels.keys() - {inbox}:
-            filed = [entry for entry in self._present(folder) if entry.run == run]
-            for entries, documents in self._read(folder, filed):
-                for entry, document in zip(entries, documents, strict=True):
-                    moves[entry] = _action("move", document, None, folder, inbox)
-        return Outcome(self._move(moves))
-
-    def wait(self) -> None:
-        self.mailbox.wait(self._filing.inbox)
-
-    def recover(self) -> None:
-        """Start afresh after a run has failed."""
-        self._journal.load()
-        self.mailbox.reconnect()
-
-    def _survey(self, labels: Iterable[str]) -> None:
-        self._filing = Filing.of(self.mailbox.name, self.mailbox.folders(), labels, self._options)
-
-    def _look(self, labels: Iterable[str]) -> None:
-        self._survey(labels)
-        journal, filing = self._journal, self._filing
-        known = {(entry.folder, entry.key) for entry in journal.entries}
-        # With nothing to compare them with, a dry run needs no other folder.
-        folders = filing.labels if self._apply or known else [filing.inbox]
-        listed = {folder: self.mailbox.keys(folder) for folder in folders}
-        arrivals = []
-        for folder, keys in listed.items():
-            if new := [key for key in keys if (folder, key) not in known]:
-                for sighting in self.mailbox.identify(folder, new):
-                    arrivals.append(Entry(folder, *sighting))
-                    self.progress("Listing", 1)
-        sets = {folder: set(keys) for folder, keys in listed.items()}
-        journal.entries = follow(journal.entries, sets, arrivals, filing.junk, int(time.time()))
-        journal.save()
-
-    def _learn(self, store: Store, outcome: Outcome) -> None:
-        moved = [entry for entry in self._present() if entry.moved_from]
-        groups = defaultdict(list)
-        for entry in moved:
-            source = entry.moved_from or ""
-            if label := self._filing.lesson(source, entry.folder):
-                groups[source, entry.folder, label].append(entry)
-            else:
-                entry.moved_from = None
-        for (source, folder, label), group in groups.items():
-            for entries, documents in self._read(folder, group):
-                documents = list(filter(teaching.teachable, documents))
-                try:
-                    if self._apply:
-                        teaching.learn(store, documents, label)
-                    for document in documents:
-                        outcome.actions.append(_action("learn", document, label, source, folder))
-                except InputError as error:
-                    outcome.notes.append(f"Cannot learn from the mail moved to {folder}: {error}")
-                for entry in entries:
-                    entry.moved_from = None
-        if groups and self._apply:
-            self._journal.save()
-            teaching.refit_if_due(store)
-
-    def _reconsider(self, store: Store, threshold: float | None, rescan: bool) -> None:
-        """Have recent mail judged again if the model has changed, and all if the settings have."""
-        facts = self._journal.facts
-        others = {label: folder for label, folder in self._filing.targets.items() if label != SPAM}
-        settings = [store.database.path, threshold, others]
-        model_facts, _, _ = store.summary()
-        version = list(store.state(model_facts.get("fit")).mark)
-        entries = sorted(self._present(self._filing.inbox), key=lambda entry: entry.arrived)
-        if not rescan and facts.get("settings") == settings:
-            entries = entries[-RECENT:] if facts.get("model") != version else []
-        for entry in entries:
-            entry.judged = False
-        facts.update(settings=settings, model=version)
-
-    def _provide_junk_folder(
-        self, moves: dict[Entry, Action], labels: Iterable[str], outcome: Outcome
+    def __init__(
+        self, clerk: Clerk, classifier: Classifier, options: ReadOptions, policy: Policy
     ) -> None:
-        junk = self._filing.targets[SPAM]
-        spam = [entry for entry, move in moves.items() if move.folder == junk]
-        if spam and junk not in self._filing.labels:
-            outcome.notes.append(f"{'Created' if self._apply else 'Would create'} {junk}.")
-            if self._apply:
-                self.mailbox.create(junk)
-                self._survey(labels)  # The server may have put it under a prefix.
-                if (junk := self._filing.targets[SPAM]) not in self._filing.labels:
-                    raise InputError(f"Cannot find {junk} after creating it. Give --junk-folder.")
-                moves.update((entry, moves[entry]._replace(folder=junk)) for entry in spam)
+        self._clerk, self._classifier = clerk, classifier
+        self._options, self._policy = options, policy
+        if clerk.journal.writable:
+            clerk.journal.claim()
 
-    def _move(self, moves: dict[Entry, Action]) -> list[Action]:
-        if not self._apply:
-            return list(moves.values())
-        routes: dict[tuple[str, str], dict[str, Entry]] = defaultdict(dict)
-        for entry, move in moves.items():
-            entry.bound_for = move.folder
-            routes[entry.folder, move.folder][entry.key or ""] = entry
-        self._journal.save()
-        done = []
-        for (source, target), entries in routes.items():
-            moved = set(self.mailbox.move(source, list(entries), target))
-            for key, entry in entries.items():
-                entry.bound_for = None
-                if key in moved:
-                    entry.land(target)
-                    done.append(moves[entry])
-            self._journal.save()
-        if self._journal.facts.pop("unfinished", False):
-            self._journal.save()
-        return done
+    def sort(self, rescan: bool = False) -> Run:
+        clerk, classifier, run = self._clerk, self._classifier, Run()
+        with clerk.turn():
+            clerk.survey(classifier.labels, self._options, self._policy.unsure_folder)
+            clerk.look()
+            self._complete_old_traces()
+            if not classifier.read_only:
+                judge = classifier.judge(threshold=self._policy.threshold)
+                run.actions += learning.learn(clerk, classifier, judge)
+                if clerk.journal.writable:
+                    learning.note_sent(clerk, classifier)
+            run.actions += self._return_disowned()
+            self._reconsider(rescan)
+            plan = self._plan(run)
+            run.actions += self._carry_out(plan)
+        run.notes = clerk.take_notes()
+        return run
 
-    def _present(self, folder: str | None = None) -> list[Entry]:
-        entries = self._journal.entries
-        return [e for e in entries if not e.missing_since and folder in (None, e.folder)]
+    def _complete_old_traces(self) -> None:
+        """Journals of version 0.1 do not say on which verdict a message was filed."""
+        clerk, labels = self._clerk, self._clerk.filing.labels
+        old = [t for t in clerk.journal.present() if t.run and not t.header and not t.settled]
+        for folder, group in by_folder(t for t in old if t.folder != clerk.filing.inbox).items():
+            for key, raw in clerk.mailbox.headers(folder, list(group)):
+                group[key].verdict = labels[folder]
+                group[key].header = header_hash(cast(bytes, raw.data))
 
-    def _read(
-        self, folder: str, wanted: list[Entry]
-    ) -> Iterator[tuple[list[Entry], list[Document]]]:
-        """Yield the messages that are still there, in batches of bounded size."""
-        by_key = {entry.key or "": entry for entry in wanted}
-        entries, documents, size = [], [], 0
-        for key, raw in self.mailbox.read(folder, list(by_key)) if wanted else ():
-            entries.append(by_key[key])
-            documents.append(parse(raw))
-            size += len(raw.data)
-            self.progress("Reading", 1)
-            if len(entries) == SHARD_DOCUMENTS or size >= SHARD_BYTES:
-                yield entries, documents
-                entries, documents, size = [], [], 0
-        if entries:
-            yield entries, documents
+    def _return_disowned(self) -> list[Action]:
+        """Take what we have junked, and the user has marked as not junk, out of harm's way."""
+        clerk, inbox = self._clerk, self._clerk.filing.inbox
+        junked = [trace for trace in clerk.journal.present() if trace.verdict == SPAM]
+        disowned = [t for t in junked if clerk.listed[t.folder].get(t.key or "") == HAM]
+        actions = {
+            trace: Action.of("move", trace, document, HAM, inbox)
+            for batch in read(clerk, disowned)
+            for trace, document in batch.items()
+        }
+        for trace in actions:
+            trace.settled = True
+        return [actions[trace] for trace in clerk.move(dict.fromkeys(actions, inbox))]
 
+    def _reconsider(self, rescan: bool) -> None:
+        """Have recent mail judged again if the model has changed, and all if the settings have."""
+        journal, filing, policy = self._clerk.journal, self._clerk.filing, self._policy
+        facts, revision = journal.facts, self._classifier.revision
+        others = {label: to for label, to in filing.targets.items() if label not in (SPAM, UNSURE)}
+        settings = [self._classifier.path, others, vars(policy)]
+        traces = sorted(journal.present(filing.inbox), key=lambda trace: trace.arrived)
+        if not rescan and facts.get("settings") == settings:
+            traces = traces[-RECENT:] if facts.get("model") != revision else []
+        for trace in traces:
+            trace.judged = False
+        facts.update(settings=settings, model=revision)
 
-def _action(name: str, document: Document, label: str | None, source: str, folder: str) -> Action:
-    return Action(name, document.id, document.sender, document.subject, label, None, source, folder)
+    def _plan(self, run: Run) -> dict[Trace, Action]:
+        """Judge the mail that is waiting, and return what its verdicts call for."""
+        clerk, inbox = self._clerk, self._clerk.filing.inbox
+        judge = self._classifier.judge(threshold=self._policy.threshold)
+        waiting = [t for t in clerk.journal.present(inbox) if not t.judged and not t.settled]
+        plan = {}
+        for batch in read(clerk, waiting):
+            for (trace, document), result in zip(
+                batch.items(), judge(list(batch.values())), strict=True
+            ):
+                verdict = PLACEHOLDERS if is_stub(document) else result.verdict
+                target = clerk.filing.targets.get(verdict)
+                if target or (verdict == UNSURE and self._policy.unsure_flag):
+                    kind = "move" if target else "mark"
+                    action = Action.of(kind, trace, document, verdict, target or inbox)
+                    plan[trace] = action._replace(confidence=result.confidence)
+                    trace.header = header_hash(document.headers)
+                else:
+                    self._leave(trace, verdict, run)
+        # Flags come last, since the user may have been reading meanwhile.
+        allowed = {}
+        for trace, flags in clerk.flags(waiting).items():
+            trace.marked |= is_marked(flags - self._policy.own_keywords)
+            if trace in plan and self._may_act(trace, plan[trace].label, flags):
+                allowed[trace] = plan[trace]
+            elif trace in plan:
+                self._leave(trace, MARKED_SPAM if plan[trace].label == SPAM else UNSURE, run)
+        return allowed
+
+    def _may_act(self, trace: Trace, verdict: str | None, flags: set[str]) -> bool:
+        if verdict not in (SPAM, UNSURE):
+            return True
+        if says_not_junk(flags) or (verdict == UNSURE and trace.flagged):
+            return False
+        return self._policy.include_read or not trace.marked
+
+    def _leave(self, trace: Trace, reason: str, run: Run) -> None:
+        trace.judged = True
+        run.left[reason] += 1
+
+    def _carry_out(self, plan: dict[Trace, Action]) -> list[Action]:
+        clerk, facts, flag = self._clerk, self._clerk.journal.facts, self._policy.unsure_flag
+        moves = {trace: action for trace, action in plan.items() if action.action == "move"}
+        folders = {label: clerk.provide(label) for label in {a.label or "" for a in moves.values()}}
+        unsure = [trace for trace, action in plan.items() if action.label == UNSURE]
+        if flag and clerk.journal.writable:
+            clerk.mailbox.add_flag(clerk.filing.inbox, [t.key or "" for t in unsure], flag)
+            for trace in unsure:
+                trace.flagged, trace.judged = True, trace not in moves
+        if moves and not facts.get("unfinished"):  # A killed run and its rerun are undone as one.
+            facts.update(run=facts.get("run", 0) + 1, unfinished=True)
+            facts.update(junk_folder=self._options.junk_folder)
+            facts.update(unsure_folder=self._policy.unsure_folder)
+        for trace, action in moves.items():
+            trace.run, trace.verdict, trace.filed_at = facts["run"], action.label, int(time.time())
+            moves[trace] = action._replace(folder=folders[action.label or ""])
+        moved = clerk.move({trace: action.folder for trace, action in moves.items()})
+        facts.pop("unfinished", None)
+        clerk.journal.save()
+        return [moves[t] for t in moved] + [a for a in plan.values() if a.action == "mark"]

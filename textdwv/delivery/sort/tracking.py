@@ -2,80 +2,102 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import replace
 
-from textdwv.delivery.sort.journal import Entry
+from textdwv.delivery.sort.journal import Trace
 
 MEMORY_SECONDS = 30 * 86400  # For mail that has vanished, since it may come back from the trash.
 
 
 def follow(
-    known: Iterable[Entry],
+    known: Iterable[Trace],
     listed: Mapping[str, Collection[str]],
-    arrivals: list[Entry],
+    arrivals: list[Trace],
     junk: Collection[str],
     now: int,
-) -> list[Entry]:
-    """Return the entries, brought up to date.
+) -> list[Trace]:
+    """Bring the traces up to date, and return them with the new ones.
 
-    ``listed`` holds the keys now in each folder, and ``arrivals`` an entry for each new key.
+    ``listed`` holds the keys now in each folder, and ``arrivals`` a trace for each new key.
     """
-    present: dict[str, list[Entry]] = defaultdict(list)
-    lost: dict[str, list[Entry]] = defaultdict(list)
-    for entry in known:
-        is_there = entry.key in listed.get(entry.folder, ())
-        (present if is_there else lost)[entry.fingerprint].append(entry)
-    # Expected arrivals claim their entries first, lest an identical message pass for moved.
-    for explain in (_expected, _moved_by_user):
+    present: dict[str, list[Trace]] = defaultdict(list)
+    lost: dict[str, list[Trace]] = defaultdict(list)
+    spares = []
+    # Where a server has merged our message with one that was there, that one keeps its place.
+    for trace in sorted(known, key=lambda trace: trace.run is not None):
+        if trace.spare:
+            spares.append(trace)
+        else:
+            is_there = trace.key in listed.get(trace.folder, ())
+            (present if is_there else lost)[trace.fingerprint].append(trace)
+    # Expected arrivals claim their traces first, lest an identical message pass for moved.
+    for explains in (_expected, _moved_by_user):
         unexplained = []
         for arrival in arrivals:
-            if explained := _claim(lost[arrival.fingerprint], arrival, explain):
-                present[arrival.fingerprint].append(explained)
+            if claimed := _claim(lost[arrival.fingerprint], arrival, explains):
+                present[arrival.fingerprint].append(claimed)
             else:
                 unexplained.append(arrival)
         arrivals = unexplained
-    entries = [entry for twins in present.values() for entry in twins]
+    traces = [trace for twins in present.values() for trace in twins]
     for arrival in arrivals:
-        twins = (e for e in present.get(arrival.fingerprint, ()) if e.folder != arrival.folder)
+        twins = [t for t in present.get(arrival.fingerprint, ()) if t.folder != arrival.folder]
         original = next((twin for twin in twins if twin.arrived == arrival.arrived), None)
-        if original and original.bound_for == arrival.folder:
-            # The server stopped halfway through our move. Another try would make a third copy.
-            original.settled = True
+        if ours := next((twin for twin in twins if twin.bound_for == arrival.folder), None):
+            spares.append(ours.land_as_copy(arrival.folder, arrival.key or ""))
         elif original and original.folder in junk:
             continue  # Half of a client's move, it seems. It is left alone until that is done.
-        elif original:
-            arrival.settled, arrival.moved_from = True, original.folder
-        entries.append(arrival)
-    for entry in entries:
-        entry.bound_for = entry.missing_since = None
-    for entry in (entry for twins in lost.values() for entry in twins):
-        entry.missing_since = entry.missing_since or now
-        if now - entry.missing_since < MEMORY_SECONDS:
-            entries.append(entry)
-    return entries
+        else:
+            if original:
+                arrival.settle(original.folder)
+            traces.append(arrival)
+    for trace in traces:
+        trace.bound_for = trace.missing_since = None
+    for trace in (trace for twins in lost.values() for trace in twins):
+        trace.missing_since = trace.missing_since or now
+        if now - trace.missing_since < MEMORY_SECONDS:
+            traces.append(trace)
+    return traces + spares
+
+
+def credit_unseen(new: list[Trace], unseen: Mapping[str, int], inbox: str) -> None:
+    """Take new mail for moved, where as many messages have just passed unseen through a folder."""
+    sources = [folder for folder, count in unseen.items() if count > 0]
+    if len(sources) != 1:  # Some servers skip UIDs, and then every folder with new mail has a gap.
+        return
+    (source,) = sources
+    if source == inbox:
+        elsewhere = sorted((t for t in new if t.folder != inbox), key=lambda t: t.arrived)
+        for trace in elsewhere[-unseen[inbox] :]:
+            trace.settle(inbox)
+    else:
+        rescued = [trace for trace in new if trace.folder == inbox]
+        for trace in rescued:  # If it is unclear which one it was, all stay and none teaches.
+            trace.settle(source if len(rescued) <= unseen[source] else None)
 
 
 def _claim(
-    lost: list[Entry], arrival: Entry, explain: Callable[[Entry, Entry], Entry | None]
-) -> Entry | None:
-    for entry in lost:
+    lost: list[Trace], arrival: Trace, explains: Callable[[Trace, Trace], bool]
+) -> Trace | None:
+    for trace in lost:
         # After a longer absence, another time of arrival means another delivery.
-        if (not entry.missing_since or entry.arrived == arrival.arrived) and (
-            explained := explain(entry, arrival)
-        ):
-            lost.remove(entry)
-            return explained
+        may_be_it = not trace.missing_since or trace.bound_for or trace.arrived == arrival.arrived
+        if may_be_it and explains(trace, arrival):
+            lost.remove(trace)
+            trace.folder, trace.key, trace.arrived = arrival.folder, arrival.key, arrival.arrived
+            return trace
     return None
 
 
-def _expected(entry: Entry, arrival: Entry) -> Entry | None:
+def _expected(trace: Trace, arrival: Trace) -> bool:
     """We moved it there, or it has only got a new key."""
-    if arrival.folder != (entry.bound_for or entry.folder):
-        return None
-    if entry.bound_for:
-        entry.land(entry.bound_for)
-    return replace(entry, key=arrival.key, arrived=arrival.arrived)
+    if arrival.folder != (trace.bound_for or trace.folder):
+        return False
+    if trace.bound_for:
+        trace.land(trace.bound_for)
+    return True
 
 
-def _moved_by_user(entry: Entry, arrival: Entry) -> Entry:
-    return replace(arrival, settled=True, moved_from=entry.moved_from or entry.folder)
+def _moved_by_user(trace: Trace, arrival: Trace) -> bool:
+    trace.settle(trace.moved_from or trace.folder)
+    trace.bound_for = trace.undecided = None
+    return True
