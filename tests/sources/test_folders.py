@@ -15,7 +15,13 @@ from textdwv.sources.mail.folders import Role, decode_name, role_of
         (Role.INBOX, ["INBOX", "Posteingang"]),
         (Role.OWN, ["Spam reports", "INBOX/Work", "Presents"]),
         (Role.DOUBTFUL, ["Research/Spam", "Junk/Not spam"]),
-        (Role.VIRTUAL, ["[Gmail]/All Mail", "[Gmail]/Important"]),
+        (Role.VIRTUAL, ["[Gmail]/Important", "[Gmail].Important", "Starred"]),
+        (Role.ALL_MAIL, ["[Gmail]/All Mail", "[Gmail].Todos", "Alle Nachrichten"]),
+        (Role.JUNK, ["İstenmeyen", "ISTENMEYEN", "Søppel", "Thư rác"]),
+        (Role.TRASH, ["Slettet", "Reciclagem", "Смітник", "废件箱", "Paperera", "Trash.2023"]),
+        (Role.SENT, ["Envoyé", "Odesláno", "INBOX.Sent.2019"]),
+        (Role.DOUBTFUL, ["Junk.Old"]),
+        (Role.OWN, ["Todos", "Models", "alt.spam", "Unread", "Important"]),
     ],
 )
 def test_roles_by_name(role, names):

@@ -1,8 +1,8 @@
 """Lines for a terminal, in which hostile text stays text."""
 
 import sys
+from bisect import bisect
 from collections.abc import Iterable
-from unicodedata import category, east_asian_width
 
 from textdwv.text.controls import without_controls
 
@@ -30,24 +30,15 @@ def fit(text: str, width: int) -> str:
     """
     if text.isascii():
         return text.ljust(width) if len(text) <= width else text[: width - 1] + "…"
-    used, cut = 0, ""
-    for position, character in enumerate(text):
-        cells = _cells(character)
-        if not cut and used + cells > width - 1:
-            cut = text[:position] + "…".ljust(width - used)
-        used += cells
-        if used > width:
-            return cut
-    return text + " " * (width - used)
+    from wcwidth import wcswidth
+
+    if (used := wcswidth(text)) <= width:
+        return text + " " * (width - used)
+    end = bisect(range(len(text)), width - 1, key=lambda n: wcswidth(text, n + 1))
+    return text[:end] + "…".ljust(width - wcswidth(text, end))
 
 
 def terminal_width() -> int:
     from shutil import get_terminal_size
 
     return get_terminal_size((120, 0)).columns
-
-
-def _cells(character: str) -> int:
-    if category(character) in ("Mn", "Me", "Cf"):
-        return 0
-    return 2 if east_asian_width(character) in "WF" else 1

@@ -11,8 +11,7 @@ from scipy.sparse import issparse
 from textdwv.errors import InputError
 from textdwv.evaluation.corpus import Chunk, Corpus, read_chunks
 from textdwv.evaluation.dataset import Dataset
-from textdwv.evaluation.measurements import Measurements, NumericRow
-from textdwv.evaluation.numeric_table import numeric_layout, read_numeric
+from textdwv.evaluation.measurements import Measurements
 from textdwv.labels import canonical
 from textdwv.model.arguments import label_names
 from textdwv.model.settings import Recipe, Settings
@@ -20,6 +19,7 @@ from textdwv.model.storage.examples import check_label_count
 from textdwv.sources.discover import labelled_shards
 from textdwv.sources.labelling import Labeller
 from textdwv.sources.options import ReadOptions
+from textdwv.sources.tables.numeric import NumericRow, numeric_layout, read_numeric
 from textdwv.sources.tally import Tally
 from textdwv.text.document import Document
 from textdwv.text.parse import parse

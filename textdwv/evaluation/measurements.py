@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,14 +12,9 @@ from textdwv.evaluation.dataset import Description, Predictions, Split, Trial, c
 from textdwv.model.scoring.verdicts import needed
 from textdwv.model.settings import Settings
 from textdwv.parallel import ordered_map
+from textdwv.sources.tables.numeric import NumericRow
 
 COLUMNS_SHOWN = 12
-
-
-class NumericRow(NamedTuple):
-    values: Sequence[float]
-    label: str
-    place: str
 
 
 class Measurements:

@@ -2,11 +2,13 @@
 
 import os
 import re
+from codecs import BOM_UTF8
 from collections import deque
 from collections.abc import Iterator
 from enum import Enum, auto
 from itertools import islice
 
+from textdwv.fields import end_of_fields
 from textdwv.sources.batch import Batch, Found
 from textdwv.sources.decoding import decode, is_binary, lines
 from textdwv.sources.mail import mbox
@@ -33,9 +35,8 @@ _SUFFIXES = re.compile(
     r"(?i)(?:\.(mbox|mbx|mbs|eml|emlx|txt|csv|tsv|tab|json|jsonl|ndjson))?(?:\.(?:gz|bz2|xz))?$"
 )
 _TABLE_SUFFIXES = ("csv", "tsv", "tab", "json", "jsonl", "ndjson")
-_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?(?:[!-9;-~]+[ \t]*:.*\n?(?:[ \t].*\n?)*+)*+")
 _MAIL_FIELD = re.compile(
-    rb"(?im)^(?:\xef\xbb\xbf)?(?:from|to|subject|received|return-path|delivered-to|message-id"
+    rb"(?im)^(?:from|to|subject|received|return-path|delivered-to|message-id"
     rb"|mime-version|content-type|dkim-signature)([ \t]*):"
 )
 _BYTE_COUNT = re.compile(rb"(\d{1,12}) *\r?\n")
@@ -112,13 +113,13 @@ def read_message_file(path: str) -> Raw:
 
 def _mail_fields(head: bytes) -> list[bytes]:
     """Return, for each well-known field in the opening header, the space before its colon."""
-    header = _HEADER.match(head)
-    return _MAIL_FIELD.findall(header[0]) if header else []
+    head = head.removeprefix(BOM_UTF8)
+    return _MAIL_FIELD.findall(head, 0, end_of_fields(head))
 
 
 def _message(stream: Stream) -> Found:
     envelope = mbox.ENVELOPE.match(stream.head)
-    start = envelope.end() if envelope else 3 * stream.head.startswith(b"\xef\xbb\xbf")
+    start = envelope.end() if envelope else 3 * stream.head.startswith(BOM_UTF8)
     if stream.path:
         return Found((stream.path, start, os.path.getsize(stream.path) - start, False))
     data, error = _whole(stream)

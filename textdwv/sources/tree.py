@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from textdwv.fields import Named
 from textdwv.sources.batch import Found
 from textdwv.sources.contents import Kind, kind_of, split_name
 from textdwv.sources.mail.folders import Role, decode_name, role_of
@@ -167,8 +168,8 @@ def _unseen(path: str) -> list[range]:
     if not os.path.isfile(sequences):
         return []
     with open(sequences, "rb") as file:
-        line = re.search(rb"(?m)^unseen:.*(?:\n[ \t].*)*", file.read())
-    pairs = re.findall(rb"(\d+)(?:-(\d+))?", line[0]) if line else []
+        line = Named("unseen").topmost(file.read())
+    pairs = re.findall(rb"(\d+)(?:-(\d+))?", line or b"")
     return [range(int(first), int(last or first) + 1) for first, last in pairs]
 
 

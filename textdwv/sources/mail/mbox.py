@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from stringzilla import find  # Twenty times as fast as the method of bytes.
 
+from textdwv.fields import VALUE
 from textdwv.sources.batch import Found, unquote
 from textdwv.sources.mail.state import State, mbox_state
 from textdwv.sources.raw import EDGE_BYTES, MAX_MESSAGE_BYTES, TOO_LARGE, join_edges
@@ -22,8 +23,8 @@ _AFTER_FROM = (
 ENVELOPE = re.compile(rb"(?:\xef\xbb\xbf)?\s*+From " + _AFTER_FROM)
 _SEPARATOR = re.compile(rb"From (?<=\nFrom )" + _AFTER_FROM)
 _STATE_FIELD = re.compile(
-    rb"\n(?:\r?\n|(Content-[Ll]ength|Status|X-(?:Status|Mozilla-Status2?|Gmail-Labels|IMAP)):"
-    rb"([^\n]*+(?:\n[ \t][^\n]*+)*+))"
+    rb"\n(?:\r?\n|(Content-[Ll]ength|Status|X-(?:Status|Mozilla-Status2?|Gmail-Labels|IMAP)):(%b))"
+    % VALUE
 )
 _GIT_DATE = b" Mon Sep 17 00:00:00 2001"  # git format-patch starts every patch with this envelope.
 

@@ -59,7 +59,7 @@ def looks_like_table(head: bytes) -> bool:
         return table.columns[0].casefold() == "text" and bool(even)
     if len(even) <= len(table.sample) / 2:
         return False
-    sample = _sample(table)
+    sample = sample_of(table)
     return (
         any(is_known_name(name) and " " not in name for name in table.columns)
         or any(cells and all(map(is_ham_or_spam, cells)) for cells in sample.values())
@@ -69,9 +69,9 @@ def looks_like_table(head: bytes) -> bool:
 
 def choose(name: str, table: Table, options: ReadOptions, labelled: bool) -> Choice:
     """Pick the columns that the user named or that are clear. The label may stay None."""
-    sample = _sample(table)
+    sample = sample_of(table)
     text = _named(name, table, options.text_column, "--text-column")
-    found = _label_columns(name, table, {c: x for c, x in sample.items() if c not in text}, options)
+    found = label_columns(name, table, {c: x for c, x in sample.items() if c not in text}, options)
     if not text:
         others = {c: cells for c, cells in sample.items() if [c] != found or len(sample) == 1}
         text = _text_columns(name, others)
@@ -99,8 +99,8 @@ def check_unlabelled(
     name: str, table: Table, choice: Choice, options: ReadOptions, label: str
 ) -> None:
     """Stop before one label is given to rows that plainly have several of their own."""
-    sample = {c: cells for c, cells in _sample(table).items() if c not in choice.text}
-    for column in _label_columns(name, table, sample, options):
+    sample = {c: cells for c, cells in sample_of(table).items() if c not in choice.text}
+    for column in label_columns(name, table, sample, options):
         cells = label_cells([column], table.sample, options)
         own = {cells.label(row.cells) for row in table.sample} - {None}
         keys = {labels.key(labels.canonical(name)) for name in own if name and name != "unsure"}
@@ -133,7 +133,7 @@ def documents(
         yield Found(text, state, label, kept, error)
 
 
-def _sample(table: Table) -> Sample:
+def sample_of(table: Table) -> Sample:
     return {
         column: [text for row in table.sample if (text := as_text(row.cells.get(column)).strip())]
         for column in table.columns
@@ -158,7 +158,7 @@ def _ignores_labels(table: Table, options: ReadOptions) -> bool:
     return options.label_column == NO_COLUMN and NO_COLUMN not in table.columns
 
 
-def _label_columns(name: str, table: Table, sample: Sample, options: ReadOptions) -> list[str]:
+def label_columns(name: str, table: Table, sample: Sample, options: ReadOptions) -> list[str]:
     """Return the columns that the user named, or else the best candidates by name or by value."""
     if _ignores_labels(table, options):
         return []

@@ -7,23 +7,25 @@ from math import isfinite
 from typing import NamedTuple
 
 from textdwv.errors import InputError
-from textdwv.evaluation import numbers
-from textdwv.evaluation.measurements import NumericRow
 from textdwv.sources.contents import Kind
 from textdwv.sources.labelling import Labeller, Skip
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.stream import Stream, is_pipe
-from textdwv.sources.tables import columns
+from textdwv.sources.tables import columns, numbers
 from textdwv.sources.tables.cells import LABEL_NAMES, as_text, is_known_name, repeats, words
 from textdwv.sources.tables.label_cells import label_cells
-from textdwv.sources.tables.table import Table, read_table
+from textdwv.sources.tables.table import read_table
 from textdwv.sources.tally import Place
 from textdwv.sources.tree import look_at
 
 PROSE = 25  # Characters in an average cell, beyond which a column is text and not names or codes.
 MIN_COUNTED = 10  # Fewer consecutive numbers may well be measurements.
 
-Sample = dict[str, list[str]]  # The cells of each column that are not missing.
+
+class NumericRow(NamedTuple):
+    values: Sequence[float]
+    label: str
+    place: str
 
 
 class Layout(NamedTuple):
@@ -41,16 +43,18 @@ def numeric_layout(source: object, options: ReadOptions) -> Layout | None:
         return None
     with Stream(path) as stream:
         table = read_table(path, stream)
-    cells = {c: [as_text(row.cells.get(c)) for row in table.sample] for c in table.columns}
     sample = {
-        c: kept for c in cells if (kept := [x for x in cells[c] if not numbers.is_missing(x)])
+        column: kept
+        for column, cells in columns.sample_of(table).items()
+        if (kept := [cell for cell in cells if not numbers.is_missing(cell)])
     }
     numeric = [
         c for c in sample if sum(map(bool, map(numbers.marks_of, sample[c]))) > len(sample[c]) / 2
     ]
     if not numeric:
         return None
-    label = _label_column(path, table, sample, numeric, options)
+    found = columns.label_columns(path, table, sample, options) or _coded(sample, numeric)
+    label = found[0] if len(found) == 1 else None
     others = [c for c in sample if c != label and not _counts_rows(c, sample[c])]
     features = [column for column in others if column in numeric]
     worded = [column for column in others if column not in numeric]
@@ -61,22 +65,12 @@ def numeric_layout(source: object, options: ReadOptions) -> Layout | None:
     return Layout(features, label, [c for c in sample if c != label and c not in features])
 
 
-def _label_column(
-    path: str, table: Table, sample: Sample, numeric: list[str], options: ReadOptions
-) -> str | None:
-    """The one asked for; else the one so named, the only one of words, the last or the first."""
-    if wanted := options.label_column:
-        try:
-            return columns.choose(path, table, ReadOptions(text_column=wanted), False).text[0]
-        except InputError as error:
-            raise InputError(str(error).replace("--text-column", "--label-column")) from None
-    named = [column for column in sample if LABEL_NAMES.intersection(words(column)[-1:])]
-    exact = [column for column in named if words(column) == ["label"]]
+def _coded(sample: columns.Sample, numeric: list[str]) -> list[str]:
+    """Where no name tells, the labels are the only words, or else codes at either end."""
     worded = [c for c in sample if c not in numeric and repeats(sample[c])]
     *_, last = first, *_ = list(sample)
     ends = [c for c in (last, first) if repeats(sample[c]) and _are_codes(sample[c])]
-    candidates = exact or named or ([last] if last in worded else worded) or ends[:1]
-    return candidates[0] if len(candidates) == 1 else None
+    return ([last] if last in worded else worded) or ends[:1]
 
 
 def _are_codes(cells: list[str]) -> bool:
