@@ -36,9 +36,10 @@ def test_words(html, text):
         "<p style='font-size:1px'><b style='font-size:100%;color:red'>X</b></p>",
         "<p style='font:0/0 a'>X</p>",
         "<p style='opacity:0'><b style='opacity:1'>X</b></p>",
-        "<p style='position:absolute;left:-9999px'>X</p>",
-        "<p style='text-indent:-100em'>X</p>",
-        "<p style='max-height:0;overflow:hidden'>X</p>",
+        "<style>div .k { display: none }</style><div><p class=k>X</div>",
+        "<style>#a { display: none } .b { display: block }</style><p id=a class=b>X</p>",
+        "<style>p { display: none !important }</style><p style='display:block'>X</p>",
+        "<p style='font-size:0vw'>X</p>",
         "<p style='color:transparent'>X</p>",
         "<p style='color:rgba(0, 0, 0, 0)'>X</p>",
         "<p style='color:rgb(255,255,255)'>X</p>",
@@ -69,6 +70,12 @@ def test_hidden(html):
         "<div style='font-size:0'><p style='font-size:14px'>X</p></div>",
         "<div style='visibility:hidden'><p style='visibility:visible'>X</p></div>",
         "<p style='height:0'>X</p>",
+        "<p hidden style='display:block'>X</p>",
+        "<p style='display:block!important;display:none'>X</p>",
+        "<style media=print>p { display: none }</style><p>X</p>",
+        "<style style='display:block'></style><body><title style='display:block'>X</title>",
+        "<div><template shadowrootmode=open>X</template></div>",
+        *(f"<p style='font-size:{size}'>X</p>" for size in ("-1px", "2vw", "2vh", "1pc", "2ch")),
         "<p style='left:-9999px;margin-left:-5px'>X</p>",
         "<style>.a { background: #111 }</style><p class=a style='color:white'>X</p>",
         "<style>.a td { background: #111 }</style><table class=a><td style='color:white'>X",
@@ -79,3 +86,26 @@ def test_hidden(html):
 )
 def test_visible(html):
     assert words(html) == "X"
+
+
+@pytest.mark.parametrize(
+    "style",
+    [
+        "position:absolute;left:-9999px",
+        "text-indent:-100em",
+        "max-height:0;overflow:hidden",
+        "color:white;text-shadow:0 0 red",
+        "display:none;dis\\70lay:block",
+    ],
+)
+def test_text_that_may_be_hidden_comes_last(style):
+    assert words(f"<p style='{style}'>X<b hidden></b></p><div>seen</div>") == "seen X"
+
+
+@pytest.mark.parametrize(
+    "padding",
+    ["<span>" * 99_000 + "</p>" * 198_000, f"<p><b style='{'x' * 10**5}'>" + "<p> " * 5000],
+    ids=["many tags", "copied tags"],
+)
+def test_a_page_too_large_to_build_is_read(padding):
+    assert words(f"one<style>p{{}}</style>{padding}<p>t<b>wo") == "one two"

@@ -1,6 +1,8 @@
 """Which parts are read, and each kind of damage that is salvaged."""
 
 import base64
+import shutil
+import subprocess
 
 import pytest
 
@@ -20,6 +22,11 @@ def multipart(subtype, *parts, boundary=b"edge"):
 
 def enclosed(message):
     return b"Content-Type: message/rfc822\n\n" + message
+
+
+def attached(name, content):
+    head = b"Content-Type: application/octet-stream; name=%b\n" % name
+    return head + BASE64 + base64.b64encode(content)
 
 
 CASES = {
@@ -58,6 +65,36 @@ CASES = {
     ),
     "a part that starts with a space": (multipart(b"mixed", BASE64 + b"aGk=", b" you"), "hi you"),
     "a part with no blank line": (multipart(b"mixed", b"just text"), "just text"),
+    "any subtype": (multipart(b"*", BASE64 + b"aGk="), "hi"),
+    "an attached page": (
+        multipart(b"mixed", attached(b"a.HTM", b"<p>sign in"), PLAIN + b"see"),
+        "see sign in",
+    ),
+    "an attached message": (
+        multipart(b"mixed", PLAIN + b"see", attached(b"a.eml", b"Subject: old\n\nnews")),
+        "see old news",
+    ),
+    "an invitation": (
+        multipart(
+            b"alternative", PLAIN + b"hi", b"Content-Type: text/calendar\n\nUID:1\nSUMMARY:sale"
+        ),
+        "hi sale",
+    ),
+    "an image with no type": (
+        multipart(b"mixed", PLAIN + b"hi", b"Content-Disposition: inline; filename=a.jpg\n\nJFIF"),
+        "hi",
+    ),
+    "flowed": (b"Content-Type: text/plain; format=flowed; DelSp=Yes\n\nwat \nch  \nit", "watch it"),
+    "a boundary in a quoted string": (
+        multipart(b"mixed", b"\nhi").replace(b"mixed;", b'mixed; x="; boundary=a";'),
+        "hi",
+    ),
+    "a footer straight after base64": (BASE64 + b"aGk=\n____\nThe list", "hi ____ The list"),
+    "GB18030 called GB2312": (b"Content-Type: text/plain; charset=gb2312\n\n\xa2\xe3", "€"),
+    "a charset that browsers blank": (
+        b"Content-Type: text/plain; charset=iso-2022-kr\n\ncaf\xc3\xa9",
+        "café",
+    ),
     "no subtype": (b"Content-Type: text\n\nhello", "hello"),
     "no semicolon": (b"Content-Type: TEXT/HTML charset=koi8-r\n\n<b>\xc4\xc1", "да"),
     "misspelt encoding": (b"Content-Transfer-Encoding: Quoted Printable \n\nwat=\nch", "watch"),
@@ -108,10 +145,13 @@ def test_attachments_are_named():
 PADDED = {
     "attachment": lambda: multipart(b"mixed", PDF + b"AAAA\n" * 10**6, PLAIN + b"spam"),
     "attached text": lambda: multipart(b"mixed", NOTES + b" ham" * 10**5, PLAIN + b"spam"),
-    "empty parts": lambda: multipart(b"mixed", *[PLAIN] * 20_000, PLAIN + b"spam"),
+    "empty parts": lambda: multipart(b"mixed", *[PLAIN] * 9000, PLAIN + b"spam"),
     "white space": lambda: PLAIN + b"." + b" \n" * 10**6 + b"spam",
     "comments": lambda: HTML + b"<!-- ham -->" * 10**5 + b"spam",
     "blank entities": lambda: HTML + b"." + b"&nbsp;&zwnj;" * 10**5 + b"spam",
+    "dashes": lambda: multipart(b"mixed", PDF + b"\n--" * 60_000, *[b""] * 60_000, PLAIN + b"spam"),
+    "selectors": lambda: PLAIN + b"." + "\ufe0f \U000e0100\x01".encode() * 10**5 + b"spam",
+    "line ends": lambda: PLAIN + b"." + b"\r\r\n" * 10**6 + b"spam",
     "hidden text": lambda: HTML + b"<p style='font-size:0'>" + b"ham " * 10**6 + b"</p>spam",
     "signatures": lambda: b"DKIM-Signature: a\n b\n" * 50_000 + BASE64 + b"c3BhbQ==",
 }
@@ -134,9 +174,7 @@ EXCESSIVE = {
     "larger than 64 MB": [lambda: PLAIN + b"x" * 100_000_000],
     "MB of text and HTML": [lambda: HTML + b"x" * 50_000_000],
     "HTML tags": [lambda: HTML + b"<div>" * 400_000],
-    "left open": [lambda: HTML + b"<p><b style='%b'>" % (b"x" * 10**5) + b"<p>x" * 1000],
-    "MIME parts": [lambda: multipart(b"mixed", *[b""] * 60_000)],
-    "lines": [lambda: multipart(b"mixed", b"a\n" * 2_000_000)],
+    "MIME parts": [lambda: multipart(b"mixed", *[b"x"] * 60_000)],
     "MB of headers": [lambda: b"X: y\n" * 10**6 + b"\nhello"],
     "enclosed messages": [lambda: enclosed(b"") * 40 + b"\n" + b"x" * 10**7],
 }
@@ -152,3 +190,51 @@ def test_a_limit_is_named(reason):
 def test_deep_nesting_within_the_limit_is_read():
     document = parse(nested(40))
     assert (document.text, document.error) == ("deep", None)
+
+
+TRIPS = {
+    "depth": lambda: nested(60).replace(b"deep", b""),
+    "enclosures": lambda: enclosed(b"") * 60 + b"\n",
+    "tags": lambda: HTML + b"<!--" + b"<" * 300_001 + b"-->",
+    "parts": lambda: multipart(b"mixed", *[b"\n."] * 20_000, boundary=b"in"),
+    "markup": lambda: HTML + b"<!--" + b"x" * 17_000_000 + b"-->",
+}
+
+
+@pytest.mark.parametrize("trip", TRIPS)
+def test_text_on_both_sides_of_a_limit_is_read(trip):
+    document = parse(multipart(b"mixed", PLAIN + b"one", TRIPS[trip](), HTML + b"<p>two"))
+    assert document.error and {"one", "two"} <= set(document.text.split())
+
+
+@pytest.mark.parametrize("trip", ["depth", "enclosures", "tags", "markup"])
+def test_text_beyond_a_limit_is_read(trip):
+    document = parse(TRIPS[trip]() + b"spam")
+    assert document.error and document.text.endswith("spam")
+
+
+def test_padded_headers_keep_the_receivers_and_the_authors():
+    padding = b"X-Pad: %b\n" % (b"x" * 900) * 5000
+    top = b"Authentication-Results: mx; none\n"
+    document = parse(top + padding + b"From: ann\n" + BASE64 + b"aGk=")
+    assert document.headers.startswith(top) and (document.sender, document.text) == ("ann", "hi")
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+@pytest.mark.parametrize("options", [[], ["-stream"]])
+def test_a_signed_message_is_read(tmp_path, options):
+    def openssl(*arguments):
+        run = subprocess.run(
+            ["openssl", *arguments],
+            input=HTML + b"<p>lease",
+            cwd=tmp_path,
+            capture_output=True,
+            check=True,
+        )
+        return run.stdout
+
+    openssl(*"req -x509 -newkey rsa:2048 -nodes -subj /CN=ann -keyout key -out cert".split())  # noqa: SIM905
+    signed = openssl("smime", "-sign", "-nodetach", "-signer", "cert", "-inkey", "key", *options)
+    assert parse(signed).text == "lease"
+    encrypted = parse(openssl("smime", "-encrypt", "-aes128", "cert"))
+    assert (encrypted.text, encrypted.error) == ("", None)

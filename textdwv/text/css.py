@@ -1,4 +1,7 @@
-"""The few CSS properties that decide whether text can be seen."""
+"""The few CSS properties that decide whether text can be seen.
+
+A value hides text only if it is certainly valid. Any other value counts as one that shows it.
+"""
 
 import re
 from functools import lru_cache
@@ -6,58 +9,163 @@ from typing import Any
 
 from textdwv.text.limits import MAX_CSS_CHARS
 
-# A style holds only what was set: "gone", "transparent", "invisible" and "tiny" are true or
-# false; "ink" and "paper" are the colours of text and background, None where they are unknown.
-Style = dict[str, Any]
-Colour = tuple[int, ...]
+# A style holds only what was set. A name that starts with "!" was marked as important.
+#   gone, faded, invisible, tiny, away   True where that hides text
+#   ink, paper                           the colours of text and background
+#   picture                              None where an image covers the paper
+#   doubt about layout, paint, all       see _DOUBTS
+Style = dict[str, Any]  # None stands for an unknown value.
+Colour = tuple[int, ...]  # Red, green and blue; nothing for a transparent one.
 
+INHERIT = "inherit"
+LAYOUT, PAINT, ALL = "doubt about layout", "doubt about paint", "doubt about all"
+BLANKS = " \t\n\r\f"
+
+# Properties that are not followed, though they can bring hidden text to light: by taking it off
+# its paper, by painting or scaling it in another way, or by changing any property at all.
+_DOUBTS = re.compile(
+    r"(?:-webkit-)?"
+    r"(?:(.*(?:height|width|-size$|indent)|float|white-space|margin|display|column|font$)"
+    r"|(position|.*shadow|.*filter|.*blend-mode|text-(?:fill|stroke|emph)|background-clip|zoom"
+    r"|transform|scale|translate|rotate|offset|grid|color-scheme|font-size-adjust|initial-letter)"
+    r"|(animation|all$))"
+)
 _TINY_PIXELS = 3  # Smaller letters are specks.
 _FAR_PIXELS = -500  # Layouts nudge boxes by less than this.
 _SAME_COLOUR = 24  # The largest difference in a channel at which text cannot be made out.
-_PIXELS = {"pt": 4 / 3, "em": 16, "rem": 16, "ex": 8, "%": 0.16, "in": 96, "cm": 38, "mm": 3.8}
+_PIXELS = {"px": 1, "pt": 4 / 3, "pc": 16, "in": 96, "cm": 37.8, "mm": 3.78, "q": 0.945}
+_OTHER_UNITS = ("", "em", "rem", "ex", "ch", "%", "vw", "vh", "vmin", "vmax")
 _OFFSETS = ("left", "top", "right", "text-indent", "margin-left", "margin-top")
-_LENGTH = re.compile(r"([-+]?(?:\d{1,9}(?:\.\d*)?|\.\d+))([a-z%]*)")
-_FONT_SIZE = re.compile(r"(?<![^\s])(?:0|[\d.]++[a-z%]++)(?![^\s/])")
-_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.DOTALL)
-_BRACE = re.compile(r"([{}])")
-_FOR_SCREENS = re.compile(r"@media\s+(?:only\s+)?(?:screen|all)")
-_SELECTOR = re.compile(r"(?:[a-z][a-z0-9]*+)?[.#][\w-]++|[a-z][a-z0-9]*+")
-_HEX = re.compile(r"#?([\da-f]{6}|[\da-f]{3})")
-_RGB = re.compile(r"rgba?\(([^)]{,80})\)")
+_SIZES = ("height", "max-height", "width", "max-width")
+
+_NUMBER = r"(?:\d{1,9}(?:\.\d{1,20})?|\.\d{1,20})"
+_LENGTH = re.compile(rf"([-+]?{_NUMBER})([a-z%]*)")
+_FAMILY = r'(?:""|(?!inherit|initial|unset|revert|default)[a-z][a-z-]*+)'
+_FONT = re.compile(
+    rf"(?:(?:normal|bold|italic) )?(\S+?)(?:/{_NUMBER}(?:px|em|%)?)? {_FAMILY}(?:, ?{_FAMILY})*+"
+)
+_HEX = re.compile(r"#([\da-f]{6}|[\da-f]{3})")
+_RGB = re.compile(rf"rgba?\( ?(\d{{1,3}}), ?(\d{{1,3}}), ?(\d{{1,3}})(?:, ?({_NUMBER}))? ?\)")
+_IMPORTANT = re.compile(r"! *important$")
+_OPAQUE = re.compile(  # What holds no syntax, whatever it looks like.
+    r"""/\*.*?(?:\*/|\Z)|"[^"\n]*+"|'[^'\n]*+'|\([^()"'\s/*{}\[\]]*+/(?!\*)[^()"'\s*{}\[\]]*+\)""",
+    re.DOTALL,
+)
+_INNER = r"[^()\[\]{};\\]"
+_PLAIN = re.compile(  # No escape, open string or open bracket changes where a declaration ends.
+    rf"""(?:[^()\[\]"'\\]++|""|\((?:{_INNER}++|\({_INNER}*+\))*+\)|\[{_INNER}*+\])*+"""
+)
 
 
-def _pixels(value: str, default: float = 16) -> float:
-    length = _LENGTH.match(value)
-    return float(length[1]) * _PIXELS.get(length[2], 1) if length else default
+def without_strings(css: str) -> tuple[str, bool]:
+    """Empty the comments, strings and paths. Tell whether what is left can be split plainly."""
+    emptied = _OPAQUE.sub(_emptied, css[:MAX_CSS_CHARS])
+    is_plain = len(css) <= MAX_CSS_CHARS and "\\" not in css and bool(_PLAIN.fullmatch(emptied))
+    return emptied, is_plain
 
 
-def _alpha(value: str) -> float:
-    number = _LENGTH.match(value)
-    return float(number[1]) / (100 if number[2] == "%" else 1) if number else 1
+def _emptied(found: re.Match[str]) -> str:
+    return {"/": " ", "(": "()"}.get(found[0][0], '""')
 
 
-def _colour(value: str) -> Colour | None:
-    """Return red, green and blue; nothing for a transparent colour; None for an unknown one."""
+def parse_style(css: str) -> Style:
+    """Reduce CSS declarations to a style.
+
+    >>> parse_style("COLOR: #fff !important; font-size: 1px; border: 0")
+    {'!ink': (255, 255, 255), 'tiny': True}
+    """
+    css, is_plain = without_strings(css.encode("ascii", "replace").decode().lower())
+    style: Style = {} if is_plain and "{" not in css else {ALL: None}
+    for declaration in css.split(";"):
+        style.update((_declared if len(declaration) < 200 else _declared.__wrapped__)(declaration))
+    if style.pop("clips", False) & style.pop("flat", False):
+        style["away"] = True
+    return style
+
+
+@lru_cache(maxsize=8192)
+def _declared(declaration: str) -> Style:
+    name, _, value = declaration.partition(":")
+    value, important = _IMPORTANT.subn("", value.strip(BLANKS))
+    name, value = name.strip(BLANKS), value.strip(BLANKS)
+    style = {"!" * important + key: setting for key, setting in _settings(name, value).items()}
+    if name == "overflow" or name in _SIZES:
+        style |= {"clips": value == "hidden"} if name == "overflow" else _flat(value)
+    if (name, value) == ("display", "contents") or (name.startswith("margin") and "-" in value):
+        style[PAINT] = None
+    elif name != "font-size" and value != "none" and (doubt := _DOUBTS.match(name[:40])):
+        style[(LAYOUT, PAINT, ALL)[(doubt.lastindex or 1) - 1]] = None
+    return style
+
+
+def _settings(name: str, value: str) -> Style:
+    match name:
+        case "display":
+            return {"gone": value == "none"}
+        case "visibility":
+            return {"invisible": value in ("hidden", "collapse")}
+        case "opacity":
+            number, unit = _length(value)
+            return {"faded": unit in ("", "%") and number < (10 if unit else 0.1)}
+        case "font":
+            font = _FONT.fullmatch(value[:200]) if len(value) <= 200 else None
+            return {"tiny": _is_tiny(font[1]) if font else False}
+        case "font-size":
+            return {"tiny": _is_tiny(value)}
+        case "color":
+            return {"ink": colour(value)}
+        case "background" | "background-color":
+            paper = () if (name, value) == ("background", "none") else colour(value)
+            # An unknown shorthand may hold an image, which a later colour does not remove.
+            picture = {"picture": None} if paper is None and name == "background" else {}
+            return {"paper": INHERIT if paper == () else paper} | picture
+        case "background-image" if value != "none":
+            return {"picture": None}
+    return {"away": True} if name in _OFFSETS and _pixels(value) <= _FAR_PIXELS else {}
+
+
+def _length(value: str) -> tuple[float, str]:
+    length = _LENGTH.fullmatch(value)
+    return (float(length[1]), length[2]) if length else (16, "unknown")
+
+
+def _pixels(value: str) -> float:
+    """Return a length roughly."""
+    number, unit = _length(value)
+    return number * _PIXELS.get(unit, 16 if "em" in unit else 1)
+
+
+def _flat(size: str) -> Style:
+    return {"flat": True} if _pixels(size) <= 1 and size != "1%" else {}
+
+
+def _is_tiny(size: str) -> bool | str:
+    """Browsers enlarge tiny letters, unless their size is zero or absolute."""
+    number, unit = _length(size)
+    if unit in _PIXELS:
+        return 0 <= number * _PIXELS[unit] < _TINY_PIXELS
+    if number == 0:
+        return unit in _OTHER_UNITS
+    return INHERIT if size == INHERIT or 0 < number <= {"em": 1, "%": 100}.get(unit, 0) else False
+
+
+def colour(value: str) -> Colour | None:
+    """Return a colour that is opaque or transparent, or else None."""
+    if digits := _HEX.fullmatch(value):
+        short = len(digits[1]) == 3
+        return tuple(bytes.fromhex("".join(digit * (1 + short) for digit in digits[1])))
+    if call := _RGB.fullmatch(value):
+        alpha = float(call[4] or 1)
+        channels = tuple(min(int(channel), 255) for channel in call.groups()[:3])
+        return () if alpha < 0.1 else channels if alpha > 0.95 else None
     if value.isalpha():
         from webcolors import name_to_rgb
 
         try:
-            return () if value in ("transparent", "none") else tuple(name_to_rgb(value))
+            return () if value == "transparent" else tuple(name_to_rgb(value))
         except ValueError:
             pass
-    if digits := _HEX.fullmatch(value):
-        return tuple(bytes.fromhex(digits[1] if len(digits[1]) == 6 else _doubled(digits[1])))
-    if (call := _RGB.match(value)) and len(numbers := _LENGTH.findall(call[1])) >= 3:
-        alpha = _alpha("".join(numbers[3])) if len(numbers) > 3 else 1
-        if alpha < 0.1:
-            return ()
-        if alpha > 0.9:
-            return tuple(round(float(n) * (2.55 if unit else 1)) for n, unit in numbers[:3])
     return None
-
-
-def _doubled(digits: str) -> str:
-    return "".join(digit * 2 for digit in digits)
 
 
 @lru_cache(maxsize=1024)
@@ -66,89 +174,3 @@ def blends(ink: Colour | None, paper: Colour | None) -> bool:
     if not ink or not paper:
         return ink == ()
     return all(abs(a - b) <= _SAME_COLOUR for a, b in zip(ink, paper, strict=True))
-
-
-def parse_style(declarations: str) -> Style:
-    """Reduce CSS declarations to a style.
-
-    >>> parse_style("COLOR: #fff !important; font-size: 1px; border: 0")
-    {'tiny': True, 'ink': (255, 255, 255)}
-    """
-    declarations = _COMMENT.sub("", declarations[:MAX_CSS_CHARS].lower()).replace("!important", "")
-    pairs = (declaration.partition(":") for declaration in declarations.split(";"))
-    values = {name.strip(): value.strip() for name, _, value in pairs}
-    style: Style = {}
-    if "display" in values:
-        style["gone"] = values["display"] == "none"
-    if _is_out_of_view(values):
-        style["gone"] = True
-    if "opacity" in values and _alpha(values["opacity"]) < 0.1:
-        style["transparent"] = True  # No descendant can undo it.
-    if "visibility" in values:
-        style["invisible"] = values["visibility"] in ("hidden", "collapse")
-    if "font" in values:
-        size = _FONT_SIZE.search(values["font"])
-        style["tiny"] = bool(size and _pixels(size[0]) < _TINY_PIXELS)
-    if size_value := values.get("font-size"):
-        tiny = _pixels(size_value) < _TINY_PIXELS
-        if tiny or not re.search(r"(?:\dem|%|inherit)$", size_value):  # Or it follows its parent.
-            style["tiny"] = tiny
-    if values.get("color", "inherit") not in ("inherit", "none", ""):
-        style["ink"] = _colour(values["color"])
-    for name, value in values.items():
-        if name in ("background", "background-color") and (paper := _colour(value)) != ():
-            style["paper"] = paper
-    if "(" in values.get("background-image", ""):
-        style["paper"] = None
-    return style
-
-
-def _is_out_of_view(values: dict[str, str]) -> bool:
-    """Tell whether a box is far off the screen, or clips its content to nothing."""
-    for name, value in values.items():
-        if name in _OFFSETS and _pixels(value) <= _FAR_PIXELS:
-            return name not in _OFFSETS[:3] or values.get("position", "static") != "static"
-    return "hidden" in values.get("overflow", "") and any(
-        _pixels(values.get(name, "")) <= 1
-        for name in ("height", "max-height", "width", "max-width")
-    )
-
-
-def parse_sheet(sheet: str) -> dict[str, Style]:
-    """Return the style of each selector of the forms "p", ".note", "#top" and "p.note".
-
-    A rule that depends on an element's context or on the screen may or may not apply. Wrongly
-    dropping text is the worse mistake, so such a rule hides nothing. If it may reveal text, it
-    makes that property unknown for the last element that its selector names.
-
-    >>> parse_sheet(".a { display: none } @media print { .b { display: none } }")
-    {'.a': {'gone': True}}
-    """
-    rules: dict[str, Style] = {}
-    possible: dict[str, Style] = {}
-    pieces = _BRACE.split(_COMMENT.sub("", sheet[:MAX_CSS_CHARS].lower()))
-    depth = skipped_from = 0
-    for before, brace, after in zip(pieces[::2], pieces[1::2], pieces[2::2], strict=False):
-        if brace == "}":
-            skipped_from = 0 if depth <= skipped_from else skipped_from
-            depth = max(depth - 1, 0)
-            continue
-        depth += 1
-        selectors = before.rpartition(";")[2].strip()
-        if selectors.startswith("@"):
-            if not skipped_from and not _FOR_SCREENS.fullmatch(selectors):
-                skipped_from = depth
-        elif not skipped_from and (style := parse_style(after)):
-            for selector in selectors.split(","):
-                _add_rule(selector.strip(), style, rules, possible)
-    return {key: possible.get(key, {}) | rules.get(key, {}) for key in possible | rules}
-
-
-def _add_rule(
-    selector: str, style: Style, rules: dict[str, Style], possible: dict[str, Style]
-) -> None:
-    if _SELECTOR.fullmatch(selector):
-        rules.setdefault(selector, {}).update(style)
-    elif last := _SELECTOR.match(selector.replace(">", " ").rpartition(" ")[2]):
-        revealing = [name for name, value in style.items() if value is not True]
-        possible.setdefault(last[0], {}).update(dict.fromkeys(revealing))

@@ -7,25 +7,27 @@ from stringzilla import contains
 
 from textdwv.charsets import to_text
 from textdwv.text.limits import MAX_FIELD_CHARS
+from textdwv.text.normalise import without_unseen
 
+_MAX_ENCODED_BYTES = 256 << 10  # Mail servers refuse less.
 _END_OF_JIS = b"\x1b(B"  # ISO-2022-JP lets no other escape follow this one directly.
-_FOOTER = re.compile(rb"\n\n(?=[-_]{2}|[^\s]++ +[^\s])")
+_FOOTER = re.compile(rb"\n(?:(?<==\n)|\n)(?=[-_]{2}|[^\s]++ ++[^\s])")
 _PADDED_BREAK = re.compile(rb"=[ \t]++\n")  # Transports may add blanks (RFC 2045, section 6.7).
 _NOT_BASE64 = bytes(b for b in range(256) if not (bytes([b]).isalnum() or b in b"+/="))
 _ENCODED_WORD = re.compile(rb"=\?([^?\s*]*+)[^?\s]*+\?([bqBQ])\?([^?]*+)\?=(?:\s++(?==\?))?")
 
 
-def undo_transfer(content: bytes, encoding: str) -> bytes:
+def undo_transfer(content: bytes, encoding: bytes) -> bytes:
     """Decode a body by its Content-Transfer-Encoding, however that is spelt.
 
-    >>> undo_transfer(b"caf=E9", "Quoted Printable")
+    >>> undo_transfer(b"caf=E9", b"Quoted Printable")
     b'caf\\xe9'
     """
     encoding = encoding.lower()
-    if "quoted" in encoding:
+    if b"quoted" in encoding:
         padded = contains(content, b"= ") or contains(content, b"=\t")
         return a2b_qp(_PADDED_BREAK.sub(b"=\n", content) if padded else content)
-    if "64" not in encoding:
+    if b"64" not in encoding:
         return content
     if footer := _FOOTER.search(content):  # Mailing lists append theirs as plain text.
         return _from_base64(content[: footer.start()]) + content[footer.start() :]
@@ -46,9 +48,11 @@ def field_text(value: bytes, charset: str = "") -> str:
     >>> field_text(b"Re:=?utf-8?q?caf=C3?=\\n =?utf-8?b?qQ?= at ten")
     'Re:café at ten'
     """
-    value = value.lstrip()[:MAX_FIELD_CHARS]
+    value = value[:_MAX_ENCODED_BYTES]
     text = _with_words(value, charset) if 0x3F in value else _raw_text(value, charset)
-    return " ".join(text.split())
+    if len(text) > MAX_FIELD_CHARS:
+        text = without_unseen(text)
+    return " ".join(text.split())[:MAX_FIELD_CHARS]
 
 
 def _with_words(value: bytes, charset: str) -> str:

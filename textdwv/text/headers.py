@@ -15,7 +15,6 @@ _AUTHOR = Named(
 _FROM_QUOTES = re.compile(rb"\n>++(?=From )")
 _ENVELOPE = re.compile(rb"(?:\xef\xbb\xbf)?\n*+(?:>?From (?![ \t]*+:).*+\n?)*+")
 _LATER_FIELD = re.compile(rb"\n[\w-]++[ \t]*+:[ \t]")
-_RETURNS = re.compile(rb"\r(?<!\r\r)\r*+\n")
 
 Fields = dict[bytes, bytes]
 
@@ -26,8 +25,13 @@ def with_line_feeds(data: bytes) -> bytes:
         return data
     if 0x0A not in data:
         return data.replace(b"\r", b"\n")
-    data = data.replace(b"\r\n", b"\n")
-    return _RETURNS.sub(b"\n", data) if 0x0D in data else data
+    # Runs of CR go by halves, since a regular expression takes memory for each match.
+    returns = b"\r"
+    while contains(data, returns * 2 + b"\n"):
+        returns *= 2
+    while returns:
+        data, returns = data.replace(returns + b"\n", b"\n"), returns[: len(returns) // 2]
+    return data
 
 
 def split_message(data: bytes) -> tuple[bytes, bytes]:

@@ -3,8 +3,7 @@
 # Passing one of these is reported in the document's error. All are far above real mail.
 MAX_HEADER_BYTES = 4 << 20
 MAX_DEPTH = 50
-MAX_PARTS = 50_000
-MAX_LINES = 1_200_000  # Of a multipart. The largest message, all base64, has 900,000.
+MAX_PARTS = 10_000
 MAX_ENCLOSED_BYTES = 256 << 20  # Every level of enclosure copies all that is inside it.
 MAX_MARKUP_BYTES = 16 << 20  # Text and HTML as sent, padding included.
 MAX_TAGS = 300_000
@@ -18,8 +17,13 @@ MAX_ATTACHMENTS = 100
 MAX_LINKS = 50
 MAX_CSS_CHARS = 512 << 10  # Of a page's style sheets, and of one style attribute.
 
+# Past one of these all text is read, hidden or not. The parser's time can grow as tags squared.
+MAX_STYLED_TAGS = 20_000
+TAGS_PER_PAGE = 20  # Each HTML part costs as much as this many.
+MAX_RULE_TESTS = 50_000  # Of a style rule against an element.
+
 START_BYTES = 128 << 10  # How much is still read of something that is past a limit.
 
 
 class LimitError(Exception):
-    """A limit was passed while reading one part. The message goes into the document's error."""
+    """A page is too large for its styles to be followed."""

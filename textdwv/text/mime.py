@@ -1,166 +1,159 @@
-"""Choosing and decoding the parts of a message that a reader sees."""
+"""Choosing and decoding the parts of a message that a reader sees.
+
+Passing a limit is noted as the error, and the reading goes on in a cheaper way. Otherwise a sender
+could put any text out of reach.
+"""
 
 import re
+from itertools import pairwise
 
-from fast_mail_parser import PyLazyMimePart
+from stringzilla import count
 
 from textdwv.charsets import to_text
 from textdwv.text import limits, multipart
 from textdwv.text.decoding import field_text, undo_transfer
 from textdwv.text.document import Link, Part
-from textdwv.text.headers import Fields, author_fields, split_message, with_line_feeds
+from textdwv.text.entity import CALENDAR, HTML, MESSAGE, PLAIN, Entity
+from textdwv.text.formats import event_text, signed_content, unflowed
+from textdwv.text.headers import author_fields, split_message, with_line_feeds
 from textdwv.text.visible import read_part
 
-_MEDIA_TYPE = re.compile(r"[\s\"]*+([\w.+-]++/[\w.+-]++)")
 _CHARSET = re.compile(r"charset\s*+=[\s\"']*+(?:3D\"?)?([\w.:-]{1,40})", re.IGNORECASE)
-_NAME = re.compile(r"name\s*+=\s*+\"?([^\";]*)", re.IGNORECASE)
-_SHOWN = ("text/plain", "text/html")
-_CONTAINERS = ("multipart/", "message/rfc822", "message/global")
+_SIGNED = ("application/pkcs7-mime", "application/x-pkcs7-mime")
+_ENCLOSING = (MESSAGE, "message/global", *_SIGNED)
+_RICHNESS = {PLAIN: 1, HTML: 2}
+_SPARE_PARTS = 100  # Still read of a multipart once there have been too many.
 
 
 class Body:
-    """The text parts and attachment names of one message, gathered within the limits."""
+    """The text parts, links and attachment names of one message."""
 
     def __init__(self) -> None:
         self.parts: list[Part] = []
         self.texts: list[str] = []  # What a reader sees of the parts that show anything.
-        self.attachments: list[str] = []
         self.links: list[Link] = []
+        self.attachments: list[str] = []
         self.charset = ""  # The first that a text part declares.
         self.error: str | None = None
         self._part_count = self._enclosed_bytes = self._markup_bytes = self._tags = 0
         self._text_chars = self._html_chars = 0
 
-    def read(self, fields: Fields, body: bytes, depth: int = 0) -> None:
+    def read(self, message: Entity, depth: int = 0) -> None:
         """Read a whole message's body."""
-        content_type = fields.get(b"content-type", b"")[: limits.MAX_FIELD_CHARS].decode("latin-1")
-        encoding = fields.get(b"content-transfer-encoding", b"").decode("latin-1")
-        kind = _media_type(content_type)
-        if kind.startswith(("text/", "multipart/", "message/")):
-            self._read_content(kind, content_type, encoding, body, depth)
-        else:
-            name = _NAME.search(content_type)
-            self._note(kind, field_text(name[1].encode("latin-1")) if name else "")
+        kind = message.kind
+        if not kind.startswith(("text/", "multipart/", "message/")):
+            kind = self._note(message)
+        if kind.startswith(("text/", "multipart/", "message/")) or kind in _SIGNED:
+            self._read_as(kind, message, depth)
 
-    def _read_content(
-        self, kind: str, content_type: str, encoding: str, content: bytes, depth: int
-    ) -> None:
-        if not kind.startswith(_CONTAINERS):
-            self._read_text(content_type, encoding, content, is_html=kind == "text/html")
+    def _read_as(self, kind: str, entity: Entity, depth: int) -> None:
+        if kind.startswith("multipart/"):
+            self._read_multipart(entity, depth + 1)
+        elif kind in _ENCLOSING:
+            self._read_enclosed(kind, entity, depth + 1)
+        elif self._text_chars < limits.MAX_TEXT_CHARS:
+            self._read_text(kind, entity)
+
+    def _read_enclosed(self, kind: str, entity: Entity, depth: int) -> None:
+        data = signed_content(entity.decoded()) if kind in _SIGNED else entity.decoded()
+        if not self._may_enter(entity, depth):
+            self._read_flat(Entity({}, data), depth)
             return
-        self._enclosed_bytes += len(content)
-        if self._enclosed_bytes > limits.MAX_ENCLOSED_BYTES:
-            self._refuse(f"enclosed messages add up to over {limits.MAX_ENCLOSED_BYTES >> 20} MB")
-        elif kind.startswith("multipart/"):
-            self._read_multipart(content_type, encoding, content, depth)
-        elif self._may_enter(depth + 1):
-            self._read_enclosed(undo_transfer(content, encoding), depth + 1)
-
-    def _read_enclosed(self, message: bytes, depth: int) -> None:
-        headers, body = split_message(with_line_feeds(message))
+        headers, content = split_message(with_line_feeds(data))
         fields = author_fields(headers[: limits.MAX_HEADER_BYTES])
-        self._add(Part(field_text(fields.get(b"subject", b""))))
-        self.read(fields, body, depth)
+        if subject := field_text(fields.get(b"subject", b"")):
+            self._add(Part(subject))
+        self.read(Entity(fields, content), depth)
 
-    def _read_multipart(self, content_type: str, encoding: str, body: bytes, depth: int) -> None:
-        if len(body) > limits.START_BYTES:  # Counted first: splitting takes memory for each.
-            if body.count(b"\n--") > limits.MAX_PARTS:
-                self._refuse(f"more than {limits.MAX_PARTS:,} MIME parts")
-                body = body[: limits.START_BYTES]
-            elif body.count(b"\n") > limits.MAX_LINES:
-                self._refuse(f"more than {limits.MAX_LINES:,} lines")
-                body = body[: limits.START_BYTES]
-        try:
-            tree = multipart.split(content_type, body)
-        except limits.LimitError as error:
-            tree = None
-            self._refuse(str(error))
-        if tree:
-            self._read_container(tree, depth)
-        elif parts := multipart.split_flat(body):
-            self._read_parts(parts, depth + 1)
-        else:
-            self._read_text(content_type, encoding, body, is_html=b"</" in body)
-
-    def _read_container(self, container: PyLazyMimePart, depth: int) -> None:
-        if container.content_type != "multipart/alternative":
-            self._read_parts(container.children, depth + 1)
+    def _read_multipart(self, entity: Entity, depth: int) -> None:
+        boundary = entity.parameter("boundary").encode("latin-1")
+        may_enter = self._may_enter(entity, depth)
+        pieces = multipart.split(entity.content, boundary) if boundary and may_enter else []
+        if not pieces:
+            self._read_flat(entity, depth)
             return
-        shown = len(self.texts)
+        parts = self._entities(pieces, MESSAGE if entity.kind == "multipart/digest" else PLAIN)
+        if entity.kind != "multipart/alternative":
+            self._read_parts(parts, depth)
+            return
         # Clients show the last alternative that they can, and HTML rather than plain text.
-        for part in sorted(container.children, key=_richness)[::-1]:
-            self._read_parts([part], depth + 1)
-            if len(self.texts) > shown:
-                break
+        # They show an invitation beside it.
+        shown = len(self.texts)
+        for part in sorted(parts, key=_richness)[::-1]:
+            if len(self.texts) == shown or part.kind == CALENDAR:
+                self._read_parts([part], depth)
 
-    def _read_parts(self, parts: list[PyLazyMimePart], depth: int) -> None:
-        """Read inline text, then enclosed messages, then attached text if there was no other."""
-        enclosed, attached = [], []
+    def _read_flat(self, entity: Entity, depth: int) -> None:
+        """Read what has wrong boundaries, or lies too deep, without regard to its nesting."""
+        pieces = multipart.split_flat(entity.content)
+        if not pieces:
+            self._read_text(HTML if b"</" in entity.content else PLAIN, entity)
+            return
+        parts = [p for p in self._entities(pieces, PLAIN) if not p.kind.startswith("multipart/")]
+        # Plain text straight before HTML is taken for its alternative.
+        shown = [p for p, after in pairwise(parts) if (p.kind, after.kind) != (PLAIN, HTML)]
+        if depth <= limits.MAX_DEPTH + 1:
+            self._read_parts(shown + parts[-1:], depth)
+
+    def _entities(self, pieces: list[bytes], usual_kind: str) -> list[Entity]:
+        room = max(limits.MAX_PARTS - self._part_count, _SPARE_PARTS)
+        if len(pieces) > room:
+            self._refuse(f"more than {limits.MAX_PARTS:,} MIME parts")
+            pieces = list(dict.fromkeys(pieces))
+            largest = set(sorted(pieces, key=len)[-room:])
+            pieces = [piece for piece in pieces if piece in largest]
+        self._part_count += len(pieces)
+        return [Entity.of_part(piece, usual_kind) for piece in pieces]
+
+    def _read_parts(self, parts: list[Entity], depth: int) -> None:
+        """Read inline text, then what attachments show when opened, then any other text files."""
+        attached = []
         for part in parts:
-            if not self._may_enter(depth):
-                break
-            if multipart.is_container(part):
-                self._read_container(part, depth)
-                continue
-            fields = multipart.fields_of(part)
-            kind = _media_type(fields.get("content-type", part.content_type))
-            if kind in _SHOWN and (part.disposition or "").lower() != "attachment":
-                self._read_leaf(part, kind, fields, depth)
-                continue
-            self._note(kind, part.filename)
-            if kind.startswith(_CONTAINERS):
-                enclosed.append((part, kind, fields))
-            elif kind.startswith("text/"):
-                attached.append((part, kind, fields))
-        for leaf in enclosed:
-            self._read_leaf(*leaf, depth)
-        for leaf in attached:
-            if not self.texts:
-                self._read_leaf(*leaf, depth)
+            kind = part.kind
+            if kind.startswith("multipart/") or (kind in _RICHNESS and not part.is_attached()):
+                self._read_as(kind, part, depth)
+            else:
+                attached.append((self._note(part), part))
+        for kind, part in attached:
+            if kind in (HTML, CALENDAR, *_ENCLOSING):
+                self._read_as(kind, part, depth)
+        for kind, part in attached:
+            if not self.texts and kind.startswith("text/") and kind not in (HTML, CALENDAR):
+                self._read_as(kind, part, depth)
 
-    def _read_leaf(
-        self, part: PyLazyMimePart, kind: str, fields: dict[str, str], depth: int
-    ) -> None:
-        if self._text_chars < limits.MAX_TEXT_CHARS:
-            content_type = fields.get("content-type", "")[: limits.MAX_FIELD_CHARS]
-            encoding = fields.get("content-transfer-encoding", "")
-            self._read_content(kind, content_type, encoding, multipart.content_of(part), depth)
-
-    def _read_text(self, content_type: str, encoding: str, content: bytes, is_html: bool) -> None:
-        room = limits.MAX_MARKUP_BYTES - self._markup_bytes
-        self._markup_bytes += min(len(content), room)
-        data = undo_transfer(content[:room], encoding)
-        declared = _CHARSET.search(content_type)
-        if is_html and not declared and not data.isascii():
-            start = data[:1024].lower().partition(b"charset")  # As far as browsers look for it.
-            declared = _CHARSET.match(b"".join(start[1:]).decode("latin-1").replace("-16", "-8"))
-        charset = declared[1] if declared else ""
-        self.charset = self.charset or charset
+    def _read_text(self, kind: str, entity: Entity) -> None:
+        content = entity.content
+        room = max(limits.MAX_MARKUP_BYTES - self._markup_bytes, limits.START_BYTES)
+        if is_cut := len(content) > room:
+            end = content[-limits.START_BYTES :]
+            content = content[:room].rpartition(b"\n")[0] or content[:room]
+            content += end[max(end.find(b"\n", 0, 1000), 0) :]  # Whole lines keep base64 in step.
+        self._markup_bytes += len(content)
+        data = undo_transfer(content, entity.encoding)
+        if kind == CALENDAR:
+            data = event_text(with_line_feeds(data))
+        charset = declared[1] if (declared := _CHARSET.search(entity.content_type)) else ""
         text = to_text(data, charset)
+        self.charset = self.charset or charset
         if "\r" in text:
             text = text.replace("\r\n", "\n").replace("\r", "\n")
-        if is_html and self._markup_bytes > limits.MAX_TAGS:  # Less is not worth counting.
-            text = self._within_tags(text)
-        self._add(Part(text, is_html))
-        if len(content) > room and (is_html or self._text_chars < limits.MAX_TEXT_CHARS):
+        if kind == PLAIN and "delsp" in entity.content_type.lower() and _deletes_spaces(entity):
+            text = unflowed(text)
+        self._add(Part(text, kind == HTML))
+        if is_cut and (kind == HTML or self._text_chars < limits.MAX_TEXT_CHARS):
             self._refuse(f"more than {limits.MAX_MARKUP_BYTES >> 20} MB of text and HTML")
-
-    def _within_tags(self, html: str) -> str:
-        room = limits.MAX_TAGS - self._tags
-        self._tags += min(tags := html.count("<"), room)
-        if tags <= room:
-            return html
-        self._refuse(f"more than {limits.MAX_TAGS:,} HTML tags")
-        return html[: min(room, limits.START_BYTES)]
 
     def _add(self, part: Part) -> None:
         """Keep a part: as it is while it is HTML that there is room for, or else as its text."""
-        try:
-            text, links = read_part(part)
-        except limits.LimitError as error:
-            self._refuse(str(error))
-            return
-        if part.is_html and self._html_chars + len(part.content) <= limits.MAX_KEPT_HTML_CHARS:
+        is_kept = False
+        if part.is_html:
+            self._tags += count(part.content, "<") + limits.TAGS_PER_PAGE
+            if self._tags > limits.MAX_TAGS:
+                self._refuse(f"more than {limits.MAX_TAGS:,} HTML tags")
+            is_kept = self._html_chars + len(part.content) <= limits.MAX_KEPT_HTML_CHARS
+        is_styled = self._tags <= limits.MAX_STYLED_TAGS
+        text, links = read_part(part, is_styled)
+        if is_kept and is_styled:
             self._html_chars += len(part.content)
             self.parts.append(part)
         elif text:
@@ -170,16 +163,19 @@ class Body:
             self.texts.append(text)
             self._text_chars += len(text)
 
-    def _note(self, kind: str, name: str) -> None:
+    def _note(self, attachment: Entity) -> str:
+        """List an attachment, and return the kind that it opens as."""
+        name = attachment.name()
         if len(self.attachments) < limits.MAX_ATTACHMENTS:
-            self.attachments.append(" ".join(f"{kind} {name}"[: limits.MAX_FIELD_CHARS].split()))
+            self.attachments.append(" ".join(f"{attachment.kind} {name}".split()))
+        return attachment.opens_as(name)
 
-    def _may_enter(self, depth: int) -> bool:
-        self._part_count += 1
+    def _may_enter(self, entity: Entity, depth: int) -> bool:
+        self._enclosed_bytes += len(entity.content)
         if depth > limits.MAX_DEPTH:
-            self._refuse(multipart.TOO_DEEP)
-        elif self._part_count > limits.MAX_PARTS:
-            self._refuse(f"more than {limits.MAX_PARTS:,} MIME parts")
+            self._refuse(f"MIME parts nested more than {limits.MAX_DEPTH} deep")
+        elif self._enclosed_bytes > limits.MAX_ENCLOSED_BYTES:
+            self._refuse(f"enclosed messages add up to over {limits.MAX_ENCLOSED_BYTES >> 20} MB")
         else:
             return True
         return False
@@ -188,12 +184,9 @@ class Body:
         self.error = self.error or reason
 
 
-def _media_type(content_type: str) -> str:
-    """Return "type/subtype". What has none is plain text (RFC 2045, section 5.2)."""
-    match = _MEDIA_TYPE.match(content_type)
-    return match[1].lower() if match else "text/plain"
+def _richness(part: Entity) -> int:
+    return 2 if part.kind.startswith("multipart/") else _RICHNESS.get(part.kind, 0)
 
 
-def _richness(part: PyLazyMimePart) -> int:
-    kind = part.content_type
-    return 2 if kind.startswith(("text/html", "multipart/")) else kind.startswith("text/plain")
+def _deletes_spaces(part: Entity) -> bool:
+    return (part.parameter("format").lower(), part.parameter("delsp").lower()) == ("flowed", "yes")

@@ -9,14 +9,25 @@ from textdwv.text.lookalikes import could_pass_for_latin, to_latin
 _ASCII = bytes(range(128))
 # Ideographs, kana and Hangul syllables need no work, and are too many to look at one by one.
 _SETTLED = re.compile("[\u3041-\u3096\u30a1-\u30fa\u4e00-\u9fff\uac00-\ud7a3]+")
-# Unseen, though not format characters: fillers, variation selectors and lines through letters.
-_UNSEEN = re.compile(
-    "[\u0332-\u0337\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2065\u3164\ufe00-\ufe0f\uffa0"
-    "\U000e0000-\U000e0fff]"
+# Unicode's default-ignorable and format characters, controls, surrogates, lines through letters.
+UNSEEN = (
+    "\0-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u0332-\u0337\u034f\u0600-\u0605\u061c\u06dd\u070f"
+    "\u0890\u0891\u08e2\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e"
+    "\u2060-\u206f\u3164\ud800-\udfff\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufffb\U000110bd\U000110cd"
+    "\U00013430-\U0001343f\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff"
 )
+_UNSEEN = re.compile(f"[{UNSEEN}]+")
+_UNSEEN_ASCII = bytes([*range(9), *range(14, 28), 127])
 # Composing takes quadratic time in a run of marks. UAX #15 lets real text have 30.
 _MARKS = re.compile(r"([^\w\0-\x7f]{30})[^\w\0-\x7f]+")
 _LUNATE_SIGMAS = "ϲϹ"  # They pass for "c", which their compatibility forms do not.
+
+
+def without_unseen(text: str) -> str:
+    """Remove the characters that take up no room."""
+    if text.isascii():
+        return text.encode().translate(None, _UNSEEN_ASCII).decode()
+    return _UNSEEN.sub("", text)
 
 
 def fold(text: str) -> str:
@@ -47,10 +58,10 @@ def _examine(character: str) -> tuple[str, bool, bool]:
     NFKC is applied to each distinct character, which is many times faster than to a whole text.
     """
     category = unicodedata.category(character)
-    if category in ("Cf", "Cs") or _UNSEEN.match(character):
+    if category == "Cf" or _UNSEEN.match(character):
         return "", False, False
     if category == "Cc":
-        return " " * character.isspace(), False, False
+        return " ", False, False
     plain = character if character in _LUNATE_SIGMAS else unicodedata.normalize("NFKC", character)
     combines = any(unicodedata.category(c)[0] == "M" or "\u1100" <= c <= "\u11ff" for c in plain)
     return plain, combines, any(map(could_pass_for_latin, plain))

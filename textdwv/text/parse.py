@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 
 from textdwv.errors import InputError
-from textdwv.sources.raw import MAX_MESSAGE_BYTES, Raw
+from textdwv.sources.raw import MAX_MESSAGE_BYTES, Html, Raw
 from textdwv.text import limits
 from textdwv.text.decoding import field_text
-from textdwv.text.document import Document
+from textdwv.text.document import Document, Part
+from textdwv.text.entity import Entity
 from textdwv.text.headers import (
+    Fields,
     author_fields,
     message_id,
     split_message,
@@ -16,7 +18,7 @@ from textdwv.text.headers import (
 )
 from textdwv.text.links import distinct
 from textdwv.text.mime import Body
-from textdwv.text.visible import joined
+from textdwv.text.visible import joined, read_part
 
 
 def parse(item: object) -> Document:
@@ -50,10 +52,10 @@ class _Message:
             self._error = self._error or f"larger than {MAX_MESSAGE_BYTES >> 20} MB"
             data = data[: limits.START_BYTES]
         headers, content = split_message(with_line_feeds(data))
+        self._fields = self._shown = author_fields(headers[: limits.MAX_HEADER_BYTES])
         if len(headers) > limits.MAX_HEADER_BYTES:
             self._error = self._error or f"more than {limits.MAX_HEADER_BYTES >> 20} MB of headers"
-            headers = headers[: limits.MAX_HEADER_BYTES]
-        self._fields = author_fields(headers)
+            self._shown = author_fields(headers[-limits.MAX_HEADER_BYTES :]) | self._fields
         if not self._fields and not content.strip():  # It only looks like a field: "Note: call".
             headers, content = b"", headers
         self._headers, self._content, self._body = headers, content, Body()
@@ -64,20 +66,20 @@ class _Message:
 
     def read_body(self) -> None:
         try:
-            self._body.read(self._fields, self._content)
+            self._body.read(Entity(self._shown, self._content))
         except Exception as fault:  # One message that trips a library must not stop a run.
             self._error = self._error or f"the reader failed with {type(fault).__name__}"
 
     def document(self) -> Document:
-        raw, fields, body = self._raw, self._fields, self._body
+        raw, fields, body = self._raw, self._shown, self._body
         return Document(
-            id=message_id(fields, self._content),
+            id=message_id(self._fields, self._content),
             text=joined(body.texts),
             subject=field_text(fields.get(b"subject", b""), body.charset),
             sender=field_text(fields.get(b"from", b""), body.charset),
             date=field_text(fields.get(b"date", b"")),
             is_mail=True,
-            headers=_capped(self._headers),
+            headers=_capped(self._headers, fields),
             parts=tuple(body.parts),
             attachments=tuple(body.attachments),
             raw=self._original,
@@ -95,8 +97,9 @@ def _open(item: object) -> Document | _Message:
     raw = item if isinstance(item, Raw) else Raw(_data(item))
     if isinstance(raw.data, bytes):
         return _Message(raw, raw.data)
+    text = read_part(Part(str(raw.data), True))[0] if isinstance(raw.data, Html) else raw.data
     return Document(
-        text_id(raw.data), raw.data,
+        text_id(text), text,
         source=raw.source, index=raw.position, label=raw.label, error=raw.error,
     )  # fmt: skip
 
@@ -119,8 +122,13 @@ def _data(item: object) -> str | bytes:
     )
 
 
-def _capped(headers: bytes) -> bytes:
-    """Keep the last lines of a long header block, since delivery prepends to the author's."""
+def _capped(headers: bytes, author: Fields) -> bytes:
+    """Of a long header block, keep the top, which the receiver wrote, the author's and the end."""
     if len(headers) <= limits.MAX_KEPT_HEADER_BYTES:
         return headers
-    return headers[-limits.MAX_KEPT_HEADER_BYTES :].partition(b"\n")[2]
+    half = limits.MAX_KEPT_HEADER_BYTES // 2
+    fields = [
+        b"%b:%b" % (name, value[: limits.MAX_FIELD_CHARS].rstrip())
+        for name, value in author.items()
+    ]
+    return b"\n".join([headers[:half].rstrip(), *fields, headers[-half:].partition(b"\n")[2]])

@@ -2,27 +2,35 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
+from importlib import import_module
+from types import ModuleType
 
 from textdwv.text.document import Link, Part
 from textdwv.text.limits import MAX_TEXT_CHARS
 from textdwv.text.links import text_links
+from textdwv.text.normalise import UNSEEN, without_unseen
 
-_BLANK = r"[\s\0\xad\u034f\u200b-\u200f\u2060-\u2064\u2800\u3164\ufeff]"
-_BLANK_RUN = re.compile(rf"{_BLANK}{{8,}}")
+_BLANK_RUN = re.compile(rf"[\s\u2800{UNSEEN}]{{8,}}")
 _STRIDE = 32  # Every so many characters are checked for padding, which is cheaper than all.
 
 
-def read_part(part: Part) -> tuple[str, list[Link]]:
+def read_part(part: Part, is_styled: bool = True) -> tuple[str, list[Link]]:
     """Return a part's visible text, capped once its padding is gone, and its links."""
     text = part.content
     if part.is_html:
-        from textdwv.text.html import read_html  # Its library is slow to import.
-
-        text, links = read_html(text)
+        text, links = _html().read_html(text) if is_styled else _html().read_unstyled(text)
+    if len(text) > MAX_TEXT_CHARS:
+        text = without_unseen(text)
     if _BLANK_RUN.search(text[::_STRIDE]):
         text = _BLANK_RUN.sub(_gap, text)
     text = text.strip()[:MAX_TEXT_CHARS]
     return text, links if part.is_html else text_links(text)
+
+
+@cache
+def _html() -> ModuleType:
+    return import_module("textdwv.text.html")  # Its library is slow to import.
 
 
 def _gap(run: re.Match[str]) -> str:

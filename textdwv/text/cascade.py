@@ -1,0 +1,196 @@
+"""The styles of a page's elements. Few elements matter, so each is worked out only on demand."""
+
+from collections.abc import Callable, Hashable
+from operator import itemgetter
+from typing import Any, Generic, TypeVar
+
+from turbohtml import Element, Namespace, Node
+
+from textdwv.text.css import INHERIT, Style, blends, colour, parse_style
+from textdwv.text.limits import MAX_RULE_TESTS, LimitError
+from textdwv.text.sheets import parse_sheets
+
+K = TypeVar("K", bound=Hashable)
+T = TypeVar("T")
+Setting = tuple[str, Any]
+
+PAGE: Style = {"ink": (0, 0, 0), "paper": (255, 255, 255)}
+# Hidden by browsers' own style sheet, which a page can overrule.
+UNSHOWN = ("head", "title", "style", "script", "datalist", "rp")
+
+_APART: Style = {"ink": None, "paper": None, "tiny": False}
+_BY_TAG: dict[str, Style] = {
+    **{tag: {"gone": True} for tag in UNSHOWN},
+    **{tag: {"tiny": False} for tag in ("h1", "h2", "h3", "big")},
+    **dict.fromkeys(("button", "select", "option", "optgroup", "textarea"), _APART),
+    **dict.fromkeys(("svg", "math", "mark", "dialog", "legend", "caption"), _APART),
+    "table": {"ink": None, "tiny": False},  # In an old-style page, it inherits neither.
+}
+_PAINTED = frozenset(["body", "table", "tbody", "thead", "tfoot", "tr", "td", "th", "marquee"])
+_BOXES = _PAINTED | {"html", "div", "p"}  # Their backgrounds lie behind all that is in them.
+_STYLED = "[style],[color],[bgcolor],[text],[hidden]"
+_MAX_COLOUR_PAIRS = 400  # With more, looking at each element is quicker than comparing them all.
+_MAX_SUBJECTS = 30  # Likewise.
+_RANK = itemgetter(0, 1)
+_MEMO_CHARS = 1 << 21
+
+
+class _Memo(dict[K, T], Generic[K, T]):
+    """Parsed CSS, which mail repeats a lot. It is bounded by size, since one key may be huge."""
+
+    def __init__(self, parse: Callable[[K], T]) -> None:
+        self._parse, self._chars = parse, 0
+
+    def __missing__(self, css: K) -> T:
+        if self._chars > _MEMO_CHARS:
+            self.clear()
+            self._chars = 0
+        self._chars += len(str(css))
+        self[css] = parsed = self._parse(css)
+        return parsed
+
+
+def _old_colour(attribute: str) -> Any:
+    value = attribute.encode("ascii", "replace").decode().lower()
+    return colour(value) or (colour("#" + value) if len(value) == 6 else None)
+
+
+def _possible(attributes: tuple[str | None, ...]) -> frozenset[Setting]:
+    """Return all that an element with these attributes may set."""
+    css, ink, paper, text, hidden = attributes
+    settings = [(name.lstrip("!"), value) for name, value in _styles[css or ""].items()]
+    settings += [("ink", _colours[value]) for value in (ink, text) if value]
+    settings += [("paper", _colours[paper])] if paper else []
+    return frozenset(settings if hidden is None else [*settings, ("gone", True)])
+
+
+_styles, _sheets, _colours = _Memo(parse_style), _Memo(parse_sheets), _Memo(_old_colour)
+_settings = _Memo(_possible)
+
+
+class Cascade:
+    def __init__(self, page: Node, sheets: list[Element]) -> None:
+        self._page, self._tests = page, 0
+        self._own: dict[Node, Style] = {}
+        self._inherited: dict[str, dict[Node, Any]] = {"ink": {}, "paper": {}}
+        self._sheet = _sheets[tuple([(sheet.text, _applies(sheet)) for sheet in sheets])]
+        self._styled = page.select(_STYLED)
+        self._possible = [
+            _settings[
+                e.attr("style"),
+                e.attr("color"),
+                e.attr("bgcolor"),
+                e.attr("text"),
+                e.attr("hidden"),
+            ]
+            for e in self._styled
+        ]
+        self.settings: set[Setting] = set(self._sheet.settings).union(*set(self._possible))
+
+    def suspects(self) -> list[Element]:
+        """Return the elements at which hiding may start.
+
+        They turn on a way of hiding, or have an ink that blends with some paper, or a paper that
+        blends with the page's own ink.
+        """
+        hiding = set()
+        inks, papers = [], [PAGE["paper"]]
+        for setting in self.settings:
+            name, value = setting
+            if value is True:
+                hiding.add(setting)
+            elif name == "ink":
+                inks.append(value)
+            elif name == "paper" and value != INHERIT:
+                papers.append(value)
+        if len(inks) * len(papers) <= _MAX_COLOUR_PAIRS:
+            inks = [ink for ink in inks for paper in papers if blends(ink, paper)]
+        hiding.update([("ink", ink) for ink in inks])
+        hiding.update([("paper", paper) for paper in papers if blends(PAGE["ink"], paper)])
+        if not hiding:
+            return []
+        styled = zip(self._styled, self._possible, strict=True)
+        found = [element for element, possible in styled if not hiding.isdisjoint(possible)]
+        subjects = {s for setting in hiding for s in self._sheet.settings.get(setting, ())}
+        if subjects:
+            found += self._page.select(
+                ",".join(subjects) if len(subjects) <= _MAX_SUBJECTS else "*"
+            )
+        return list(dict.fromkeys(found))
+
+    def own(self, element: Element) -> Style:
+        """Return what is set on an element itself: by tag, attribute, rule and then inline CSS."""
+        if (style := self._own.get(element)) is not None:
+            return style
+        style = _by_markup(element)
+        if self._sheet.rules:
+            self._add_rules(element, style)
+        if css := element.attr("style"):
+            style |= _styles[css]
+        for name in [name for name in style if name[0] == "!"]:
+            style[name[1:]] = style[name]
+        if "picture" in style:
+            style["paper"] = None
+        self._own[element] = style
+        return style
+
+    def _add_rules(self, element: Element, style: Style) -> None:
+        by_subject = self._sheet.rules
+        rules = [*by_subject.get(element.tag.lower(), ()), *by_subject.get("*", ())]
+        for name in set((element.attr("class") or "").lower().split()):
+            rules += by_subject.get("." + name, ())
+        if id := element.attr("id"):
+            rules += by_subject.get("#" + id.lower(), ())
+        self._tests += len(rules)
+        if self._tests > MAX_RULE_TESTS:
+            raise LimitError
+        for rule in sorted(rules, key=_RANK):
+            if not rule.selector or element.matches(rule.selector):
+                style |= rule.style
+
+    def colour(self, element: Element, name: str) -> Any:
+        """Return the "ink" or the "paper" of the text that is directly in an element."""
+        known, path = self._inherited[name], []
+        node: Node | None = element
+        value = PAGE[name]
+        while isinstance(node, Element):
+            if (value := known.get(node, INHERIT)) != INHERIT:
+                break
+            if (value := self.own(node).get(name, INHERIT)) != INHERIT:
+                if name == "paper" and path and node.tag not in _BOXES:
+                    value = None
+                break
+            path.append(node)
+            node, value = node.parent, PAGE[name]
+        known.update(dict.fromkeys(path, value))
+        return value
+
+
+def _applies(sheet: Element) -> bool:
+    return sheet.attr("title") is None and (
+        (sheet.attr("media") or "all").lower() in ("all", "screen")
+        and (sheet.attr("type") or "text/css").lower() == "text/css"
+    )
+
+
+def _by_markup(element: Element) -> Style:
+    tag = element.tag
+    style = dict(_BY_TAG.get(tag, ()))
+    if tag in _PAINTED:
+        if paper := element.attr("bgcolor"):
+            style["paper"] = _colours[paper]
+        if element.attr("background"):
+            style["picture"] = None
+        if tag == "body" and (ink := element.attr("text")):
+            style["ink"] = _colours[ink]
+    elif tag == "font":
+        if ink := element.attr("color"):
+            style["ink"] = _colours[ink]
+        if element.attr("size"):
+            style["tiny"] = False
+    elif tag == "a" and element.attr("href") is not None:
+        style["ink"] = None
+    hidden = element.attr("hidden")
+    if hidden is not None and hidden.lower() != "until-found":
+        style["gone"] = element.namespace == Namespace.HTML and tag != "marquee"
+    return style

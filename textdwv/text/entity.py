@@ -1,0 +1,95 @@
+"""A message or a part of one, as its MIME fields describe it (RFC 2045)."""
+
+import re
+from functools import cache
+
+from textdwv.charsets import to_text
+from textdwv.fields import Named
+from textdwv.text.decoding import field_text, undo_transfer
+from textdwv.text.headers import Fields, split_message
+from textdwv.text.limits import MAX_FIELD_CHARS
+
+PLAIN, HTML, CALENDAR, MESSAGE = "text/plain", "text/html", "text/calendar", "message/rfc822"
+
+_FIELDS = Named("content-(?:type|transfer-encoding|disposition)")
+_MEDIA_TYPE = re.compile(r"[\s\"]*+([\w.+-]++/[\w.+*-]++)")
+# Senders leave out semicolons and quotes, so the standard library's reading is too strict.
+_PARAMETER = r"""%s\s*+=\s*+(?:"((?:[^"\\]++|\\.)*+)|([^;]*+))"""
+_BY_SUFFIX = {  # A mail client opens an attachment by its name, whatever its type.
+    **dict.fromkeys(("htm", "html", "shtml", "xhtml", "svg"), HTML),
+    **{"eml": MESSAGE, "mht": MESSAGE, "mhtml": MESSAGE, "ics": CALENDAR, "txt": PLAIN},
+}
+_SYNONYMS = {"message/global": MESSAGE, "application/ics": CALENDAR, "application/xhtml+xml": HTML}
+
+
+class Entity:
+    __slots__ = ("_disposition", "content", "content_type", "encoding", "kind")
+
+    def __init__(self, fields: Fields, content: bytes, usual_kind: str = PLAIN) -> None:
+        self.content = content  # As it was sent.
+        self.content_type = fields.get(b"content-type", b"")[:MAX_FIELD_CHARS].decode("latin-1")
+        self.encoding = fields.get(b"content-transfer-encoding", b"")
+        self._disposition = fields.get(b"content-disposition", b"")
+        if declared := _MEDIA_TYPE.match(self.content_type):
+            self.kind = declared[1].lower()
+        elif self._disposition and (name := self.name()):
+            self.kind = _BY_SUFFIX.get(_suffix(name), "application/octet-stream")
+        else:
+            self.kind = usual_kind
+
+    @classmethod
+    def of_part(cls, part: bytes, usual_kind: str = PLAIN) -> "Entity":
+        if part[0] == 0x0A:
+            return cls({}, part[1:], usual_kind)
+        headers, content = split_message(part)
+        fields = _FIELDS.first(headers)
+        # Text that follows its boundary with no blank line only looks like fields.
+        return cls(fields, content if fields or content else part, usual_kind)
+
+    def decoded(self) -> bytes:
+        return undo_transfer(self.content, self.encoding)
+
+    def is_attached(self) -> bool:
+        return self._disposition.lstrip()[:10].lower() == b"attachment"
+
+    def parameter(self, name: str) -> str:
+        return _parameter(self.content_type, name)
+
+    def name(self) -> str:
+        disposition = self._disposition[:MAX_FIELD_CHARS].decode("latin-1")
+        return _file_name(disposition, "filename") or _file_name(self.content_type, "name")
+
+    def opens_as(self, name: str) -> str:
+        """Return the kind of an attachment that has this name."""
+        kind = _SYNONYMS.get(self.kind, self.kind)
+        return kind if kind == MESSAGE else _BY_SUFFIX.get(_suffix(name), kind)
+
+
+def _suffix(name: str) -> str:
+    return name.rstrip(". ").rpartition(".")[2].lower()
+
+
+@cache
+def _pattern(name: str) -> re.Pattern[str]:
+    # Quoted strings are passed over, since they may hold what looks like the parameter.
+    before = rf'(?:[^";\s]++|"(?:[^"\\]++|\\.)*+"|[;\s](?!{name}\s*+=))*+[;\s]'
+    return re.compile(before + _PARAMETER % name, re.IGNORECASE | re.DOTALL)
+
+
+def _parameter(value: str, name: str) -> str:
+    found = _pattern(name).match(value)
+    return (found[1] or (found[2] or "").strip()) if found else ""
+
+
+def _file_name(value: str, parameter: str) -> str:
+    if "*" in value:  # It may be in pieces, or have a charset (RFC 2231).
+        from email.message import Message
+
+        message = Message()
+        message["content-type"] = value
+        names = [name for key, name in message.get_params([]) if key == parameter]
+        if names and isinstance(names[-1], tuple):
+            return to_text(names[-1][2].encode("latin-1"), names[-1][0] or "")
+        if names:
+            return field_text(names[-1].encode("latin-1"))
+    return field_text(_parameter(value, parameter).encode("latin-1"))

@@ -1,0 +1,124 @@
+"""Taking out of a page what its styles hide.
+
+Only a browser knows where each box ends up. So text that is certainly hidden is dropped, and text
+that is only likely to be hidden goes to the end of the page, where it counts for least.
+"""
+
+from collections.abc import Iterator
+
+from turbohtml import Element, Node, Text
+
+from textdwv.text.cascade import PAGE, UNSHOWN, Cascade
+from textdwv.text.css import ALL, INHERIT, LAYOUT, PAINT, blends
+
+_NEVER_SHOWN = ("iframe", "noembed", "noframes")
+_OTHER_PAPER = "img,hr,[background],mark,button,select,textarea,input,dialog"
+# Markup that styles a page in ways that are not followed.
+_UNFOLLOWED = "link[href^='data:' i],template[shadowrootmode],[popover]"
+
+
+def take_hidden(page: Node) -> list[Node]:
+    """Remove hidden elements and text. Return those that might be seen after all."""
+    special = list(page.iter_elements((*UNSHOWN, *_NEVER_SHOWN, "template")))
+    sheets = [element for element in special if element.tag == "style"]
+    cascade = Cascade(page, [sheet for sheet in sheets if not sheet.closest("template")])
+    doubtful: list[Node] = []
+    if suspects := cascade.suspects():
+        doubtful = _Hiding(page, cascade).take(suspects)
+    can_reveal = not cascade.settings.isdisjoint([("gone", False), ("gone", None)])
+    for element in special:
+        if element.tag == "template" and element.attr("shadowrootmode"):
+            doubtful.append(Text(element.text))
+        if can_reveal and element.tag in UNSHOWN and cascade.own(element)["gone"] is False:
+            element.tag = "div"
+        else:
+            element.extract()
+    return doubtful
+
+
+class _Hiding:
+    def __init__(self, page: Node, cascade: Cascade) -> None:
+        self._page, self._cascade = page, cascade
+        self._texts: dict[Text, tuple[str, str]] = {}  # What takes each one's place, and its doubt.
+        self._boxes: dict[Element, str | None] = {}  # Each one's doubt. None stands for any.
+
+    def take(self, suspects: list[Element]) -> list[Node]:
+        for element in suspects:
+            self._examine(element)
+        if not self._texts and not self._boxes:
+            return []
+        doubts = self._doubts()
+        doubtful: list[Node] = []
+        for text, (gap, doubt) in self._texts.items():
+            if doubt in doubts and not text.data.isspace() and not self._is_dropped(text, doubts):
+                doubtful.append(Text(text.data))
+            text.data = gap
+        for element, box_doubt in self._boxes.items():
+            if box_doubt in doubts and not self._is_dropped(element, doubts):
+                doubtful.append(element)
+        for element, box_doubt in self._boxes.items():
+            if box_doubt != ALL and element.tag != "html":
+                element.insert_before(Text(" "))
+            element.extract()
+        return doubtful
+
+    def _examine(self, element: Element) -> None:
+        own = self._cascade.own(element)
+        if element.tag in UNSHOWN:
+            return
+        if own.get("gone"):
+            self._boxes[element] = ALL
+            return
+        if own.get("faded") or own.get("away"):
+            self._boxes[element] = PAINT if own.get("faded") else None
+        for name, gap, doubt in (("tiny", "", PAINT), ("invisible", " ", ALL)):
+            if own.get(name) is True:
+                for _, text in self._under(element, name):
+                    self._texts[text] = gap, doubt
+        for name in PAGE:
+            if isinstance(own.get(name), tuple):
+                self._examine_colours(element, name)
+
+    def _examine_colours(self, element: Element, name: str) -> None:
+        colour = self._cascade.colour
+        if name == "paper" and not blends(PAGE["ink"], self._cascade.own(element)["paper"]):
+            return  # Any other ink is a suspect itself.
+        for parent, text in self._under(element, name):
+            if not text.data.isspace() and blends(colour(parent, "ink"), colour(parent, "paper")):
+                self._texts.setdefault(text, (" ", LAYOUT))
+
+    def _under(self, element: Element, name: str) -> Iterator[tuple[Element, Text]]:
+        """Yield the texts that take a property from this element, each with its parent."""
+        pending = [(element, iter(element))]
+        while pending:
+            parent, children = pending[-1]
+            for child in children:
+                if isinstance(child, Text):
+                    yield parent, child
+                elif isinstance(child, Element) and len(child):
+                    own = self._cascade.own(child)
+                    if (
+                        own.get(name, INHERIT) == INHERIT
+                        and child.tag not in _NEVER_SHOWN + UNSHOWN
+                    ):
+                        pending.append((child, iter(child)))
+                        break
+            else:
+                pending.pop()
+
+    def _doubts(self) -> set[str | None]:
+        """Return the page's doubts. Each takes in the lesser ones."""
+        settings = self._cascade.settings
+        if (ALL, None) in settings or self._page.select_one(_UNFOLLOWED):
+            return {None, LAYOUT, PAINT, ALL}
+        if (PAINT, None) in settings or self._page.select_one("meta[name=color-scheme i]"):
+            return {None, LAYOUT, PAINT}
+        if (LAYOUT, None) in settings:  # It matters only if there is other paper to land on.
+            papers = {value for name, value in settings if name in ("paper", "picture")}
+            if papers - {PAGE["paper"], INHERIT} or self._page.select_one(_OTHER_PAPER):
+                return {None, LAYOUT}
+        return {None}
+
+    def _is_dropped(self, node: Node, doubts: set[str | None]) -> bool:
+        """Tell whether a node is in a box that is certainly hidden."""
+        return any(self._boxes.get(above) not in doubts for above in node.ancestors)
