@@ -102,9 +102,18 @@ def test_learn_explain_and_forget(api, mail, taught):
     assert server.ask("/forget", message, MAIL) == {"changed": 1}
     assert server.verdicts(message, MAIL) == ["ham"]
     texts = {"texts": ["the first text", "another one"]}
-    assert server.ask("/learn", texts | {"labels": ["receipts", "ham"]})["changed"] == 2
+    ids = server.ask("/learn", texts | {"labels": ["receipts", "ham"]})["ids"]
     assert server.verdicts(texts) == ["Receipts", "ham"]
-    assert server.ask("/forget", texts) == {"changed": 2}
+    assert server.ask("/forget", {"ids": ids[:1]}) == server.ask("/forget", texts) == {"changed": 1}
+
+
+def test_users(api, mail, short_path):
+    server, message = api("--models", short_path), mail("ham")
+    assert server.call("/learn?label=spam", message, MAIL)[0] == 400
+    server.ask("/learn?label=spam&user=ann", message, MAIL)
+    for user, verdict in {"ann": "spam", "bob": "ham"}.items():
+        for path in ("/classify", "/explain"):
+            assert server.verdicts(message, MAIL, f"{path}?user={user}") == [verdict]
 
 
 def test_only_classifying_is_open(api, mail, taught, monkeypatch):
@@ -140,7 +149,8 @@ def test_each_bad_request_gets_its_cause(api, model):
         (400, "label", "/learn", one | {"label": "a" * 201}),
         (400, "label", "/learn", b'{"texts": ["a text"], "label": NaN}'),
         (400, "reserved", "/learn", one | {"label": "unsure"}),
-        (400, "empty", "/learn", {"texts": [" ", "a text"], "label": "ham"}),
+        (400, "empty", "/learn", {"texts": ["a text", " "], "label": "ham"}),
+        (400, "ids", "/forget", {"ids": [1]}),
         (404, "/classify", "/predict", one),
         (404, "/classify", "/classify/", one),
         (405, "POST", "/classify"),

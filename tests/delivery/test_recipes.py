@@ -1,14 +1,21 @@
 """Run the recipes as docs/recipes.md prints them, with only paths and users changed."""
 
+import base64
 import getpass
-import os
+import random
 import re
 import shlex
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
+
+from tests.delivery.mail_servers import MailServer, Postfix
+from tests.mail_fixtures import ImapUser
+from textdwv.text.parse import parse
 
 PAGE = (Path(__file__).parents[2] / "docs" / "recipes.md").read_text()
 BLOCKS = {
@@ -29,7 +36,9 @@ def recipe(short_path, model):
         for old, new in {
             "/usr/local/bin/textdwv": command,
             "/var/lib/textdwv/model.dwv": model,
+            "/var/lib/textdwv/users": short_path / "users",
             "/etc/dovecot/textdwv": short_path,
+            "/etc/postfix": short_path,
             "/run/textdwv": short_path,
             **more,
         }.items():
@@ -39,16 +48,15 @@ def recipe(short_path, model):
     return text
 
 
-def check_delivery(deliver, user, mail, model):
+def check_delivery(deliver, user, mail, fail):
     deliver(mail("spam", "spam"))
     deliver(FORGED + mail("ham", "ham"))
-    model.write_bytes(b"damaged")
+    fail()
     deliver(FORGED + (message := mail("spam", "unfiltered")))
     assert [user.where(name) for name in ("spam", "ham", "unfiltered")] == [
         ["Junk"], ["INBOX"], ["INBOX"],
     ]  # fmt: skip
-    assert sum(FORGED + message in data for data, _ in user.contents()["INBOX"]) == 1
-    assert sum(FORGED in data for data, _ in user.contents()["INBOX"]) == 1
+    assert sum(message in data for data, _ in user.contents()["INBOX"]) == 1
 
 
 @pytest.mark.parametrize("name", ["procmail", "maildrop"])
@@ -63,60 +71,39 @@ def test_local_delivery(name, recipe, program, maildir_user, mail, model, tmp_pa
     def deliver(message):
         subprocess.run(command, input=message, check=True, cwd=tmp_path)
 
-    check_delivery(deliver, maildir_user, mail, model)
+    check_delivery(deliver, maildir_user, mail, lambda: model.write_bytes(b"damaged"))
+
+
+class Site:
+    """The systemd recipe's server, with its log."""
+
+    def __init__(self, recipe, start, until, root):
+        unit = recipe("/etc/systemd/system/textdwv.service")
+        command = shlex.split(re.search("ExecStart=(.*)", unit.replace("\\\n", ""))[1])
+        self.unit, self._log = unit, root / "serve.log"
+        with self._log.open("w") as log:
+            self.process = start(*command[1:], stderr=log)
+        until(self._log.read_text)
+        assert "Listening" in self._log.read_text()
+
+    def lessons(self):
+        return re.findall(r"lesson=(\w+) user=(\w+) id=(\w+)", self._log.read_text())
+
+    def stop(self):
+        self.process.terminate()
+        assert self.process.wait() == 0
 
 
 @pytest.fixture
-def sieve(recipe, dovecot, imap_user, program):
-    """Return the user of a Dovecot with both recipes, and a function that delivers mail."""
-    names = {"user = vmail": f"user = {dovecot.user}", "= textdwv": f"= {getpass.getuser()}"}
-    for name in BLOCKS:
-        if name.startswith("/etc/dovecot/textdwv/"):
-            (dovecot.root / Path(name).name).write_text(recipe(name))
-            (dovecot.root / Path(name).name).chmod(0o755)
-    user = imap_user("".join(recipe(name, **names) for name in BLOCKS if "/conf.d/" in name))
-    for script in dovecot.root.glob("*.sieve"):
-        subprocess.run([program("sievec"), "-c", dovecot.config, script], check=True)
-
-    def deliver(message):
-        command = [program("/usr/lib/dovecot/dovecot-lda"), "-c", dovecot.config, "-d", "ann"]
-        subprocess.run(command, input=message, check=True)
-
-    return user, deliver
+def site(recipe, start, until, short_path):
+    return Site(recipe, start, until, short_path)
 
 
-def test_sieve(sieve, mail, model):
-    user, deliver = sieve
-    check_delivery(deliver, user, mail, model)
-
-
-def test_imapsieve(sieve, mail, taught, until):
-    user, deliver = sieve
-    user.create("Trash")
-    binned, rescued, missed = mail("spam", "binned"), mail("spam", "rescued"), mail("ham", "missed")
-    for message in (binned, rescued, missed):
-        deliver(message)
-    user.move("binned", "Junk", "Trash")
-    user.move("rescued", "Junk", "INBOX")
-    user.move("missed", "INBOX", "Junk")
-    until(lambda: (taught(rescued), taught(missed)) == ("ham", "spam"))
-    assert taught(binned) is None
-    deliver(rescued)
-    assert user.where("rescued") == ["INBOX", "INBOX"]
-
-
-def service_arguments(unit, tmp_path, program):
-    """Have systemd check a unit, and return the arguments of its command."""
-    (tmp_path / "textdwv.service").write_text(unit)
+def test_systemd_and_spamc(site, recipe, program, mail, tmp_path):
+    (tmp_path / "textdwv.service").write_text(site.unit)
     command = [program("systemd-analyze"), "verify", tmp_path / "textdwv.service"]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0 and "textdwv" not in result.stderr, result.stderr
-    return shlex.split(re.search("ExecStart=(.*)", unit.replace("\\\n", ""))[1])[1:]
-
-
-def test_systemd_and_spamc(recipe, start, program, mail, tmp_path):
-    unit = recipe("/etc/systemd/system/textdwv.service")
-    assert "Listening" in start(*service_arguments(unit, tmp_path, program)).stderr.readline()
     (tmp_path / "message.eml").write_bytes(mail("spam"))
     program("spamc")
     script = recipe("Stamp a message, then teach it, then withdraw the lesson")
@@ -124,23 +111,106 @@ def test_systemd_and_spamc(recipe, start, program, mail, tmp_path):
     assert output.startswith(FORGED) and output.count(b"successfully") == 2
 
 
-def test_imap(recipe, imap_user, start, program, mail, until, tmp_path, short_path, monkeypatch):
-    user = imap_user()
+@pytest.fixture(params=["2.3", "2.4"])
+def version(request):
+    return request.param
+
+
+@pytest.fixture
+def mail_server(version, recipe, short_path, program, until):
+    """Start Dovecot with its recipe, less the lines that hold ``without``."""
+    server = MailServer(version, short_path, program, until)
+    names = {"user = vmail": f"user = {server.user}", "= textdwv": f"= {getpass.getuser()}"}
+    for name in BLOCKS:
+        if name.startswith("/etc/dovecot/textdwv/"):
+            (short_path / Path(name).name).write_text(recipe(name))
+            (short_path / Path(name).name).chmod(0o755)
+
+    def run(without="\0"):
+        settings = recipe(f"/etc/dovecot/conf.d/95-textdwv.conf, for {version}", **names)
+        server.start("".join(line for line in settings.splitlines(True) if without not in line))
+        for script in short_path.glob("*.sieve"):
+            server.run("sievec", script)
+        return server
+
+    yield run
+    server.close()
+
+
+def lesson(label, message):
+    return label, "ann", parse(message).id
+
+
+@pytest.mark.slow
+def test_dovecot_delivers(mail_server, site, mail):
+    server = mail_server()
+    user = ImapUser(server)
     user.create("Junk")
-    for _ in range(100):
-        user.add("INBOX", mail("ham"), ["\\Seen"])
-        user.add("Junk", mail("spam"))
-    user.add("INBOX", mail("spam", "first"))
-    (short_path / "pass").write_text(f"#!/bin/sh\necho '{user.server.password}'\n")
-    (short_path / "pass").chmod(0o755)
-    monkeypatch.setenv("PATH", f"{short_path}:{os.environ['PATH']}")
-    monkeypatch.delenv("TEXTDWV_IMAP_PASSWORD")
-    monkeypatch.delenv("TEXTDWV_MODEL")
-    url = {"imaps://ann@mail.example.org": user.name}
-    script = recipe("Train on an account, read the plan, and carry it out", **url)
-    subprocess.run(["sh", "-ec", script], check=True)
-    assert user.where("first") == ["Junk"]
-    unit = recipe("~/.config/systemd/user/textdwv-sort.service", **url)
-    start(*service_arguments(unit, tmp_path, program))
-    user.add("INBOX", mail("spam", "second"))
-    until(lambda: user.where("second") == ["Junk"], 60)
+    server.set_rules('require "fileinto"; if header :is "Subject" "mine" { fileinto "INBOX"; }')
+    server.deliver(mail("spam", "mine"))
+    attachment = base64.encodebytes(random.Random(0).randbytes(26 << 20))
+    head, text = mail("spam", "large").split(b"\n\n")
+    body = b"--b\n\n%b--b\nContent-Type: application/pdf\n\n%b--b--\n" % (text, attachment)
+    server.deliver(head + b"\nContent-Type: multipart/mixed; boundary=b\n\n" + body)
+    [[(mine, _)], [(large, _)]] = map(user.contents().get, ("INBOX", "Junk"))
+    assert FORGED in mine and FORGED in large and large.endswith(body) and len(body) > 35 << 20
+    assert not server.complaints()
+    user.mark_deleted("large", "Junk")
+    user.client.expunge()
+    check_delivery(server.deliver, user, mail, site.stop)
+
+
+@pytest.mark.slow
+def test_dovecot_learns(mail_server, site, mail, until, short_path):
+    server = mail_server()
+    user = ImapUser(server)
+    bins = ["Trash", "Éléments supprimés", "INBOX.Корзина", "Trash.2023", "Spam", server.bin]
+    user.create("Trash.2023", *bins[:3], *bins[4:], "Kept")
+    for number, folder in enumerate(bins):
+        server.deliver(mail("spam", f"binned {number}"))
+        user.move(f"binned {number}", "Junk", folder)
+    rescued, missed = mail("spam", "rescued"), mail("ham", "missed")
+    server.deliver(rescued)
+    server.deliver(missed)
+    user.move("rescued", "Junk", "Kept")
+    until(site.lessons)
+    [file] = (short_path / "users").glob("*.dwv")
+    with closing(sqlite3.connect(file)) as writer:
+        writer.execute("BEGIN IMMEDIATE")
+        user.move("missed", "INBOX", "Junk")  # Waiting would end in Dovecot's complaint.
+    until(lambda: len(site.lessons()) > 1)
+    assert site.lessons() == [lesson("ham", rescued), lesson("spam", missed)]
+    for name in ("ann", "bob"):
+        server.deliver(rescued, name)
+    assert user.where("rescued") == ["INBOX", "Kept"]
+    assert server.run("doveadm", "search", "-u", "bob", "mailbox", "Junk", "subject", "rescued")
+    assert not server.complaints()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", ["2.3"])
+def test_postfix(mail_server, site, recipe, mail, program, until):
+    server = mail_server(without="stamp.sieve")
+    user = ImapUser(server)
+    (server.root / "textdwv-headers").write_text(recipe("/etc/postfix/textdwv-headers"))
+    options = re.search('OPTIONS="(.*)"', recipe("/etc/default/spamass-milter"))[1].split()
+    with Postfix(server, recipe("/etc/postfix/main.cf"), options, program, until) as postfix:
+        postfix.deliver(rescued := mail("spam", "rescued"))
+        [(stamped, _)] = user.contents()["Junk"]
+        assert FORGED in stamped and stamped.endswith(rescued.partition(b"\n\n")[2])
+        user.move("rescued", "Junk", "INBOX")
+        until(lambda: site.lessons() == [lesson("ham", rescued)])
+        postfix.deliver(rescued)
+        assert user.where("rescued") == ["INBOX", "INBOX"]
+
+        report = b"Content-Type: message/rfc822\n\n" + FORGED + mail("ham")
+        postfix.deliver(FORGED * 2 + b"Subject: report\n" + report)
+        [data] = [data for data, _ in user.contents()["INBOX"] if b"Subject: report" in data]
+        assert data.count(FORGED) == 1 and data.endswith(report.partition(b"\n\n")[2])
+        assert not server.complaints()
+
+        next((server.root / "users").glob("*.dwv")).unlink()
+        check_delivery(postfix.deliver, user, mail, site.stop)
+        postfix.stop_milter()
+        postfix.deliver(FORGED + mail("spam", "no milter"))
+        assert user.where("no milter") == ["INBOX"]

@@ -2,7 +2,6 @@ import os
 import re
 import resource
 import signal
-import socket
 import sqlite3
 import subprocess
 import zlib
@@ -11,52 +10,10 @@ from contextlib import ExitStack, closing, suppress
 
 import pytest
 
+from tests.delivery.spamd_client import Running, request
+from textdwv import Classifier
 from textdwv.sources.raw import MAX_MESSAGE_BYTES
 from textdwv.text.parse import parse
-
-
-def request(message, command="CHECK", fields="", version="1.5"):
-    head = f"{command} SPAMC/{version}\r\n{fields}Content-length: {len(message)}\r\n\r\n"
-    return head.encode() + message
-
-
-class Running:
-    def __init__(self, process, path, program):
-        self.process, self.path, self._program = process, path, program
-        assert "Listening on" in (line := process.stderr.readline()), line
-
-    def connect(self):
-        connection = socket.socket(socket.AF_UNIX)
-        connection.connect(str(self.path))
-        connection.settimeout(30)
-        return connection
-
-    def ask(self, data, end=False):
-        with self.connect() as connection:
-            connection.sendall(data)
-            if end:
-                connection.shutdown(socket.SHUT_WR)
-            return connection.makefile("rb").read()
-
-    def is_spam(self, message):
-        return {b"True": True, b"False": False}[self.ask(request(message)).split()[4]]
-
-    def spamc(self, message, *options):
-        command = [self._program("spamc"), "-x", "-s", "9999999", "-U", self.path, *options]
-        result = subprocess.run(command, input=message, capture_output=True, timeout=30)
-        return result.returncode, result.stdout
-
-    def megabytes(self, name="VmRSS"):
-        with open(f"/proc/{self.process.pid}/status") as status:
-            return int(re.search(rf"{name}:\s*(\d+)", status.read())[1]) / 1024
-
-
-@pytest.fixture
-def serve(start, model, short_path, program):
-    path = short_path / "socket"
-    return lambda *options, **more: Running(
-        start("serve", "--socket", path, *options, **more), path, program
-    )
 
 
 def test_every_command_with_spamc(serve, cli, mail):
@@ -114,6 +71,7 @@ def test_a_waiting_lesson_holds_up_nobody(serve, model, mail):
         assert b"DidSet: local" in teacher.recv(99)
 
 
+@pytest.mark.slow
 def test_eight_learners_beside_the_server(serve, cli, mail, taught):
     server, lessons = serve(), [mail("ham") for _ in range(32)]
     with ThreadPoolExecutor(8) as pool:
@@ -169,6 +127,25 @@ def test_the_log_has_a_line_for_each_verdict_and_lesson(serve, mail):
     assert r'user="a\rb c=d"' in odd and odd.isprintable() and "private" not in odd
 
 
+def test_gtube_is_spam(serve, cli, mail):
+    message = (
+        mail("ham")
+        + b"XJS*C4JDBQADN1.NSBN3*2IDNEN*"
+        + b"GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X\n"
+    )
+    stamped = cli("filter", input=message).stdout
+    assert stamped.startswith(b"X-Spam-Flag: YES\n") and serve().spamc(message) == (0, stamped)
+
+
+@pytest.mark.slow
+def test_lessons_lead_to_a_refit(serve, model, mail, until):
+    server, reader = serve("--allow-tell"), Classifier.load(model)
+    first_fit = reader.revision[0]
+    for _ in range(100):
+        assert b"successfully" in server.spamc(mail("spam"), "-L", "spam")[1]
+    until(lambda: server.is_spam(mail("spam")) and reader.revision[0] != first_fit, 120)
+
+
 def test_a_staller_is_timed_out(serve):
     assert serve("--timeout", "0.2").ask(b"CHECK SP").startswith(b"SPAMD/1.1 75 ")
 
@@ -184,6 +161,7 @@ def test_stallers_cannot_take_every_place(serve, mail):
         assert server.is_spam(mail("spam"))
 
 
+@pytest.mark.slow
 def test_stallers_cannot_take_all_memory(serve, mail):
     server, data = serve("--timeout", "999"), request(bytes(50 << 20))[:-1]
     with ExitStack() as stack:
@@ -193,6 +171,7 @@ def test_stallers_cannot_take_all_memory(serve, mail):
         assert server.megabytes("VmHWM") < 550
 
 
+@pytest.mark.slow
 def test_ten_thousand_requests_among_bad_clients(serve, mail):
     server = serve("--timeout", "5")
     messages = [mail(kind) for kind in ["spam", "ham"] * 5000]
@@ -217,6 +196,7 @@ def test_ten_thousand_requests_among_bad_clients(serve, mail):
     assert server.process.wait(30) == 0  # Though nobody has read its log.
 
 
+@pytest.mark.slow
 def test_sigterm_finishes_open_requests(serve, mail, until):
     server, data = serve(), request(mail("spam"))
     with server.connect() as connection, server.connect():

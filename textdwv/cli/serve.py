@@ -48,23 +48,27 @@ def command(
         float, typer.Option(metavar="SECONDS", min=0.1, help="To send a request or read a reply.")
     ] = 30,
     model: options.Model = None,
+    models: Annotated[
+        str | None,
+        typer.Option(metavar="DIR", help="Keep each user's lessons here, standing on --model."),
+    ] = None,
     threshold: options.Threshold = None,
 ) -> None:
     """Classify for clients of SpamAssassin's spamd protocol, or over HTTP.
 
     \b
     Examples:
-      textdwv serve --socket /run/textdwv/spamd.sock --allow-tell
+      textdwv serve --socket /run/textdwv/spamd.sock --allow-tell --models /var/lib/textdwv/users
       textdwv serve --port 7830
       spamc -x -p 7830 < message.eml
       textdwv serve --http 8025
       curl localhost:8025/classify --json '{"texts": ["Where is my card?"]}'
     """
+    from textdwv.cli.refitting import refit_if_due
     from textdwv.delivery.log import Log
     from textdwv.delivery.service import Service
     from textdwv.model.classifier import Classifier
     from textdwv.model.storage.database import READ_ONLY
-    from textdwv.model.storage.location import open_store
 
     if socket and port is not None:
         raise InputError("--socket and --port exclude each other. Give one of them.")
@@ -72,11 +76,11 @@ def command(
         raise InputError("--host is for TCP. Give --port or --http too.")
     if not re.fullmatch("0?[0-7]{3}", socket_mode):
         raise InputError(f"'{socket_mode}' is no file mode. Give --socket-mode as in 660.")
-    store = open_store(model)
-    if allow_tell and store.database.read_only:
-        raise ModelError(READ_ONLY)
+    site = Classifier.load(model, auto_refit=False)  # A fit on a thread would slow every reply.
     with Log() as log, ExitStack() as stack:
-        service = Service(Classifier(store), threshold, log)
+        service = Service(site, models, threshold, log, refit_if_due)
+        if allow_tell and not service.can_learn:
+            raise ModelError(READ_ONLY)
         servers = []
         if http is None or socket or port is not None:
             place = socket if port is None else (host, port)

@@ -1,11 +1,12 @@
-"""Where a server's requests are answered: small ones in batches, and slow ones beside its loop."""
+"""Where a server's requests are answered: quick ones in batches, and slow ones beside its loop."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
 
-SMALL_BYTES = 256 << 10  # A larger request could keep the others waiting.
-MAX_BUFFERED_BYTES = 256 << 20  # Of all requests and replies. Only large ones give way.
+SMALL_BYTES = 64 << 10  # Reading more, if it is made to be awkward, would keep others waiting.
+MAX_BUFFERED_BYTES = 256 << 20  # Of all requests and replies.
+BULKY_BYTES = 256 << 10  # Only a larger transfer gives way when memory is short.
 BATCH = 32  # Larger batches are hardly cheaper per message, and keep the first one waiting.
 
 Request = TypeVar("Request")
@@ -29,8 +30,8 @@ class Batcher(Generic[Request, Reply]):
         self.waiting: list[tuple[Request, Callable[[Reply], None]]] = []
         self._slow, self._lessons = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
 
-    def classify(self, request: Request, done: Callable[[Reply], None], small: bool) -> None:
-        if small:
+    def classify(self, request: Request, done: Callable[[Reply], None], quick: bool) -> None:
+        if quick:
             self.waiting.append((request, done))
         else:
             self.aside(lambda: self._answer([request])[0], done)

@@ -1,59 +1,109 @@
 """What ``serve`` does for a client of either protocol: judge and teach, with a log line each."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from threading import Lock
 
 from textdwv.delivery.log import Log, log_line
-from textdwv.delivery.models import OpenModel
+from textdwv.delivery.models import OpenModel, UserModels
+from textdwv.errors import InputError
+from textdwv.fields import Named
+from textdwv.labels import tags_of
 from textdwv.model.classifier import Classifier
-from textdwv.model.scoring.verdicts import Result
+from textdwv.model.scoring.verdicts import Judge, Result, judge_each
+from textdwv.model.teaching.lessons import teachable
 from textdwv.text.controls import without_controls
 from textdwv.text.document import Document
 from textdwv.text.parse import parse_all
 
-_MESSAGE_ID = re.compile(rb"\nmessage-id:\s*(\S+)", re.IGNORECASE)
+_MESSAGE_ID = Named("message-id")
 
 
 class Service:
-    """``user`` is a client's own word for whom it asks, or empty."""
+    """``user`` is a client's own word for whom it asks, or empty. One lesson is taught at a time.
 
-    def __init__(self, site: Classifier, threshold: float | None, log: Log) -> None:
-        self.threshold, self._log = threshold, log
+    ``folder`` holds the users' models, and ``refit_if_due`` looks after the site's.
+    """
+
+    def __init__(
+        self,
+        site: Classifier,
+        folder: str | None,
+        threshold: float | None,
+        log: Log,
+        refit_if_due: Callable[[Classifier], None],
+    ) -> None:
+        self.threshold, self._log, self._refit_if_due = threshold, log, refit_if_due
         self.site = OpenModel(site, threshold, self.say)
+        self._users = UserModels(folder, self._load) if folder else None
+        self._teaching = Lock()
+
+    def _load(self, path: str) -> OpenModel:
+        classifier = Classifier.load(path, create=True, over=self.site.classifier)
+        return OpenModel(classifier, self.threshold, self.say)
 
     def say(self, line: str) -> None:
         self._log.add([without_controls(" ".join(line.split()))])
 
+    @property
+    def can_learn(self) -> bool:
+        return bool(self._users) or not self.site.classifier.read_only
+
+    def is_ready(self, user: str) -> bool:
+        """Whether the user's model can judge without first working through many lessons."""
+        if not (self._users and user):
+            return True
+        self._users.stand_on(self.site.judge().scorer)
+        return self._users.is_ready(user)
+
     def classify(self, items: Sequence[str | bytes], users: Sequence[str]) -> list[Result]:
         """Judge each text or message for its user, all in one batch."""
-        documents = parse_all(items)
-        results = self.site.judge()(documents)
+        documents, site = parse_all(items), self.site.judge()
+        judges = {user: self._own_judge(user) or site for user in set(users)}
+        results = judge_each([judges[user] for user in users], documents)
         self._log.add(
             _line(document, user, verdict=result.verdict, confidence=f"{result.confidence:.3f}")
             for document, user, result in zip(documents, users, results, strict=True)
         )
         return results
 
+    def _own_judge(self, user: str) -> Judge | None:
+        return self._users.judge(user) if self._users and user else None
+
     def classifier(self, user: str) -> Classifier:
-        return self.site.classifier
+        own = self._users.classifier(user) if self._users and user else None
+        return own or self.site.classifier
 
     def learn(self, documents: Sequence[Document], labels: Sequence[str], user: str) -> int:
         """Return how many documents changed, once they are on disk."""
-        changed = sum(map(self.site.classifier.learn, documents, labels))
+        if not documents or not all(map(teachable, documents)):
+            raise InputError("A document is empty or cannot be read, so nothing was learned.")
+        changed = self._change(user, lambda model: model.learn(documents, labels), create=True)
         self._log.add(
-            _line(document, user, lesson=label)
+            _line(document, user, lesson=", ".join(tags_of(label)) or "none")
             for document, label in zip(documents, labels, strict=True)
         )
         return changed
 
-    def forget(self, documents: Sequence[Document], user: str) -> int:
-        changed = sum(map(self.site.classifier.forget, documents))
-        self._log.add(_line(document, user, lesson="forget") for document in documents)
+    def forget(self, documents: Sequence[Document], user: str, ids: Sequence[str] = ()) -> int:
+        changed = self._change(user, lambda model: model.forget(documents, id=ids))
+        named = [*documents, *(Document(id, "") for id in ids)]
+        self._log.add(_line(document, user, lesson="forget") for document in named)
         return changed
+
+    def _change(self, user: str, change: Callable[[Classifier], int], create: bool = False) -> int:
+        with self._teaching:
+            if not self._users:
+                with self.site.changing() as model:
+                    changed = change(model)
+                self._refit_if_due(model)
+                return changed
+            if not user:
+                raise InputError("With --models, a lesson is one user's own. Name the user.")
+            own = self._users.classifier(user, create)
+            return change(own) if own else 0
 
 
 def _line(document: Document, user: str, **event: object) -> str:
     """Name a document as ``forget --id`` and a mail server's log do, and by nothing it says."""
-    found = _MESSAGE_ID.search(b"\n" + document.headers)
-    message_id = found[1].decode(errors="replace") if found else ""
+    message_id = (_MESSAGE_ID.topmost(document.headers) or b"").strip().decode(errors="replace")
     return log_line(**event, user=user, id=document.id, message_id=message_id)

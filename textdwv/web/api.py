@@ -65,7 +65,7 @@ class _Api:
         return respond
 
     def classify(self, query: Query, done: Done) -> None:
-        self._batcher.classify(query, done, query.is_small)
+        self._batcher.classify(query, done, query.is_small and self._service.is_ready(query.user))
         # This runs after the other requests that have arrived, which so join the batch.
         asyncio.get_running_loop().call_soon(self._batcher.answer_waiting)
 
@@ -99,12 +99,19 @@ class _Api:
             changed = self._service.learn(documents, labels, query.user)
             return _json(changed=changed, ids=[document.id for document in documents])
 
-        self._batcher.aside(work, done, lesson=True)
+        self._teach(work, done)
 
     def forget(self, query: Query, done: Done) -> None:
-        def work() -> Response:
-            return _json(changed=self._service.forget(parse_all(query.items), query.user))
+        ids = query.ids()
 
+        def work() -> Response:
+            return _json(changed=self._service.forget(parse_all(query.items), query.user, ids))
+
+        self._teach(work, done)
+
+    def _teach(self, work: Callable[[], Response], done: Done) -> None:
+        if not self._service.can_learn:
+            raise HTTPException(409, READ_ONLY)
         self._batcher.aside(work, done, lesson=True)
 
     async def health(self, request: Request) -> Response:
@@ -117,7 +124,7 @@ class _Api:
             return _json(400, error=str(error))
         self._service.say(described(error))
         if isinstance(error, TextdwvError):
-            return _json(409 if str(error) == READ_ONLY else 503, error=str(error))
+            return _json(503, error=str(error))
         return _json(500, error="The server failed. See its log.")
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from textdwv.delivery.batching import MAX_BUFFERED_BYTES, SMALL_BYTES
+from textdwv.delivery.batching import BULKY_BYTES, MAX_BUFFERED_BYTES, SMALL_BYTES
 from textdwv.errors import InputError
 from textdwv.labels import of_tags
 from textdwv.sources.raw import MAX_MESSAGE_BYTES
@@ -27,6 +27,12 @@ class Query:
     options: dict[str, object]  # From the address and the JSON object.
     user: str
     is_small: bool
+
+    def ids(self) -> list[str]:
+        ids = _strings(self.options, "ids") if "ids" in self.options else []
+        if not all(id.isascii() for id in ids):
+            raise HTTPException(400, "One of the 'ids' is not ASCII. Give them as /learn does.")
+        return ids
 
     def labels(self) -> list[str]:
         """Return a label for each item."""
@@ -53,7 +59,7 @@ class QueryReader:
         is_mail = kind == "message/rfc822"
         limit = MAX_MESSAGE_BYTES if is_mail else MAX_JSON_BYTES
         size = min(int(request.headers.get("content-length", limit)), limit)
-        if size > SMALL_BYTES and self._held + size > MAX_BUFFERED_BYTES:
+        if size > BULKY_BYTES and self._held + size > MAX_BUFFERED_BYTES:
             raise HTTPException(503, "The server is busy with large requests. Try again shortly.")
         self._held += size
         try:
@@ -78,7 +84,7 @@ def _query(body: bytes, is_mail: bool, options: dict[str, object]) -> Query:
     items: Sequence[str | bytes] = [body]
     if not is_mail:
         options |= _json_object(body)
-        items = _texts(options.get("texts"))
+        items = [] if "ids" in options and "texts" not in options else _strings(options, "texts")
     if not isinstance(user := options.get("user", ""), str):
         raise HTTPException(400, "'user' must be a string.")
     return Query(items, options, user, len(body) <= SMALL_BYTES and len(items) <= SMALL_TEXTS)
@@ -95,11 +101,14 @@ def _json_object(body: bytes) -> dict[str, object]:
     return fields
 
 
-def _texts(given: object) -> list[str]:
+def _strings(options: dict[str, object], name: str) -> list[str]:
+    given = options.get(name)
     if not isinstance(given, list) or not all(isinstance(text, str) for text in given):
-        raise HTTPException(400, "Give 'texts', a list of strings.")
+        raise HTTPException(400, f"Give '{name}', a list of strings.")
     if len(given) > MAX_TEXTS:
-        raise HTTPException(413, f"The request has over {MAX_TEXTS:,} texts. Send fewer at a time.")
+        raise HTTPException(
+            413, f"The request has over {MAX_TEXTS:,} {name}. Send fewer at a time."
+        )
     return given
 
 

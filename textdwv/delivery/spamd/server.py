@@ -12,7 +12,7 @@ from enum import Enum, auto
 from functools import partial
 from selectors import EVENT_READ, EVENT_WRITE
 
-from textdwv.delivery.batching import MAX_BUFFERED_BYTES, SMALL_BYTES, Batcher
+from textdwv.delivery.batching import BULKY_BYTES, MAX_BUFFERED_BYTES, SMALL_BYTES, Batcher
 from textdwv.delivery.spamd.commands import Commands
 from textdwv.delivery.spamd.protocol import (
     PONG,
@@ -132,7 +132,7 @@ class Server:
 
     def _read(self, client: Client) -> None:
         try:
-            data = client.socket.recv(SMALL_BYTES)
+            data = client.socket.recv(BULKY_BYTES)
         except BlockingIOError:
             return self._await(client, EVENT_READ)
         except OSError:
@@ -158,7 +158,8 @@ class Server:
         done = partial(self._reply, client)
         if request.head.command == "TELL":
             return self._batcher.aside(partial(self._commands.tell, request), done, lesson=True)
-        return self._batcher.classify(request, done, _is_small(request))
+        quick = _is_small(request) and self._commands.service.is_ready(request.user)
+        return self._batcher.classify(request, done, quick)
 
     def _on_loop(self, call: Callable[[], None]) -> None:
         self._calls.append(call)
@@ -191,7 +192,7 @@ class Server:
         self._held += size - client.held
         client.held = size
         while self._held > MAX_BUFFERED_BYTES and (
-            loser := self._oldest(lambda other: other.held > SMALL_BYTES)
+            loser := self._oldest(lambda other: other.held > BULKY_BYTES)
         ):
             self._drop(loser, _BUSY)
 
