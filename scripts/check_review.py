@@ -1,0 +1,158 @@
+"""Measure the review queue: what its order is worth, its suspects, and its speed.
+
+python scripts/check_review.py CORPORA [order] [suspects] [speed]
+
+CORPORA is a directory that holds banking77 and trec6, unpacked.
+"""
+
+import json
+import os
+import random
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+from statistics import mean, median, quantiles
+from tempfile import TemporaryDirectory
+from urllib.parse import urlencode
+from urllib.request import urlopen
+
+from textdwv import Classifier
+from textdwv.review.items import Item
+from textdwv.review.queue import Queue
+from textdwv.text.parse import parse_all
+
+DRAWS = 5
+SEEDS_PER_LABEL = 5
+LABELS_GIVEN = 400
+FLIPPED = 0.05
+DOCUMENTS = 50_000
+KEYS = 150  # Enough to span a refit.
+
+Rows = list[tuple[str, str]]
+TEXTDWV = [sys.executable, "-m", "textdwv"]
+
+
+def load(path: Path) -> Rows:
+    return [(row["text"], row["label"]) for row in map(json.loads, path.read_text().splitlines())]
+
+
+def write(path: Path, rows: list[dict[str, str]]) -> Path:
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def train(rows: Rows) -> Classifier:
+    return Classifier.train(*zip(*rows, strict=True))
+
+
+def accuracy(rows: Rows, test: Rows) -> float:
+    results = train(rows).classify(text for text, _ in test)
+    return 100 * mean(r.label == label for r, (_, label) in zip(results, test, strict=True))
+
+
+def draw(rows: Rows, seed: int) -> tuple[Rows, Rows]:
+    """Return a few examples of each label, and the rest in random order."""
+    by_label: dict[str, Rows] = {}
+    rest: Rows = []
+    for row in random.Random(seed).sample(rows, len(rows)):
+        some = by_label.setdefault(row[1], [])
+        (some if len(some) < SEEDS_PER_LABEL else rest).append(row)
+    return [row for some in by_label.values() for row in some], rest
+
+
+def queued(start: Rows, pool: Rows) -> tuple[Rows, Rows]:
+    """Return the rows that one printed queue offers, and those that the page does.
+
+    This user answers at once, so the queue never catches up in the background.
+    """
+    model, documents = train(start), parse_all(text for text, _ in pool)
+    queue = Queue(model.judge())
+    queue.add([(Item.of(document), document) for document in documents])
+    truth = {document.id: row for document, row in zip(documents, pool, strict=True)}
+    printed = [truth[item.id] for item, _ in queue.in_order()][:LABELS_GIVEN]
+    shown: Rows = []
+    while len(shown) < LABELS_GIVEN and (item := queue.first()):
+        shown.append(truth[item.id])
+        model.learn(*shown[-1])
+        queue.mark(item.id, shown[-1][1], taught=True)
+        queue.hide_copies(item.id)
+        queue.follow(model.judge())
+    return printed, shown
+
+
+def order(corpora: Path, work: Path) -> None:
+    rows, test = load(corpora / "banking77/train.jsonl"), load(corpora / "banking77/test.jsonl")
+    figures = []
+    for seed in range(DRAWS):
+        start, pool = draw(rows, seed)
+        choices = pool[:LABELS_GIVEN], *queued(start, pool)
+        figures.append([accuracy(start + chosen, test) for chosen in choices])
+        print("  random {:.1f}%, printed {:.1f}%, page {:.1f}%".format(*figures[-1]), flush=True)
+    by_chance, printed, page = map(mean, zip(*figures, strict=True))
+    print(
+        f"banking77, {LABELS_GIVEN} more labels: random {by_chance:.1f}%, "
+        f"one printed queue {printed - by_chance:+.1f}, the page {page - by_chance:+.1f}"
+    )
+
+
+def suspects(corpora: Path, work: Path) -> None:
+    truth, rng = dict(load(corpora / "trec6/train.jsonl")), random.Random(0)
+    names, flips = set(truth.values()), rng.sample(list(truth), round(FLIPPED * len(truth)))
+    given = truth | {text: rng.choice(sorted(names - {truth[text]})) for text in flips}
+    train(list(given.items())).save(work / "trec6.dwv")
+    command = [*TEXTDWV, "review", "--suspect", "--model", str(work / "trec6.dwv")]
+    output = subprocess.check_output([*command, "--format", "jsonl", "--limit", str(len(flips))])
+    found = sum(json.loads(line)["text"] in flips for line in output.splitlines())
+    print(f"trec6: {found} of the first {len(flips)} suspects are flips, {found / len(flips):.0%}")
+
+
+def speed(corpora: Path, work: Path) -> None:
+    """Time the real server, on texts that each join two of a label's queries."""
+    start, pool = draw(load(corpora / "banking77/train.jsonl"), 0)
+    train(start).save(work / "speed.dwv")
+    pool.sort(key=lambda row: row[1])
+    texts = [
+        f"{pool[n % len(pool)][0]} {pool[n % len(pool) - 1 - n // len(pool)][0]}"
+        for n in range(DOCUMENTS)
+    ]
+    table = write(work / "texts.jsonl", [{"text": text} for text in texts])
+    command = [*TEXTDWV, "review", str(table), "--model", str(work / "speed.dwv")]
+    began, waits = time.perf_counter(), []
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            address = server.stdout.readline().strip() if server.stdout else ""
+            while "<article" not in (page := urlopen(address).read().decode()):
+                time.sleep(0.5)
+            first = time.perf_counter() - began
+            for _ in range(KEYS):
+                time.sleep(0.5)
+                fields = re.findall(r'name="(id|label)" value="([^"]+)', page.split("<article")[1])
+                form = dict(fields[:2])  # The item, and its likeliest label.
+                pressed = time.perf_counter()
+                page = (
+                    urlopen(address.replace("?", "teach?"), urlencode(form).encode())
+                    .read()
+                    .decode()
+                )
+                waits.append(1000 * (time.perf_counter() - pressed))
+                if "Taught" not in page:
+                    raise SystemExit("A lesson failed.")
+        finally:
+            server.terminate()
+    print(
+        f"{DOCUMENTS:,} documents: first item after {first:.1f} s; the next after "
+        f"{median(waits):.0f} ms (median), {quantiles(waits, n=20)[-1]:.0f} ms (95th percentile), "
+        f"{max(waits):.0f} ms at most"
+    )
+
+
+if __name__ == "__main__":
+    checks = {check.__name__: check for check in (order, suspects, speed)}
+    if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(checks):
+        raise SystemExit(__doc__)
+    with TemporaryDirectory() as directory:
+        os.environ["XDG_DATA_HOME"] = directory  # Keeps the decisions out of the user's own.
+        for name in sys.argv[2:] or checks:
+            checks[name](Path(sys.argv[1]), Path(directory))

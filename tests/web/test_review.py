@@ -1,0 +1,224 @@
+"""The queue, the decisions and the printed table, without a browser."""
+
+import csv
+import io
+import json
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from textdwv import Classifier
+from textdwv.errors import InputError
+from textdwv.review import queue
+from textdwv.review.session import Review
+from textdwv.review.source import open_source
+from textdwv.review.suspects import suspects
+from textdwv.sources.options import ReadOptions
+from textdwv.text.parse import parse
+
+TICKETS = Path(__file__).parents[2] / "corpora" / "tickets.csv"
+TOPICS = {
+    "fruit": "apple pear plum cherry lemon mango melon grape peach lime fig date kiwi quince",
+    "tools": "hammer saw drill wrench chisel pliers file clamp rasp awl lathe vice plane axe",
+}
+NOTICE = "Your parcel number {} has left our depot and should reach you before noon on the next day"
+
+
+def texts(topic, count, seed=0):
+    rng = random.Random(seed)
+    return [" ".join(rng.sample(TOPICS[topic].split(), 5)) for _ in range(count)]
+
+
+def write(path, rows):
+    rows = [row if isinstance(row, dict) else {"text": row} for row in rows]
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+@pytest.fixture
+def topics(tmp_path):
+    examples = texts("fruit", 30) + texts("tools", 30)
+    Classifier.train(examples, ["fruit"] * 30 + ["tools"] * 30).save(tmp_path / "topics.dwv")
+    return Classifier.load(tmp_path / "topics.dwv", auto_refit=False)
+
+
+@pytest.fixture
+def reviewing(topics, tmp_path):
+    def begin(rows, suspect=False, **options):
+        source = open_source(str(write(tmp_path / "rows.jsonl", rows)), ReadOptions(), ())
+        review = Review(source, topics, topics.path, suspects=suspect, **options)
+        for batch in [suspects(topics, None, lambda *_: None)] if suspect else source.batches():
+            review.add(batch)
+        review.reading = False
+        return review
+
+    return begin
+
+
+def shown(review):
+    return (item := review.current()) and item.document().text
+
+
+def held(model, text):
+    return (example := model.example(parse(text).id)) and (example.label, example.taught)
+
+
+def margin(model, text):
+    low, high = sorted(model.classify_one(text).scores.values())
+    return high - low
+
+
+def test_each_lesson_reorders_the_queue(reviewing, topics):
+    left = {
+        "apple hammer",
+        "zebra yak",
+        "zebra",
+        "yak saw",
+        "pear plum",
+        "drill awl",
+        "fig axe gnu",
+    }
+    review = reviewing(sorted(left))
+    while text := shown(review):
+        assert margin(topics, text) == pytest.approx(min(margin(topics, other) for other in left))
+        review.teach(parse(text).id, "fruit")
+        left.remove(text)
+    assert not left
+
+
+def test_the_rest_of_a_long_queue_catches_up(reviewing, topics, monkeypatch):
+    monkeypatch.setattr(queue, "STEP_DOCUMENTS", 2)
+    rows = ["zebra yak", "apple hammer", "yak saw", *texts("fruit", 6, seed=1)]
+    review = reviewing(rows)
+    topics.learn("yak apple gnu", "tools")
+    review.current()
+    while review.queue.catch_up():
+        pass
+    margins = [margin(topics, item.document().text) for item, _ in review.queue.in_order()]
+    assert margins == sorted(margins)
+
+
+def test_near_copies_are_shown_once_also_after_a_restart(reviewing):
+    rows = [*map(NOTICE.format, ("one", "two", "three")), "pear plum lime"]
+    review = reviewing(rows)
+    id = review.current().id
+    assert review.queue.count_copies(id) == 2
+    review.teach(id, "tools")
+    assert shown(review) == shown(reviewing(rows)) == "pear plum lime"
+    review.undo(id)
+    assert (review.current().id, review.queue.count_copies(id)) == (id, 2)
+
+
+def test_undo_restores_every_score(reviewing, topics):
+    review, before = reviewing(["apple hammer"]), topics.classify_one("apple saw").scores
+    review.teach(id := review.current().id, "tools")
+    assert topics.classify_one("apple saw").scores != before
+    review.undo(id)
+    assert topics.classify_one("apple saw").scores == before
+
+
+@pytest.mark.parametrize("way", ["undo", "withdraw"])
+def test_a_trained_example_gets_its_label_back(reviewing, topics, way):
+    [text] = texts("fruit", 1)
+    review = reviewing([text, "pear plum lime"])
+    assert shown(review) != text, "examples come last"
+    review.teach(parse(text).id, "tools")
+    assert held(topics, text) == ("tools", True)
+    getattr(reviewing([text]), way)(parse(text).id)
+    assert held(topics, text) == ("fruit", False)
+
+
+def test_a_wrong_lesson_is_a_suspect_until_it_is_checked(reviewing, topics):
+    text = "apple pear plum cherry lemon mango"
+    topics.learn(text, "tools")
+    review = reviewing([], suspect=True)
+    assert shown(review) == text
+    review.teach(parse(text).id, "fruit")
+    review.undo(parse(text).id)
+    assert (shown(review), held(topics, text)) == (text, ("tools", True))
+    review.teach(parse(text).id, "tools")
+    assert shown(reviewing([], suspect=True)) != text
+
+
+def test_a_stale_page_changes_nothing(reviewing, topics):
+    review = reviewing(["apple hammer", "zebra yak", "fig axe"], limit=2)
+    first, second = parse("apple hammer").id, parse("zebra yak").id
+    review.teach(first, "tools")
+    with pytest.raises(InputError, match="no longer in the queue"):
+        review.teach(first, "fruit")
+    review.teach(second, "fruit")
+    with pytest.raises(InputError, match="no longer the last"):
+        review.undo(first)
+    assert review.current() is None, "the limit is reached"
+    topics.learn("zebra yak", "tools")
+    assert review.last_decision().id == first, "undo leaves a later lesson from elsewhere alone"
+
+
+def filled_in(output, format, label):
+    """Give the first row a label, as a person would."""
+    if format == "jsonl":
+        first, *rest = output.splitlines()
+        return "\n".join([json.dumps(json.loads(first) | {"label": label}), *rest])
+    rows, text = list(csv.reader(io.StringIO(output))), io.StringIO()
+    rows[1][rows[0].index("label")] = label
+    csv.writer(text).writerows(rows)
+    return text.getvalue()
+
+
+@pytest.mark.parametrize("format", ["csv", "jsonl"])
+def test_a_printed_queue_of_texts_trains(cli, topics, tmp_path, format):
+    close = 'apple,\n"hammer"'
+    rows = write(tmp_path / "rows.jsonl", ["pear plum lime", close, "", "drill awl saw"])
+    printed = cli("review", rows, "--model", topics.path, "--format", format, "--limit", 2)
+    assert "Queued 2 of 3 documents; 1 empty" in printed.stderr
+    (tmp_path / f"next.{format}").write_text(filled_in(printed.stdout, format, "tools"))
+    cli("train", tmp_path / f"next.{format}", "--model", topics.path)
+    assert held(topics, close) == ("tools", False)
+    assert len(list(topics.examples())) == 61
+
+
+@pytest.mark.xfail(reason="tables hold no messages yet")
+def test_a_printed_queue_of_mail_trains(cli, mail, model, maildir_user, tmp_path):
+    maildir_user.add("INBOX", message := mail("ham"))
+    printed = cli("review", maildir_user.name, "--format", "csv").stdout
+    (tmp_path / "next.csv").write_text(filled_in(printed, "csv", "spam"))
+    cli("train", tmp_path / "next.csv")
+    assert held(Classifier.load(model), message) == ("spam", False)
+
+
+def test_a_table_s_wrong_labels_are_found_without_a_model(cli, tmp_path):
+    rows = [{"text": text, "label": topic} for topic in TOPICS for text in texts(topic, 40)]
+    rows[3]["label"], rows[50]["label"] = "tools", "fruit"
+    printed = cli("review", write(tmp_path / "rows.jsonl", rows), "--suspect", "--format", "jsonl")
+    found = {
+        (r["index"], r["label"], r["suggested"])
+        for r in map(json.loads, printed.stdout.splitlines())
+    }
+    assert found == {(3, "tools", "fruit"), (50, "fruit", "tools")}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([], "Give a SOURCE"),
+        (["missing.csv"], "missing.csv"),
+        ([TICKETS], "This model holds mail"),
+        ([TICKETS, "--model", "starter"], "starter"),
+        ([TICKETS, "--model", "missing.dwv", "--format", "csv"], "No model"),
+    ],
+)
+def test_a_fault_is_one_line_and_no_address(cli, model, arguments, cause):
+    result = cli("review", *arguments, check=False, timeout=120)
+    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (1, "", 1)
+    assert cause in result.stderr
+
+
+def test_only_the_page_needs_the_web_extra(topics):
+    hidden = "sys.modules.update(starlette=None, uvicorn=None, jinja2=None)"
+    script = f"import sys; {hidden}; from textdwv.cli import main; main()"
+    command = [sys.executable, "-c", script, "review", TICKETS, "--model", topics.path]
+    assert subprocess.run([*command, "--format", "csv"], capture_output=True).returncode == 0
+    assert b"textdwv[web]" in subprocess.run(command, capture_output=True, timeout=120).stderr

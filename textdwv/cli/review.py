@@ -1,0 +1,148 @@
+"""``textdwv review``: label what the model is least sure of, in a browser or in a table."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from textdwv.cli import model_options as options
+from textdwv.cli import source_options
+from textdwv.cli.groups import with_options
+from textdwv.cli.output import Format, Formatter
+from textdwv.cli.progress import progress
+from textdwv.cli.terminal import report
+from textdwv.errors import InputError, ModelError, needs_extra
+from textdwv.sources.options import ReadOptions
+
+if TYPE_CHECKING:
+    from textdwv.review.session import Review
+    from textdwv.review.source import Batch
+
+
+@with_options(reading=source_options.labelled_reading)
+def command(
+    path: Annotated[
+        str | None,
+        typer.Argument(metavar="SOURCE", help="A Maildir, imaps://user@host, a table or any file."),
+    ] = None,
+    model: options.Model = None,
+    suspect: Annotated[
+        bool, typer.Option("--suspect", help="Queue the examples whose label looks wrong.")
+    ] = False,
+    format: Annotated[
+        Format | None, typer.Option("--format", help="Print the queue, and serve no page.")
+    ] = None,
+    limit: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Stop after N items.")
+    ] = None,
+    port: Annotated[
+        int,
+        typer.Option(
+            metavar="N", min=0, max=65535, help="Default: any free one.", show_default=False
+        ),
+    ] = 0,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Label the documents that teach the model most, on a page that only you can open.
+
+    In a Maildir or an IMAP account, a label also files the message. Both can be undone.
+
+    \b
+    Examples:
+      textdwv review ~/Maildir
+      textdwv review tickets.csv --model tickets.dwv
+      textdwv review tickets.csv --model tickets.dwv --limit 100 --format csv > next.csv
+      textdwv review --suspect --model tickets.dwv
+    """
+    from textdwv.cli.refitting import refit_if_due
+    from textdwv.model.classifier import Classifier
+    from textdwv.model.storage import database
+    from textdwv.model.storage.examples import check_kind
+    from textdwv.model.storage.location import open_store
+    from textdwv.review.session import Review
+    from textdwv.review.source import Source, open_source
+
+    if not (path or suspect):
+        raise InputError("Give a SOURCE to review, or --suspect for the model's own examples.")
+    store = open_store(model)
+    model_path = store.database.path or ""
+    if not format:
+        with needs_extra("web", "The review page"):
+            import textdwv.web.review  # noqa: F401
+            from textdwv.web.guards import secret_token
+        token = secret_token()
+        if store.database.read_only:
+            raise ModelError(database.READ_ONLY)
+    is_new = not database.exists(model_path) and bool(path) and not (format and model)
+    classifier = Classifier() if is_new else Classifier.load(model, auto_refit=False)
+    source = open_source(path, reading, classifier.labels) if path else Source(model_path, reading)
+    batches: Iterator[Batch]
+    if suspect:
+        from textdwv.review.suspects import suspects
+
+        with progress() as advance:
+            batches = iter([suspects(classifier, source if path else None, advance)])
+    else:
+        batches = source.batches()
+    first = next(batches)  # Any fault in the source shows before an address does.
+    kinds = {document.is_mail for _, document in first}
+    if example := next(iter(classifier.examples()), None):
+        check_kind(example.document.is_mail, kinds)
+    elif is_new and True in kinds and not suspect:
+        classifier = Classifier(options.own_or_starter("starter"))
+    review = Review(
+        source,
+        classifier,
+        model_path,
+        limit=limit,
+        suspects=suspect,
+        tags=bool(reading.multi_label),
+        refit=refit_if_due,
+    )
+    if format:
+        _print(review, chain([first], batches), format, is_mail=True in kinds)
+        return
+    if is_new:
+        report([f"Your first lesson starts a new model at {model_path}."])
+    _serve(review, chain([first], batches), port, token)
+
+
+def _print(review: "Review", batches: Iterable["Batch"], format: Format, is_mail: bool) -> None:
+    from textdwv.review.rows import fields, rows
+
+    shown = ["label", "support", "suggested"] if review.suspects else ["suggested", "margin"]
+    shown += ["sender", "subject"] if is_mail else ["text"]
+    formatter = Formatter(format, fields(review.suspects, is_mail), shown, review.model.labels)
+    sys.stdout.buffer.write(formatter.header())
+    count = 0
+    for row in rows(review, batches):
+        sys.stdout.buffer.write(formatter.rows([row]))
+        count += 1
+    sys.stdout.flush()
+    kind = "suspects" if review.suspects else "documents"
+    empty = f"; {n:,} empty or unreadable" if (n := review.source.passed_over) else ""
+    report(
+        [*review.source.notes, f"Queued {count:,} of {len(review.queue.items):,} {kind}{empty}."]
+    )
+
+
+def _serve(review: "Review", batches: Iterable["Batch"], port: int, token: str) -> None:
+    import signal
+    from contextlib import suppress
+    from threading import Thread
+    from urllib.parse import urlencode
+
+    from textdwv.delivery.spamd.listening import on_port
+    from textdwv.web import guards
+    from textdwv.web.review import application
+
+    server = guards.server_for(application(review, token))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with on_port(guards.LOOPBACK, port) as listener, suppress(KeyboardInterrupt):
+        Thread(target=review.work, args=[batches], daemon=True).start()
+        print(f"{guards.address_of(listener)}/?{urlencode({'token': token})}", flush=True)
+        report(["Open that address in a browser, and keep it to yourself. Ctrl-C stops."])
+        server.run([listener])

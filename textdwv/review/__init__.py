@@ -1,0 +1,1 @@
+"""Reviewing: which documents most need a label, and what giving one does."""

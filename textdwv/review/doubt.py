@@ -1,0 +1,29 @@
+"""How doubtful a result is. Each tag is a choice between yes and no, and the worst one counts."""
+
+from heapq import nlargest
+
+from textdwv.labels import is_tags, of_tags, tags_of
+from textdwv.model.scoring.verdicts import Result
+
+
+def suggestion(result: Result) -> str:
+    """Return the label, or the tags, that the model would give."""
+    tags = getattr(result, "labels", None)
+    return result.label if tags is None else of_tags(tags)
+
+
+def margin(result: Result) -> float:
+    """Return how far the likeliest label leads the next."""
+    if getattr(result, "labels", None) is not None:
+        return min((abs(2 * score - 1) for score in result.scores.values()), default=0.0)
+    first, second, *_ = *nlargest(2, result.scores.values()), 0.0, 0.0
+    return first - second
+
+
+def support(result: Result, label: str) -> float:
+    """Return the probability of a given label. It finds wrong ones better than a margin does."""
+    if not is_tags(label):
+        return result.scores.get(label, 0.0)
+    tags = tags_of(label)
+    scores = dict.fromkeys(tags, 0.0) | result.scores
+    return min((p if tag in tags else 1 - p for tag, p in scores.items()), default=1.0)

@@ -1,0 +1,61 @@
+"""The queue as the rows of a table, which trains once its labels are filled in."""
+
+import zlib
+from base64 import b64encode
+from collections.abc import Iterable, Iterator
+from heapq import nlargest
+from itertools import islice
+from typing import Any
+
+from textdwv.labels import UNSURE, is_tags, tags_of
+from textdwv.review.doubt import margin, suggestion, support
+from textdwv.review.session import Review
+from textdwv.review.source import Batch
+from textdwv.sources.raw import EDGE_BYTES
+from textdwv.vectors.views import in_batches
+
+CELL_BYTES = 24_000  # As base64, these fit in a spreadsheet's cell of 32,767 characters.
+EXCERPT = 500
+
+
+def fields(suspects: bool, is_mail: bool) -> list[str]:
+    doubt = ["support"] if suspects else ["runner_up", "margin", "copies"]
+    content = ["junked", "sender", "subject", "text", "rfc822"] if is_mail else ["text"]
+    return ["label", "suggested", "confidence", *doubt, "source", "index", "id", *content]
+
+
+def rows(review: Review, batches: Iterable[Batch]) -> Iterator[dict[str, Any]]:
+    """Read everything, and yield a row for each item in order. A suspect's label is filled in."""
+    messages = {}
+    for batch in batches:
+        review.add(batch)
+        for item, document in batch:
+            if document.raw:
+                messages[item.id] = zlib.compress(document.raw[:EDGE_BYTES], 1)[:CELL_BYTES]
+    judge = review.model.judge()
+    for some in in_batches(islice(review.queue.in_order(), review.limit)):
+        documents = [item.document() for item, _ in some]
+        for (item, copies), document, judged in zip(some, documents, judge(documents), strict=True):
+            result = item.held_out or judged
+            leaders = nlargest(2, result.scores, key=result.scores.__getitem__)
+            yield {
+                "label": _cell(item.disputed or ""),
+                "suggested": _cell(suggestion(result)) if result.label != UNSURE else None,
+                "confidence": result.confidence,
+                "runner_up": leaders[1] if len(leaders) > 1 else None,
+                "margin": margin(result),
+                "support": support(result, item.disputed) if item.disputed else None,
+                "copies": copies,
+                "source": item.source,
+                "index": item.position,
+                "id": item.id,
+                "junked": item.junked,
+                "sender": document.sender,
+                "subject": document.subject,
+                "text": document.text[:EXCERPT] if document.is_mail else document.text,
+                "rfc822": b64encode(messages.get(item.id, b"")).decode(),
+            }
+
+
+def _cell(label: str) -> str | list[str]:
+    return tags_of(label) if is_tags(label) else label

@@ -1,0 +1,133 @@
+"""Where the documents of a review come from, and where a decision files them."""
+
+import os
+from collections.abc import Container, Iterable, Iterator
+from contextlib import contextmanager
+from threading import Lock
+from typing import TYPE_CHECKING, Any
+
+from textdwv.errors import InputError
+from textdwv.model.teaching.lessons import teachable
+from textdwv.reading import read, read_labelled
+from textdwv.reading import teachable as originals
+from textdwv.review.items import Item
+from textdwv.sources.batch import SHARD_BYTES, SHARD_DOCUMENTS
+from textdwv.sources.mail.address import is_address
+from textdwv.sources.options import ReadOptions
+from textdwv.text.document import Document
+from textdwv.text.parse import parse
+
+if TYPE_CHECKING:
+    from textdwv.delivery.sort.desk import Letter
+
+Batch = list[tuple[Item, Document]]
+Found = Iterator[tuple[Item, Document]]
+
+
+def open_source(path: str, options: ReadOptions, labels: Iterable[str]) -> "Source":
+    from textdwv.delivery.sort.desk import can_file
+
+    return MailSource(path, options, labels) if can_file(path) else Source(path, options)
+
+
+class Source:
+    """Files or a table. Nothing in them is ever changed."""
+
+    def __init__(self, path: str, options: ReadOptions) -> None:
+        self.path, self.options = path, options
+        self.key = path if is_address(path) else os.path.realpath(os.path.expanduser(path))
+        self.name = path.partition("//")[2] if is_address(path) else os.path.basename(self.key)
+        self.passed_over = 0  # Documents with nothing to learn from.
+        self.notes: list[str] = []  # On messages that could not be fetched.
+        self._fault: str | None = None
+
+    def batches(self) -> Iterator[Batch]:
+        """Yield what can be taught. If nothing can be read at all, raise the cause."""
+        batch: Batch = []
+        size, empty = 0, True
+        for item, document in self._found():
+            if not teachable(document):
+                self.passed_over += 1
+                self._fault = self._fault or document.error
+                continue
+            batch.append((item, document))
+            size, empty = size + len(document.raw or document.text), False
+            if len(batch) == SHARD_DOCUMENTS or size >= SHARD_BYTES:
+                yield batch
+                batch, size = [], 0
+        if empty and self._fault:
+            raise InputError(f"Found nothing to review in {self.path}. {self._fault}")
+        yield batch
+
+    def labelled(self, known: Container[str]) -> Batch:
+        """Return the documents that have a label, of their own or by being ``known`` to a model."""
+        try:
+            return [(Item.of(d), d) for d in read_labelled(self.path, **vars(self.options))]
+        except InputError:
+            if batch := [(item, document) for item, document in self._found() if item.id in known]:
+                return batch
+            raise
+
+    def file(self, item: Item, label: str) -> str | None:
+        """Move an item to its label's folder, and return that folder if it moved."""
+        return None
+
+    def unfile(self, handle: str) -> None:
+        """Put a filed message back as it was."""
+
+    def _found(self) -> Found:
+        documents = read(self.path, **vars(self.options))
+        return (found for document in documents for found in self._taken(document))
+
+    def _taken(self, document: Document, **others: Any) -> Found:
+        """Yield what teaching takes of a document, which for a wrapper is the message inside."""
+        inside = originals([document], self.options.attached) if document.raw else [document]
+        return ((Item.of(original, **others), original) for original in inside)
+
+
+class MailSource(Source):
+    """A Maildir or an IMAP account: what ``sort`` recently junked, and then the inbox."""
+
+    def __init__(self, path: str, options: ReadOptions, labels: Iterable[str]) -> None:
+        from textdwv.delivery.sort.desk import Desk
+
+        super().__init__(path, options)
+        self._desk = Desk(path, options, labels)
+        self.notes = self._desk.notes
+        self._next_in_line, self._busy = Lock(), Lock()
+
+    def labelled(self, known: Container[str]) -> Batch:
+        parts = (self._found(), self._items(self._desk.filed_away())) if known else ()
+        batch = [(item, document) for part in parts for item, document in part if item.id in known]
+        return batch or super().labelled(known)
+
+    def file(self, item: Item, label: str) -> str | None:
+        with self._turn():
+            return self._desk.file(item.handle, label).folder if item.handle else None
+
+    def unfile(self, handle: str) -> None:
+        with self._turn():
+            self._desk.undo(handle)
+
+    def _found(self) -> Found:
+        yield from self._items(self._desk.junked(), junked=True)
+        yield from self._items(self._desk.inbox())
+
+    def _items(self, letters: Iterator["Letter"], junked: bool = False) -> Found:
+        while True:
+            with self._turn():
+                if not (letter := next(letters, None)):
+                    return
+            document = parse(letter.raw)
+            document.source = document.source or letter.folder
+            yield from self._taken(document, handle=letter.handle, junked=junked)
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Take turns at the one connection. With a single lock, the reader could keep it."""
+        with self._next_in_line:
+            self._busy.acquire()
+        try:
+            yield
+        finally:
+            self._busy.release()

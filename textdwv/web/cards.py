@@ -1,0 +1,118 @@
+"""What the page shows of one item."""
+
+import os
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from textdwv.labels import UNSURE, is_tags, tags_of
+from textdwv.model.explanation import Explanation
+from textdwv.model.scoring.verdicts import Result
+from textdwv.model.summary import Neighbour
+from textdwv.review.doubt import suggestion
+from textdwv.review.items import Item
+from textdwv.review.session import Review, worded
+from textdwv.text.document import Document
+
+MAX_CHARACTERS = 20_000
+KEYS = "123456789"
+LIKELY = 5  # Labels shown, where there are more than keys.
+NEIGHBOURS = 4
+WORDS = 5  # For each of the two leading labels.
+
+_WORDS = re.compile(r"\w[\w ]+\w")  # Punctuation and the shortest words tell a reader nothing.
+
+
+class Choice(NamedTuple):
+    label: str
+    score: float
+    key: str | None  # Only a label with a key is shown before a search.
+    suggested: bool
+
+
+@dataclass(frozen=True)
+class Card:
+    item: Item
+    document: Document
+    result: Result
+    held: list[str]  # The label, or the tags, that it has now.
+    copies: int
+    has_tags: bool
+    choices: list[Choice]
+    summary: str
+    words: dict[str, list[str]]  # By the label that they speak for.
+    neighbours: list[Neighbour]
+
+    @property
+    def text(self) -> str:
+        return self.document.text[:MAX_CHARACTERS].strip()
+
+    @property
+    def unshown(self) -> int:
+        return max(0, len(self.document.text) - MAX_CHARACTERS)
+
+    @property
+    def place(self) -> str:
+        if self.item.handle or not self.item.source:
+            return ""
+        return f"{os.path.basename(self.item.source)}, no. {self.item.position + 1:,}"
+
+
+def card_of(review: Review, item: Item) -> Card:
+    document = item.document()
+    explanation = review.model.explain(document, top=NEIGHBOURS + 1)
+    result = item.held_out or explanation.result
+    example = review.model.example(item.id)
+    label = example.label if example else item.disputed
+    held = tags_of(label) if label else []
+    scores = dict.fromkeys([*review.model.labels, *held], 0.0) | result.scores
+    suggested = suggestion(result)
+    # The model's own reasons for a suspect would rest on the very label that is in doubt.
+    summary, words = _dispute(item, result) if item.disputed else _reasons(explanation)
+    return Card(
+        item=item,
+        document=document,
+        result=result,
+        held=held,
+        copies=review.queue.count_copies(item.id),
+        has_tags=is_tags(suggested) or review.tags,
+        choices=choices(scores, [] if suggested == UNSURE else tags_of(suggested), held),
+        summary=summary,
+        words=words,
+        neighbours=[
+            neighbour
+            for neighbour in explanation.neighbours
+            if neighbour.id != item.id and (neighbour.subject or neighbour.excerpt)
+        ][:NEIGHBOURS],
+    )
+
+
+def choices(scores: dict[str, float], suggested: list[str], held: list[str]) -> list[Choice]:
+    """Give few labels the same key on every item, and among many, give keys to the likeliest.
+
+    >>> [(c.label, c.key) for c in choices({"spam": 0.6, "ham": 0.4}, ["spam"], [])]
+    [('ham', '1'), ('spam', '2')]
+    >>> [(c.label, c.key) for c in choices({"1": 0.6, "0": 0.4}, ["1"], [])]
+    [('0', '0'), ('1', '1')]
+    """
+    if len(scores) <= len(KEYS):
+        labels = keyed = sorted(scores, key=str.casefold)
+    else:
+        labels = sorted(scores, key=scores.__getitem__, reverse=True)
+        keyed = [x for n, x in enumerate(labels) if n < LIKELY or x in suggested or x in held]
+    keys = dict(zip(keyed, keyed if scores.keys() <= {"0", *KEYS} else KEYS, strict=False))
+    return [Choice(label, scores[label], keys.get(label), label in suggested) for label in labels]
+
+
+def _reasons(explanation: Explanation) -> tuple[str, dict[str, list[str]]]:
+    words: dict[str, list[str]] = {}
+    for word in explanation.words:
+        readable = word.view != "headers" and _WORDS.fullmatch(word.text)
+        if readable and len(words.setdefault(word.label, [])) < WORDS:
+            words[word.label].append(word.text)
+    return " ".join(explanation.summary[:-1]), words  # The last sentence says to teach it.
+
+
+def _dispute(item: Item, result: Result) -> tuple[str, dict[str, list[str]]]:
+    given, suggested = worded(item.disputed or ""), worded(suggestion(result))
+    return f"It is labelled {given}, but a model fitted without it says {suggested}.", {}
