@@ -192,6 +192,7 @@ def test_a_printed_queue_of_mail_trains(cli, mail, model, maildir_user, tmp_path
 def test_a_table_s_wrong_labels_are_found_without_a_model(cli, tmp_path):
     rows = [{"text": text, "label": topic} for topic in TOPICS for text in texts(topic, 40)]
     rows[3]["label"], rows[50]["label"] = "tools", "fruit"
+    rows.append({"text": "the only zebra", "label": "animals"})
     printed = cli("review", write(tmp_path / "rows.jsonl", rows), "--suspect", "--format", "jsonl")
     found = {
         (r["index"], r["label"], r["suggested"])

@@ -21,9 +21,11 @@ def margin(result: Result) -> float:
 
 
 def support(result: Result, label: str) -> float:
-    """Return the probability of a given label. It finds wrong ones better than a margin does."""
+    """Return the probability of a given label. It finds wrong ones better than a margin does.
+
+    A model cannot dispute a label that it has never met.
+    """
     if not is_tags(label):
-        return result.scores.get(label, 0.0)
+        return result.scores.get(label, 1.0)
     tags = tags_of(label)
-    scores = dict.fromkeys(tags, 0.0) | result.scores
-    return min((p if tag in tags else 1 - p for tag, p in scores.items()), default=1.0)
+    return min((p if tag in tags else 1 - p for tag, p in result.scores.items()), default=1.0)

@@ -44,7 +44,7 @@ def suspects(
     return [
         (item._replace(disputed=label, held_out=result), document)
         for (item, document), label, result in zip(found.values(), labels, results, strict=False)
-        if suggestion(result) != label
+        if suggestion(result) != label and support(result, label) < 0.5
     ]
 
 

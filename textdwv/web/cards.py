@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from textdwv.labels import UNSURE, is_tags, tags_of
+from textdwv.labels import HAM, SPAM, UNSURE, is_tags, tags_of
 from textdwv.model.explanation import Explanation
 from textdwv.model.scoring.verdicts import Result
 from textdwv.model.summary import Neighbour
@@ -13,6 +13,7 @@ from textdwv.review.doubt import suggestion
 from textdwv.review.items import Item
 from textdwv.review.session import Review, worded
 from textdwv.text.document import Document
+from textdwv.vectors.views import VIEWS
 
 MAX_CHARACTERS = 20_000
 KEYS = "123456789"
@@ -60,12 +61,15 @@ class Card:
 
 def card_of(review: Review, item: Item) -> Card:
     document = item.document()
-    explanation = review.model.explain(document, top=NEIGHBOURS + 1)
-    result = item.held_out or explanation.result
     example = review.model.example(item.id)
+    explanation = review.model.explain(document, top=NEIGHBOURS + bool(example))
+    result = item.held_out or explanation.result
     label = example.label if example else item.disputed
     held = tags_of(label) if label else []
-    scores = dict.fromkeys([*review.model.labels, *held], 0.0) | result.scores
+    labels = [*review.model.labels, *held]
+    if document.is_mail and not review.tags and set(labels) <= {HAM, SPAM}:
+        labels = [HAM, SPAM]  # Also before a new model has met them both.
+    scores = dict.fromkeys(labels, 0.0) | result.scores
     suggested = suggestion(result)
     # The model's own reasons for a suspect would rest on the very label that is in doubt.
     summary, words = _dispute(item, result) if item.disputed else _reasons(explanation)
@@ -98,7 +102,7 @@ def choices(scores: dict[str, float], suggested: list[str], held: list[str]) -> 
     if len(scores) <= len(KEYS):
         labels = keyed = sorted(scores, key=str.casefold)
     else:
-        labels = sorted(scores, key=scores.__getitem__, reverse=True)
+        labels = sorted(scores, key=lambda label: (label not in held, -scores[label]))
         keyed = [x for n, x in enumerate(labels) if n < LIKELY or x in suggested or x in held]
     keys = dict(zip(keyed, keyed if scores.keys() <= {"0", *KEYS} else KEYS, strict=False))
     return [Choice(label, scores[label], keys.get(label), label in suggested) for label in labels]
@@ -107,10 +111,11 @@ def choices(scores: dict[str, float], suggested: list[str], held: list[str]) -> 
 def _reasons(explanation: Explanation) -> tuple[str, dict[str, list[str]]]:
     words: dict[str, list[str]] = {}
     for word in explanation.words:
-        readable = word.view != "headers" and _WORDS.fullmatch(word.text)
+        readable = VIEWS[word.view].wording and _WORDS.fullmatch(word.text)
         if readable and len(words.setdefault(word.label, [])) < WORDS:
             words[word.label].append(word.text)
-    return " ".join(explanation.summary[:-1]), words  # The last sentence says to teach it.
+    sentences = explanation.summary[:-1] or explanation.summary  # The last says to teach it.
+    return " ".join(sentences), words
 
 
 def _dispute(item: Item, result: Result) -> tuple[str, dict[str, list[str]]]:
