@@ -6,6 +6,7 @@ from typing import Any
 from textdwv.labels import SENT, SPAM, canonical
 from textdwv.sources.discover import labelled_shards, shards
 from textdwv.sources.mail.enclosed import Forwards, originals
+from textdwv.sources.mail.placeholder import is_placeholder
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.plan import Path, Source
 from textdwv.sources.raw import Raw, Shard
@@ -38,7 +39,8 @@ def read_sent(*sources: Source, **options: Any) -> Iterator[Document]:
 def read_lessons(label: str, paths: Iterable[Path], options: ReadOptions) -> list[Document]:
     """Return what ``textdwv learn`` teaches, or stop where that would teach the wrong thing."""
     label = canonical(label)
-    documents = teachable(_documents(shards(paths, options, label=label)), options.attached)
+    found = _documents(shards(paths, options, label=label))
+    documents = teachable((d for d in found if not is_placeholder(d.raw or b"")), options.attached)
     forwards = Forwards(options.attached)
     for document in documents if label == SPAM else ():
         forwards.count(document.raw or b"")

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
+from itertools import chain
 from typing import Annotated, Any
 
 import typer
@@ -32,8 +33,7 @@ _WIDTHS = {
     "date": 10,
     "action": 6,
 }
-_MAX_LABEL_WIDTH = 24
-_WIDE = ("subject", "text")  # These get twice the room of other free columns.
+_WIDE = ("subject", "text", "scores", "labels")  # These get twice the room of other free columns.
 
 
 class Format(StrEnum):
@@ -66,24 +66,30 @@ class Formatter:
     labels: Sequence[str] = ()
     kept: Sequence[str] = ()
     width: int = field(default_factory=terminal_width)
+    top: int | None = None  # Only so many scores, the best first.
 
     def header(self) -> bytes:
         if self.format is Format.JSONL:
             return b""
         if self.format is Format.TABLE:
             return self._line([printable(name).upper() for name in self._widths]).encode()
-        names = [
-            name
-            for field in self.fields
-            for name in ([f"score_{x}" for x in self.labels] if field == "scores" else [field])
-        ]
+        scores = [f"score_{label}" for label in self.labels]
+        if self.top:
+            scores = [f"top{n + 1}{end}" for n in range(self._top) for end in ("", "_score")]
+        names = [name for x in self.fields for name in (scores if x == "scores" else [x])]
         return _csv([names + [self._kept_name(name) for name in self.kept]])
 
     def rows(self, rows: Iterable[Row]) -> bytes:
+        if self.top:
+            rows = ({**row, "scores": _best(row["scores"], self.top)} for row in rows)
         if self.format is Format.CSV:
             return _csv(map(self._csv_cells, rows))
         line = self._json if self.format is Format.JSONL else self._table_line
         return "".join(map(line, rows)).encode()
+
+    @property
+    def _top(self) -> int:
+        return min(self.top or 0, len(self.labels))
 
     def _kept_name(self, name: str) -> str:
         """A kept column never takes the name of one of ours, nor that of another kept one."""
@@ -106,7 +112,9 @@ class Formatter:
     def _csv_cells(self, row: Row) -> list[object]:
         cells: list[object] = []
         for name in self.fields:
-            if name == "scores":
+            if name == "scores" and self.top:
+                cells += chain.from_iterable(row[name].items())
+            elif name == "scores":
                 cells += map((row.get(name) or {}).get, self.labels)
             else:
                 cells.append(row.get(name))
@@ -115,7 +123,7 @@ class Formatter:
     @cached_property
     def _widths(self) -> dict[str, int]:
         names = [*self.shown, *map(self._kept_name, self.kept)]
-        label = min(max(map(len, self.labels), default=0), _MAX_LABEL_WIDTH)
+        label = min(max(map(len, self.labels), default=0), self.width // 3)
         fixed = {name: max(_WIDTHS[name], len(name)) for name in names if name in _WIDTHS}
         fixed |= {name: max(fixed[name], label) for name in ("verdict", "label") if name in fixed}
         shares = {name: 1 + (name in _WIDE) for name in names if name not in fixed}
@@ -131,12 +139,20 @@ class Formatter:
         return self._line([self._table_cell(value) for value in values])
 
     def _table_cell(self, value: object) -> str:
+        if isinstance(value, dict):
+            value = [f"{name} {self._table_cell(item)}" for name, item in value.items()]
+        if isinstance(value, list):
+            value = ", ".join(map(str, value))
         if isinstance(value, float):
             return f"{value:.3f}"
         return "" if value is None else printable(str(value)[: 8 * self.width])
 
     def _line(self, cells: list[str]) -> str:
         return "  ".join(map(fit, cells, self._widths.values())).rstrip() + "\n"
+
+
+def _best(scores: Mapping[str, float], count: int) -> dict[str, float]:
+    return {label: scores[label] for label in sorted(scores, key=scores.__getitem__, reverse=True)[:count]}
 
 
 def _csv(rows: Iterable[Sequence[object]]) -> bytes:

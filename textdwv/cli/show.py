@@ -2,17 +2,22 @@
 
 import sys
 from dataclasses import replace
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from textdwv.cli import source_options as source
 from textdwv.cli.groups import with_options
-from textdwv.cli.output import FormatOption, Formatter, chosen_format
-from textdwv.cli.terminal import report
+from textdwv.cli.output import Format, FormatOption, Formatter, chosen_format
+from textdwv.labels import is_tags, tags_of
 from textdwv.sources.options import ReadOptions
 
-FIELDS = ("source", "index", "id", "label", "sender", "date", "subject", "text", "error")
+if TYPE_CHECKING:
+    from textdwv.sources.raw import Raw
+    from textdwv.text.document import Document
+
+MAIL_FIELDS = ("sender", "date", "subject")
+FIELDS = ("source", "index", "id", "label", "labels", *MAIL_FIELDS, "text", "error")
 
 
 @with_options(reading=source.labelled_reading)
@@ -41,18 +46,27 @@ def command(
     options = replace(reading, keep_columns=keep_columns)
     tally = Tally()
     format = chosen_format(format)
-    fields = [name for name in FIELDS if labels or name != "label"]
+    absent: tuple[str, ...] = () if labels else ("label", "labels")
     formatter = None
     for shard in (labelled_shards if labels else shards)(paths, options, tally):
         raws = shard.read()
         if not formatter:
-            mail = ["sender", "subject"] if isinstance(raws[0].data, bytes) else []
-            shown = ["index", *["label"] * labels, *mail, "text"]
             found = [raw.label for raw in raws if raw.label]
+            has_tags = any(map(is_tags, found))
+            is_mail = format is Format.JSONL or source.holds_mail(tally, shard)
+            absent += () if is_mail else MAIL_FIELDS
+            absent += () if format is Format.JSONL else ("label",) if has_tags else ("labels",)
+            fields = [name for name in FIELDS if name not in absent]
+            shown = [name for name in fields if name not in ("source", "id", "date", "error")]
             formatter = Formatter(format, fields, shown, found, tuple(tally.kept_columns))
             sys.stdout.buffer.write(formatter.header())
-        documents = zip(parse_all(raws), (raw.columns for raw in raws), strict=True)
-        rows = ({n: getattr(d, n) for n in fields} | {"columns": kept} for d, kept in documents)
-        sys.stdout.buffer.write(formatter.rows(rows))
-    sys.stdout.flush()
-    report(tally.lines() or ([] if formatter else ["Found no documents."]))
+        sys.stdout.buffer.write(formatter.rows(map(_row, parse_all(raws), raws)))
+        sys.stdout.flush()
+    source.conclude(tally, "" if formatter else None)
+
+
+def _row(document: "Document", raw: "Raw") -> dict[str, object]:
+    row = {name: getattr(document, name, None) for name in FIELDS} | {"columns": raw.columns}
+    if document.label and is_tags(document.label):
+        row |= {"label": None, "labels": tags_of(document.label)}
+    return row if document.is_mail else row | dict.fromkeys(MAIL_FIELDS)

@@ -1,12 +1,21 @@
-"""The options of every command that reads documents."""
+"""The options of every command that reads documents, and its report on what it read."""
 
-from typing import Annotated, Any
+import os
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from textdwv.cli.terminal import report
 from textdwv.errors import InputError
 from textdwv.sources.options import ReadOptions
 
+if TYPE_CHECKING:
+    from textdwv.sources.raw import Shard
+    from textdwv.sources.tally import Tally
+
+FAILURES_SHOWN = 20
+
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 TextColumn = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="A table's text column, by name or number; or several: A,B."),
@@ -138,3 +147,29 @@ def read_options(
         raise InputError("--rename needs two names, as in --rename Newsletters=ham.")
     renamed = {old.strip(): new for old, _, new in pairs}
     return ReadOptions(rename=renamed, exclude=tuple(exclude or ()), **others)
+
+
+def jobs_for(paths: list[str], options: ReadOptions, jobs: int | None) -> int:
+    """Workers read ahead, so lines that must be answered as they arrive get none by default."""
+    from textdwv.parallel import cores
+    from textdwv.sources.stream import is_pipe
+
+    is_live = options.lines and any((p == "-" or os.path.exists(p)) and is_pipe(p) for p in paths)
+    return jobs or (1 if is_live else cores())
+
+
+def holds_mail(tally: "Tally", first: "Shard | None") -> bool:
+    """Whether rows need the fields of mail. What a pipe holds shows only in its first shard."""
+    return tally.has_mail or not first or isinstance(first.read()[0].data, bytes)
+
+
+def conclude(tally: "Tally", summary: str | None) -> None:
+    """Report what was read, with no summary if it was nothing. An unread file fails the command."""
+    skipped = sum(place.skipped["other files"] for place in tally.places.values())
+    if summary is None and skipped and not tally.failures:
+        raise InputError(f"Found no documents, only {skipped:,} files of other kinds. Check the path.")
+    ending = "Found no documents." if summary is None and not tally.failures else summary
+    report([*tally.lines(), *filter(None, [ending]), *tally.failures[:-1][:FAILURES_SHOWN]])
+    if tally.failures:
+        count = len(tally.failures)
+        raise InputError(tally.failures[-1] + f" In all, {count:,} files failed." * (count > 1))

@@ -2,23 +2,66 @@
 
 import os
 import re
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import IO, NamedTuple, Self
 
-from textdwv.sources.mail.state import State
-from textdwv.sources.raw import EDGE_BYTES, MAX_MESSAGE_BYTES, TOO_LARGE, Raw, join_edges
+from textdwv.errors import InputError
+from textdwv.sources.raw import EDGE_BYTES, MAX_MESSAGE_BYTES, TOO_LARGE, Raw, Shard, join_edges
 
 SHARD_DOCUMENTS = 250  # Enough to spread the fixed cost of a batch's array operations.
 SHARD_BYTES = 2 << 20
 MAX_QUOTED_LINES = 100_000  # Each costs some 200 bytes to unquote; any beyond stay as they are.
 
+HEADER_BYTES = 1 << 16
+TAIL_BYTES = 4096
+
 _QUOTED_FROM = re.compile(rb"\n>(?=>*+From )")
+_BLANK_LINE = re.compile(rb"\n\r?\n")
 
 
-# Where a message lies on disk: its path, start and size, and whether its "From " lines are quoted.
-Span = tuple[str, int, int, bool]
+class Version(NamedTuple):
+    """An mbox as it was when its messages were listed. Mail may since have been added, no more."""
+
+    inode: int
+    size: int
+    changed: int
+    tail: int  # A checksum of its last bytes, which any compaction moves.
+
+    @classmethod
+    def of(cls, file: IO[bytes], size: int | None = None) -> Self:
+        """Describe an open file, with the tail that it has before ``size``."""
+        status, position = os.fstat(file.fileno()), file.tell()
+        end = status.st_size if size is None else size
+        file.seek(max(end - TAIL_BYTES, 0))
+        tail = zlib.crc32(file.read(min(end, TAIL_BYTES)))
+        file.seek(position)
+        return cls(status.st_ino, status.st_size, status.st_mtime_ns, tail)
+
+    def check(self, file: IO[bytes] | None, path: str) -> None:
+        if file:
+            now = self.of(file, self.size)
+            has_grown = now.size > self.size and (now.inode, now.tail) == (self.inode, self.tail)
+            if now == self or has_grown:
+                return
+        raise InputError(f"{path} was rewritten while it was being read. Run the command again.")
+
+
+# Where a message lies on disk: its path, start and size, whether its "From " lines are quoted, and
+# the version of an mbox.
+Span = tuple[str, int, int, bool, Version | None]
 Content = bytes | str | Span
+
+
+class State(NamedTuple):
+    deleted: bool = False
+    unread: bool = False
+    gmail_labels: bytes | None = None  # As in the header, still encoded.
+    header: bytes = b""  # Fields that identify a message on a server, if they were asked for.
+    draft: bool = False
+    junk: bool = False  # Marked so, wherever it lies.
 
 
 class Found(NamedTuple):
@@ -29,6 +72,8 @@ class Found(NamedTuple):
     label: str | None = None  # From a table's cell or a TREC index.
     columns: Mapping[str, object] | None = None
     error: str | None = None
+    failed: bool = False  # The error concerns the whole file, or all the rest of it.
+    original: tuple[bytes | Span, ...] | None = None  # Its bytes in the file, if they are wanted.
 
 
 # The fields of a Raw. Plain tuples, here and in Span, pickle five times as fast as named ones.
@@ -45,7 +90,7 @@ class Batch:
 
     def read(self) -> list[Raw]:
         raws = []
-        with _Reader() as reader:
+        with SpanReader() as reader:
             for content, source, position, label, columns, error in self.entries:
                 if isinstance(content, tuple):
                     content, error = reader.read(content)
@@ -53,17 +98,46 @@ class Batch:
         return raws
 
 
-def batches(entries: Iterable[Entry]) -> Iterator[Batch]:
+def batches(items: Iterable[Entry | Shard]) -> Iterator[Shard]:
+    """Gather entries into batches. What is a shard already keeps its place among them."""
     batch: list[Entry] = []
     size = 0
-    for entry in entries:
-        batch.append(entry)
-        size += entry[0][2] if isinstance(entry[0], tuple) else len(entry[0])
-        if len(batch) == SHARD_DOCUMENTS or size >= SHARD_BYTES:
+    for item in items:
+        if isinstance(item, tuple):
+            batch.append(item)
+            size += size_of(item[0])
+            if len(batch) < SHARD_DOCUMENTS and size < SHARD_BYTES:
+                continue
+        if batch:
             yield Batch(batch)
             batch, size = [], 0
+        if not isinstance(item, tuple):
+            yield item
     if batch:
         yield Batch(batch)
+
+
+def size_of(content: Content) -> int:
+    return content[2] if isinstance(content, tuple) else len(content)
+
+
+def loaded(found: Found) -> Found:
+    """Return a document with its bytes in place of their span."""
+    if not isinstance(found.content, tuple):
+        return found
+    with SpanReader() as reader:
+        data, error = reader.read(found.content)
+    return found._replace(content=data, error=error)
+
+
+def header_of(found: Found) -> bytes:
+    """Return a message's header block, at little cost."""
+    start = found.content
+    if isinstance(start, tuple):
+        span = (start[0], start[1], min(start[2], HEADER_BYTES), False, start[4])
+        start = loaded(Found(span)).content
+    start = start if isinstance(start, bytes) else b""
+    return _BLANK_LINE.split((start or found.state.header)[:HEADER_BYTES], 1)[0]
 
 
 def unquote(message: bytes) -> bytes:
@@ -75,41 +149,45 @@ def unquote(message: bytes) -> bytes:
     return _QUOTED_FROM.sub(b"\n", message, count=MAX_QUOTED_LINES)
 
 
-class _Reader:
-    """Reads spans, and keeps the last file open for the next."""
+class SpanReader:
+    """Reads spans, and keeps the last file open. On leaving an mbox, it checks the version."""
 
-    def __enter__(self) -> "_Reader":
-        self._path: str | None = None
+    def __enter__(self) -> Self:
+        self._file: IO[bytes] | None = None
+        self._path = ""
+        self._version: Version | None = None
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._path:
-            self._path = None
-            self._file.close()
+        file, version, self._file, self._version = self._file, self._version, None, None
+        with file or nullcontext():
+            if version:
+                version.check(file, self._path)
 
     def read(self, span: Span) -> tuple[bytes, str | None]:
-        path, start, size, quoted = span
+        _, start, size, quoted, _ = span
         try:
-            if path != self._path:
-                self.__exit__()
-                self._file = open(_current_name(path), "rb", buffering=0)  # noqa: SIM115
-                self._path = path
             if size > MAX_MESSAGE_BYTES:
-                end = start + size - EDGE_BYTES
-                return join_edges(self._at(start, EDGE_BYTES), self._at(end, EDGE_BYTES)), TOO_LARGE
-            data = self._at(start, size)
+                edges = (self.at(span, at, EDGE_BYTES) for at in (start, start + size - EDGE_BYTES))
+                return join_edges(*edges), TOO_LARGE
+            data = self.at(span, start, size)
         except OSError as error:
             return b"", f"Cannot read the file: {error.strerror}."
         if len(data) < size:
             return data, "The file became shorter while it was being read."
         return unquote(data) if quoted else data, None
 
-    def _at(self, start: int, size: int) -> bytes:
+    def at(self, span: Span, start: int, size: int) -> bytes:
+        """Return any bytes of a span's file."""
+        if not self._file or span[0] != self._path or span[4] != self._version:
+            self.__exit__()
+            self._path, self._version = span[0], span[4]
+            self._file = open(current_name(span[0]), "rb", buffering=0)  # noqa: SIM115
         self._file.seek(start)
         return self._file.read(size)
 
 
-def _current_name(path: str) -> str:
+def current_name(path: str) -> str:
     """Follow a Maildir message that a client has renamed, to change its flags, since the scan."""
     if os.path.exists(path):
         return path

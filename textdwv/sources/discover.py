@@ -1,29 +1,25 @@
 """Paths and labelled sources to shards, in input order."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain, islice
 
 from textdwv.errors import InputError
 from textdwv.labels import SENT, SPAM
-from textdwv.sources import contents
-from textdwv.sources.batch import Batch, Entry, Found, batches
-from textdwv.sources.contents import Kind
-from textdwv.sources.labelling import UNLABELLED, Labeller, Rule, Skip
+from textdwv.sources.batch import Batch, Entry, batches
+from textdwv.sources.labelling import UNLABELLED, Labeller
 from textdwv.sources.mail.enclosed import Forwards, originals
-from textdwv.sources.mail.state import State
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.plan import Path, Source, Step, labelled_plan, plain_plan
-from textdwv.sources.raw import TOO_LARGE, Raw, Shard
-from textdwv.sources.stream import Stream
-from textdwv.sources.tally import Place, Tally
-from textdwv.sources.tree import File, maildir_files
+from textdwv.sources.raw import Original, Raw, Shard
+from textdwv.sources.reader import Reader
+from textdwv.sources.tally import Tally
 
 SPAM_SAMPLED = 8  # Of each shard, to tell whether most spam is forwarded.
 
 _DEFAULTS = ReadOptions()
-_UNREADABLE = Skip("unreadable")
 
 
 def shards(
@@ -31,20 +27,24 @@ def shards(
     options: ReadOptions = _DEFAULTS,
     tally: Tally | None = None,
     label: str | None = None,
+    originals: deque[Original] | None = None,
 ) -> Iterator[Shard]:
     """Return every document that is not deleted, without labels.
 
-    A missing path raises at once. ``tally.kept_columns`` is complete on return. If the documents
-    are to be taught a ``label``, a table with labels of its own is refused.
+    A missing path raises at once. On return, ``tally`` has all its ``kept_columns`` and knows
+    whether there is mail. A named file that cannot be read goes to its ``failures``; without a
+    tally it is a document with an error. If the documents are to be taught a ``label``, a table
+    with labels of its own is refused. ``originals`` receives each document as its file holds it.
     """
-    tally = tally or Tally()
-    runs = []
-    for step in plain_plan(paths, options):
-        run = _entries(step._replace(label=label), options, tally)
-        if options.keep_columns and not step.folder.is_mailbox:
-            run = chain(list(islice(run, 1)), run)
-        runs.append(run)
-    return batches(chain.from_iterable(runs))
+    reader = Reader(options, tally, originals=originals)
+    with _in_users_terms(reader.tally):
+        runs = []
+        for step in plain_plan(paths, options, reader.tally):
+            run = reader.read(step._replace(label=label))
+            if options.keep_columns and not step.folder.is_mailbox:
+                run = chain(list(islice(run, 1)), run)
+            runs.append(run)
+    return batches(_in_turn(runs, reader.tally))
 
 
 def labelled_shards(
@@ -59,24 +59,52 @@ def labelled_shards(
     under the label ``SENT``.
     """
     labeller = Labeller(options, sent)
-    entries = _labelled(labelled_plan(sources, labeller), labeller, tally or Tally())
+    reader = Reader(options, tally, labeller)
+    with _in_users_terms(reader.tally):
+        plan = labelled_plan(sources, labeller, reader.tally)
+    entries = _in_turn([_labelled(plan, reader, labeller)], reader.tally)
     return _unwrapped(batches(entries), options.attached)
 
 
-@dataclass(frozen=True)
-class _Originals:
-    """A batch whose wrappers and forwards give way to the messages inside them."""
+@contextmanager
+def _in_users_terms(tally: Tally) -> Iterator[None]:
+    """Let an error name an archive, and not the directory that it was unpacked into."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (tally.archives.shown(str(error)),)
+        raise
 
-    batch: Batch
+
+def _in_turn(runs: list[Iterator[Entry | Shard]], tally: Tally) -> Iterator[Entry | Shard]:
+    with _in_users_terms(tally):
+        yield from chain.from_iterable(runs)
+
+
+def _labelled(plan: list[Step], reader: Reader, labeller: Labeller) -> Iterator[Entry | Shard]:
+    for step in plan:
+        yield from reader.read(step)
+        path, place = step.folder.path, reader.tally.places[step.folder.path]
+        if step.own_labels and list(place.skipped) == [UNLABELLED.reason] and not place.labels:
+            raise InputError(f"Nothing in {path} has a label. Give it one, as in spam={path}")
+    labeller.check_takeout()
+    reader.tally.matches.update(labeller.matches())
+
+
+@dataclass(frozen=True)
+class _Unwrapped:
+    """A shard whose wrappers and forwards give way to the messages inside them."""
+
+    shard: Shard
     attached: bool | None
 
     @property
     def count(self) -> int:
-        return self.batch.count
+        return self.shard.count
 
     def read(self) -> list[Raw]:
         raws = []
-        for raw in self.batch.read():
+        for raw in self.shard.read():
             if isinstance(raw.data, bytes) and raw.label != SENT:
                 raws += [Raw(data, *raw[1:]) for data in originals(raw.data, self.attached)]
             else:
@@ -84,122 +112,13 @@ class _Originals:
         return raws
 
 
-def _unwrapped(found: Iterable[Batch], attached: bool | None) -> Iterator[Shard]:
+def _unwrapped(found: Iterable[Shard], attached: bool | None) -> Iterator[Shard]:
     forwards = Forwards(attached)
-    for batch in found:
-        spam = [entry for entry in batch.entries if entry[3] == SPAM]
+    for shard in found:
+        spam = [e for e in shard.entries if e[3] == SPAM] if isinstance(shard, Batch) else []
         sample = spam[:: len(spam) // SPAM_SAMPLED or 1]
-        for raw in _Originals(Batch(sample), attached).read():
+        for raw in _Unwrapped(Batch(sample), attached).read():
             if isinstance(raw.data, bytes):
                 forwards.count(raw.data, len(spam) / len(sample))
-        yield _Originals(batch, attached)
+        yield _Unwrapped(shard, attached)
     forwards.check()
-
-
-def _labelled(plan: list[Step], labeller: Labeller, tally: Tally) -> Iterator[Entry]:
-    for step in plan:
-        yield from _entries(step, labeller.options, tally)
-        path, place = step.folder.path, tally.places[step.folder.path]
-        if step.own_labels and list(place.skipped) == [UNLABELLED.reason] and not place.labels:
-            raise InputError(f"Nothing in {path} has a label. Give it one, as in spam={path}")
-    labeller.check_takeout()
-    tally.matches.update(labeller.matches())
-
-
-def _entries(step: Step, options: ReadOptions, tally: Tally) -> Iterator[Entry]:
-    folder = step.folder
-    place = tally.places[folder.path]
-    if folder.read:
-        found = folder.read(partial(_is_wanted, step.rule))
-        yield from _numbered(found, folder.path, step.rule, place)
-    for file in maildir_files(folder.path) if folder.is_maildir else folder.files:
-        if file.kind is Kind.EMPTY:
-            continue
-        if file.kind not in step.wanted:
-            place.skipped["other files"] += 1
-        elif file.kind is Kind.MESSAGE:
-            message = contents.message_file(file.path, file.state)
-            yield from _numbered([message], file.path, step.rule, place)
-        else:
-            yield from _numbered(_read(file, step, options, tally), file.path, step.rule, place)
-
-
-def _is_wanted(rule: Rule | None, state: State) -> bool:
-    """Say whether a message is worth downloading."""
-    return not (state.deleted or (rule and isinstance(rule(Found(b"", state)), Skip)))
-
-
-def _numbered(
-    documents: Iterable[Found], source: str, rule: Rule | None, place: Place
-) -> Iterator[Entry]:
-    position, label = 0, None
-    for found in documents:
-        if found.state.deleted:
-            place.skipped["deleted"] += 1
-            continue
-        if rule:
-            result = _fault(found, place) or rule(found)
-            if isinstance(result, Skip):
-                place.skipped[result.reason] += 1
-                continue
-            label = result
-            place.labels[label] += 1
-        yield found.content, source, position, label, found.columns, found.error
-        position += 1
-
-
-def _fault(found: Found, place: Place) -> Skip | None:
-    """Return why a document would make no example."""
-    if found.error not in (None, TOO_LARGE):
-        if _UNREADABLE.reason not in place.skipped:
-            place.notes.append(f"first fault: {found.error}")
-        return _UNREADABLE
-    return (
-        Skip("without text")
-        if isinstance(found.content, str) and not found.content.strip()
-        else None
-    )
-
-
-def _read(file: File, step: Step, options: ReadOptions, tally: Tally) -> Iterator[Found]:
-    with Stream(file.path) as stream:
-        kind = file.kind or contents.kind_of(file.path, stream.head)
-        if kind is Kind.TEXT and file.kind is None:
-            from textdwv.sources.tables.columns import looks_like_table
-
-            if step.own_labels or options.text_column or looks_like_table(stream.head):
-                kind = Kind.TABLE
-        if kind is Kind.BINARY and step.rule:
-            raise InputError(f"{file.path}: {contents.NOT_A_DOCUMENT}")
-        if kind is Kind.TABLE:
-            yield from _rows(file.path, stream, step, options, tally)
-        else:
-            yield from contents.documents(file.path, stream, kind)
-        if stream.error:
-            yield Found(b"", error=stream.error)
-
-
-def _rows(
-    path: str, stream: Stream, step: Step, options: ReadOptions, tally: Tally
-) -> Iterator[Found]:
-    from textdwv.sources.tables import columns
-    from textdwv.sources.tables import table as tables
-
-    table = tables.read_table(path, stream)
-    if not table.sample:
-        return
-    if not table.columns:
-        raise InputError(f"{path} has no rows with text. Check that it is a table.")
-    choice = columns.choose(path, table, options, step.own_labels)
-    if step.label:
-        columns.check_unlabelled(path, table, choice, options, step.label)
-    if step.own_labels and not choice.labels and not step.default_label:
-        raise InputError(
-            f"{path} has no column of labels among {', '.join(map(repr, table.columns[:20]))}. "
-            "Name one with --label-column, or give the file as LABEL=PATH."
-        )
-    tally.places[step.folder.path].notes.append(choice.describe())
-    if options.keep_columns:
-        known = {*choice.text, *tally.kept_columns}
-        tally.kept_columns += [column for column in table.columns if column not in known]
-    yield from columns.documents(table, choice, options, step.default_label)

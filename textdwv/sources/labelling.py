@@ -21,7 +21,7 @@ UNLABELLED = Skip("without a label")
 ASK_FOR_JUNK = (
     "Name it with --junk-folder, add spam=PATH, or make each folder a label with --folder-labels."
 )
-_UNREAD = Skip("unread (--include-unread takes them as ham)")
+UNREAD = Skip("unread (--include-unread takes them as ham)")
 _EXCLUDED = Skip("excluded")
 
 
@@ -30,7 +30,7 @@ class Labeller:
 
     def __init__(self, options: ReadOptions, sent: bool = False) -> None:
         self.options = options
-        self._sent: str | Skip = SENT if sent else Skip(Role.SENT.value)
+        self.sent: str | Skip = SENT if sent else Skip(Role.SENT.value)
         self.found_junk = False
         self._found_takeout = False
         self._spellings = Spellings()
@@ -60,7 +60,7 @@ class Labeller:
             if actual in (Role.JUNK, Role.DOUBTFUL) and result != SPAM:
                 return Skip(actual.value)
             if actual is Role.SENT and result not in (SPAM, _EXCLUDED):
-                return self._sent
+                return self.sent
             return Skip(actual.value) if actual in (Role.TRASH, Role.DRAFTS, Role.SENT) else result
 
         return label_for
@@ -126,14 +126,14 @@ class Labeller:
         if self._excludes(folder):
             return _EXCLUDED
         if unread and not self.options.include_unread:
-            return _UNREAD
+            return UNREAD
         label = label_of(folder, role, self.options)
         for old, new in self._renamed.items():
             # A folder that is left out comes in only under its own name, not its parent's.
             if is_named(folder, old) and (label or not is_named(folder.rpartition("/")[0], old)):
                 return self.final(new)
         if role is Role.SENT:
-            return self._sent
+            return self.sent
         return self.final(label) if label else Skip(role.value)
 
     def _final(self, label: str) -> str | Skip:

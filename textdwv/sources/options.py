@@ -3,6 +3,8 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
+from textdwv.errors import InputError
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -17,6 +19,7 @@ class ReadOptions:
     lines: bool = False  # Each line of a text is a document.
     attached: bool | None = None  # Teach what a forward encloses. None stops on forwarded spam.
     keep_columns: bool = False  # Carry a table's other cells in ``Raw.columns``.
+    keep_text: bool = False  # And those of its text too.
     spam_label: str | None = None  # Another label that means spam.
     rename: Mapping[str, str] = field(default_factory=dict)  # Label or folder to new label.
     exclude: Collection[str] = ()  # Labels and folders to leave out.
@@ -26,3 +29,15 @@ class ReadOptions:
     password_command: str | None = None  # Prints the IMAP password,
     token_command: str | None = None  # or an OAuth access token.
     certificate: str | None = None  # The file of an IMAP server's or authority's own.
+
+    def __post_init__(self) -> None:
+        if self.separator in ("tab", "\\t"):
+            object.__setattr__(self, "separator", "\t")
+        if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
+            raise InputError("--separator takes one character, as in --separator ';', or tab.")
+        try:
+            b"\n".decode(self.encoding or "utf-8", "replace")
+        except (LookupError, UnicodeError):
+            raise InputError(
+                f"There is no encoding {self.encoding!r}. Give one such as utf-8 or cp1252."
+            ) from None

@@ -1,7 +1,7 @@
 """The arguments of a command to the folders that will be read, and the rule for each."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -12,15 +12,17 @@ from textdwv.sources.contents import MAIL_KINDS, Kind, split_name
 from textdwv.sources.labelling import ASK_FOR_JUNK, UNLABELLED, Labeller, Rule, Skip
 from textdwv.sources.mail.address import Address, is_address
 from textdwv.sources.mail.folders import Role, decode_name, role_of
+from textdwv.sources.mail.state import State
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.stream import STDIN, Stream, is_pipe
+from textdwv.sources.tally import Tally
 from textdwv.sources.tree import INBOX, File, Folder, is_maildir, look_at, walk
 
 Path = str | os.PathLike[str]
 Source = Path | tuple[str, Path]
 
 _MAIL = (*MAIL_KINDS, Kind.INDEX)
-_DOCUMENTS = (*_MAIL, Kind.TEXT, Kind.TABLE)
+_DOCUMENTS = (*_MAIL, Kind.TEXT, Kind.DOCUMENT, Kind.TABLE)
 
 
 class Step(NamedTuple):
@@ -30,12 +32,15 @@ class Step(NamedTuple):
     own_labels: bool = False  # A table's rows bring their labels,
     default_label: str | None = None  # or get this one if it has no column for them.
     label: str | None = None  # The one that the user gave to every document.
+    account: Sequence[Folder] = ()  # All the folders of someone's mail, of which this is one.
+    states: Callable[[bytes], State] | None = None  # From a header, where an index knows better.
 
 
-def plain_plan(paths: Iterable[Path], options: ReadOptions) -> list[Step]:
+def plain_plan(paths: Iterable[Path], options: ReadOptions, tally: Tally) -> list[Step]:
     steps = []
     for path in paths:
-        folders = _folders(_existing(path), options)
+        folders = _folders(tally.archives.opened(_existing(path)), options)
+        tally.has_mail = tally.has_mail or _has_mail(folders)
         wanted: Collection[Kind | None] = (None, *_DOCUMENTS)
         if any(folder.is_mailbox for folder in folders):
             wanted = _MAIL
@@ -45,8 +50,9 @@ def plain_plan(paths: Iterable[Path], options: ReadOptions) -> list[Step]:
     return steps
 
 
-def labelled_plan(sources: Iterable[Source], labeller: Labeller) -> list[Step]:
-    pairs = _by_own_names([pair for source in sources for pair in _split(source)])
+def labelled_plan(sources: Iterable[Source], labeller: Labeller, tally: Tally) -> list[Step]:
+    pairs = [pair for source in sources for pair in _split(source)]
+    pairs = _by_own_names([(label, tally.archives.opened(path)) for label, path in pairs])
     given = {os.path.realpath(path) for label, path in pairs if label}
     listed = [
         (label, path, folders if label else _named(folders, path, given, len(pairs) == 1))
@@ -61,19 +67,24 @@ def labelled_plan(sources: Iterable[Source], labeller: Labeller) -> list[Step]:
     steps = []
     for label, path, folders in listed:
         wanted, mail = _wanted(folders), _with_mail(folders)
+        tally.has_mail = tally.has_mail or _has_mail(folders)
         company = single if mail and len(folders) == 1 else mail
         if label:
             for folder in folders:
                 rule = labeller.given(label, folder.name, folder.flags)
-                steps.append(Step(folder, rule, wanted, label=label))
+                steps.append(Step(folder, rule, wanted, label=label, account=mail))
         elif mail and all(map(_is_takeout, mail)):
-            steps += [Step(f, labeller.takeout, wanted) for f in mail]
+            steps += [Step(f, labeller.takeout, wanted, account=mail) for f in mail]
         elif is_address(path) or _is_account(company, labeller.options):
             _check_junk(path, company, labeller)
-            steps += [Step(f, labeller.account(f.name, f.flags), (None, *MAIL_KINDS)) for f in mail]
+            for folder in mail:
+                rule = labeller.account(folder.name, folder.flags)
+                steps.append(Step(folder, rule, (None, *MAIL_KINDS), account=company))
         else:
             alone = len(pairs) == len(folders) == 1
-            steps += [_corpus_step(f, labeller, wanted, alone) for f in folders]
+            steps += [
+                _corpus_step(f, labeller, wanted, alone)._replace(account=mail) for f in folders
+            ]
     return steps
 
 
@@ -152,6 +163,10 @@ def _kinds(folder: Folder) -> Iterator[Kind | None]:
         yield file.kind or (None if is_pipe(file.path) else look_at(file.path))
 
 
+def _has_mail(folders: list[Folder]) -> bool:
+    return any(kind in _MAIL for folder in folders for kind in _kinds(folder))
+
+
 def _with_mail(folders: list[Folder]) -> list[Folder]:
     """An empty file counts, since that is how an empty mbox looks."""
     return [f for f in folders if any(kind in (*MAIL_KINDS, Kind.EMPTY) for kind in _kinds(f))]
@@ -161,7 +176,7 @@ def _wanted(folders: list[Folder]) -> Collection[Kind | None]:
     """A README or a list of files among mail is no example."""
     kinds = [kind for folder in folders for kind in _kinds(folder)]
     mail = sum(kind in MAIL_KINDS for kind in kinds)
-    is_mail = mail > kinds.count(Kind.TEXT) or any(
+    is_mail = mail > kinds.count(Kind.TEXT) + kinds.count(Kind.DOCUMENT) or any(
         folder.is_mailbox or (len(folder.files) == 1 and Kind.MBOX in _kinds(folder))
         for folder in folders
     )
@@ -181,7 +196,7 @@ def _is_account(folders: list[Folder], options: ReadOptions) -> bool:
     roles = {role_of(folder.name, junk_folder=options.junk_folder) for folder in folders}
     if Role.INBOX in roles or any(folder.name.casefold() == HAM for folder in folders):
         return Role.INBOX in roles
-    unused = roles & {Role.TRASH, Role.DRAFTS, Role.SENT}
+    unused = roles & {Role.TRASH, Role.DRAFTS, Role.SENT, Role.ALL_MAIL}
     return Role.JUNK in roles and bool(unused or options.junk_folder)
 
 
@@ -205,9 +220,12 @@ def _corpus_step(
     if kind is None:
         rule = partial(_piped_label, labeller)
         return Step(folder, rule, own_labels=True)
-    if kind in (Kind.MESSAGE, Kind.EMLX):
+    if kind in (Kind.MESSAGE, Kind.EMLX, Kind.OUTLOOK, Kind.DOCUMENT):
         raise InputError(f"{folder.path} has no label. Give it one, as in spam={folder.path}")
-    if kind in (Kind.INDEX, Kind.TEXT) or (kind is Kind.TABLE and len(parts) == 1):
+    if kind is Kind.TEXT and labeller.options.lines and not alone:
+        kind = Kind.TABLE  # As in "good.txt bad.txt".
+    is_part = split_name(folder.path)[1] in ("parquet", "arrow")  # As in "data/train-00000".
+    if kind in (Kind.INDEX, Kind.TEXT) or (kind is Kind.TABLE and (len(parts) == 1 or is_part)):
         default = None if alone or kind is Kind.TEXT else label
         return Step(folder, labeller.own, wanted, own_labels=True, default_label=default)
     if not label:

@@ -1,7 +1,7 @@
 """What a source yields, and the unit in which it is handed to workers."""
 
 from collections.abc import Mapping
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 MAX_MESSAGE_BYTES = 64 << 20  # Above the 50 MB that Gmail accepts.
 EDGE_BYTES = 1 << 20  # Read from each end of a larger message: its text lies around the padding.
@@ -21,6 +21,19 @@ class Raw(NamedTuple):
     label: str | None = None
     columns: Mapping[str, object] | None = None  # The other cells of a table's row.
     error: str | None = None  # Why it could not be read.
+
+
+class Frame(NamedTuple):
+    """What a file holds around its documents, so that some of them can be written alike."""
+
+    format: str
+    columns: object = None  # Documents go into one file only if this and the format are equal.
+    head: Any = b""  # What comes before the first document.
+    has_mark: bool = False  # A byte-order mark.
+    encoding: str | None = None  # Where the originals are UTF-8 but the file was not.
+
+
+Original = tuple[Frame, str, Any]  # With its file, a document in the form that its format has.
 
 
 class Shard(Protocol):

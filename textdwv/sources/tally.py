@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from textdwv.labels import SENT, tags_of
+from textdwv.sources.archives import Archives
 
 MAX_LABELS_SHOWN = 12
 
@@ -42,10 +43,15 @@ class Tally:
     places: dict[str, Place] = field(default_factory=lambda: defaultdict(Place))
     kept_columns: list[str] = field(default_factory=list)  # Of all tables, in order.
     matches: Counter[str] = field(default_factory=Counter)  # By option that names something.
+    failures: list[str] = field(default_factory=list)  # Each file that could not be read, and why.
+    has_mail: bool = False  # Whether any path is known to hold mail before it is read.
+    archives: Archives = field(default_factory=Archives)
 
     def lines(self) -> list[str]:
         """A line for each place or option with something to report. They are not yet printable."""
-        described = ((name, place.describe()) for name, place in self.places.items())
+        described = (
+            (self.archives.shown(name), place.describe()) for name, place in self.places.items()
+        )
         return [f"{name}: {description}" for name, description in described if description] + [
             f"No label or folder matches {option}." for option, n in self.matches.items() if not n
         ]

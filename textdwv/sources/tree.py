@@ -7,43 +7,21 @@ from typing import NamedTuple
 
 from textdwv.fields import Named
 from textdwv.sources.batch import Found
-from textdwv.sources.contents import Kind, kind_of, split_name
+from textdwv.sources.contents import kind_of, split_name
+from textdwv.sources.folder import INBOX, File, Folder, Kind
 from textdwv.sources.mail.folders import Role, decode_name, role_of
 from textdwv.sources.mail.state import State, maildir_state
 from textdwv.sources.stream import Stream
 
-INBOX = "INBOX"
-
 _UUID = re.compile(r"(?i)[0-9A-F]{8}(?:-[0-9A-F]{4}){3}-[0-9A-F]{12}")
 _APPLE_STORE = re.compile(f"{_UUID.pattern}|Messages|Data")
 _CLIENT_FILE = re.compile(
-    r"(?i)\.(?:msf|dat|plist|sqlite|emlxpart|lock|cmeta|ibex\..*)$"
+    r"(?i)\.(?:msf|mozmsgs|dat|plist|sqlite|emlxpart|lock|cmeta|ibex\..*)$"
     r"|^(?:dovecot[.-](?:index|list|mailbox|uid|keywords|acl)|courier(?:imap|pop3))"
     r"|^(?:table_of_contents|filterlog\.html|feeds\.json|feeditems\.json|maildirfolder"
     r"|Thumbs\.db|desktop\.ini|__MACOSX|MailData|shared-folders)$"
 )
-
-
-class File(NamedTuple):
-    path: str
-    kind: Kind | None  # None for a file that the user named, which may be a pipe.
-    state: State = State()
-
-
-class Folder(NamedTuple):
-    """The files whose documents share a label."""
-
-    path: str
-    name: str  # From the top of its account or corpus, joined by "/". The top itself is "".
-    files: list[File]
-    is_maildir: bool = False
-    flags: tuple[str, ...] = ()  # An IMAP folder's attributes,
-    read: Callable[..., Iterator[Found]] | None = None  # and its ``Account.read``.
-
-    @property
-    def is_mailbox(self) -> bool:
-        """Whether it holds only mail, which is listed when it is read."""
-        return self.is_maildir or self.read is not None
+_DATASET_FILES = {"dataset_info.json", "dataset_dict.json"}
 
 
 def walk(path: str, name: str = "", above: frozenset[str] = frozenset()) -> Iterator[Folder]:
@@ -59,6 +37,9 @@ def walk(path: str, name: str = "", above: frozenset[str] = frozenset()) -> Iter
         if os.path.isfile(index) and look_at(index) is Kind.INDEX:
             yield Folder(index, name, [File(index, Kind.INDEX)])
             return
+    if names & _DATASET_FILES and (tables := _dataset_files(path)):  # Hugging Face's.
+        yield from (Folder(table, "", [File(table, Kind.TABLE)]) for table in tables)
+        return
     if path.rstrip("/").endswith(".mbox") and any(map(_APPLE_STORE.fullmatch, names)):
         yield Folder(path, name, _apple_files(path) or [File(path, Kind.EMPTY)])
         entries = [entry for entry in entries if entry.name.endswith(".mbox")]
@@ -83,6 +64,19 @@ def walk(path: str, name: str = "", above: frozenset[str] = frozenset()) -> Iter
         elif is_maildir(entry.path):
             part = entry.name[1:].replace(".", "/")
             yield from walk(entry.path, _join("" if is_maildir(path) else name, part), above)
+
+
+def files_of(folder: Folder) -> list[File]:
+    return maildir_files(folder.path) if folder.is_maildir else folder.files
+
+
+def states_of(folder: Folder) -> Callable[[bytes], State] | None:
+    """Return a function from a header to its message's state, where an index overrules the mail."""
+    if not os.path.isfile(os.path.abspath(folder.path) + ".msf"):
+        return None
+    from textdwv.sources.mail.thunderbird import states_in
+
+    return states_in(os.path.abspath(folder.path) + ".msf")
 
 
 def is_maildir(path: str) -> bool:
@@ -120,6 +114,8 @@ def _files(path: str, entries: list[os.DirEntry[str]]) -> tuple[list[File], list
         if re.fullmatch(r"[,#]\d+", entry.name):  # How MH deletes.
             files.append(File(entry.path, Kind.MESSAGE, State(deleted=True)))
             continue
+        if entry.name.startswith("~$"):  # What Office puts beside an open file.
+            continue
         if ":2," in entry.name:
             files.append(File(entry.path, Kind.MESSAGE, maildir_state(entry.name)))
             continue
@@ -140,6 +136,16 @@ def _names_a_folder(directory: str, stem: str, suffix: str) -> bool:
     if stem == "mbox" and directory.rstrip("/").endswith(".mbox"):
         return False
     return suffix not in ("", "txt") or not re.search(r"\d{5}|^inmail\.\d", stem)
+
+
+def _dataset_files(path: str) -> list[str]:
+    """A saved dataset also holds its metadata, and the results of past computations."""
+    return sorted(
+        os.path.join(directory, name)
+        for directory, _, names in os.walk(path)
+        for name in names
+        if name.endswith((".arrow", ".parquet")) and not name.startswith(("cache-", "."))
+    )
 
 
 def _apple_files(path: str) -> list[File]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from stringzilla import find  # Twenty times as fast as the method of bytes.
 
 from textdwv.fields import VALUE
-from textdwv.sources.batch import Found, unquote
+from textdwv.sources.batch import Found, Span, Version, unquote
 from textdwv.sources.mail.state import State, mbox_state
 from textdwv.sources.raw import EDGE_BYTES, MAX_MESSAGE_BYTES, TOO_LARGE, join_edges
 from textdwv.sources.stream import Stream
@@ -29,7 +29,7 @@ _STATE_FIELD = re.compile(
 _GIT_DATE = b" Mon Sep 17 00:00:00 2001"  # git format-patch starts every patch with this envelope.
 
 
-def messages(stream: Stream) -> Iterator[Found]:
+def messages(stream: Stream, with_originals: bool = False) -> Iterator[Found]:
     """Yield the messages of an mbox, deleted ones included."""
     window = _Window(stream)
     first = True
@@ -45,10 +45,14 @@ def messages(stream: Stream) -> Iterator[Found]:
         elif not counted and window.data.endswith((b"\n\n", b"\n\r\n"), start - 1, end):
             end -= 2 if window.data.endswith(b"\r\n", 0, end) else 1
         state = mbox_state(fields) if fields else State()
+        original = window.original(end, following) if with_originals else None
         if not (first and b"x-imap" in fields):  # That one holds the folder's own data.
-            yield window.take(end, quoted, state)
+            found = window.take(end, quoted, state)
+            yield found._replace(original=original) if original else found
         window.advance(following)
         first = False
+    if window.version:
+        window.version.check(stream.file, str(stream.path))
 
 
 def _state_fields(data: bytearray, start: int, end: int) -> tuple[dict[bytes, bytes], int]:
@@ -74,13 +78,15 @@ class _Window:
         if b"\n" not in stream.head and b"\r" in stream.head:  # Classic Mac OS line ends.
             self._path = None
             self._chunks = (chunk.replace(b"\r", b"\n") for chunk in self._chunks)
+        self.version = Version.of(stream.file) if self._path else None
         self._offset = -1  # Where data[0] lies in the file.
         self._dropped = 0  # Bytes cut from the middle of an oversized message.
         self.data = bytearray(b"\n" + next(self._chunks))
         envelope = ENVELOPE.match(self.data, 1)
         self.start = envelope.end() if envelope else 1
-        # A delivered message may quote a patch, and nothing has escaped the patch's envelope.
-        self._ignore_git = stream.is_pipe and _GIT_DATE not in self.data[: self.start]
+        self._envelope = bytes(self.data[1 : self.start]).lstrip(b"\xef\xbb\xbf \t\r\n")
+        # A message may quote a patch, and nothing need have escaped the patch's envelope.
+        self._ignore_git = _GIT_DATE not in self._envelope
 
     def find_separator(self) -> tuple[int, int, bool]:
         """Return the message's end, the next one's start, and whether it may have quoted lines."""
@@ -121,12 +127,22 @@ class _Window:
         data, start = self.data, self.start
         size = end - start + self._dropped
         if self._path:
-            return Found((self._path, self._offset + start, size, quoted), state)
+            return Found((self._path, self._offset + start, size, quoted, self.version), state)
         if size > MAX_MESSAGE_BYTES:
             edges = bytes(data[start : start + EDGE_BYTES]), bytes(data[end - EDGE_BYTES : end])
             return Found(join_edges(*edges), state, error=TOO_LARGE)
         message = bytes(data[start:end])
         return Found(unquote(message) if quoted else message, state)
+
+    def original(self, end: int, following: int) -> tuple[bytes | Span, ...] | None:
+        """Return the envelope, the message as quoted and the gap after it. Skip no message."""
+        data, envelope = self.data, self._envelope
+        last = data.rfind(b"\n", 0, following - 1) + 1 if following else len(data)
+        self._envelope, gap = bytes(data[last:following]), bytes(data[end:last])
+        if self._path:
+            size = end - self.start + self._dropped
+            return envelope, (self._path, self._offset + self.start, size, False, self.version), gap
+        return None if self._dropped else (envelope, bytes(data[self.start : end]), gap)
 
     def advance(self, following: int) -> None:
         """Move to the next message, keeping the line end before it."""

@@ -2,19 +2,13 @@
 
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
+
+from textdwv.sources.batch import State
 
 MOZILLA_READ, MOZILLA_EXPUNGED, MOZILLA_IMAP_DELETED = 0x0001, 0x0008, 0x00200000
-APPLE_READ, APPLE_DELETED = 0b01, 0b10
+APPLE_READ, APPLE_DELETED, APPLE_DRAFT = 1 << 0, 1 << 1, 1 << 6
 
 _APPLE_FLAGS = re.compile(rb"<key>flags</key>\s*<integer>(\d{1,20})<")
-
-
-class State(NamedTuple):
-    deleted: bool = False
-    unread: bool = False
-    gmail_labels: bytes | None = None  # As in the header, still encoded.
-    header: bytes = b""  # Fields that identify a message on a server, if they were asked for.
 
 
 def mbox_state(fields: Mapping[bytes, bytes]) -> State:
@@ -22,11 +16,14 @@ def mbox_state(fields: Mapping[bytes, bytes]) -> State:
     deleted = b"D" in fields.get(b"x-status", b"") and fields[b"x-status"].strip().isupper()
     unread = b"R" not in fields.get(b"status", b"R")
     if b"x-mozilla-status" in fields:
-        flags = _hexadecimal(fields[b"x-mozilla-status"])
-        flags |= _hexadecimal(fields.get(b"x-mozilla-status2", b""))
-        deleted |= bool(flags & (MOZILLA_EXPUNGED | MOZILLA_IMAP_DELETED))
-        unread = not flags & MOZILLA_READ
+        state = mozilla_state(fields[b"x-mozilla-status"], fields.get(b"x-mozilla-status2", b""))
+        deleted, unread = deleted or state.deleted, state.unread
     return State(deleted, unread, fields.get(b"x-gmail-labels"))
+
+
+def mozilla_state(low: bytes, high: bytes = b"") -> State:
+    flags = _hexadecimal(low) | _hexadecimal(high)
+    return State(bool(flags & (MOZILLA_EXPUNGED | MOZILLA_IMAP_DELETED)), not flags & MOZILLA_READ)
 
 
 def maildir_state(name: str, is_new: bool = False) -> State:
@@ -36,13 +33,16 @@ def maildir_state(name: str, is_new: bool = False) -> State:
     ((True, False), (False, True))
     """
     match = re.search("[:;!]2,([A-Za-z]*)$", name)
-    return State("T" in match[1], "S" not in match[1]) if match else State(unread=is_new)
+    if not match:
+        return State(unread=is_new)
+    return State("T" in match[1], "S" not in match[1], draft="D" in match[1])
 
 
 def apple_state(property_list: bytes) -> State:
     match = _APPLE_FLAGS.search(property_list)
     flags = int(match[1]) if match else APPLE_READ
-    return State(bool(flags & APPLE_DELETED), not flags & APPLE_READ)
+    deleted, draft = bool(flags & APPLE_DELETED), bool(flags & APPLE_DRAFT)
+    return State(deleted, not flags & APPLE_READ, draft=draft)
 
 
 def _hexadecimal(value: bytes) -> int:

@@ -1,8 +1,11 @@
 """A table's rows, and what their cells and the names of their columns suggest."""
 
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from textdwv.sources.batch import SHARD_BYTES
+from textdwv.sources.raw import Frame
 
 SAMPLE_ROWS = 1000
 
@@ -24,6 +27,36 @@ class Row(NamedTuple):
     cells: dict[str, object]
     surplus: str = ""  # What follows the last column, separators included.
     error: str | None = None
+
+
+class Page(NamedTuple):
+    records: Sequence[Any]  # Each row in a form that is cheap to make and to send to a worker,
+    originals: Sequence[Any]  # and as its file holds it.
+
+
+class Records(NamedTuple):
+    """What the reader of each format returns."""
+
+    row_of: Callable[[Any], Row]  # It pickles.
+    pages: Iterator[Page]
+    frame: Frame
+    columns: list[str] | None = None  # None where each row names its own.
+    note: str = ""
+    # The pages anew with only these columns, where that saves work; with whole originals or not.
+    narrowed: Callable[[Collection[str], bool], Iterator[Page]] | None = None
+
+
+def paged(pairs: Iterable[tuple[list[str], Any]]) -> Iterator[Page]:
+    """Gather rows' cells and originals."""
+    records, originals, size = [], [], 0
+    for cells, original in pairs:
+        records.append(cells)
+        originals.append(original)
+        size += sum(map(len, cells))
+        if len(records) == SAMPLE_ROWS or size >= SHARD_BYTES:
+            yield Page(records, originals)
+            records, originals, size = [], [], 0
+    yield Page(records, originals)
 
 
 def words(name: str) -> list[str]:
@@ -58,6 +91,10 @@ def repeats(cells: Sequence[str]) -> bool:
 
 def as_text(cell: object) -> str:
     """Return a JSON value as a CSV file would hold it."""
+    if isinstance(cell, str):
+        return cell
+    if isinstance(cell, bytes):
+        return cell.decode(errors="replace")
     if isinstance(cell, list):
         return "\n".join(map(as_text, cell))
     return "" if cell is None else str(cell).lower() if isinstance(cell, bool) else str(cell)

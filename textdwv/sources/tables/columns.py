@@ -1,15 +1,12 @@
-"""Which columns of a table hold the text and the label, and the documents that they make."""
+"""Which columns of a table hold the text and the label."""
 
 import json
 import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from textdwv import labels
 from textdwv.errors import InputError
-from textdwv.sources.batch import Found
 from textdwv.sources.decoding import decode
-from textdwv.sources.mail.state import State
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.tables.cells import (
     BODY_NAMES,
@@ -23,11 +20,17 @@ from textdwv.sources.tables.cells import (
     words,
 )
 from textdwv.sources.tables.label_cells import LabelCells, are_ticks, label_cells
-from textdwv.sources.tables.table import Table, is_json, parse_table
+from textdwv.sources.tables.lines import is_fasttext
+from textdwv.sources.tables.table import Table, is_json, opening_table
 
 CLEAR_LEAD = 3  # An unnamed text column has this many times the letters of any other.
 
 NO_COLUMN = "none"
+MESSAGE_COLUMN = "rfc822"  # Where the review queue puts a whole message.
+
+# The columns of our own output that hold neither a document nor a label that anyone has chosen.
+_OURS = {"source", "index", "id", "confidence"}
+_ALSO_OURS = re.compile(r"verdict|error|scores?(_.*)?|top\d.*|suggested|runner_up|margin|copies|sender")
 
 Sample = dict[str, list[str]]  # The cells of each column that are not empty.
 
@@ -35,6 +38,8 @@ Sample = dict[str, list[str]]  # The cells of each column that are not empty.
 class Choice(NamedTuple):
     text: list[str]
     labels: LabelCells | None = None
+    text_is_last: bool = False  # Then cells beyond the header are the rest of the text.
+    is_ours: bool = False  # The table is the output of one of our commands.
 
     def describe(self) -> str:
         text = "text from column " + " and ".join(map(repr, self.text))
@@ -53,7 +58,9 @@ def looks_like_table(head: bytes) -> bool:
         except (ValueError, RecursionError):
             return bool(re.match(r'[\s\[]*\{\s*"[^"]*"\s*:', text))
         return True
-    table = parse_table("", iter(text.splitlines(keepends=True)))
+    if is_fasttext(text):
+        return True
+    table = opening_table(head)
     even = [row for row in table.sample if len(row.cells) == len(table.columns) and not row.surplus]
     if len(table.columns) == 1:
         return table.columns[0].casefold() == "text" and bool(even)
@@ -69,14 +76,22 @@ def looks_like_table(head: bytes) -> bool:
 
 def choose(name: str, table: Table, options: ReadOptions, labelled: bool) -> Choice:
     """Pick the columns that the user named or that are clear. The label may stay None."""
+    if not table.columns:
+        raise InputError(f"{name} has no rows with text. Check that it is a table.")
     sample = sample_of(table)
     text = _named(name, table, options.text_column, "--text-column")
+    if is_ours := _OURS.issubset(table.columns):
+        sample = _without_ours(sample)
+        text = text or [column for column in sample if column == MESSAGE_COLUMN]
     found = label_columns(name, table, {c: x for c, x in sample.items() if c not in text}, options)
     if not text:
-        others = {c: cells for c, cells in sample.items() if [c] != found or len(sample) == 1}
+        others = {
+            c: cells for c, cells in sample.items() if [c] != found or len(table.columns) == 1
+        }
         text = _text_columns(name, others)
+    choice = Choice(text, None, text[-1] == table.columns[-1], is_ours)
     if not labelled or _ignores_labels(table, options):
-        return Choice(text)
+        return choice
     others = {column: cells for column, cells in sample.items() if column not in text and cells}
     found = [column for column in found if column not in text]
     ticks = [column for column, cells in others.items() if are_ticks(cells)]
@@ -86,13 +101,20 @@ def choose(name: str, table: Table, options: ReadOptions, labelled: bool) -> Cho
     found = found or [column for column, cells in others.items() if repeats(cells)]
     if not found and len(others) == 1 and len(table.sample) < 10:  # Too few rows to repeat.
         found = [column for column in others if words(column)[-1:] != ["id"]]
-    if len(found) > 1 and not (are_tags and all(c in ticks or not sample[c] for c in found)):
+    if len(found) > 1 and not are_tags:
         tags = ", or take columns of 0 and 1 as tags with --multi-label" if len(ticks) > 1 else ""
         raise InputError(
             f"{name}: the labels could be in column {_either(found)}. "
             f"Choose one with --label-column{tags}."
         )
-    return Choice(text, label_cells(found, table.sample, options) if found else None)
+    return choice._replace(labels=label_cells(found, table.sample, options)) if found else choice
+
+
+def no_labels(name: str, table: Table) -> InputError:
+    return InputError(
+        f"{name} has no column of labels among {', '.join(map(repr, table.columns[:20]))}. "
+        "Name one with --label-column, or give the file as LABEL=PATH."
+    )
 
 
 def check_unlabelled(
@@ -112,25 +134,11 @@ def check_unlabelled(
             )
 
 
-def documents(
-    table: Table, choice: Choice, options: ReadOptions, label: str | None
-) -> Iterator[Found]:
-    """Yield one document for each row. ``label`` stands in for a column of labels."""
-    text_is_last = choice.text[-1] == table.columns[-1]
-    state, kept = State(), None
-    for cells, surplus, error in table.rows:
-        text = "\n\n".join(filter(None, [as_text(cells.get(column)) for column in choice.text]))
-        if text_is_last:
-            text += surplus
-        elif surplus:
-            error = "The row has more cells than the header. Quote text that holds the separator."
-        if not text and not error and choice.text[-1] not in cells:
-            error = f"The row has no {choice.text[-1]!r}."
-        if choice.labels:
-            label = choice.labels.label(cells)
-        if options.keep_columns:
-            kept = {column: cell for column, cell in cells.items() if column not in choice.text}
-        yield Found(text, state, label, kept, error)
+def _without_ours(sample: Sample) -> Sample:
+    """Labels that came in with the texts outrank the model's own, and its tags its best label."""
+    best = next((c for c in ("input_labels", "input_label", "labels") if sample.get(c)), "label")
+    unused = _OURS | {"input_labels", "input_label", "labels", "label"} - {best}
+    return {c: x for c, x in sample.items() if c not in unused and not _ALSO_OURS.fullmatch(c)}
 
 
 def sample_of(table: Table) -> Sample:
@@ -151,7 +159,13 @@ def _named(name: str, table: Table, wanted: str | None, option: str) -> list[str
         raise InputError(
             f"{name} has no column {wanted!r}. Give {option} {_either(table.columns)}."
         )
-    return [known[part] for part in parts]
+    # Jira repeats a column's name for each comment or label, and the repeats have been numbered.
+    return [
+        column
+        for part in parts
+        for number, column in enumerate(table.columns, start=1)
+        if column == known[part] or (column == f"{known[part]} {number}" and not part.isdigit())
+    ]
 
 
 def _ignores_labels(table: Table, options: ReadOptions) -> bool:
@@ -165,7 +179,7 @@ def label_columns(name: str, table: Table, sample: Sample, options: ReadOptions)
     if options.label_column:
         return _named(name, table, options.label_column, "--label-column")
     named = [column for column in sample if LABEL_NAMES.intersection(words(column)[-1:])]
-    exact = [column for column in named if words(column) == ["label"]]
+    exact = [column for column in named if words(column) in (["label"], ["input", "label"])]
     by_value = [
         column
         for column, cells in sample.items()

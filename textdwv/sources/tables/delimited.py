@@ -4,35 +4,60 @@ import csv
 import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain, islice
 
-from textdwv.sources.raw import MAX_MESSAGE_BYTES
-from textdwv.sources.tables.cells import SAMPLE_ROWS, Row, is_ham_or_spam
+from textdwv.errors import InputError
+from textdwv.sources.decoding import Block
+from textdwv.sources.raw import MAX_MESSAGE_BYTES, Frame
+from textdwv.sources.tables.cells import SAMPLE_ROWS, Records, Row, is_ham_or_spam, paged
 from textdwv.sources.tables.layout import MAX_TITLE_ROWS, Cells, count_names, layout
 
 SEPARATORS = "\t;|,"  # Rarest in prose first, which settles ties.
 SAMPLE_LINES = 300
+SAMPLE_LINE_CHARS = 50_000
+MAX_COLUMNS = 20_000  # Excel has 16,384.
 
 
-def read(lines: Iterator[str]) -> tuple[list[str], Iterator[Row]]:
+def read(blocks: Iterator[Block], separator: str | None) -> Records:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_MESSAGE_BYTES))
-    opening = list(islice(lines, SAMPLE_LINES))
-    declared = opening and re.fullmatch(r'(?i)"?sep=(.)"?\s*', opening[0])  # Excel's hint.
-    if declared:
+    unclaimed: deque[bytes] = deque()  # The bytes of the lines that no record has taken yet.
+
+    def texts(block: Block) -> list[str]:
+        unclaimed.extend(block.originals)
+        return block.texts
+
+    def claim(count: int) -> bytes:
+        return b"".join([unclaimed.popleft() for _ in range(count)])
+
+    lines = chain.from_iterable(map(texts, blocks))
+    opening, head = list(islice(lines, SAMPLE_LINES)), b""
+    if opening and (declared := re.fullmatch(r'(?i)"?sep=(.)"?\s*', opening[0])):  # Excel's hint.
         del opening[0]
-    separator = declared[1] if declared else max(SEPARATORS, key=lambda s: _fit(opening, s))
+        separator, head = separator or declared[1], claim(1)
+    starts = [line[:SAMPLE_LINE_CHARS] for line in opening]
+    separator = separator or max(SEPARATORS, key=lambda s: _fit(starts, s))
     # Only spaces before a quote need the parser's help; it would eat those after commas in prose.
-    padded = re.search(rf'(?m)(?:"|^\w*|\d){re.escape(separator)} +"', "".join(opening))
-    records = _records(chain(opening, lines), separator, bool(padded))
-    sample = list(islice(records, SAMPLE_ROWS))
-    header, start = layout(sample)
-    rows = (_row(cells, header, separator) for cells in chain(sample[start:], records))
-    # Files that were joined repeat their header.
-    return header, (row for row in rows if list(row.cells.values()) != header)
+    padded = re.search(rf'(?m)(?:"|^\w*|\d){re.escape(separator)} +"', "".join(starts))
+    claimed = ((c, claim(n)) for c, n in _records(chain(opening, lines), separator, bool(padded)))
+    pairs = (pair for pair in claimed if "".join(pair[0]).strip())
+    sample = list(islice(pairs, SAMPLE_ROWS))
+    if sample and len(sample[0][0]) > MAX_COLUMNS:
+        raise InputError(f"The table has over {MAX_COLUMNS:,} columns. Check its separator.")
+    header, start = layout([cells for cells, _ in sample])
+    head += b"".join(original for _, original in sample[:start])
+    repeated = (
+        sample[start - 1][0] if start else None
+    )  # Files that were joined repeat their header.
+    pages = paged(pair for pair in chain(sample[start:], pairs) if pair[0] != repeated)
+    frame = Frame("csv", (separator, *header), head)
+    return Records(partial(_row, header, separator), pages, frame, header)
 
 
-def _records(lines: Iterable[str], separator: str, padded: bool = True) -> Iterator[Cells]:
-    """Split lines into records that are not blank. A stray quote spoils no line but its own."""
+def _records(
+    lines: Iterable[str], separator: str, padded: bool = True
+) -> Iterator[tuple[Cells, int]]:
+    """Yield each record and its number of lines. A stray quote spoils no line but its own."""
     source = iter(lines)
     again: deque[str] = deque()
     taken: list[str] = []
@@ -50,16 +75,15 @@ def _records(lines: Iterable[str], separator: str, padded: bool = True) -> Itera
             ):
                 if is_tsv and len(taken) > 1 and _are_whole_rows(taken, cells):
                     raise csv.Error
+                yield cells, len(taken)
                 taken.clear()
-                if "".join(cells).strip():
-                    yield cells
             return
         except csv.Error:
             line, *rest = taken
             again.extendleft(reversed(rest))
             taken.clear()
         line = line.rstrip("\r\n")[:MAX_MESSAGE_BYTES]
-        yield line.split(separator) if is_tsv else next(csv.reader([line], delimiter=separator))
+        yield line.split(separator) if is_tsv else next(csv.reader([line], delimiter=separator)), 1
 
 
 def _are_whole_rows(lines: list[str], cells: Cells) -> bool:
@@ -69,7 +93,7 @@ def _are_whole_rows(lines: list[str], cells: Cells) -> bool:
 
 def _fit(lines: list[str], separator: str) -> tuple[bool, float]:
     """How well a separator explains the lines: it frees known names, or gives even rows."""
-    records = list(_records(lines, separator))
+    records = [cells for cells, _ in _records(lines, separator) if "".join(cells).strip()]
     wide = [cells for cells in records if len(cells) > 1]
     if len(wide) <= len(records) / 2 and not any(count_names(cells) > 1 for cells in wide):
         return False, 0.0 if separator == "," else -1.0
@@ -79,6 +103,6 @@ def _fit(lines: list[str], separator: str) -> tuple[bool, float]:
     return named, (even + labelled) / len(records)
 
 
-def _row(cells: Cells, header: list[str], separator: str) -> Row:
+def _row(header: list[str], separator: str, cells: Cells) -> Row:
     surplus = separator.join(["", *cells[len(header) :]]).rstrip(separator + " ")
     return Row({name: cell.lstrip(" ") for name, cell in zip(header, cells, strict=False)}, surplus)

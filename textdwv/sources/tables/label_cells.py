@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from textdwv import labels
+from textdwv.errors import InputError
 from textdwv.labels import HAM, SPAM
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.tables.cells import Row, as_text, words
@@ -19,25 +20,28 @@ _DECIMAL_COMMA = re.compile(r"(-?\d+),0+")
 
 
 class LabelCells(NamedTuple):
-    """One column holds labels or lists of tags. Of several, each is a tag, ticked or not."""
+    """One column holds labels or lists of tags. Several hold a tag each, or tick their names."""
 
     columns: list[str]
     are_tags: bool = False
     separator: str | None = None  # Between the tags in a cell.
     meanings: Mapping[str, str] = {}
+    are_ticked: bool = False
 
     def label(self, cells: Mapping[str, object]) -> str | None:
-        if len(self.columns) > 1:
+        if self.are_ticked:
             return labels.of_tags(c for c in self.columns if _key(cells.get(c)) in _TICKS)
         cell = cells.get(self.columns[0])
         if not self.are_tags and not isinstance(cell, list):
             return self._name(cell)
-        items = _listed(cell)
+        items = _listed(cell) if len(self.columns) == 1 else list(map(cells.get, self.columns))
         if items is None:
             items = as_text(cell).split(self.separator) if self.separator else [cell]
         names = list(filter(None, map(self._name, items)))
-        if self.are_tags or len(names) > 1:
-            return None if cell is None else labels.of_tags(names)
+        if self.are_tags:
+            return None if cell is None and not names else labels.of_tags(names)
+        if len(names) > 1:
+            raise InputError(f"A row has several labels, {names[:5]}. Add --multi-label.")
         return names[0] if names else None
 
     def _name(self, cell: object) -> str | None:
@@ -52,10 +56,13 @@ def label_cells(columns: list[str], sample: Sequence[Row], options: ReadOptions)
     """Tell from the first rows how these columns are to be read."""
     cells = [row.cells.get(columns[0]) for row in sample]
     meanings = _meanings(columns[0], options)
-    if len(columns) > 1 or options.multi_label is False:
-        return LabelCells(columns, len(columns) > 1, None, meanings)
+    if len(columns) > 1:
+        filled = [as_text(row.cells.get(column)).strip() for row in sample for column in columns]
+        return LabelCells(columns, True, are_ticked=are_ticks(list(filter(None, filled))))
+    if options.multi_label is False:
+        return LabelCells(columns, meanings=meanings)
     values = {as_text(cell).strip() for cell in cells if _listed(cell) is None} - {""}
-    if any(isinstance(cell, list) for cell in cells) or (any(cells) and not values):
+    if any(isinstance(cell, list) for cell in cells) or (any(map(_listed, cells)) and not values):
         return LabelCells(columns, True, None, meanings)
     separator = next((s for s in _SEPARATORS if any(s in value for value in values)), " ")
     combined = _are_combined(values, separator)

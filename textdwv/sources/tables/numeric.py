@@ -7,6 +7,7 @@ from math import isfinite
 from typing import NamedTuple
 
 from textdwv.errors import InputError
+from textdwv.sources.batch import Found
 from textdwv.sources.contents import Kind
 from textdwv.sources.labelling import Labeller, Skip
 from textdwv.sources.options import ReadOptions
@@ -37,12 +38,18 @@ class Layout(NamedTuple):
 def numeric_layout(source: object, options: ReadOptions) -> Layout | None:
     """Return the columns of a source if it is a file of measurements."""
     path = os.path.expanduser(source) if isinstance(source, str | os.PathLike) else ""
-    if options.text_column or not os.path.isfile(path) or is_pipe(path):
+    if (
+        options.text_column
+        or options.lines
+        or options.multi_label
+        or not os.path.isfile(path)
+        or is_pipe(path)
+    ):
         return None
     if look_at(path) not in (Kind.TABLE, Kind.TEXT):
         return None
-    with Stream(path) as stream:
-        table = read_table(path, stream)
+    with Stream(path, options.encoding) as stream:
+        table = read_table(path, stream, options)
     sample = {
         column: kept
         for column, cells in columns.sample_of(table).items()
@@ -95,13 +102,12 @@ def _is_text(name: str, cells: list[str]) -> bool:
 
 def read_numeric(path: str, layout: Layout, labeller: Labeller, place: Place) -> list[NumericRow]:
     """Read the rows that have a label and every number, and count the others in ``place``."""
-    with Stream(path) as stream:
-        table = read_table(path, stream)
-        rows = list(table.rows)
+    with Stream(path, labeller.options.encoding) as stream:
+        rows = list(read_table(path, stream, labeller.options).rows)
         if stream.error:
             raise InputError(f"{path}: {stream.error}")
-    choice = columns.Choice([layout.label], label_cells([layout.label], rows, labeller.options))
-    found = columns.documents(table._replace(rows=iter(rows)), choice, labeller.options, None)
+    labels = label_cells([layout.label], rows, labeller.options)
+    found = (Found("", label=labels.label(row.cells)) for row in rows)
     kept: dict[int, str] = {}
     for n, (row, label) in enumerate(zip(rows, map(labeller.own, found), strict=True)):
         if row.surplus:

@@ -2,38 +2,67 @@
 
 import json
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, compress, count, islice
 from typing import Any
 
 from textdwv.errors import InputError
-from textdwv.sources.tables.cells import Row
+from textdwv.sources.decoding import Block
+from textdwv.sources.raw import Frame
+from textdwv.sources.tables.cells import SAMPLE_ROWS, Page, Records, Row
+
+MAX_DOCUMENT_BYTES = 512 << 20  # A JSON document, unlike JSON Lines, is loaded whole.
 
 # People paste line breaks into strings, and pandas and Python write NaN for an empty cell.
 _DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
 _NOT_JSON = (ValueError, RecursionError)
 
 
-def read(name: str, lines: Iterator[str]) -> Iterator[Row]:
-    numbered = ((n, line) for n, line in enumerate(lines, start=1) if not line.isspace())
-    opening = list(islice(numbered, 3))
+def read(name: str, blocks: Iterator[Block]) -> Records:
+    first: list[Block] = []
+    opening: list[str] = []
+    while len(opening) < 3 and (block := next(blocks, None)):
+        first.append(block)
+        opening += islice(filter(str.strip, block.texts), 3 - len(opening))
+    blocks = chain(first, blocks)
     # JSON Lines has a whole value on a line, though its first line may be the broken one.
-    whole = [line for _, line in opening if line[0] in '{["' and not _line(0, line).error]
-    if (
-        len(opening) > 1
-        and whole
-        and opening[0][1].strip() not in ("[", "{")
-        and (whole[0] is opening[0][1] or len(whole) == len(opening) - 1 > 1)
-    ):
-        return (_line(number, line) for number, line in chain(opening, numbered))
-    values = _values(name, "".join(line for _, line in chain(opening, numbered)))
-    return map(_row, _unwrap(values[0]) if len(values) == 1 else values)
+    several = len(opening) > 1 and opening[0].strip() not in ("[", "{")
+    whole = [
+        line for line in opening if several and line[0] in '{["' and not _line((0, line)).error
+    ]
+    if whole and (whole[0] is opening[0] or len(whole) == len(opening) - 1 > 1):
+        return Records(_line, _pages(blocks), Frame("jsonl"))
+    block_list, size = [], 0
+    for block in blocks:
+        block_list.append(block)
+        if (size := size + sum(map(len, block.originals))) > MAX_DOCUMENT_BYTES:
+            limit = MAX_DOCUMENT_BYTES >> 20
+            raise InputError(f"{name} is JSON of over {limit} MB. Export it as JSON Lines.")
+    values = _values(name, "".join(line for block in block_list for line in block.texts))
+    rows = _unwrap(values[0]) if len(values) == 1 else values
+    if len(opening) == 1 and len(rows) == 1 and rows[0] is values[0]:
+        return Records(_line, _pages(iter(block_list)), Frame("jsonl"))
+    pages = (rows[at : at + SAMPLE_ROWS] for at in range(0, len(rows), SAMPLE_ROWS))
+    return Records(_row, (Page(page, page) for page in pages), Frame("json"))
 
 
-def _line(number: int, line: str) -> Row:
+def _pages(blocks: Iterator[Block]) -> Iterator[Page]:
+    """A record is a line that is not blank, after its number."""
+    numbers = count(1)
+    for texts, originals in blocks:
+        filled = [not line.isspace() for line in texts]
+        numbered = zip(islice(numbers, len(texts)), texts, strict=True)
+        yield Page(list(compress(numbered, filled)), list(compress(originals, filled)))
+
+
+def _line(record: tuple[int, str]) -> Row:
+    line = record[1].lstrip()
     try:
-        return _row(_DECODER.decode(line.rstrip(", \r\n")))
+        value, end = _DECODER.raw_decode(line)
     except _NOT_JSON:
-        return Row({}, error=f"Line {number} is not valid JSON.")
+        value, end = None, 0
+    if line[end:].strip(", \t\r\n"):
+        return Row({}, error=f"Line {record[0]} is not valid JSON.")
+    return _row(value)
 
 
 def _values(name: str, text: str) -> list[Any]:
@@ -75,6 +104,17 @@ def _unwrap(value: Any) -> list[Any]:
 
 def _row(value: Any) -> Row:
     if isinstance(value, dict):
-        return Row(value)
+        return Row(_annotated(value) if "annotations" in value else value)
     cells = value if isinstance(value, list) else [value]
     return Row({str(number): cell for number, cell in enumerate(cells, start=1)})
+
+
+def _annotated(task: dict[str, Any]) -> dict[str, object]:
+    """Return a task that Label Studio exported as its data and its last annotation's choices."""
+    try:
+        done = [each for each in task["annotations"] if not each.get("was_cancelled")]
+        choices = [c for a in done[-1:] for r in a["result"] for c in r["value"].get("choices", ())]
+        label = choices[0] if len(choices) == 1 else choices or None
+        return {"id": task.get("id"), **task["data"], "label": label}
+    except (TypeError, KeyError, AttributeError):
+        return task

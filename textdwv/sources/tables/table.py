@@ -1,16 +1,21 @@
-"""CSV, TSV, JSON and JSON Lines as named columns and a stream of rows."""
+"""A table of any format as named columns and a stream of rows."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain
 from typing import NamedTuple
 
 from textdwv.errors import InputError
-from textdwv.sources.decoding import is_binary, lines
+from textdwv.sources.contents import binary_format, split_name
+from textdwv.sources.decoding import Block, blocks, decode, is_binary
+from textdwv.sources.options import ReadOptions
+from textdwv.sources.raw import MAX_MESSAGE_BYTES
 from textdwv.sources.stream import Stream
-from textdwv.sources.tables import delimited, records
-from textdwv.sources.tables.cells import SAMPLE_ROWS, Row
+from textdwv.sources.tables import delimited, lines, records
+from textdwv.sources.tables.cells import SAMPLE_ROWS, Records, Row
 
+_DEFAULTS = ReadOptions()
 _JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*(?:[\[{"\]]|$))')
 
 
@@ -19,28 +24,62 @@ class Table(NamedTuple):
 
     columns: list[str]
     sample: list[Row]  # The first rows, to judge the columns by.
-    rows: Iterator[Row]  # All rows, the sample included.
+    records: Records  # All rows, the sample included.
+
+    @property
+    def rows(self) -> Iterator[Row]:
+        return (
+            self.records.row_of(record) for page in self.records.pages for record in page.records
+        )
 
 
-def read_table(name: str, stream: Stream) -> Table:
-    """Read a table from an open stream, whatever its separator, encoding and title rows."""
-    if is_binary(stream.head):
-        raise InputError(f"{name} is not a text file. Save the table as CSV.")
-    return parse_table(name, lines(stream.chunks()))
+def read_table(name: str, stream: Stream, options: ReadOptions = _DEFAULTS) -> Table:
+    """Read a table from an open stream, whatever its format, separator, encoding and title rows."""
+    format = binary_format(name, stream.head)
+    if format == "workbook":
+        from textdwv.sources.tables import sheets
+
+        return _sampled(sheets.read(name, stream.seekable(), options.sheet))
+    if format in ("parquet", "arrow", "arrow stream"):
+        from textdwv.sources.tables import columnar
+
+        return _sampled(columnar.read(name, stream.seekable(), format))
+    if format or (is_binary(stream.head) and not options.lines):
+        raise InputError(f"{name} is not a text file. Save the table as CSV, or give --encoding.")
+    opening = stream.head.decode(errors="replace").removeprefix("\ufeff")
+    is_whole = split_name(name)[1] == "json" or opening.lstrip().startswith("[")
+    text = blocks(name, stream, records.MAX_DOCUMENT_BYTES if is_whole else MAX_MESSAGE_BYTES)
+    found = _text_records(name, opening, text, options)
+    has_mark = stream.head.startswith(BOM_UTF8)
+    frame = found.frame._replace(has_mark=has_mark, encoding=stream.recoded_from)
+    return _sampled(found._replace(frame=frame), 1 if stream.is_live else SAMPLE_ROWS)
 
 
-def parse_table(name: str, text: Iterator[str]) -> Table:
-    opening = list(islice(text, 50))
-    text = chain(opening, text)
-    if is_json("".join(opening)) or re.search(r"(?i)\.(?:nd)?jsonl?(?:\.\w+)?$", name):
-        rows = records.read(name, text)
-        sample = list(islice(rows, SAMPLE_ROWS))
-        columns = list(dict.fromkeys(key for row in sample for key in row.cells))
-    else:
-        columns, rows = delimited.read(text)
-        sample = list(islice(rows, SAMPLE_ROWS))
-    return Table(columns, sample, chain(sample, rows))
+def opening_table(head: bytes) -> Table:
+    """Read the first bytes of a file as a delimited table."""
+    texts = decode(head).splitlines(keepends=True)
+    return _sampled(delimited.read(iter([Block(texts, [b""] * len(texts))]), None))
 
 
 def is_json(opening: str) -> bool:
     return bool(_JSON_START.match(opening))
+
+
+def _text_records(name: str, opening: str, text: Iterator[Block], options: ReadOptions) -> Records:
+    if split_name(name)[1] in ("json", "jsonl", "ndjson") or (
+        is_json(opening) and not options.lines
+    ):
+        return records.read(name, text)
+    labelled = lines.is_fasttext(opening)
+    if labelled or options.lines:
+        return lines.read(text, labelled)
+    return delimited.read(text, options.separator)
+
+
+def _sampled(found: Records, size: int = SAMPLE_ROWS) -> Table:
+    first, sample = [], list[Row]()
+    while len(sample) < size and (page := next(found.pages, None)):
+        first.append(page)
+        sample += map(found.row_of, page.records[: SAMPLE_ROWS - len(sample)])
+    columns = found.columns or list(dict.fromkeys(key for row in sample for key in row.cells))
+    return Table(columns, sample, found._replace(pages=chain(first, found.pages)))
