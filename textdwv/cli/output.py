@@ -152,7 +152,10 @@ class Formatter:
 
 
 def _best(scores: Mapping[str, float], count: int) -> dict[str, float]:
-    return {label: scores[label] for label in sorted(scores, key=scores.__getitem__, reverse=True)[:count]}
+    return {
+        label: scores[label]
+        for label in sorted(scores, key=scores.__getitem__, reverse=True)[:count]
+    }
 
 
 def _csv(rows: Iterable[Sequence[object]]) -> bytes:

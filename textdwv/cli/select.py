@@ -85,7 +85,9 @@ def _known(label: str, classes: tuple[str, ...]) -> str:
         from difflib import get_close_matches
 
         names = get_close_matches(name, classes, LABELS_SHOWN, cutoff=0)
-        raise InputError(f"The model has no label {label!r}. Give --keep one of {', '.join(names)}.")
+        raise InputError(
+            f"The model has no label {label!r}. Give --keep one of {', '.join(names)}."
+        )
     return name
 
 

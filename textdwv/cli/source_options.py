@@ -167,7 +167,9 @@ def conclude(tally: "Tally", summary: str | None) -> None:
     """Report what was read, with no summary if it was nothing. An unread file fails the command."""
     skipped = sum(place.skipped["other files"] for place in tally.places.values())
     if summary is None and skipped and not tally.failures:
-        raise InputError(f"Found no documents, only {skipped:,} files of other kinds. Check the path.")
+        raise InputError(
+            f"Found no documents, only {skipped:,} files of other kinds. Check the path."
+        )
     ending = "Found no documents." if summary is None and not tally.failures else summary
     report([*tally.lines(), *filter(None, [ending]), *tally.failures[:-1][:FAILURES_SHOWN]])
     if tally.failures:

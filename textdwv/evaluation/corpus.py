@@ -31,7 +31,7 @@ from textdwv.model.scoring.verdicts import Judge, Result
 from textdwv.model.settings import Recipe, Settings
 from textdwv.model.storage.examples import Example
 from textdwv.parallel import ordered_map
-from textdwv.sources.contents import Kind
+from textdwv.sources.folder import Kind
 from textdwv.sources.raw import Shard
 from textdwv.sources.stream import is_pipe
 from textdwv.sources.tree import look_at

@@ -5,7 +5,7 @@ import re
 from typing import TYPE_CHECKING
 
 from textdwv.errors import InputError
-from textdwv.sources.contents import Kind
+from textdwv.sources.folder import Kind
 from textdwv.sources.stream import Stream, is_pipe
 from textdwv.sources.tree import is_maildir, look_at
 

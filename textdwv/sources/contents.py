@@ -5,16 +5,15 @@ import re
 from codecs import BOM_UTF8
 from collections import deque
 from collections.abc import Iterator
-from enum import Enum, auto
 from itertools import islice
 
 from textdwv.errors import InputError
 from textdwv.fields import end_of_fields
-from textdwv.sources.batch import Batch, Found
+from textdwv.sources.batch import Batch, Found, State
 from textdwv.sources.decoding import blocks, decode, is_binary
 from textdwv.sources.folder import Kind
 from textdwv.sources.mail import mbox
-from textdwv.sources.mail.state import State, apple_state
+from textdwv.sources.mail.state import apple_state
 from textdwv.sources.raw import (
     EDGE_BYTES,
     MAX_MESSAGE_BYTES,
@@ -26,7 +25,6 @@ from textdwv.sources.raw import (
     join_edges,
 )
 from textdwv.sources.stream import CHUNK_BYTES, Stream
-
 
 MAIL_KINDS = (Kind.MBOX, Kind.MESSAGE, Kind.EMLX, Kind.OUTLOOK)
 NOT_A_DOCUMENT = "Not mail, text, a table or a document that textdwv reads. Export it as one."

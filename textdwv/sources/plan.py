@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 from textdwv.errors import InputError
 from textdwv.labels import HAM, SPAM, canonical
-from textdwv.sources.batch import Found
-from textdwv.sources.contents import MAIL_KINDS, Kind, split_name
+from textdwv.sources.batch import Found, State
+from textdwv.sources.contents import MAIL_KINDS, split_name
+from textdwv.sources.folder import INBOX, File, Folder, Kind
 from textdwv.sources.labelling import ASK_FOR_JUNK, UNLABELLED, Labeller, Rule, Skip
 from textdwv.sources.mail.address import Address, is_address
 from textdwv.sources.mail.folders import Role, decode_name, role_of
-from textdwv.sources.mail.state import State
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.stream import STDIN, Stream, is_pipe
 from textdwv.sources.tally import Tally
-from textdwv.sources.tree import INBOX, File, Folder, is_maildir, look_at, walk
+from textdwv.sources.tree import is_maildir, look_at, walk
 
 Path = str | os.PathLike[str]
 Source = Path | tuple[str, Path]

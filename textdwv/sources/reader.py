@@ -8,17 +8,16 @@ from typing import TYPE_CHECKING
 
 from textdwv.errors import InputError
 from textdwv.sources import contents
-from textdwv.sources.batch import SHARD_DOCUMENTS, Entry, Found, header_of, loaded
-from textdwv.sources.contents import Kind
+from textdwv.sources.batch import SHARD_DOCUMENTS, Entry, Found, State, header_of, loaded
+from textdwv.sources.folder import File, Kind
 from textdwv.sources.labelling import Labeller, Rule, Skip
 from textdwv.sources.mail.folders import Role, role_of
-from textdwv.sources.mail.state import State
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.plan import Step
 from textdwv.sources.raw import TOO_LARGE, Original, Shard
 from textdwv.sources.stream import Stream
 from textdwv.sources.tally import Place, Tally
-from textdwv.sources.tree import File, files_of, states_of
+from textdwv.sources.tree import files_of, states_of
 
 if TYPE_CHECKING:
     from textdwv.sources.tables.table import Table

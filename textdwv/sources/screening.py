@@ -7,7 +7,8 @@ from textdwv.errors import InputError
 from textdwv.labels import SENT, SPAM
 from textdwv.sources import contents
 from textdwv.sources.batch import Found, header_of, loaded, size_of
-from textdwv.sources.contents import MAIL_KINDS, Kind
+from textdwv.sources.contents import MAIL_KINDS
+from textdwv.sources.folder import Folder, Kind
 from textdwv.sources.labelling import UNREAD, Labeller, Rule, Skip
 from textdwv.sources.mail.all_mail import AllMail
 from textdwv.sources.mail.filed import Filed
@@ -16,7 +17,7 @@ from textdwv.sources.mail.placeholder import is_placeholder
 from textdwv.sources.mail.thunderbird import is_imap_store
 from textdwv.sources.plan import Step
 from textdwv.sources.stream import Stream
-from textdwv.sources.tree import Folder, files_of, states_of
+from textdwv.sources.tree import files_of, states_of
 
 PLACEHOLDER_BYTES = 1 << 16  # One is a header and two lines.
 

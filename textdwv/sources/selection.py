@@ -19,13 +19,15 @@ from textdwv.sources.writing import Writer, whole, writer
 
 
 class Selection(ExitStack):
-    """A file appears under its name only once it is whole. ``shown`` names a file as the user did."""
+    """A file gets its name only once it is whole. ``shown`` names a file as the user did."""
 
     def __init__(self, paths: Sequence[str], output: str | None, shown: Callable[[str], str]):
         super().__init__()
         self._paths, self._shown = [os.path.expanduser(path) for path in paths], shown
         self._output = None if output == STDIN else output
-        self._is_directory = bool(output and (output.endswith(("/", os.sep)) or os.path.isdir(output)))
+        self._is_directory = bool(
+            output and (output.endswith(("/", os.sep)) or os.path.isdir(output))
+        )
         self._first: tuple[Frame, str] | None = None  # Of the file that is being written.
         self._writer: Writer | None = None
         if self._output:
@@ -101,10 +103,12 @@ class Selection(ExitStack):
     def _open(stack: ExitStack, target: str | None, compress: bool = True) -> IO[bytes]:
         if not target:
             if sys.stdout.isatty():
-                raise InputError("A terminal would obey what the documents hold. Add --output FILE.")
+                raise InputError(
+                    "A terminal would obey what the documents hold. Add --output FILE."
+                )
             return sys.stdout.buffer
         if os.path.exists(target) and is_pipe(target):
-            return stack.enter_context(open(target, "wb"))  # noqa: SIM115
+            return stack.enter_context(open(target, "wb"))
         directory, name = os.path.split(target)
         draft = os.path.join(directory, f".{os.urandom(6).hex()}.part")
         try:

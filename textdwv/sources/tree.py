@@ -3,14 +3,13 @@
 import os
 import re
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 from textdwv.fields import Named
-from textdwv.sources.batch import Found
+from textdwv.sources.batch import State
 from textdwv.sources.contents import kind_of, split_name
-from textdwv.sources.folder import INBOX, File, Folder, Kind
+from textdwv.sources.folder import File, Folder, Kind
 from textdwv.sources.mail.folders import Role, decode_name, role_of
-from textdwv.sources.mail.state import State, maildir_state
+from textdwv.sources.mail.state import maildir_state
 from textdwv.sources.stream import Stream
 
 _UUID = re.compile(r"(?i)[0-9A-F]{8}(?:-[0-9A-F]{4}){3}-[0-9A-F]{12}")

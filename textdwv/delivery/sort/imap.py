@@ -8,11 +8,11 @@ from typing import cast
 from textdwv.delivery.sort.flags import KEYWORDS, keyword_label
 from textdwv.delivery.sort.mailbox import PASS_SECONDS, Listing, Sighting, fingerprint
 from textdwv.errors import InputError
+from textdwv.sources.folder import Folder
 from textdwv.sources.mail.address import Address
 from textdwv.sources.mail.imap import HEADER, Account, in_commands
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.raw import Raw
-from textdwv.sources.tree import Folder
 
 IDLE_SECONDS = 10  # IDLE tells of one folder only, so the others get a glance this often.
 GLANCES = 3  # After so many, the folders are listed, since a glance may not show a new keyword.

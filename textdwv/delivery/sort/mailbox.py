@@ -5,8 +5,8 @@ from hashlib import sha256
 from typing import NamedTuple, Protocol
 
 from textdwv.fields import Named
+from textdwv.sources.folder import Folder
 from textdwv.sources.raw import Raw
-from textdwv.sources.tree import Folder
 from textdwv.text.headers import author_fields, message_id, split_message, with_line_feeds
 
 PASS_SECONDS = 300  # A watch looks at every folder at least this often.

@@ -14,8 +14,9 @@ from textdwv.delivery.sort.mailbox import PASS_SECONDS, Listing, Sighting, finge
 from textdwv.delivery.sort.traffic import Traffic
 from textdwv.errors import InputError
 from textdwv.sources.contents import read_message_file
+from textdwv.sources.folder import INBOX, Folder
 from textdwv.sources.raw import Raw
-from textdwv.sources.tree import INBOX, Folder, is_maildir, maildir_files, walk
+from textdwv.sources.tree import is_maildir, maildir_files, walk
 
 POLL_SECONDS = 1
 

@@ -8,14 +8,13 @@ from typing import Any
 from imapclient.exceptions import IMAPClientAbortError, IMAPClientError
 
 from textdwv.errors import InputError
-from textdwv.sources.batch import Found
+from textdwv.sources.batch import Found, State
+from textdwv.sources.folder import INBOX, Folder
 from textdwv.sources.mail.address import Address, Unavailable
 from textdwv.sources.mail.folders import is_named
 from textdwv.sources.mail.login import Login
-from textdwv.sources.mail.state import State
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.raw import EDGE_BYTES, MAX_MESSAGE_BYTES, TOO_LARGE, join_edges
-from textdwv.sources.tree import INBOX, Folder
 
 UIDS_PER_COMMAND = 500  # RFC 7162 advises command lines of at most 8,192 bytes.
 UIDS_PER_SEARCH = 50_000  # imaplib refuses a reply line of more than a megabyte.

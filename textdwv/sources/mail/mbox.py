@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from stringzilla import find  # Twenty times as fast as the method of bytes.
 
 from textdwv.fields import VALUE
-from textdwv.sources.batch import Found, Span, Version, unquote
-from textdwv.sources.mail.state import State, mbox_state
+from textdwv.sources.batch import Found, Span, State, Version, unquote
+from textdwv.sources.mail.state import mbox_state
 from textdwv.sources.raw import EDGE_BYTES, MAX_MESSAGE_BYTES, TOO_LARGE, join_edges
 from textdwv.sources.stream import Stream
 

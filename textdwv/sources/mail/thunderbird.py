@@ -9,7 +9,8 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from textdwv.fields import Named
-from textdwv.sources.mail.state import State, mozilla_state
+from textdwv.sources.batch import State
+from textdwv.sources.mail.state import mozilla_state
 
 Cells = dict[bytes, bytes]
 

@@ -30,7 +30,9 @@ MESSAGE_COLUMN = "rfc822"  # Where the review queue puts a whole message.
 
 # The columns of our own output that hold neither a document nor a label that anyone has chosen.
 _OURS = {"source", "index", "id", "confidence"}
-_ALSO_OURS = re.compile(r"verdict|error|scores?(_.*)?|top\d.*|suggested|runner_up|margin|copies|sender")
+_ALSO_OURS = re.compile(
+    r"verdict|error|scores?(_.*)?|top\d.*|suggested|runner_up|margin|copies|sender"
+)
 
 Sample = dict[str, list[str]]  # The cells of each column that are not empty.
 

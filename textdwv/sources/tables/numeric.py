@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from textdwv.errors import InputError
 from textdwv.sources.batch import Found
-from textdwv.sources.contents import Kind
+from textdwv.sources.folder import Kind
 from textdwv.sources.labelling import Labeller, Skip
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.stream import Stream, is_pipe

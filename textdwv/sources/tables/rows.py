@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from textdwv.sources.batch import Found
-from textdwv.sources.mail.state import State
+from textdwv.sources.batch import Found, State
 from textdwv.sources.raw import MAX_MESSAGE_BYTES, Raw
 from textdwv.sources.tables.cells import Row, as_text
 from textdwv.sources.tables.columns import MESSAGE_COLUMN, Choice
