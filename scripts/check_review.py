@@ -1,8 +1,8 @@
 """Measure the review queue: what its order is worth, its suspects, and its speed.
 
-python scripts/check_review.py CORPORA [order] [suspects] [speed]
+python scripts/check_review.py CORPORA [order] [suspects] [speed] [mailbox]
 
-CORPORA is a directory that holds banking77 and trec6, unpacked.
+CORPORA is a directory that holds banking77, trec6 and spamassassin, unpacked.
 """
 
 import json
@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 from urllib.parse import urlencode
 from urllib.request import urlopen
 
-from textdwv import Classifier
+from textdwv import Classifier, read
 from textdwv.review.items import Item
 from textdwv.review.queue import Queue
 from textdwv.text.parse import parse_all
@@ -28,7 +28,8 @@ SEEDS_PER_LABEL = 5
 LABELS_GIVEN = 400
 FLIPPED = 0.05
 DOCUMENTS = 50_000
-KEYS = 150  # Enough to span a refit.
+KEYS = 120  # Enough to span a refit.
+READING_SECONDS = 1
 
 Rows = list[tuple[str, str]]
 TEXTDWV = [sys.executable, "-m", "textdwv"]
@@ -118,7 +119,26 @@ def speed(corpora: Path, work: Path) -> None:
         for n in range(DOCUMENTS)
     ]
     table = write(work / "texts.jsonl", [{"text": text} for text in texts])
-    command = [*TEXTDWV, "review", str(table), "--model", str(work / "speed.dwv")]
+    timed("texts", table, work / "speed.dwv")
+
+
+def mailbox(corpora: Path, work: Path) -> None:
+    """Time it on a Maildir that ``sort`` has been through, so that its journal is full."""
+    model, root = work / "mail.dwv", work / "Maildir"
+    subprocess.run(
+        [*TEXTDWV, "train", str(corpora / "spamassassin/train"), "--model", str(model)], check=True
+    )
+    messages = [document.raw or b"" for document in read(corpora / "spamassassin/test")]
+    for part in ("cur", "new", "tmp"):
+        (root / part).mkdir(parents=True)
+    for n in range(DOCUMENTS):
+        (root / f"new/{n}.host").write_bytes(b"%b\nNumber %d\n" % (messages[n % len(messages)], n))
+    subprocess.check_output([*TEXTDWV, "sort", str(root), "--apply", "--model", str(model)])
+    timed("messages", root, model)
+
+
+def timed(kind: str, source: Path, model: Path) -> None:
+    command = [*TEXTDWV, "review", str(source), "--model", str(model)]
     began, waits = time.perf_counter(), []
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
@@ -127,9 +147,9 @@ def speed(corpora: Path, work: Path) -> None:
                 time.sleep(0.5)
             first = time.perf_counter() - began
             for _ in range(KEYS):
-                time.sleep(0.5)
+                time.sleep(READING_SECONDS)
                 fields = re.findall(r'name="(id|label)" value="([^"]+)', page.split("<article")[1])
-                form = dict(fields[:2])  # The item, and its likeliest label.
+                form = dict(fields[:2])  # The item, and the first label offered.
                 pressed = time.perf_counter()
                 page = (
                     urlopen(address.replace("?", "teach?"), urlencode(form).encode())
@@ -142,14 +162,14 @@ def speed(corpora: Path, work: Path) -> None:
         finally:
             server.terminate()
     print(
-        f"{DOCUMENTS:,} documents: first item after {first:.1f} s; the next after "
+        f"{DOCUMENTS:,} {kind}: first item after {first:.1f} s; the next after "
         f"{median(waits):.0f} ms (median), {quantiles(waits, n=20)[-1]:.0f} ms (95th percentile), "
         f"{max(waits):.0f} ms at most"
     )
 
 
 if __name__ == "__main__":
-    checks = {check.__name__: check for check in (order, suspects, speed)}
+    checks = {check.__name__: check for check in (order, suspects, speed, mailbox)}
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(checks):
         raise SystemExit(__doc__)
     with TemporaryDirectory() as directory:

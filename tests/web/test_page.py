@@ -118,7 +118,7 @@ def test_a_mailbox_is_filed_and_restored(page, review, cli, mail, model, taught,
     page.reload()
     assert page.texts("article h1") == ["pest"]
     page.press("3")
-    assert "as spam, and moved it to Junk." in page.text(".status")
+    review.stop()  # Which waits for any filing that is still under way.
     assert (user.where("wanted"), user.where("pest")) == (["INBOX"], ["Junk"])
     assert list(map(taught, messages.values())) == ["ham", "spam"]
     assert cli("sort", user.name, "--apply").stdout == "", "sort leaves the decisions alone"
@@ -130,6 +130,7 @@ def test_a_mailbox_is_filed_and_restored(page, review, cli, mail, model, taught,
     assert user.contents() == before
     assert list(map(taught, messages.values())) == [None, None]
     page.press("rec", Keys.ENTER)
+    assert "as Receipts, and moved it to Receipts." in page.text(".status")
     assert user.where("wanted") == ["Receipts"]
 
 

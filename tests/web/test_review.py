@@ -12,7 +12,7 @@ import pytest
 
 from textdwv import Classifier
 from textdwv.errors import InputError
-from textdwv.review import queue
+from textdwv.review import filing, queue
 from textdwv.review.session import Review
 from textdwv.review.source import open_source
 from textdwv.review.suspects import suspects
@@ -155,6 +155,31 @@ def test_a_stale_page_changes_nothing(reviewing, topics):
     assert review.current() is None, "the limit is reached"
     topics.learn("zebra yak", "tools")
     assert review.last_decision().id == first, "undo leaves a later lesson from elsewhere alone"
+
+
+@pytest.mark.parametrize("quick_seconds", [0, 1000])
+def test_filing_keeps_its_order_and_reports_failure(
+    mail, model, maildir_user, monkeypatch, quick_seconds
+):
+    monkeypatch.setattr(filing, "QUICK_SECONDS", quick_seconds)
+    maildir_user.create("Junk", "Trash")
+    messages = [mail("ham", name) for name in ("first", "gone", "undone")]
+    for message in messages:
+        maildir_user.add("INBOX", message)
+    classifier = Classifier.load(model, auto_refit=False)
+    source = open_source(maildir_user.name, ReadOptions(), classifier.labels)
+    review = Review(source, classifier, classifier.path)
+    for batch in source.batches():
+        review.add(batch)
+    maildir_user.move("gone", "INBOX", "Trash")
+    said = []
+    for message in messages:
+        review.teach(parse(message).id, "spam")
+        said.append(review.notice.text)
+    review.undo(parse(messages[2]).id)
+    places = list(map(maildir_user.where, ("first", "gone", "undone")))
+    assert places == [["Junk"], ["Trash"], ["INBOX"]]
+    assert "no longer where it was" in (said[1] if quick_seconds else source.notes[0])
 
 
 def filled_in(output, format, label):

@@ -16,7 +16,7 @@ from textdwv.vectors.views import count_views
 
 # What is judged again in one step, which the user waits for after each lesson.
 STEP_DOCUMENTS = 128
-STEP_BYTES = 100_000
+STEP_BYTES = 60_000
 FRONT = 1000  # This many follow every lesson, while the user reads.
 PATIENCE = 25  # The rest are judged again after this many changes to the model.
 
@@ -160,10 +160,11 @@ class Queue:
         return rows[keys[rows].argsort(kind="stable")]
 
     def _copies(self, row: int, among: Ints | None = None) -> Ints:
-        among = np.arange(len(self.items)) if among is None else among
-        among = among[resemblance(self._sketches[row], self._sketches[among]) >= DUPLICATE]
+        others = self._sketches if among is None else self._sketches[among]
+        alike = np.flatnonzero(resemblance(self._sketches[row], others) >= DUPLICATE)
+        rows = alike if among is None else among[alike]
         alone = self._table["alone"]
-        return among[(among != row) & ~alone[among] & ~alone[row]]
+        return rows[(rows != row) & ~alone[rows] & ~alone[row]]
 
     def _join_taught_copies(self, row: int) -> bool:
         """Say whether the user has already given a copy of this row the label that it would get."""

@@ -13,6 +13,7 @@ from textdwv.labels import tags_of
 from textdwv.model.classifier import Classifier
 from textdwv.model.teaching.listing import StoredExample
 from textdwv.review.decisions import Decision, Decisions
+from textdwv.review.filing import Filer
 from textdwv.review.items import Item
 from textdwv.review.queue import Queue
 from textdwv.review.source import Batch, Source
@@ -64,6 +65,7 @@ class Review:
         self._shown: dict[bool, str] = {}  # The id on each page, which a reload must not change.
         self._lock, self._wake = threading.Lock(), threading.Event()
         self._started = self._resting_until = time.monotonic()
+        self._filer = Filer(source, self._rest)
         self._checked = self._decisions.labels()
         self._held = {example.id: (example.label, example.taught) for example in model.examples()}
 
@@ -128,15 +130,15 @@ class Review:
         self.model.learn(document, label)
         new = self.model.example(id)
         label = new.label if new else label  # As the model spells it.
-        decision = Decision(id, label, {name: getattr(old, name) for name in _RESTORED if old})
-        said = f"Taught “{_opening(document.subject or document.text)}” as {worded(label)}"
+        before = {name: getattr(old, name) for name in _RESTORED if old}
+        self._decisions.add(Decision(id, label, before, item.handle, item.junked))
+        title = _opening(document.subject or document.text)
+        said = f"Taught “{title}” as {worded(label)}"
         try:
-            folder = self.source.file(item, label)
-            decision = decision._replace(handle=item.handle, junked=item.junked)
+            folder = self._filer.file(item, label, title)
             self.notice = Notice(f"{said}, and moved it to {folder}." if folder else f"{said}.")
         except (TextdwvError, OSError) as error:
             self.notice = Notice(f"{said}, but could not file it. {described(error)}", failed=True)
-        self._decisions.add(decision)
         self._checked[id], self._reinstate = label, None
         self.handled.add(id)
         self._refresh(id)
@@ -169,7 +171,7 @@ class Review:
         self.notice = Notice(f"Undid {worded(decision.label)}.")
         if decision.handle:
             try:
-                self.source.unfile(decision.handle)
+                self._filer.unfile(decision.handle)
             except (TextdwvError, OSError) as error:
                 said = f"Undid the lesson, but could not move the message. {described(error)}"
                 self.notice = Notice(said, failed=True)
@@ -260,10 +262,13 @@ class Review:
         checked = not self.suspects or self._checked.get(id) == label
         self.queue.mark(id, label, taught and checked)
 
-    @contextmanager
-    def _unattended(self) -> Iterator[None]:
+    def _rest(self) -> None:
         while (pause := self._resting_until - time.monotonic()) > 0:
             time.sleep(pause)
+
+    @contextmanager
+    def _unattended(self) -> Iterator[None]:
+        self._rest()
         with self._lock:
             yield
 

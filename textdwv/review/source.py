@@ -38,7 +38,7 @@ class Source:
         self.key = path if is_address(path) else os.path.realpath(os.path.expanduser(path))
         self.name = path.partition("//")[2] if is_address(path) else os.path.basename(self.key)
         self.passed_over = 0  # Documents with nothing to learn from.
-        self.notes: list[str] = []  # On messages that could not be fetched.
+        self.notes: list[str] = []  # On messages that could not be fetched or filed.
         self._fault: str | None = None
 
     def batches(self) -> Iterator[Batch]:
