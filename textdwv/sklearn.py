@@ -179,12 +179,13 @@ class TextVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     def fit(self, X: Any, y: Any = None) -> Self:
         views = [self.views] if isinstance(self.views, str) else list(self.views)
         for view in views or [""]:
-            check_choice("view", view, VIEWS)
+            check_choice("view", view, [name for name in VIEWS if not VIEWS[name].dense])
         if self.max_features is not None and self.max_features < 1:
             raise InputError("max_features must be at least 1, or None for no limit.")
         documents, labels = _documents(X), None
         if self.class_ratios:
-            labels = _classes(y)[1]
+            classes, numbers = _classes(y)
+            labels = numbers[:, None] == np.arange(len(classes))
             check_consistent_length(documents, labels)
         weightings = {
             view: Weighting.fit(counts, labels, self.max_features)

@@ -1,7 +1,6 @@
 """``textdwv info``: what a model holds."""
 
 import json
-from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -28,7 +27,7 @@ def command(
     facts, counts, changes = store.summary()
     if store.database.read_only:  # The starter keeps its fit, and not its examples.
         counts = facts["fitted"]
-    settings = asdict(Settings.stored(facts))
+    settings = Settings.stored(facts).shown()
     if (facts.get("layout") or {}).get("scale", {}).get("base_weight"):
         settings["base"] = settings["base"] or "starter"
     else:

@@ -53,6 +53,12 @@ def settings(
             metavar="MODEL", help="What a young model of mail stands on: starter, none or a file."
         ),
     ] = None,
+    encoder: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="Add a sentence encoder: a Hugging Face model, a folder or none."
+        ),
+    ] = None,
 ) -> dict[str, Any]:
     """The option group of a command that fits a model."""
     return dict(locals())

@@ -91,7 +91,7 @@ def folder_of(export: Export) -> Path:
     )
 
 
-def _snapshot(name: str, revision: str | None, patterns: list[str], **options: bool) -> Path:
+def _snapshot(name: str, revision: str | None, patterns: list[str], **options: Any) -> Path:
     with needs_extra("encoder", "An encoder"):
         from huggingface_hub import snapshot_download
         from tqdm import tqdm

@@ -1,8 +1,9 @@
 """The learned combiner: a few non-negative weights turn evidence into probabilities.
 
-Evidence has shape (queries, classes, inputs). The weights are shared by all classes, and there
-is no bias by class, which would tie the model to the mix of classes that it was trained on.
+Evidence has shape (queries, classes, inputs). The weights are shared by all classes.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from textdwv.ensemble.combiners import memberships, shares, support
 
 PULL = 3.0  # How firmly weights keep to their usual values: a few errors must not decide them.
 NOISE = 0.003  # Bounds the loss of one example, since a few labels are always wrong.
+MAX_STEPS, SETTLED = 50, 1e-3  # The last is a gain in the total log loss.
 
 
 def member_evidence(distances: Floats, metric: str) -> Floats:
@@ -19,26 +21,66 @@ def member_evidence(distances: Floats, metric: str) -> Floats:
     return np.stack([votes, memberships(distances.min(axis=1), metric)], axis=2)
 
 
-def probabilities(evidence: Floats, weights: Floats) -> Floats:
-    """Return the softmax of the weighted inputs; shape (queries, classes)."""
-    logits = (evidence * weights).sum(axis=2)
+def softmax(logits: Floats) -> Floats:
     odds = np.exp(logits - logits.max(axis=1, keepdims=True))
     return odds / odds.sum(axis=1, keepdims=True)
 
 
-def fit_weights(evidence: Floats, labels: Ints, usual: Floats) -> Floats:
-    """Minimise log loss on held-out evidence, starting from and pulled towards ``usual``."""
-    from scipy.optimize import minimize
+def probabilities(evidence: Floats, weights: Floats) -> Floats:
+    """Return the softmax of the weighted inputs; shape (queries, classes)."""
+    return softmax((evidence * weights).sum(axis=2))
 
-    rows = np.arange(len(labels))
 
-    def loss(weights: Floats) -> tuple[float, Floats]:
-        errors = probabilities(evidence, weights)
-        right = errors[rows, labels]
-        errors[rows, labels] -= 1
-        errors *= (right / (right + NOISE))[:, None]
-        drift = weights - usual
-        surprise = -np.log(right + NOISE).sum()
-        return surprise + PULL * drift @ drift / 2, np.tensordot(errors, evidence) + PULL * drift
+class _Guess(NamedTuple):
+    weights: Floats
+    scores: Floats
+    loss: float
 
-    return minimize(loss, usual, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(usual)).x
+
+def fit_weights(
+    evidence: Floats,
+    labels: Ints,
+    usual: Floats,
+    pull: Floats | float = PULL,
+    scales: Floats | float = 1.0,
+) -> Floats:
+    """Minimise log loss on held-out evidence, starting from and pulled towards ``usual``.
+
+    This is Newton's method on the weights that are not held at 0. SciPy's optimisers take longer
+    to import than it takes to run. ``scales`` say how much each query counts.
+    """
+    rows, pulls = np.arange(len(labels)), np.broadcast_to(pull, len(usual))
+    flat = evidence.reshape(-1, len(usual))
+
+    def tried(weights: Floats) -> _Guess:
+        scores = softmax((flat @ weights).reshape(evidence.shape[:2]))
+        surprise = -(scales * np.log(scores[rows, labels] + NOISE)).sum()
+        return _Guess(weights, scores, surprise + pulls @ (weights - usual) ** 2 / 2)
+
+    best = tried(usual.astype(float))
+    for _ in range(MAX_STEPS):
+        right = best.scores[rows, labels]
+        believed = (scales * right / (right + NOISE))[:, None]
+        means = (best.scores[:, None] @ evidence)[:, 0]
+        slope = (believed * (means - evidence[rows, labels])).sum(0) + pulls * (
+            best.weights - usual
+        )
+        curvature = flat.T @ (flat * (believed * best.scores).reshape(-1, 1))
+        curvature += np.diag(pulls) - means.T @ (believed * means)
+        step = _step(best.weights, slope, curvature)
+        shorter = (tried(np.maximum(best.weights + step / 2**n, 0)) for n in range(10))
+        last, best = best, next((trial for trial in shorter if trial.loss < best.loss), best)
+        if last.loss - best.loss < SETTLED:
+            break
+    return best.weights
+
+
+def _step(weights: Floats, slope: Floats, curvature: Floats) -> Floats:
+    """Return Newton's step, in which no weight at 0 goes below it."""
+    free = (weights > 0) | (slope < 0)
+    while True:
+        step = np.zeros(len(weights))
+        step[free] = np.linalg.solve(curvature[np.ix_(free, free)], -slope[free])
+        if not (stuck := (weights == 0) & (step < 0)).any():
+            return step
+        free &= ~stuck

@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.feature_extraction.text import TfidfTransformer
 
 from textdwv.arrays import Floats, Ints, Matrix
+from textdwv.encoders.encoder import Encoder
 from textdwv.evaluation.dataset import (
     Description,
     Predictions,
@@ -21,12 +22,14 @@ from textdwv.evaluation.dataset import (
 )
 from textdwv.evaluation.timeline import arrival, receipt
 from textdwv.evaluation.variants import variant_labels
-from textdwv.model.fitting.blocks import Block, Labelled, labelled
+from textdwv.model.embedding import embedded
+from textdwv.model.fitting.blocks import Block, Labelled, count_examples, labelled
 from textdwv.model.fitting.duplicates import duplicate_groups
 from textdwv.model.fitting.fitter import fit_blocks
 from textdwv.model.fitting.merging import merge
 from textdwv.model.loading import scorer_of
 from textdwv.model.scoring.fit import Fit
+from textdwv.model.scoring.scorer import Scorer
 from textdwv.model.scoring.verdicts import Judge, Result
 from textdwv.model.settings import Recipe, Settings
 from textdwv.model.storage.examples import Example
@@ -117,11 +120,22 @@ class Corpus:
             return np.full(len(self.origins), np.nan)
         return np.array([origin.arrived for origin in self.origins])
 
-    def block(self, rows: Ints) -> Block:
-        examples = [self.examples[row] for row in rows]
-        return Block(
-            examples, take_counts(self._counts, rows), self._fingerprints[rows], self._people[rows]
-        )
+    def block(self, rows: Ints, views: Iterable[str] = (), encoder: Encoder | None = None) -> Block:
+        """Return these rows, with the features of any further ``views``."""
+        examples, counts = [self.examples[row] for row in rows], take_counts(self._counts, rows)
+        entries = sum(len(some.values) for some in counts.values())
+        if missing := [view for view in views if view not in counts]:
+            counts |= count_examples(missing, encoder, examples)
+        return Block(examples, counts, self._fingerprints[rows], self._people[rows], {}, entries)
+
+    def embed(self, encoder: Encoder, jobs: int, progress: Callable[[str, int], None]) -> None:
+        self.examples = embedded(self.examples, encoder, jobs, progress)
+
+    def scorer(self, settings: Settings, fit: Fit | None) -> Scorer:
+        """Return the fit's scorer, which need not encode these examples again."""
+        if encoder := settings.encoder:
+            encoder = encoder.remembering((e.id, e.embedding) for e in self.examples)
+        return scorer_of(replace(settings, encoder=encoder), fit)
 
     def document(self, row: int) -> Document:
         return replace(self.examples[row].document(), error=self.origins[row].error)
@@ -137,14 +151,15 @@ class Corpus:
     def predict(self, trial: Trial, split: Split, jobs: int = 1) -> Predictions:
         settings = trial.settings
         fit, fitted = self.fit(settings, split.train, jobs)
-        judge = Judge(scorer_of(settings, fit), settings.combiner, trial.threshold)
+        judge = Judge(self.scorer(settings, fit), settings.combiner, trial.threshold)
         batches = np.split(split.test, range(BATCH, len(split.test), BATCH))
         predictions = Predictions.join(ordered_map(partial(self.judged, judge), batches, jobs))
         if not trial.variants:
             return predictions
-        found = variant_labels(
-            trial.variants, fit, self.block(fitted), self.block(split.test), jobs
+        train, test = (
+            self.block(rows, fit.ensemble.views, settings.encoder) for rows in (fitted, split.test)
         )
+        found = variant_labels(trial.variants, fit, train, test, jobs)
         numbers = np.array([self.classes.index(name) for name in fit.classes], np.int16)
         return predictions._replace(variants=numbers[found])
 

@@ -14,7 +14,6 @@ import numpy as np
 from textdwv.arrays import Ints
 from textdwv.evaluation.corpus import Corpus
 from textdwv.evaluation.dataset import Predictions, Split, Trial
-from textdwv.model.loading import scorer_of
 from textdwv.model.scoring.verdicts import Judge
 from textdwv.parallel import ordered_map
 
@@ -41,7 +40,7 @@ def predict_online(
 def _stretch(corpus: Corpus, trial: Trial, split: Split) -> Predictions:
     settings = trial.settings
     fit = corpus.fit(settings, split.train)[0] if len(split.train) else None
-    scorer = fitted = scorer_of(settings, fit)
+    scorer = fitted = corpus.scorer(settings, fit)
     taught, applied = None, 0
     lessons: list[int] = []
     parts, waiting, ahead = [], split.test, AHEAD

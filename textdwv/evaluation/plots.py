@@ -34,7 +34,9 @@ def roc_plot(false_rates: Floats, true_rates: Floats) -> bytes:
 def calibration_plot(right: Bools, confidence: Floats) -> bytes:
     axes = _axes("Confidence", "Share right")
     confidence = confidence.clip(0, 1)
-    observed, claimed = calibration_curve(right, confidence, n_bins=BINS, pos_label=True)
+    observed, claimed = calibration_curve(
+        right, confidence, n_bins=BINS, pos_label=True, strategy="uniform"
+    )
     sizes = np.bincount(np.searchsorted(np.linspace(0, 1, BINS + 1)[1:-1], confidence))
     axes.plot([0, 1], [0, 1], color=GUIDE, linestyle="--", linewidth=1)
     _points(axes, claimed, observed, sizes[sizes > 0].tolist())

@@ -1,7 +1,7 @@
 """The result of an evaluation."""
 
 import os
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -65,7 +65,7 @@ class Evaluation:
     def _row(self, role: str, settings: Settings, figures: Figures | Compared) -> dict[str, Any]:
         low, high = figures.interval
         return {
-            "configuration": role, "protocol": self.plan.protocol, **asdict(settings),
+            "configuration": role, "protocol": self.plan.protocol, **settings.shown(),
             "examples": self.figures.examples, "errors": figures.errors,
             "accuracy": figures.accuracy, "accuracy_low": low, "accuracy_high": high,
         }  # fmt: skip

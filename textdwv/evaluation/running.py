@@ -63,6 +63,10 @@ def evaluate(
     dataset, n_train = dataset_of(train, held), len(train.names)
     n_sources = (train if test is None else held).n_sources
     del train, held  # The dataset has its own copy of their features.
+    if settings.encoder:
+        if not isinstance(dataset, Corpus):
+            raise InputError("--encoder needs mail or text, and these examples are numbers.")
+        dataset.embed(settings.encoder, jobs, progress)
     groups = dataset.groups()
     if online:
         plan = protocols.online(dataset, 0 if test is None else n_train, n_sources)
@@ -111,8 +115,6 @@ def _run(
     progress: Callable[[str, int], None],
 ) -> Predictions:
     splits = plan.splits
-    if isinstance(dataset, Corpus):
-        import sklearn.svm  # noqa: F401  Once, before the workers fork.
     if plan.protocol != "online":
         predict = partial(dataset.predict, trial, jobs=jobs if len(splits) == 1 else 1)
         runs = ordered_map(predict, splits, jobs)

@@ -51,6 +51,7 @@ def options(settings: Settings) -> str:
     words += [f"--sample-size {settings.sample_size}"] * bool(settings.sample_size)
     words += ["--drop-weak"] * settings.drop_weak
     words += [f"--seed {settings.seed}"] * bool(settings.seed)
+    words += [f"--encoder {settings.encoder.record['name']}"] if settings.encoder else []
     return " ".join(words)
 
 

@@ -14,6 +14,7 @@ from textdwv.arrays import Ints
 from textdwv.ensemble.combiners import combine
 from textdwv.model.fitting.blocks import Block
 from textdwv.model.fitting.ensemble import fit_ensemble
+from textdwv.model.fitting.targets import Targets
 from textdwv.model.scoring.fit import Fit
 from textdwv.model.settings import Settings
 from textdwv.parallel import ordered_map
@@ -45,8 +46,9 @@ def variant_labels(
 def _family_labels(fit: Fit, train: Block, test: Block, family: Family) -> dict[Settings, Ints]:
     drawn, variants = family
     counts = {view: train.counts[view] for view in fit.ensemble.views}
+    targets = Targets.of(train.examples)
     recipe = drawn.recipe._replace(prototypes=False)
-    ensemble = fit_ensemble(counts, fit.labels, np.arange(len(fit.labels)), drawn, recipe)
+    ensemble = fit_ensemble(counts, targets, np.arange(len(train.examples)), drawn, recipe)
     kinds = np.array([example.is_mail for example in test.examples])
     found: dict[Settings, Ints] = {variant: np.empty(len(kinds), np.int16) for variant in variants}
     for is_mail in set(kinds.tolist()):

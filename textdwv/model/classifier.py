@@ -90,13 +90,17 @@ class Classifier:
         create: bool = False,
         auto_refit: bool = True,
         over: "Classifier | None" = None,
+        encoder: Any = None,
     ) -> Self:
         """Open a model file, "starter", or by default the command line's own model.
 
         The classifier follows changes to the file, and `learn` and `forget` write to it. With
         ``over``, the file holds one user's lessons and senders, and that model does the rest.
+        ``encoder`` is the object that the model was trained with, or the new place of its folder.
         """
         store = open_store(path)
+        if encoder is not None:
+            store.encoder = Settings().changed(encoder=encoder).encoder
         if over:
             store.database.page_bytes = USER_PAGE_BYTES
         if create:

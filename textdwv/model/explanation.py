@@ -12,7 +12,6 @@ from textdwv.model.scoring import verdicts
 from textdwv.model.scoring.assessment import Assessment, assess
 from textdwv.model.scoring.evidence import INPUTS
 from textdwv.model.scoring.scorer import Scorer
-from textdwv.model.scoring.trust import MIN_TRUST
 from textdwv.model.scoring.verdicts import Judge, Result
 from textdwv.model.scoring.words import Word, telling_words
 from textdwv.model.storage.store import Store
@@ -73,7 +72,6 @@ def explain(store: Store, judge: Judge, document: Document, top: int) -> Explana
     [result] = judge.decide([document], assessment)
     ranking = np.argsort(-assessment.scores[0], kind="stable")
     best, second = int(ranking[0]), int(ranking[:2][-1])
-    trust = assessment.familiarity[0] * max(scorer.fit.calibration.maturity, MIN_TRUST)
     neighbours = _neighbours(store, scorer, assessment, document, top)
     return Explanation(
         result,
@@ -84,7 +82,7 @@ def explain(store: Store, judge: Judge, document: Document, top: int) -> Explana
         neighbours,
         _votes(scorer, assessment, document, combiner),
         _terms(scorer, assessment, document, best, second) if combiner == "learned" else [],
-        float(trust),
+        float(assessment.wording.trust[0]),
         telling_words(scorer, document, assessment.counts, best, second),
     )
 
@@ -102,7 +100,7 @@ def _reason(scorer: Scorer, assessment: Assessment, result: Result, threshold: f
         return f"Who sent it leaves doubt. {figures}"
     if not (scorer.fit.calibration.maturity or scorer.base):
         return "The model has not yet seen enough examples of two labels."
-    if assessment.familiarity[0] < verdicts.UNFAMILIAR:
+    if assessment.wording.familiarity[0] < verdicts.UNFAMILIAR:
         return f"It is empty, or unlike every example. {figures}"
     if scorer.fit.calibration.maturity < 0.9:
         return f"The model has few examples, so it is cautious. {figures}"
@@ -124,7 +122,9 @@ def _neighbours(
             else:
                 cosines += scorer.ensemble.similarities(name, queries)[0]
         cosines *= layer.memory.has(rows).any(axis=1) / len(views)  # A withdrawn one has no class.
-        for column in np.argsort(-cosines, kind="stable")[: min(top, np.count_nonzero(cosines))]:
+        for column in np.argsort(-cosines, kind="stable")[
+            : min(top, np.count_nonzero(cosines > 0))
+        ]:
             found.append((max(0.0, 1 - float(cosines[column])), layer.memory, rows[column]))
     neighbours = []
     for distance, memory, row in sorted(found, key=lambda near: near[0])[:top]:
@@ -160,13 +160,16 @@ def _votes(scorer: Scorer, assessment: Assessment, document: Document, combiner:
 def _terms(
     scorer: Scorer, assessment: Assessment, document: Document, best: int, second: int
 ) -> list[Term]:
-    leads = assessment.inputs[0, best] - assessment.inputs[0, second]
+    wording = assessment.wording
+    leads = wording.inputs[0, best] - wording.inputs[0, second]
     names = product(assessment.findings, INPUTS)
     terms = [
         Term(view, name, float(lead), float(weight))
-        for (view, name), lead, weight in zip(names, leads, assessment.weights[0], strict=True)
+        for (view, name), lead, weight in zip(names, leads, wording.weights[0], strict=True)
         if view in applying(assessment.findings, document.is_mail)
     ]
+    if bias := wording.biases[0, best] - wording.biases[0, second]:
+        terms.append(Term("labels", "sizes", float(bias), 1.0))
     if side := (scorer.classes[best] == SPAM) - (scorer.classes[second] == SPAM):
         terms += [
             Term("mail", name, side * float(by[0]), 1.0) for name, by in assessment.shifts.items()

@@ -85,8 +85,8 @@ class Watcher:
 
     def _decoded(self, snapshot: Snapshot) -> tuple[Scorer, Lessons | None]:
         facts, fit = snapshot.facts, self._fit
+        settings = Settings.stored(facts, self.store.encoder)
         try:
-            settings = Settings.stored(facts)
             if not self._mark or snapshot.mark.fit != self._mark.fit:
                 fit = codec.decode(Fit, layout_of(facts), snapshot.arrays)
             layout = facts.get("lessons", {}).get("layout")

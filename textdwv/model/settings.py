@@ -1,11 +1,14 @@
 """What a user can choose when training, and the presets that stand behind it."""
 
 import os
-from dataclasses import asdict, dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from textdwv.ensemble.names import COMBINERS, RESAMPLERS, check_choice, check_sizes
 from textdwv.errors import InputError, ModelError
+
+if TYPE_CHECKING:
+    from textdwv.encoders.encoder import Encoder
 
 ENOUGH_EXAMPLES = 5  # Of a label, before a fit can make more of them than their copies.
 SMOOTHING = 4.0  # Imagined uses of each feature in every class, which temper rare ones' ratios.
@@ -41,6 +44,7 @@ class Settings:
     drop_weak: bool = False
     seed: int = 0
     base: str | None = None  # A path, "starter" or "none". None is the starter, where it suits.
+    encoder: "Encoder | None" = None
 
     def __post_init__(self) -> None:
         check_choice("preset", self.preset, PRESETS)
@@ -51,21 +55,32 @@ class Settings:
             raise InputError(f"Cannot use the seed {self.seed!r}. Give a whole number from 0 up.")
 
     @classmethod
-    def stored(cls, facts: dict[str, Any]) -> "Settings":
-        """Return the settings among a model's facts."""
+    def stored(cls, facts: dict[str, Any], encoder: "Encoder | None" = None) -> "Settings":
+        """Return the settings among a model's facts. ``encoder`` runs the one that they name."""
+        chosen = facts.get("settings", {})
+        if chosen.get("encoder"):
+            from textdwv.encoders.encoder import Encoder
+
+            chosen = chosen | {"encoder": Encoder(chosen["encoder"]).run_by(encoder)}
         try:
-            return cls(**facts.get("settings", {}))
+            return cls(**chosen)
         except (TypeError, InputError) as error:
             raise ModelError(
                 "The model's settings are damaged. Restore it from a backup."
             ) from error
 
+    def as_dict(self) -> dict[str, Any]:
+        """Return the settings as a model's facts have them."""
+        return vars(self) | {"encoder": self.encoder and self.encoder.record}
+
+    def shown(self) -> dict[str, Any]:
+        return vars(self) | {"encoder": str(self.encoder or "none")}
+
     @property
     def recipe(self) -> Recipe:
-        from textdwv.vectors.views import VIEWS
+        from textdwv.vectors.views import early_views
 
-        views = tuple(name for name, view in VIEWS.items() if self.preset in view.presets)
-        return PRESETS[self.preset][0]._replace(views=views)
+        return PRESETS[self.preset][0]._replace(views=early_views(self.preset))
 
     def changed(self, **choices: Any) -> "Settings":
         """Apply the choices that are not None. Naming a preset starts from that preset."""
@@ -77,8 +92,13 @@ class Settings:
         if choices.get("base", "none") not in ("starter", "none"):
             choices["base"] = os.path.abspath(os.path.expanduser(choices["base"]))
         for name in choices:
-            check_choice("setting", name, asdict(self))
+            check_choice("setting", name, vars(self))
+        if "encoder" in choices:
+            from textdwv.encoders.encoder import Encoder
+
+            given = choices["encoder"]
+            choices["encoder"] = None if given == "none" else Encoder.of(given)
         if "preset" not in choices:
-            return Settings(**asdict(self) | choices)
+            return Settings(**vars(self) | choices)
         check_choice("preset", choices["preset"], PRESETS)
         return Settings(**PRESETS[choices["preset"]][1] | choices)

@@ -61,9 +61,12 @@ def word_spans(data: bytes) -> tuple[Ints, Ints]:
     return starts, edges[1:].take(words) - starts
 
 
-def words(texts: Sequence[bytes]) -> Tokens:
+def words(texts: Sequence[bytes], most_bytes: int | None = None) -> Tokens:
+    """Hash each word, or only its first bytes."""
     data, edges = _joined(texts)
     starts, lengths = word_spans(data)
+    if most_bytes:
+        lengths = np.minimum(lengths, most_bytes)
     # Every eight consecutive bytes as one integer, so that a word is two reads and two masks.
     windows = np.ndarray(len(data) - 7, "<u8", data, strides=(1,))
     hashes = windows[starts] & _HEAD_MASKS.take(lengths, mode="clip")

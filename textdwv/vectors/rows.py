@@ -1,12 +1,14 @@
 """Sparse rows on NumPy alone, since importing SciPy takes longer than filtering a message."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from textdwv.arrays import Bools, Floats, Ints, Matrix
+
+PIECE_ENTRIES = 1 << 17
 
 
 def edges_of(lengths: Ints | Sequence[int]) -> Ints:
@@ -42,7 +44,7 @@ def run_starts(values: Ints) -> Ints:
 class Rows(NamedTuple):
     """Compressed sparse rows: row i is ``features`` and ``values`` from edges[i] to edges[i + 1].
 
-    A row's features ascend, and values are positive 32-bit floats.
+    A row's features ascend, and values are 32-bit floats, positive unless the rows are dense.
     """
 
     edges: Ints
@@ -64,6 +66,21 @@ class Rows(NamedTuple):
             np.concatenate([block.features for block in blocks]),
             np.concatenate([block.values for block in blocks]),
         )
+
+    @classmethod
+    def of_dense(cls, matrix: Floats) -> Self:
+        n_rows, width = matrix.shape
+        features = np.tile(np.arange(width, dtype=np.int32), n_rows)
+        return cls(np.arange(n_rows + 1) * width, features, matrix.astype(np.float32).ravel())
+
+    def to_dense(self) -> Floats:
+        """Return the matrix of rows that all have every feature."""
+        return self.values.reshape(self.n_rows, -1)
+
+    def pieces(self) -> Iterator[tuple[slice, "Rows"]]:
+        """Yield runs of rows that fit in the processor's cache, and share these arrays."""
+        cuts = [*run_starts(self.edges[1:] // PIECE_ENTRIES).tolist(), self.n_rows]
+        return ((slice(start, stop), self.between(start, stop)) for start, stop in pairwise(cuts))
 
     def take(self, rows: Ints) -> "Rows":
         lengths = self.lengths[rows]
@@ -124,9 +141,13 @@ class Scattered:
         self.lengths = np.concatenate([block.lengths for block in blocks])[order]
 
     def take(self, rows: Ints) -> Rows:
-        wanted, back = np.unique(self._order[rows], return_inverse=True)
-        by_block = np.split(wanted, wanted.searchsorted(self._firsts[1:-1]))
-        found = zip(self._blocks, by_block, self._firsts, strict=False)
-        return Rows.stack(
-            [block.take(some - first) for block, some, first in found if len(some)]
-        ).take(back)
+        lengths, wanted = self.lengths[rows], self._order[rows]
+        edges, order = edges_of(lengths), wanted.argsort()
+        taken = Rows(edges, np.empty(edges[-1], np.int32), np.empty(edges[-1], np.float32))
+        cuts = wanted[order].searchsorted(self._firsts)
+        for number in np.flatnonzero(np.diff(cuts)).tolist():
+            places = order[cuts[number] : cuts[number + 1]]
+            some = self._blocks[number].take(wanted[places] - self._firsts[number])
+            entries = ranges(edges[places], lengths[places])
+            taken.features[entries], taken.values[entries] = some.features, some.values
+        return taken

@@ -1,4 +1,4 @@
-"""The views of a document's text: its words, its runs of bytes and its stems."""
+"""The views of a document's text: its words, their prefixes and stems, and its runs of bytes."""
 
 import numpy as np
 
@@ -9,7 +9,9 @@ from textdwv.vectors.view import Passages, View
 HALF_WEIGHT_BYTES = 500  # A word this far into the text counts half: openings say the most.
 PAIR_WEIGHT = 0.5
 GRAM_REACHES = {2: 1500, 3: 400}  # Bytes read for each size. More would let appended text in.
+PREFIX_BYTES = (4, 7)
 
+_LETTERS_ONLY = bytes(b if b >= 0x80 or chr(b).isalpha() else 0x20 for b in range(256))
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
 
 
@@ -23,6 +25,12 @@ def _words(batch: Passages) -> Rows:
 def _grams(batch: Passages) -> Rows:
     starts = [text[: GRAM_REACHES[2]].translate(_DIGITS_TO_ZERO) for text in batch.texts]
     return _saturated(hashing.count_grams(starts, GRAM_REACHES))
+
+
+def _prefixes(batch: Passages) -> Rows:
+    texts = [text.translate(_LETTERS_ONLY) for text in batch.texts]
+    starts = ((hashing.words(texts, size), 1.0) for size in PREFIX_BYTES)
+    return _saturated(hashing.count(len(texts), *starts))
 
 
 def _saturated(counts: Rows) -> Rows:
@@ -46,6 +54,8 @@ WORDS = View(
     feature_names=lambda document: hashing.word_names(*Passages([document]).texts),
 )  # fmt: skip
 GRAMS = View(_grams, (0.8, 2.5, 0.8, 1.0), vouches=False)  # Any text of a known script has them.
+# A few examples cannot show every form of a word. Many do, and then this view adds only time.
+PREFIXES = View(_prefixes, (0.8, 2.5, 1.5, 1.0), vouches=None, most_examples=60)
 STEMS = View(
     _stems, (3.0, 2.5, 0.0, 0.0), presets=("classic",), wording=True,
     feature_names=lambda document: hashing.word_names(*_stemmed(Passages([document]))),

@@ -3,11 +3,14 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from textdwv.text.document import Document
 from textdwv.text.normalise import fold
 from textdwv.vectors.rows import Rows
+
+if TYPE_CHECKING:
+    from textdwv.encoders.encoder import Encoder
 
 MAX_CHARACTERS = 6000  # Reading further changed no corpus's errors.
 
@@ -16,10 +19,14 @@ _OTHER_FILTERS_TAG = re.compile(
 )
 
 
+def untagged_subject(document: Document) -> str:
+    return _OTHER_FILTERS_TAG.sub("", document.subject[:1000])
+
+
 def model_text(document: Document) -> str:
     """Return the start of the subject and body, with disguised spellings undone."""
     text = document.text[: 4 * MAX_CHARACTERS]  # Invisible characters must not use up the room.
-    if subject := _OTHER_FILTERS_TAG.sub("", document.subject[:1000]):
+    if subject := untagged_subject(document):
         text = f"{subject}\n{text}"
     return fold(text)[:MAX_CHARACTERS]
 
@@ -27,8 +34,8 @@ def model_text(document: Document) -> str:
 class Passages:
     """A batch of documents. Their texts are prepared once, for all the views that read them."""
 
-    def __init__(self, documents: Sequence[Document]) -> None:
-        self.documents = documents
+    def __init__(self, documents: Sequence[Document], encoder: "Encoder | None" = None) -> None:
+        self.documents, self.encoder = documents, encoder
 
     @cached_property
     def texts(self) -> list[bytes]:
@@ -42,6 +49,8 @@ class View(NamedTuple):
     usual_weights: tuple[float, ...]  # Of the learned combiner's inputs. Small models keep to them.
     presets: tuple[str, ...] = ("default",)
     feature_names: Callable[[Document], dict[int, str]] | None = None  # For explanations.
+    dense: bool = False  # The encoder gives every document every feature, of either sign.
+    most_examples: int | None = None  # Only for plain text, with so few of a typical class.
     mail_only: bool = False
     wording: bool = False  # Its features are the words, by which near copies are known.
     # Known features make a document familiar. If False, unknown ones object. If None, neither.

@@ -2,15 +2,19 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from textdwv.arrays import Ints
 from textdwv.text.document import Document
 from textdwv.vectors.header_view import HEADERS
+from textdwv.vectors.meaning import MEANING
 from textdwv.vectors.rows import Rows, Scattered
 from textdwv.vectors.signs import SIGNS
-from textdwv.vectors.text_views import GRAMS, STEMS, WORDS
+from textdwv.vectors.text_views import GRAMS, PREFIXES, STEMS, WORDS
 from textdwv.vectors.view import Passages, View
+
+if TYPE_CHECKING:
+    from textdwv.encoders.encoder import Encoder
 
 BATCH = 256  # Documents per pass. More gain nothing, as their arrays outgrow the cache.
 
@@ -24,12 +28,35 @@ VIEWS: dict[str, View] = {
     "headers": HEADERS,
     "signs": SIGNS,
     "stems": STEMS,
+    "prefixes": PREFIXES,
+    "meaning": MEANING,
 }
 
 
 def in_batches(items: Iterable[T]) -> Iterator[list[T]]:
     items = iter(items)
     return iter(lambda: list(islice(items, BATCH)), [])
+
+
+def early_views(preset: str) -> tuple[str, ...]:
+    """Return the views that every model of a preset has, which are counted while reading."""
+    return tuple(
+        name
+        for name, view in VIEWS.items()
+        if preset in view.presets and not (view.dense or view.most_examples)
+    )
+
+
+def late_views(
+    preset: str, encoder: "Encoder | None", is_mail: bool, class_size: float
+) -> list[str]:
+    """Return the further views that suit a fit, now that its examples are known."""
+    return [
+        name
+        for name, view in VIEWS.items()
+        if preset in view.presets
+        and (encoder if view.dense else not is_mail and 0 < class_size <= (view.most_examples or 0))
+    ]
 
 
 def applying(views: Iterable[str], is_mail: bool) -> list[str]:
@@ -40,9 +67,13 @@ def wording(counts: Counts) -> Rows:
     return next(rows for name, rows in counts.items() if VIEWS[name].wording)
 
 
-def count_views(documents: Sequence[Document], views: Iterable[str]) -> Counts:
+def count_views(
+    documents: Sequence[Document], views: Iterable[str], encoder: "Encoder | None" = None
+) -> Counts:
     """Return the term frequencies of each view, a row per document."""
-    batches = (Passages(documents[at : at + BATCH]) for at in range(0, len(documents), BATCH))
+    batches = (
+        Passages(documents[at : at + BATCH], encoder) for at in range(0, len(documents), BATCH)
+    )
     return stack_counts(
         [{name: VIEWS[name].frequencies(batch) for name in views} for batch in batches]
     )

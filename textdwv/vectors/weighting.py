@@ -4,8 +4,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from textdwv.arrays import Floats, Ints
-from textdwv.vectors.rows import Rows
+from textdwv.arrays import Bools, Floats, Ints
+from textdwv.vectors.rows import Rows, ranges
 from textdwv.vectors.vocabulary import Vocabulary
 
 
@@ -20,11 +20,14 @@ class Weighting(NamedTuple):
     def fit(
         cls,
         counts: Rows,
-        labels: Ints | None,
+        has: Bools | None,
         max_features: int | None = None,
         smoothing: float = 1,
     ) -> Self:
-        """Learn from the most frequent features. Without labels, this is plain smoothed IDF."""
+        """Learn from the most frequent features.
+
+        ``has`` flags each row's classes. Without it, this is plain smoothed IDF.
+        """
         features, frequencies = np.unique(counts.features, return_counts=True)
         at_least = np.bincount(frequencies)[::-1].cumsum()[::-1]
         known = frequencies > np.count_nonzero(at_least[1:] > (max_features or len(features)))
@@ -32,8 +35,8 @@ class Weighting(NamedTuple):
         weights = rarities = (
             np.log((1 + counts.n_rows) / (1 + np.append(0, frequencies[known]))) + 1
         )
-        if labels is not None:
-            uses = _uses(vocabulary.slots(counts.features), labels, counts, len(weights))
+        if has is not None:
+            uses = _uses(counts, has, vocabulary, len(weights))
             weights = rarities * (1 + class_ratios(uses, smoothing))
         return cls(vocabulary, weights.astype(np.float32), rarities.astype(np.float32))
 
@@ -64,9 +67,13 @@ def class_ratios(uses: Floats, smoothing: float) -> Floats:
     return best
 
 
-def _uses(slots: Ints, labels: Ints, counts: Rows, width: int) -> Floats:
-    n_classes = int(labels.max(initial=0)) + 1
-    cells = (labels * width).repeat(counts.lengths) + slots
-    uses = np.bincount(cells, minlength=n_classes * width).astype(np.float32).reshape(-1, width)
+def _uses(counts: Rows, has: Bools, vocabulary: Vocabulary, width: int) -> Floats:
+    uses = np.zeros((has.shape[1], width), np.float32)
+    for piece, some in counts.pieces():
+        rows, classes = has[piece].nonzero()
+        lengths = some.lengths[rows]
+        cells = vocabulary.slots(some.features).take(ranges(some.edges[rows], lengths))
+        cells += (classes * width).repeat(lengths)
+        np.add.at(uses.reshape(-1), cells, np.float32(1))
     uses[:, 0] = 0
     return uses

@@ -7,6 +7,7 @@ import numpy as np
 
 from textdwv.arrays import Bools, Ints
 from textdwv.ensemble.learned import fit_weights
+from textdwv.model.fitting.targets import Targets
 from textdwv.model.scoring import trust
 from textdwv.model.scoring.evidence import INPUTS, Evidence
 from textdwv.model.scoring.fit import Calibration
@@ -28,7 +29,9 @@ class HeldOut(NamedTuple):
         return cls(Evidence(*evidence), labels, padded, rows)
 
 
-def calibrate(views: Sequence[str], held_out: HeldOut, maturity: float) -> Calibration:
+def calibrate(
+    views: Sequence[str], held_out: HeldOut, seen: Targets, targets: Targets, is_mail: bool
+) -> Calibration:
     evidence, labels, padded, _ = held_out
     limits = trust.usual_limits(evidence.known[~padded])
     inputs = evidence.trusted(trust.familiarity(views, evidence.known, evidence.nearest, limits))
@@ -37,4 +40,4 @@ def calibrate(views: Sequence[str], held_out: HeldOut, maturity: float) -> Calib
     textual = np.repeat([not VIEWS[name].mail_only for name in views], len(INPUTS))
     if not textual.all():
         weights[0] = fit_weights(inputs[~padded] * textual, labels[~padded], usual * textual)
-    return Calibration(np.array(weights), limits, maturity)
+    return Calibration(np.array(weights), limits, 1.0)

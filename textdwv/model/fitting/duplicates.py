@@ -42,8 +42,16 @@ def _near_pairs(sketches: Ints) -> Ints:
 
 
 def _components(pairs: Ints, n: int) -> Ints:
-    from scipy.sparse import coo_matrix
-    from scipy.sparse.csgraph import connected_components
+    """Give each of ``n`` rows the least row that the pairs link it to.
 
-    links = coo_matrix((np.ones(pairs.shape[1], bool), tuple(pairs)), shape=(n, n))
-    return connected_components(links, directed=False)[1].astype(np.intp)
+    SciPy has this, but takes longer to import than most fits do to run it.
+
+    >>> _components(np.array([[3, 1], [4, 4]]), 5).tolist()
+    [0, 1, 2, 1, 1]
+    """
+    roots = np.arange(n)
+    while not np.array_equal(*(ends := roots[pairs])):
+        np.minimum.at(roots, ends.max(axis=0), ends.min(axis=0))
+        while not np.array_equal(roots, further := roots[roots]):
+            roots = further
+    return roots

@@ -1,4 +1,4 @@
-"""Fit the views' weights and prototypes, and index the members' examples."""
+"""Fit the views, draft the members and index their examples."""
 
 from collections.abc import Mapping
 
@@ -7,76 +7,62 @@ import numpy as np
 from textdwv.arrays import Bools, Ints
 from textdwv.ensemble.drafting import Draft
 from textdwv.ensemble.members import Members, member_errors
-from textdwv.model.scoring.prototypes import Prototypes
-from textdwv.model.scoring.text_ensemble import FittedView, TextEnsemble
+from textdwv.model.fitting.targets import Targets
+from textdwv.model.fitting.views import fit_view
+from textdwv.model.scoring.text_ensemble import TextEnsemble
 from textdwv.model.settings import Recipe, Settings
-from textdwv.vectors.postings import Postings, thinned
-from textdwv.vectors.rows import Rows, Scattered, run_starts
+from textdwv.vectors.rows import Rows, Scattered
 from textdwv.vectors.views import VIEWS
-from textdwv.vectors.weighting import Weighting
 
 SAMPLE_SIZE = 0.2  # Larger samples mostly share the same nearest example, and so agree.
 MAX_SAMPLE = 3000  # Examples per member, unless the user chooses: it bounds the cost of a search.
-MAX_POSTINGS = 12  # Per feature and class. More add only cost, in a spam campaign above all.
-MAX_ENTRIES = 25_000_000  # That a view's weights learn from. Each takes 50 bytes while fitting.
-MAX_WEIGHTS = 1 << 25  # Features times classes in a view, which binds past 128 classes.
 JUDGED = 500  # Examples on which each member's accuracy is measured.
 
 
 def fit_ensemble(
     counts: Mapping[str, Rows | Scattered],
-    labels: Ints,
+    targets: Targets,
     rows: Ints,
     settings: Settings,
     recipe: Recipe,
+    judged: bool = True,
 ) -> TextEnsemble:
-    """Fit on the examples in ``rows``, which are then numbered from 0."""
-    n_classes, labels = int(labels.max()) + 1, labels[rows]
+    """Fit on the examples in ``rows``, which are then numbered from 0.
+
+    Unless ``judged``, the members get no static weights, which only one combiner reads.
+    """
+    targets, is_mail = targets.take(rows), any(VIEWS[name].mail_only for name in counts)
     views, vectors = {}, {}
-    for name in counts:
-        views[name], vectors[name] = _fit_view(name, counts[name], rows, labels, recipe)
+    for name, some in counts.items():
+        views[name], vectors[name] = fit_view(
+            VIEWS[name], some.take(rows), targets, recipe, is_mail
+        )
+    # The members meet an example once for each of its classes.
+    examples, classes = targets.has().nonzero()
+    last: dict[bytes, TextEnsemble] = {}
 
     def index(samples: list[Ints]) -> TextEnsemble:
-        used, members = Members.group(samples, labels, n_classes).compact()
-        indexed = {}
-        for name, view in views.items():
-            some = vectors[name].take(used)
-            if recipe.kept_features:
-                some = thinned(some, labels[used], MAX_POSTINGS)
-            indexed[name] = view._replace(postings=(Postings.of(some),))
-        return TextEnsemble(indexed, recipe.kept_features, used, members, np.zeros(0))
+        used, members = Members.group(samples, classes, len(targets.classes)).compact()
+        if (key := used.tobytes() + members.rows.tobytes() + members.counts.tobytes()) not in last:
+            held, exact = examples[used], not recipe.kept_features
+            indexed = {
+                name: view.holding(vectors[name].take(held), classes[used], exact)
+                for name, view in views.items()
+            }
+            last.clear()
+            last[key] = TextEnsemble(indexed, recipe.kept_features, held, members, np.zeros(0))
+        return last[key]
 
-    def mistakes(samples: list[Ints], rows: Ints) -> Bools:
-        ensemble = index(samples)
-        found = [ensemble.search(name, vectors[name].take(rows), rows) for name in views]
-        return np.array([member_errors(distances, labels[rows]) for distances in found])
+    def mistakes(samples: list[Ints], tested: Ints) -> Bools:
+        ensemble, own = index(samples), examples[tested]
+        found = [ensemble.search(name, vectors[name].take(own), own) for name in views]
+        return np.array([member_errors(distances, classes[tested]) for distances in found])
 
     usual = 1 / settings.members if settings.resampler == "partition" else SAMPLE_SIZE
-    size = settings.sample_size or min(usual, MAX_SAMPLE / len(labels))
+    size = settings.sample_size or min(usual, MAX_SAMPLE / len(classes))
     draft = Draft(
-        labels, mistakes, settings.resampler, settings.members, size, settings.drop_weak,
+        classes, mistakes, settings.resampler, settings.members, size, settings.drop_weak,
         settings.seed, JUDGED,
     )  # fmt: skip
-    return index(draft.samples)._replace(alphas=draft.alphas(len(views)))
-
-
-def _fit_view(
-    name: str, counts: Rows | Scattered, rows: Ints, labels: Ints, recipe: Recipe
-) -> tuple[FittedView, Rows]:
-    """Return the view without its postings, and the vectors of ``rows`` for the search."""
-    ends = counts.lengths[rows].cumsum()
-    first, *later = np.split(rows, run_starts(ends // MAX_ENTRIES)[1:])
-    some, labels = counts.take(first), labels[: len(first)]
-    ratio_labels = labels if recipe.class_ratios else None
-    most = recipe.max_features and min(recipe.max_features, MAX_WEIGHTS // (int(labels.max()) + 1))
-    weighting = Weighting.fit(some, ratio_labels, most, recipe.smoothing)
-    vectors, slots = weighting.apply(some)
-    prototypes = None
-    if recipe.prototypes and labels.min() < labels.max():
-        usable = slots * (np.bincount(slots)[slots] >= VIEWS[name].min_examples)
-        prototypes = Prototypes.fit(vectors, usable, labels, len(weighting.weights))
-    view = FittedView(weighting, prototypes, ())
-    pruned = [view.pruned(vectors, slots, recipe.kept_features)]
-    del some, vectors, slots
-    pruned += [view.pruned(*weighting.apply(counts.take(r)), recipe.kept_features) for r in later]
-    return view, Rows.stack(pruned)
+    ensemble = index(draft.samples)
+    return ensemble._replace(alphas=draft.alphas(len(views))) if judged else ensemble

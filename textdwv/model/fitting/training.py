@@ -1,22 +1,21 @@
 """Gather new and stored examples, fit, and store the result in one transaction."""
 
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, partial
+from itertools import chain, islice
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from textdwv.errors import InputError, ModelError
-from textdwv.labels import Spellings
-from textdwv.model.fitting.blocks import Block, Labelled, read_block, restore_block
+from textdwv.labels import Spellings, tags_of
+from textdwv.model.embedding import embedded
+from textdwv.model.fitting.blocks import Block, Labelled, gathered, read_block, restore_block
 from textdwv.model.fitting.fitter import fit_blocks
 from textdwv.model.fitting.mail import suits_a_base
 from textdwv.model.fitting.merging import Merger, merge
 from textdwv.model.scoring.fit import Fit
-from textdwv.model.scoring.prototypes import load_svm
 from textdwv.model.settings import Recipe, Settings
 from textdwv.model.storage import codec, database
 from textdwv.model.storage.examples import Example, check_kind, check_label_count
@@ -38,9 +37,9 @@ def train(
 ) -> Merger:
     """Add the sources' examples and fit. Without sources, refit. ``choices`` change settings."""
     mark, facts, stored = _contents(store, must_exist=sources is None)
-    settings = Settings.stored({} if replace else facts).changed(**choices)
+    settings = Settings.stored({} if replace else facts, store.encoder).changed(**choices)
     recipe = settings.recipe
-    new = _read(sources or (), recipe, jobs, progress)
+    new = gathered(_read(sources or (), recipe, jobs, progress))
     written = dict(
         sorted((pair for block in new for pair in block.written.items()), key=itemgetter(1))
     )
@@ -50,18 +49,24 @@ def train(
         new = _respelt(new, {example.label for example in kept})
         if sources is not None:
             _check(kept, [example for block in new for example in block.examples])
-        progress("Fitting", 0)
-        blocks = [*ordered_map(partial(restore_block, recipe), in_batches(kept), jobs), *new]
+        restored = ordered_map(partial(restore_block, recipe), in_batches(kept), jobs)
+        blocks = gathered(chain(restored, new))
         examples = [example for block in blocks for example in block.examples]
         rows, merger = merge(examples, len(kept))
         if sources is not None:
             _check_labels([examples[row] for row in rows], settings)
+        if settings.encoder:
+            examples = embedded(examples, settings.encoder, jobs, progress)
+            blocks = _holding(blocks, examples)
+        progress("Fitting", 0)
         fit = fit_blocks(blocks, rows, settings, recipe, jobs) if rows else None
         merger.examples = _label_counts(fit)
         added = [examples[row] for row in sorted(rows) if row >= len(kept)]
         merger.changed = len(added)
         removed = [example.id for example in stored] if replace else []
-        if store.commit_fit(mark, added, removed, *encode_fit(fit, settings)):
+        encoded = [now for now, old in zip(examples, kept, strict=False) if now != old]
+        if store.commit_fit(mark, added, removed, *encode_fit(fit, settings), encoded):
+            store.encoder = settings.encoder and settings.encoder.if_given()
             if written or replace:
                 store.change_senders(partial(add_written, written=written, replace=replace))
             return merger
@@ -73,27 +78,23 @@ def _read(
     recipe: Recipe,
     jobs: int,
     progress: Callable[[str, int], None],
-) -> list[Block]:
-    """Read the examples, and meanwhile load the SVM, which takes as long as 6,000 messages do."""
-    blocks: list[Block] = []
-    with ThreadPoolExecutor(1) as background:
-        for block in ordered_map(partial(read_block, recipe), sources, jobs):
-            # Only once the workers have forked: they would inherit the thread's locks.
-            if not blocks and jobs > 1 and recipe.prototypes:
-                background.submit(load_svm)
-            blocks.append(block)
-            progress("Reading", len(block.examples))
-    return blocks
+) -> Iterator[Block]:
+    for block in ordered_map(partial(read_block, recipe), sources, jobs):
+        progress("Reading", len(block.examples))
+        yield block
 
 
 def encode_fit(fit: Fit | None, settings: Settings) -> tuple[Facts, list[memoryview]]:
     arrays: list[memoryview] = []
     layout = codec.encode(fit, arrays)
-    return {"settings": asdict(settings), "fitted": _label_counts(fit), "layout": layout}, arrays
+    return {"settings": settings.as_dict(), "fitted": _label_counts(fit), "layout": layout}, arrays
 
 
 def _label_counts(fit: Fit | None) -> dict[str, int]:
-    return dict(zip(fit.classes, np.bincount(fit.labels).tolist(), strict=True)) if fit else {}
+    if not fit:
+        return {}
+    counts = fit.labels.sum(axis=0) if fit.tagged else np.bincount(fit.labels)
+    return dict(zip(fit.classes, counts.tolist(), strict=True))
 
 
 def _contents(store: Store, must_exist: bool) -> tuple[Mark, Facts, list[Example]]:
@@ -107,11 +108,14 @@ def _contents(store: Store, must_exist: bool) -> tuple[Mark, Facts, list[Example
 
 def _respelt(blocks: Sequence[Block], labels: set[str]) -> list[Block]:
     """Spell the examples' labels as the model does."""
-    spelling = Spellings(sorted(labels))
-    return [
-        block._replace(examples=[e._replace(label=spelling(e.label)) for e in block.examples])
-        for block in blocks
-    ]
+    spelling = cache(Spellings(sorted(labels)))
+    examples = (example for block in blocks for example in block.examples)
+    return _holding(blocks, (e._replace(label=spelling(e.label)) for e in examples))
+
+
+def _holding(blocks: Sequence[Block], examples: Iterable[Example]) -> list[Block]:
+    rest = iter(examples)
+    return [block._replace(examples=list(islice(rest, len(block.examples)))) for block in blocks]
 
 
 def _check_labels(examples: Sequence[Example], settings: Settings) -> None:
@@ -125,11 +129,14 @@ def _check_labels(examples: Sequence[Example], settings: Settings) -> None:
 def _check(stored: Sequence[Example], new: Sequence[Example]) -> None:
     if not new:
         raise InputError("Found no labelled examples. Give sources such as ham=PATH spam=PATH.")
-    old_labels, new_labels = ({example.label for example in some} for some in (stored, new))
+    old_labels, new_labels = (
+        {tag for label in {example.label for example in some} for tag in tags_of(label)}
+        for some in (stored, new)
+    )
     check_label_count(old_labels | new_labels)
     if stored:
         check_kind(stored[0].is_mail, {example.is_mail for example in new})
-    if len(old_labels) > 1 and not old_labels & new_labels:
+    if len(old_labels) > 1 and new_labels and not old_labels & new_labels:
         raise InputError(
             "These examples share no label with the model. Use --model to name another model, "
             "--replace to start afresh, or 'textdwv learn' to add a label."

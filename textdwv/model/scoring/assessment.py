@@ -9,7 +9,6 @@ import numpy as np
 
 from textdwv.arrays import Floats
 from textdwv.ensemble.combiners import combine
-from textdwv.ensemble.learned import probabilities
 from textdwv.labels import SPAM
 from textdwv.model.scoring import odds
 from textdwv.model.scoring.clues import Clue, weighed
@@ -17,7 +16,7 @@ from textdwv.model.scoring.evidence import Evidence
 from textdwv.model.scoring.scorer import Scorer
 from textdwv.model.scoring.templates import copied_domain
 from textdwv.model.scoring.text_ensemble import Findings
-from textdwv.model.scoring.trust import MIN_TRUST, familiarity
+from textdwv.model.scoring.weighing import Weighed, weigh
 from textdwv.text.document import Document
 from textdwv.vectors.views import Counts, count_views
 
@@ -26,9 +25,7 @@ LESSON_DOUBT = 1e-4  # What is left of the model's own opinion of a document tha
 
 class Assessment(NamedTuple):
     findings: dict[str, Findings]
-    familiarity: Floats
-    inputs: Floats  # Of the learned combiner; shape (documents, classes, views × inputs).
-    weights: Floats  # Of those inputs, for each document.
+    wording: Weighed  # By the learned combiner.
     scores: Floats  # Shape (documents, classes).
     counts: Counts
     shifts: dict[str, Floats]  # What each later step added to the log odds of spam.
@@ -84,18 +81,12 @@ def _by_wording(
     scorer = runs[0][0]
     classes, calibration, scale = scorer.classes, scorer.fit.calibration, scorer.fit.scale
     if missing := [name for name in scorer.ensemble.views if name not in counts]:
-        counts = counts | count_views(documents, missing)
+        counts = counts | count_views(documents, missing, scorer.settings.encoder)
     findings = _with_lessons(runs, scorer.examine(counts, len(classes)))
-    evidence = Evidence.of(findings, classes)
-    familiar = familiarity(
-        list(findings), evidence.known, evidence.nearest, calibration.usual_limits
-    )
-    inputs = evidence.trusted(familiar * max(calibration.maturity, MIN_TRUST))
     is_mail = np.array([document.is_mail for document in documents])
-    weights = calibration.weights[is_mail.astype(int)]
-    if combiner == "learned":
-        scores = probabilities(inputs, weights[:, None])
-    else:
+    wording = weigh(calibration, list(findings), Evidence.of(findings, classes), is_mail)
+    scores = wording.scores.copy()
+    if combiner != "learned":
         scores = np.empty((len(documents), len(classes)))
         for kind in set(is_mail.tolist()):  # A plain text has fewer views, and so fewer voters.
             distances, alphas = scorer.ensemble.voters(findings, kind)
@@ -112,9 +103,7 @@ def _by_wording(
             shifts["base"] = joint - own
         shifts["thresholds"] = np.where(is_mail, odds.scaled(scale, joint) - joint, 0)
     empty: list[list] = [[]] * len(documents)
-    return Assessment(
-        findings, familiar, inputs, weights, scores, counts, shifts, [*empty], [*empty]
-    )
+    return Assessment(findings, wording, scores, counts, shifts, [*empty], [*empty])
 
 
 def _with_lessons(

@@ -12,6 +12,7 @@ class Calibration(NamedTuple):
     weights: Floats  # Of the learned combiner: a row for plain text, then a row for mail.
     usual_limits: Floats
     maturity: float
+    biases: Floats = np.zeros(0)  # By class. Mail has none, as its mix of classes shifts.
 
 
 class SpamScale(NamedTuple):
@@ -28,8 +29,13 @@ class Fit(NamedTuple):
     ensemble: TextEnsemble
     calibration: Calibration
     ids: np.ndarray  # This and the next four have a row for each example.
-    labels: Ints
+    labels: np.ndarray
     taught: Bools
     fingerprints: Ints
     identities: Ints | None = None  # Only for mail.
     scale: SpamScale = SpamScale()
+
+    @property
+    def tagged(self) -> bool:
+        """Examples have any number of classes, and ``labels`` has a flag for each."""
+        return self.labels.ndim > 1

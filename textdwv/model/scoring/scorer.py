@@ -16,7 +16,8 @@ from textdwv.model.scoring.lessons import Lessons
 from textdwv.model.scoring.memory import Memory
 from textdwv.model.scoring.prototypes import OUTSIDE
 from textdwv.model.scoring.senders import Known, Senders
-from textdwv.model.scoring.text_ensemble import Findings, FittedView, TextEnsemble
+from textdwv.model.scoring.text_ensemble import Findings, TextEnsemble
+from textdwv.model.scoring.views import FittedView, SparseView
 from textdwv.model.settings import Settings
 from textdwv.model.storage.examples import Example
 from textdwv.model.storage.senders import Acquaintance
@@ -60,7 +61,8 @@ class Scorer:
         self.classes = tuple(dict.fromkeys([*fit.classes, *([SPAM] if base else [])]))
         self.ensemble, labels, taught = fit.ensemble, fit.labels, fit.taught
         if withdrawn and (gone := np.isin(fit.ids, np.array(withdrawn, "S"))).any():
-            labels, taught = np.where(gone, -1, labels), taught & ~gone
+            labels = labels & ~gone[:, None] if fit.tagged else np.where(gone, -1, labels)
+            taught = taught & ~gone
             self.ensemble = _without(fit.ensemble, gone)
         people = fit.identities
         if people is None:
@@ -87,7 +89,10 @@ class Scorer:
         for start in range(0, len(examples), BATCH):
             some = examples[start : start + BATCH]
             documents = [example.document() for example in some]
-            counts, current = count_views(documents, self.ensemble.views), self.extended(earlier)
+            encoder = self.settings.encoder
+            encoder = encoder and encoder.remembering((e.id, e.embedding) for e in some)
+            counts = count_views(documents, self.ensemble.views, encoder)
+            current = self.extended(earlier)
             classes = lessons.with_classes(current.classes, some)
             findings = current.with_lessons(self.examine(counts, len(classes)))
             earlier = lessons.taught(earlier, classes, some, documents, counts, findings)
@@ -137,8 +142,8 @@ def _without(ensemble: TextEnsemble, gone: np.ndarray) -> TextEnsemble:
 def _blank(settings: Settings) -> Fit:
     """Return the fit of a model that has not been fitted: it knows and trusts nothing."""
     none = np.zeros(0, np.intp)
-    view = FittedView(Weighting(Vocabulary.of(none), *np.ones((2, 1), np.float32)), None, ())
-    views = dict.fromkeys(settings.recipe.views, view)
+    view = SparseView(Weighting(Vocabulary.of(none), *np.ones((2, 1), np.float32)), None, ())
+    views: dict[str, FittedView] = dict.fromkeys(settings.recipe.views, view)
     members = Members(none, np.zeros((settings.members, 0), np.intp))
     alphas = np.ones((len(views), settings.members))
     ensemble = TextEnsemble(views, settings.recipe.kept_features, none, members, alphas)

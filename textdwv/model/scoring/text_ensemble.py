@@ -6,31 +6,13 @@ import numpy as np
 
 from textdwv.arrays import Floats, Ints
 from textdwv.ensemble.members import Members
-from textdwv.model.scoring.prototypes import Prototypes
 from textdwv.model.scoring.trust import known_share
-from textdwv.vectors.postings import Postings
+from textdwv.model.scoring.views import FittedView
 from textdwv.vectors.rows import Rows
 from textdwv.vectors.views import VIEWS, Counts, applying
-from textdwv.vectors.weighting import Weighting
 
 BLOCK_CELLS = 1 << 19  # Similarities held at once, so that they stay in the processor's cache.
 ROUNDING = 1e-6  # Smaller distances are rounding, and mean equal vectors.
-
-
-class FittedView(NamedTuple):
-    weighting: Weighting
-    prototypes: Prototypes | None
-    postings: tuple[Postings, ...]  # The fitted examples, then any taught since.
-
-    def pruned(self, vectors: Rows, slots: Ints, kept_features: int | None) -> Rows:
-        """Keep the heaviest features for the search, with their rarity counted once more.
-
-        The prototypes judge by common features, and the members add the most on rare ones.
-        """
-        if not kept_features:
-            return vectors
-        values = vectors.values * self.weighting.rarities.take(slots)
-        return Rows(vectors.edges, vectors.features, values).heaviest(kept_features).unit()
 
 
 class Findings(NamedTuple):
@@ -55,30 +37,19 @@ class TextEnsemble(NamedTuple):
         n_classes = self.members.counts.shape[1]
         findings = {}
         for name, view in self.views.items():
-            rows = counts[name]
-            vectors, slots = view.weighting.apply(rows)
-            queries = view.pruned(vectors, slots, self.kept_features)
-            findings[name] = Findings(
-                self.search(name, queries),
-                view.prototypes.margins(vectors, slots, n_classes)
-                if view.prototypes
-                else np.zeros((rows.n_rows, n_classes)),
-                known_share(VIEWS[name], rows, slots),
-                queries,
-            )
+            queries, margins, known = view.look(counts[name], self.kept_features, n_classes)
+            share = known_share(VIEWS[name], counts[name], known)
+            findings[name] = Findings(self.search(name, queries), margins, share, queries)
         return findings
 
     def queries(self, name: str, counts: Counts) -> Rows:
         """Return the vectors that a view's members compare."""
-        view = self.views[name]
-        return view.pruned(*view.weighting.apply(counts[name]), self.kept_features)
+        n_classes = self.members.counts.shape[1]
+        return self.views[name].look(counts[name], self.kept_features, n_classes).queries
 
     def similarities(self, name: str, queries: Rows) -> Floats:
         """Return cosines of shape (queries, columns)."""
-        result = np.zeros((queries.n_rows, len(self.examples)), np.float32)
-        for postings in self.views[name].postings:
-            postings.add_products(queries, result)
-        return result
+        return self.views[name].cosines(queries, len(self.examples))
 
     def search(self, name: str, queries: Rows, left_out: Ints | None = None) -> Floats:
         """Return cosine distances of shape (queries, members, classes)."""
@@ -90,7 +61,8 @@ class TextEnsemble(NamedTuple):
                 cosines[left_out[start : start + step, None] == self.examples] = 0
             # Positive floats rank as their bits do, and integers compare twice as fast.
             found.append(self.members.closest(cosines.view(np.int32), absent=0).view(np.float32))
-        distances = 1 - np.concatenate(found, dtype=float)
+        # Opposite vectors are merely far, as those with no feature in common are.
+        distances = 1 - np.maximum(np.concatenate(found, dtype=float), 0)
         distances[distances < ROUNDING] = 0
         return distances
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from textdwv.arrays import Floats, Ints
+from textdwv.arrays import Floats
 from textdwv.labels import SPAM
 from textdwv.vectors.rows import Rows
 from textdwv.vectors.view import View
@@ -24,23 +24,24 @@ NEAR, VERY_NEAR = 0.5, 0.8  # Between these cosines, an example vouches for a qu
 BY_CHANCE, SIMILAR = 0.08, 0.25  # Usual cosines of the nearest example: unrelated text, and mail.
 
 
-def maturity(sizes: Mapping[str, int]) -> float:
+def maturity(sizes: Mapping[str, float], is_mail: bool, tagged: bool = False) -> float:
     """Rise from 0 towards 1 with the examples of the second largest class, and of wanted mail.
 
-    >>> maturity({"bills": 6, "travel": 9}), maturity({"ham": 30, "spam": 900})
+    >>> maturity({"ham": 6, "spam": 9}, False), maturity({"ham": 30, "spam": 900}, True)
     (0.75, 0.5)
     """
-    second = sorted([0, 0, *sizes.values()])[-2]
+    second = sorted([0, 0, *sizes.values()])[-1 if tagged else -2]
     wanted = sum(sizes.values()) - sizes.get(SPAM, 0)
-    by_wanted = wanted / (wanted + HALF_TRUST_HAM) if SPAM in sizes else 1
+    by_wanted = (
+        wanted / (wanted + HALF_TRUST_HAM) if is_mail and SPAM in sizes and not tagged else 1
+    )
     return min(second / (second + HALF_TRUST_EXAMPLES), by_wanted)
 
 
-def known_share(view: View, counts: Rows, slots: Ints) -> Floats:
+def known_share(view: View, counts: Rows, known: Floats) -> Floats:
     """Return the share of each row's term frequencies that the vocabulary has; NaN if empty."""
     totals = counts.sums(counts.values)
-    totals = np.where(totals > 0, totals + view.slack, np.nan)
-    return counts.sums(counts.values * (slots > 0)) / totals
+    return known / np.where(totals > 0, totals + view.slack, np.nan)
 
 
 def usual_limits(known: Floats) -> Floats:

@@ -74,7 +74,7 @@ class Judge:
     def decide(self, documents: Sequence[Document], assessment: Assessment) -> list[Result]:
         classes = self.scorer.classes
         # The learned combiner has unfamiliarity in its probabilities already.
-        familiar = (self.combiner == "learned") | (assessment.familiarity >= UNFAMILIAR)
+        familiar = (self.combiner == "learned") | (assessment.wording.familiarity >= UNFAMILIAR)
         mature = self.scorer.fit.calibration.maturity > 0 or self.scorer.base is not None
         limits = [needed(label, self.threshold) for label in classes]
         results = []

@@ -6,6 +6,7 @@ import numpy as np
 
 from textdwv.arrays import Floats
 from textdwv.model.scoring.scorer import Scorer
+from textdwv.model.scoring.views import SparseView
 from textdwv.text.document import Document
 from textdwv.vectors.rows import Rows
 from textdwv.vectors.views import VIEWS, Counts
@@ -48,7 +49,7 @@ def _parts(
     """
     ensemble = scorer.ensemble
     view = ensemble.views[name]
-    if view.prototypes:
+    if isinstance(view, SparseView) and view.prototypes:
         vector, slots = view.weighting.apply(counts[name])
         columns = view.prototypes.weights[slots] * view.prototypes.step
         weights = view.prototypes.by_class(columns, len(scorer.classes), absent=0)

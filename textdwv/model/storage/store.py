@@ -43,6 +43,7 @@ class Snapshot(NamedTuple):
 class Store:
     def __init__(self, database: Database) -> None:
         self.database = database
+        self.encoder: Any = None  # The one that the caller gave, where the file cannot hold it.
 
     def facts(self) -> Facts:
         with self.database.reading() as db:

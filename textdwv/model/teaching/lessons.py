@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from textdwv.errors import InputError
 from textdwv.labels import Spellings
+from textdwv.model.settings import Settings
 from textdwv.model.storage.examples import Example
 from textdwv.model.storage.store import Store
 from textdwv.sources.mail.placeholder import is_placeholder
@@ -29,8 +30,11 @@ def learn(
         if not teachable(document):
             name = document.source or "The document"
             raise InputError(f"{name} is empty or cannot be read, so there is nothing to learn.")
-    names = map(
-        Spellings(store.labels()), [labels] * len(documents) if isinstance(labels, str) else labels
-    )
+    stored = store.labels()
+    names = map(Spellings(stored), [labels] * len(documents) if isinstance(labels, str) else labels)
     examples = [Example.of(*pair, taught=True) for pair in zip(documents, names, strict=True)]
+    if stored and (encoder := Settings.stored(store.facts(), store.encoder).encoder):
+        from textdwv.model.embedding import embedded
+
+        examples = embedded(examples, encoder)
     return store.add(examples, any_kind)
