@@ -16,7 +16,7 @@ from textdwv.model.scoring.scorer import Scorer
 from textdwv.model.scoring.verdicts import Judge
 
 RETRY_SECONDS = 1  # Between attempts to read a broken model.
-MAX_OPEN_BYTES = 128 << 20  # The files of the users' open models, added up.
+MAX_OPEN_BYTES = 384 << 20  # Of the open models' files. In memory they take up to half more.
 MAX_OPEN_MODELS = 4000
 QUICK_BYTES = 64 << 10  # Of a user's file. Working out more lessons would keep others waiting.
 

@@ -100,7 +100,10 @@ class Service:
             if not user:
                 raise InputError("With --models, a lesson is one user's own. Name the user.")
             own = self._users.classifier(user, create)
-            return change(own) if own else 0
+            changed = change(own) if own else 0
+            if self.is_ready(user):  # Spare the loop this work at the user's next message.
+                self._users.judge(user)
+            return changed
 
 
 def _line(document: Document, user: str, **event: object) -> str:
