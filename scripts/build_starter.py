@@ -36,7 +36,7 @@ OLD_MAIL = {HAM: 1500, SPAM: 600}  # More of 2002 would drown the mail of today.
 WEIGHTS = {"words": (0.8, 2.5, 1.5, 0), "grams": (0.8, 2.5, 0.8, 0), "signs": (0.3, 0.3, 1.0, 0)}
 TEXT_TRUST = 0.7  # A plain text has no signs, and is seldom mail of today.
 KNOWN_SHARE = 0.8  # Of what held-out examples reach: other people's mail has other words.
-EDGES = (-1.0, 1.0, 5.0)
+EDGES = (-0.3, 1.5, 5.7)
 
 
 def written() -> Iterator[Document]:
@@ -54,6 +54,8 @@ def gathered(root: Path, with_tests: bool) -> list[Document]:
     found = [*written(), *read_labelled(*(root / "recent" / half for half in halves))]
     found += read_labelled((SPAM, root / "modern/test/spam.mbox"))
     old = list(read_labelled(*(root / "spamassassin" / half for half in halves)))
+    # Its only mail in other scripts is spam, which would teach that those scripts are.
+    old = [d for d in old if len(d.text.encode(errors="replace")) < 1.1 * len(d.text)]
     for label, count in OLD_MAIL.items():
         found += sorted((d for d in old if d.label == label), key=lambda d: d.id)[:count]
     if with_tests:

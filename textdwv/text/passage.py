@@ -35,12 +35,14 @@ def model_text(document: Document) -> str:
     'offer\\nhi'
     """
     text = _start(document.text, MAX_CHARACTERS)
-    if subject := document.subject:
-        subject = _IN_BRACKETS.sub("", _start(subject, MAX_SUBJECT_CHARACTERS))
-        if tag := _AS_PREFIX.match(subject):
-            subject = subject[tag.end() :]
-        text = f"{subject}\n{text}" if subject else text
+    if document.subject and (subject := untagged_subject(document)):
+        text = f"{subject}\n{text}"
     return fold(text)[:MAX_CHARACTERS]
+
+
+def untagged_subject(document: Document) -> str:
+    subject = _IN_BRACKETS.sub("", _start(document.subject, MAX_SUBJECT_CHARACTERS))
+    return subject[tag.end() :] if (tag := _AS_PREFIX.match(subject)) else subject
 
 
 def _start(text: str, length: int) -> str:

@@ -1,8 +1,9 @@
 """The view of a document's meaning: the vector that a sentence encoder gives it."""
 
 from textdwv.text.document import Document
+from textdwv.text.passage import MAX_CHARACTERS, untagged_subject
 from textdwv.vectors.rows import Rows
-from textdwv.vectors.view import MAX_CHARACTERS, Passages, View, untagged_subject
+from textdwv.vectors.view import Passages, View
 
 
 def encoded_text(document: Document) -> str:

@@ -1,34 +1,15 @@
 """What a view declares, and the passage that it reads."""
 
-import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from textdwv.text.document import Document
-from textdwv.text.normalise import fold
+from textdwv.text.passage import model_text
 from textdwv.vectors.rows import Rows
 
 if TYPE_CHECKING:
     from textdwv.encoders.encoder import Encoder
-
-MAX_CHARACTERS = 6000  # Reading further changed no corpus's errors.
-
-_OTHER_FILTERS_TAG = re.compile(
-    r"[\[{(*]++ ?(?:\w+ )?spam\b[\d .?%:]*+[\]})*]++:?\s*", re.IGNORECASE
-)
-
-
-def untagged_subject(document: Document) -> str:
-    return _OTHER_FILTERS_TAG.sub("", document.subject[:1000])
-
-
-def model_text(document: Document) -> str:
-    """Return the start of the subject and body, with disguised spellings undone."""
-    text = document.text[: 4 * MAX_CHARACTERS]  # Invisible characters must not use up the room.
-    if subject := untagged_subject(document):
-        text = f"{subject}\n{text}"
-    return fold(text)[:MAX_CHARACTERS]
 
 
 class Passages:

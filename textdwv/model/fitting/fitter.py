@@ -123,9 +123,10 @@ def fit_blocks(
     if not is_mail or targets.tagged:
         return fit
     plain = ~held_out.padded
-    scores = weigh(fit.calibration, views, held_out.evidence, np.ones(len(plain), bool)).scores
+    found = weigh(fit.calibration, views, held_out.evidence, np.ones(len(plain), bool))
     rows_held = sample[held_out.rows[plain]]
-    return fit._replace(scale=spam_scale(fit, settings, examples, rows_held, scores[plain]))
+    scores, familiar = found.scores[plain], found.familiarity[plain]
+    return fit._replace(scale=spam_scale(fit, settings, examples, rows_held, scores, familiar))
 
 
 def _counts(

@@ -6,6 +6,7 @@ well and decides badly. Its ham, which is plentiful, says where the verdicts can
 
 from collections import Counter
 from collections.abc import Sequence
+from math import log, sqrt
 
 import numpy as np
 
@@ -15,18 +16,20 @@ from textdwv.model.loading import base_scorer
 from textdwv.model.scoring.assessment import spam_odds
 from textdwv.model.scoring.fit import Fit, SpamScale
 from textdwv.model.scoring.history import AUTHOR, DOMAIN, LIST
-from textdwv.model.scoring.odds import EDGES, blended, odds_of, scaled
+from textdwv.model.scoring.odds import EDGES, blended, final, odds_of
 from textdwv.model.settings import Settings
 from textdwv.model.storage.examples import Example
-from textdwv.vectors.views import BATCH
+from textdwv.vectors.views import in_batches
 
 LARGEST_SHARE = 0.2  # Of a label. No fold could do without a sender who wrote more.
 GROWN = 200  # With this many spam and as many wanted senders, a model does without its base.
-FALSE_SPAM, DOUBTED = (
-    0.001,
-    0.03,
-)  # The shares of strangers' wanted mail that may be spam, or not ham.
-TAIL = 0.05
+# With this many wanted senders, a young model's own opinion counts half; and its ham half decides
+# the thresholds. A few senders show too little of what wanted mail can be.
+HALF_HEARD, HALF_BELIEVED = 50, 100
+TAIL, FALSE_SPAM = 0.05, 0.002  # Of strangers' wanted mail: the share in doubt, and called spam.
+# The ham of one mailbox can be far more alike than its next letter is, so no threshold falls below
+# these log odds. Only a model with next to no spam gets as low as the second.
+LOWEST_HAM, LOWEST_SPAM = -6.0, -1.5
 SEEN = 0.95  # A base that has an example this near has learned the message, and is no test of it.
 
 
@@ -47,35 +50,52 @@ def suits_a_base(labels: Sequence[str], settings: Settings) -> bool:
 
 
 def spam_scale(
-    fit: Fit, settings: Settings, examples: Sequence[Example], rows: Ints, scores: Floats
+    fit: Fit,
+    settings: Settings,
+    examples: Sequence[Example],
+    rows: Ints,
+    scores: Floats,
+    familiar: Floats,
 ) -> SpamScale:
     """``scores`` are for the examples in ``rows``, by models that had not met their senders."""
     assert fit.identities is not None
     is_spam = np.array([example.label == SPAM for example in examples])
     senders = sender_groups(fit.identities, fit.labels)
-    scale = SpamScale()
-    if suits_a_base(fit.classes, settings):
-        scale = _weights(int(is_spam.sum()), len(np.unique(senders[~is_spam])))
-        base = base_scorer(settings.base) if scale.base_weight or settings.base else None
-    if not fit.calibration.maturity or not is_spam.any() or is_spam[rows].all():
-        return scale._replace(base_weight=float(scale.base_weight > 0))
-    odds = odds_of(scores, fit.classes.index(SPAM))
-    if scale.base_weight and base:
-        documents = [examples[row].document() for row in rows]
-        found = [
-            spam_odds(base, documents[at : at + BATCH], {}) for at in range(0, len(rows), BATCH)
-        ]
+    n_senders = len(np.unique(senders[~is_spam]))
+    youth = max(0.0, 1 - min(int(is_spam.sum()), n_senders) / GROWN)
+    scale, base = SpamScale(), None
+    if youth and suits_a_base(fit.classes, settings):
+        scale = SpamScale(youth, 1 - youth * HALF_HEARD / (HALF_HEARD + n_senders))
+        base = base_scorer(settings.base)
+    testing = ~is_spam[rows] & (familiar > 0.5)
+    if not (fit.calibration.maturity and is_spam.any() and testing.any()):
+        return scale._replace(base_weight=float(bool(base)))
+    own, theirs = odds_of(scores, fit.classes.index(SPAM)), np.zeros(len(rows))
+    if base:
+        documents = in_batches(examples[row].document() for row in rows)
+        found = [spam_odds(base, some, {}) for some in documents]
         theirs, nearest = map(np.concatenate, zip(*found, strict=True))
-        odds = blended(scale, odds, np.where(nearest < SEEN, theirs, 0))
-    scale = scale._replace(edges=_edges(odds[~is_spam[rows]], senders[rows][~is_spam[rows]]))
-    verdicts = np.array([HAM, UNSURE, SPAM])[np.searchsorted(EDGES[::2], scaled(scale, odds))]
+        theirs[nearest >= SEEN] = 0
+    ham = blended(scale, own / familiar, theirs)[testing]
+    scale = scale._replace(edges=_edges(ham, n_senders, youth))
+    verdicts = np.array([HAM, UNSURE, SPAM])[
+        np.searchsorted(EDGES[::2], final(scale, own, familiar, theirs))
+    ]
     truth = np.where(is_spam[rows], SPAM, HAM)
     return scale._replace(expected=dict(Counter(map("{} as {}".format, truth, verdicts))))
 
 
-def _weights(n_spam: int, n_senders: int) -> SpamScale:
-    return SpamScale(base_weight=max(0.0, 1 - min(n_spam, n_senders) / GROWN))
+def _edges(ham: Floats, n_senders: int, youth: float) -> tuple[float, ...]:
+    """Return where ham ends, the label turns and spam begins, given held-out ham's log odds.
 
-
-def _edges(ham: Floats, senders: Ints) -> tuple[float, ...]:
-    return ()
+    Too little of it lies near the last edge to count there, so its tail is taken for exponential.
+    """
+    doubt = float(np.quantile(ham, 1 - TAIL))
+    limit = doubt + float((ham[ham >= doubt] - doubt).mean()) * log(TAIL / FALSE_SPAM)
+    belief = n_senders**2 / (n_senders**2 + HALF_BELIEVED**2)
+    usual_ham, _, usual_spam = EDGES
+    lowest = usual_spam + (LOWEST_SPAM - usual_spam) * sqrt(youth)
+    spam = max(usual_spam + belief * (limit - usual_spam), lowest)
+    turn = min(0.0, spam - 1)
+    wanted = min(usual_ham + belief * (doubt - usual_ham), usual_ham, turn - 0.5)
+    return max(wanted, LOWEST_HAM), turn, spam

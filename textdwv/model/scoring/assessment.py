@@ -48,11 +48,9 @@ def assess(scorers: Sequence[Scorer], documents: Sequence[Document], combiner: s
             template = partial(copied_domain, scorer, _between(found.findings, rows))
             counts = {name: c.between(rows.start, rows.stop) for name, c in found.counts.items()}
             found.clues[rows] = scorer.senders.clues(documents[rows], counts, after[rows], template)
-        final = np.array(list(map(weighed, after.tolist(), found.clues)))
-        if (
-            combiner != "learned"
-        ):  # Shares of a vote are no odds, so only the user's word moves them.
-            final = np.array([_bounded(*pair) for pair in zip(after, found.clues, strict=True)])
+        # Shares of a vote are no odds, so there the clues can only bound them.
+        weigh_clues = weighed if combiner == "learned" else _bounded
+        final = np.array(list(map(weigh_clues, after.tolist(), found.clues)))
         found.shifts["clues"] = final - after
         moved = final != before
         scores[moved] = odds.with_odds(scores[moved], spam, final[moved])
@@ -97,11 +95,15 @@ def _by_wording(
         scores[:] = 0.5  # The other half is whatever the model has yet to see.
     shifts: dict[str, Floats] = {}
     if combiner == "learned" and (scorer.base or scale.edges):
-        own = joint = odds.odds_of(scores, classes.index(SPAM))
+        own, base = odds.odds_of(scores, classes.index(SPAM)), np.zeros(len(documents))
+        # The thresholds come from mail, and say nothing of a plain text.
+        unscaled, familiar = own, wording.familiarity
         if scorer.base:
-            joint = odds.blended(scale, own, spam_odds(scorer.base, documents, counts)[0])
-            shifts["base"] = joint - own
-        shifts["thresholds"] = np.where(is_mail, odds.scaled(scale, joint) - joint, 0)
+            base = spam_odds(scorer.base, documents, counts)[0]
+            unscaled = odds.final(scale._replace(edges=()), own, familiar, base)
+            shifts["base"] = unscaled - own
+        joint = odds.final(scale, own, familiar, base)
+        shifts["thresholds"] = np.where(is_mail, joint - unscaled, 0)
     empty: list[list] = [[]] * len(documents)
     return Assessment(findings, wording, scores, counts, shifts, [*empty], [*empty])
 

@@ -8,6 +8,7 @@ from textdwv.model.scoring.fit import SpamScale
 THRESHOLD = 0.8
 SPAM_CAUTION = 10  # A false "spam" is the worst error, so it is allowed about a tenth of the doubt.
 BASE_REACH = 8.0  # A base model knows other people's mail, so it is never believed beyond this.
+OWN_REACH = 8.0  # Nor can a model that has seen little spam rule spam out by more than this.
 TINY = 1e-15
 
 
@@ -38,8 +39,17 @@ def with_odds(scores: Floats, spam: int, odds: Floats) -> Floats:
     return result
 
 
-def blended(scale: SpamScale, own: Floats, base: Floats | float) -> Floats:
-    return scale.own_weight * own + scale.base_weight * np.clip(base, -BASE_REACH, BASE_REACH)
+def blended(scale: SpamScale, own: Floats, base: Floats) -> Floats:
+    """Add a base model's log odds to those that a model gives where it is on familiar ground."""
+    if not scale.base_weight:
+        return own
+    own = np.maximum(scale.own_weight * own, -OWN_REACH)
+    return own + scale.base_weight * base.clip(-BASE_REACH, BASE_REACH)
+
+
+def final(scale: SpamScale, own: Floats, familiar: Floats, base: Floats) -> Floats:
+    """The examples show where the verdicts lie only for mail like theirs. The base has the rest."""
+    return familiar * scaled(scale, blended(scale, own / familiar, base)) + (1 - familiar) * base
 
 
 def scaled(scale: SpamScale, odds: Floats) -> Floats:

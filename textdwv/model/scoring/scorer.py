@@ -67,7 +67,10 @@ class Scorer:
         people = fit.identities
         if people is None:
             people = np.broadcast_to(np.int64(0), (len(fit.ids), history.WIDTH))
-        memory = Memory(fit.ids, labels, taught, fit.fingerprints[:, :BINS], people)
+        prints = fit.fingerprints[:, :BINS]
+        if not len(prints):  # The starter has none.
+            prints = np.broadcast_to(np.uint16(0), (len(fit.ids), BINS))
+        memory = Memory(fit.ids, labels, taught, prints, people)
         self.layers: tuple[Layer, ...] = (Layer(memory, self.classes),)
         self.acquaintances: tuple[Acquaintance, ...] = ()
 
