@@ -1,5 +1,6 @@
 """Bytes to text, as a browser does it (the WHATWG Encoding Standard). turbohtml does the work."""
 
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from functools import lru_cache
 
 # Labels that give no way to read 8-bit bytes. "replacement" would blank the whole text.
@@ -21,22 +22,22 @@ def to_text(data: bytes, label: str = "") -> str:
 
 def codec_of(data: bytes, label: str = "") -> str:
     """Return the name that ``bytes.decode`` needs for these bytes. It decodes whole texts only."""
+    declared = _declared(label)
+    if declared and not data.startswith((BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE)):
+        return declared
     from turbohtml.detect import detect
 
-    declared = _declared(label)
-    found = detect(data[:3] if declared else data)
-    if declared and not found.bom:
-        return declared
+    found = detect(data)
     return found.codec if found.codec and found.encoding not in _NO_ANSWER else "utf-8"
 
 
 @lru_cache(maxsize=256)
 def _declared(label: str) -> str | None:
     """Look a label up. "ASCII" says nothing about the bytes that are not."""
-    from turbohtml import parse
+    import turbohtml.detect  # It registers the codecs.
 
     try:
-        name = parse(b"", encoding=label).encoding
+        name = turbohtml.parse(b"", encoding=label).encoding
     except (LookupError, ValueError):
         return None
     return None if "ascii" in label.lower() or name in _NO_ANSWER else f"whatwg-{name}"

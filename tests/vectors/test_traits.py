@@ -70,3 +70,20 @@ def test_every_trait_can_be_named():
         VIEWS["headers"].feature_names(document),
     )
     assert {names[feature] for feature in counts.features[counts.values > 1]} == traits_of(MESSAGE)
+
+
+def test_the_domain_is_the_registrable_one_of_the_address():
+    gmx = MESSAGE.replace("out.shop.example.co.uk", "mout.gmx.de")
+    assert "relayed by sender's domain" in traits_of(
+        gmx.replace("mail.example.co.uk", "news.gmx.de")
+    )
+    assert "relayed by others" in traits_of(gmx.replace("The Shop", "ann@gmx.de"))
+
+
+@pytest.mark.parametrize("name", ["X-Loop", "Received", "To", "List-Id"])
+def test_no_field_crowds_out_another(name):
+    def read(count):
+        extra = f"{name}: {'word ' * 56}\n" * count
+        return header_fields(parse(MESSAGE.replace("Subject:", extra + "Subject:").encode())).text
+
+    assert read(500) == read(1) and read(1).startswith(read(0))

@@ -31,13 +31,17 @@ class Address(NamedTuple):
         return registrable(self.address.rpartition("@")[2]) if "@" in self.address else ""
 
 
-@lru_cache(maxsize=1024)
 def first_address(value: bytes) -> Address:
     """Return who a From or Reply-To field names. Pass the value as received, not decoded.
 
     >>> first_address(b'"a@bank.example" <X@other.example>')
     Address(name='a@bank.example', address='x@other.example')
     """
+    return _first_address(value.lstrip()[:MAX_FIELD_CHARS])
+
+
+@lru_cache(maxsize=1024)
+def _first_address(value: bytes) -> Address:
     found = addresses(value)
     return found[0] if found else Address(field_text(value), "")
 

@@ -1,6 +1,7 @@
 """The styles of a page's elements. Few elements matter, so each is worked out only on demand."""
 
 from collections.abc import Callable, Hashable
+from functools import lru_cache
 from operator import itemgetter
 from typing import Any, Generic, TypeVar
 
@@ -28,7 +29,9 @@ _BY_TAG: dict[str, Style] = {
 }
 _PAINTED = frozenset(["body", "table", "tbody", "thead", "tfoot", "tr", "td", "th", "marquee"])
 _BOXES = _PAINTED | {"html", "div", "p"}  # Their backgrounds lie behind all that is in them.
-_STYLED = "[style],[color],[bgcolor],[text],[hidden]"
+_IMPORTANT = frozenset(
+    ["!gone", "!faded", "!invisible", "!tiny", "!away", "!ink", "!paper", "!picture"]
+)
 _MAX_COLOUR_PAIRS = 400  # With more, looking at each element is quicker than comparing them all.
 _MAX_SUBJECTS = 30  # Likewise.
 _RANK = itemgetter(0, 1)
@@ -55,17 +58,20 @@ def _old_colour(attribute: str) -> Any:
     return colour(value) or (colour("#" + value) if len(value) == 6 else None)
 
 
-def _possible(attributes: tuple[str | None, ...]) -> frozenset[Setting]:
-    """Return all that an element with these attributes may set."""
-    css, ink, paper, text, hidden = attributes
-    settings = [(name.lstrip("!"), value) for name, value in _styles[css or ""].items()]
-    settings += [("ink", _colours[value]) for value in (ink, text) if value]
+def _of_css(css: str) -> frozenset[Setting]:
+    return frozenset((name.lstrip("!"), value) for name, value in _styles[css].items())
+
+
+def _of_markup(attributes: tuple[str | None, ...]) -> frozenset[Setting]:
+    """Return all that an element with these old-style attributes may set."""
+    ink, paper, text, hidden = attributes
+    settings = [("ink", _colours[value]) for value in (ink, text) if value]
     settings += [("paper", _colours[paper])] if paper else []
     return frozenset(settings if hidden is None else [*settings, ("gone", True)])
 
 
 _styles, _sheets, _colours = _Memo(parse_style), _Memo(parse_sheets), _Memo(_old_colour)
-_settings = _Memo(_possible)
+_css_settings, _markup_settings = _Memo(_of_css), _Memo(_of_markup)
 
 
 class Cascade:
@@ -74,49 +80,31 @@ class Cascade:
         self._own: dict[Node, Style] = {}
         self._inherited: dict[str, dict[Node, Any]] = {"ink": {}, "paper": {}}
         self._sheet = _sheets[tuple([(sheet.text, _applies(sheet)) for sheet in sheets])]
-        self._styled = page.select(_STYLED)
-        self._possible = [
-            _settings[
-                e.attr("style"),
-                e.attr("color"),
-                e.attr("bgcolor"),
-                e.attr("text"),
-                e.attr("hidden"),
-            ]
-            for e in self._styled
+        inline, marked = page.select("[style]"), page.select("[color],[bgcolor],[text],[hidden]")
+        self._styled = inline + marked
+        self._possible = [_css_settings[element.attr("style") or ""] for element in inline] + [
+            _markup_settings[e.attr("color"), e.attr("bgcolor"), e.attr("text"), e.attr("hidden")]
+            for e in marked
         ]
-        self.settings: set[Setting] = set(self._sheet.settings).union(*set(self._possible))
+        self.settings = frozenset(self._sheet.settings).union(*set(self._possible))
 
-    def suspects(self) -> list[Element]:
-        """Return the elements at which hiding may start.
-
-        They turn on a way of hiding, or have an ink that blends with some paper, or a paper that
-        blends with the page's own ink.
-        """
-        hiding = set()
-        inks, papers = [], [PAGE["paper"]]
-        for setting in self.settings:
-            name, value = setting
-            if value is True:
-                hiding.add(setting)
-            elif name == "ink":
-                inks.append(value)
-            elif name == "paper" and value != INHERIT:
-                papers.append(value)
-        if len(inks) * len(papers) <= _MAX_COLOUR_PAIRS:
-            inks = [ink for ink in inks for paper in papers if blends(ink, paper)]
-        hiding.update([("ink", ink) for ink in inks])
-        hiding.update([("paper", paper) for paper in papers if blends(PAGE["ink"], paper)])
+    def suspects(self) -> dict[Element, frozenset[Setting]]:
+        """Return the elements at which hiding may start, each with the settings that may do it."""
+        hiding = _hiding(self.settings)
         if not hiding:
-            return []
-        styled = zip(self._styled, self._possible, strict=True)
-        found = [element for element, possible in styled if not hiding.isdisjoint(possible)]
-        subjects = {s for setting in hiding for s in self._sheet.settings.get(setting, ())}
-        if subjects:
-            found += self._page.select(
-                ",".join(subjects) if len(subjects) <= _MAX_SUBJECTS else "*"
+            return {}
+        found: dict[Element, frozenset[Setting]] = {}
+        pairs = zip(self._styled, self._possible, strict=True)
+        suspects = [pair for pair in pairs if not hiding.isdisjoint(pair[1])]
+        if ruled := hiding.intersection(self._sheet.settings):
+            subjects = set().union(*map(self._sheet.settings.__getitem__, ruled))
+            selector = ",".join(subjects) if len(subjects) <= _MAX_SUBJECTS else "*"
+            suspects += [(element, ruled) for element in self._page.select(selector)]
+        for element, possible in suspects:
+            found[element] = (
+                possible & hiding | found[element] if element in found else possible & hiding
             )
-        return list(dict.fromkeys(found))
+        return found
 
     def own(self, element: Element) -> Style:
         """Return what is set on an element itself: by tag, attribute, rule and then inline CSS."""
@@ -127,8 +115,8 @@ class Cascade:
             self._add_rules(element, style)
         if css := element.attr("style"):
             style |= _styles[css]
-        for name in [name for name in style if name[0] == "!"]:
-            style[name[1:]] = style[name]
+        if not _IMPORTANT.isdisjoint(style):
+            style |= {name[1:]: style[name] for name in _IMPORTANT.intersection(style)}
         if "picture" in style:
             style["paper"] = None
         self._own[element] = style
@@ -137,14 +125,16 @@ class Cascade:
     def _add_rules(self, element: Element, style: Style) -> None:
         by_subject = self._sheet.rules
         rules = [*by_subject.get(element.tag.lower(), ()), *by_subject.get("*", ())]
-        for name in set((element.attr("class") or "").lower().split()):
-            rules += by_subject.get("." + name, ())
+        if classes := element.attr("class"):
+            for name in set(classes.lower().split()):
+                rules += by_subject.get("." + name, ())
         if id := element.attr("id"):
             rules += by_subject.get("#" + id.lower(), ())
         self._tests += len(rules)
         if self._tests > MAX_RULE_TESTS:
             raise LimitError
-        for rule in sorted(rules, key=_RANK):
+        rules.sort(key=_RANK)
+        for rule in rules:
             if not rule.selector or element.matches(rule.selector):
                 style |= rule.style
 
@@ -164,6 +154,20 @@ class Cascade:
             node, value = node.parent, PAGE[name]
         known.update(dict.fromkeys(path, value))
         return value
+
+
+@lru_cache(maxsize=256)
+def _hiding(settings: frozenset[Setting]) -> frozenset[Setting]:
+    """Return those that turn on a way of hiding, the inks that blend with some paper, and the
+    papers that blend with the page's own ink."""
+    inks = [value for name, value in settings if name == "ink"]
+    papers = [value for name, value in settings if name == "paper" and value != INHERIT]
+    papers.append(PAGE["paper"])
+    if len(inks) * len(papers) <= _MAX_COLOUR_PAIRS:
+        inks = [ink for ink in inks for paper in papers if blends(ink, paper)]
+    hiding = [setting for setting in settings if setting[1] is True]
+    hiding += [("paper", paper) for paper in papers if blends(PAGE["ink"], paper)]
+    return frozenset(hiding + [("ink", ink) for ink in inks])
 
 
 def _applies(sheet: Element) -> bool:

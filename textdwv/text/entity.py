@@ -1,7 +1,7 @@
 """A message or a part of one, as its MIME fields describe it (RFC 2045)."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 from textdwv.charsets import to_text
 from textdwv.fields import Named
@@ -11,8 +11,10 @@ from textdwv.text.limits import MAX_FIELD_CHARS
 
 PLAIN, HTML, CALENDAR, MESSAGE = "text/plain", "text/html", "text/calendar", "message/rfc822"
 
+_UNKNOWN = "application/octet-stream"
 _FIELDS = Named("content-(?:type|transfer-encoding|disposition)")
 _MEDIA_TYPE = re.compile(r"[\s\"]*+([\w.+-]++/[\w.+*-]++)")
+_CHARSET = re.compile(r"charset\s*+=[\s\"']*+(?:3D\"?)?([\w.:-]{1,40})", re.IGNORECASE)
 # Senders leave out semicolons and quotes, so the standard library's reading is too strict.
 _PARAMETER = r"""%s\s*+=\s*+(?:"((?:[^"\\]++|\\.)*+)|([^;]*+))"""
 _BY_SUFFIX = {  # A mail client opens an attachment by its name, whatever its type.
@@ -23,19 +25,17 @@ _SYNONYMS = {"message/global": MESSAGE, "application/ics": CALENDAR, "applicatio
 
 
 class Entity:
-    __slots__ = ("_disposition", "content", "content_type", "encoding", "kind")
+    __slots__ = ("_disposition", "charset", "content", "content_type", "encoding", "kind")
 
     def __init__(self, fields: Fields, content: bytes, usual_kind: str = PLAIN) -> None:
         self.content = content  # As it was sent.
-        self.content_type = fields.get(b"content-type", b"")[:MAX_FIELD_CHARS].decode("latin-1")
+        declared = fields.get(b"content-type", b"")[:MAX_FIELD_CHARS]
+        self.content_type, self.kind, self.charset = _read_type(declared)
         self.encoding = fields.get(b"content-transfer-encoding", b"")
         self._disposition = fields.get(b"content-disposition", b"")
-        if declared := _MEDIA_TYPE.match(self.content_type):
-            self.kind = declared[1].lower()
-        elif self._disposition and (name := self.name()):
-            self.kind = _BY_SUFFIX.get(_suffix(name), "application/octet-stream")
-        else:
-            self.kind = usual_kind
+        if not self.kind:
+            name = self._disposition and self.name()
+            self.kind = _BY_SUFFIX.get(_suffix(name), _UNKNOWN) if name else usual_kind
 
     @classmethod
     def of_part(cls, part: bytes, usual_kind: str = PLAIN) -> "Entity":
@@ -63,6 +63,14 @@ class Entity:
         """Return the kind of an attachment that has this name."""
         kind = _SYNONYMS.get(self.kind, self.kind)
         return kind if kind == MESSAGE else _BY_SUFFIX.get(_suffix(name), kind)
+
+
+@lru_cache(maxsize=512)
+def _read_type(value: bytes) -> tuple[str, str, str]:
+    """Return a Content-Type field as text, its "type/subtype" and its charset."""
+    text = value.decode("latin-1")
+    kind, charset = _MEDIA_TYPE.match(text), _CHARSET.search(text)
+    return text, kind[1].lower() if kind else "", charset[1] if charset else ""
 
 
 def _suffix(name: str) -> str:

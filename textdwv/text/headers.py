@@ -3,7 +3,7 @@
 import re
 from hashlib import sha256
 
-from stringzilla import contains, find  # Twenty times as fast as the methods of bytes.
+from stringzilla import contains, count, find  # Twenty times as fast as the methods of bytes.
 
 from textdwv.fields import Named, end_of_fields
 from textdwv.sources.batch import MAX_QUOTED_LINES
@@ -25,6 +25,8 @@ def with_line_feeds(data: bytes) -> bytes:
         return data
     if 0x0A not in data:
         return data.replace(b"\r", b"\n")
+    if count(data, b"\r") == count(data, b"\r\n"):
+        return data.replace(b"\r", b"")  # Replacing one byte is far quicker than two.
     # Runs of CR go by halves, since a regular expression takes memory for each match.
     returns = b"\r"
     while contains(data, returns * 2 + b"\n"):

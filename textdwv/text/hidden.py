@@ -8,10 +8,11 @@ from collections.abc import Iterator
 
 from turbohtml import Element, Node, Text
 
-from textdwv.text.cascade import PAGE, UNSHOWN, Cascade
+from textdwv.text.cascade import PAGE, UNSHOWN, Cascade, Setting
 from textdwv.text.css import ALL, INHERIT, LAYOUT, PAINT, blends
 
-_NEVER_SHOWN = ("iframe", "noembed", "noframes")
+_SPECIAL = (*UNSHOWN, "iframe", "noembed", "noframes", "template")
+_BOX_DOUBTS = {"gone": ALL, "faded": PAINT, "away": None}  # What could undo each. None is anything.
 _OTHER_PAPER = "img,hr,[background],mark,button,select,textarea,input,dialog"
 # Markup that styles a page in ways that are not followed.
 _UNFOLLOWED = "link[href^='data:' i],template[shadowrootmode],[popover]"
@@ -19,7 +20,7 @@ _UNFOLLOWED = "link[href^='data:' i],template[shadowrootmode],[popover]"
 
 def take_hidden(page: Node) -> list[Node]:
     """Remove hidden elements and text. Return those that might be seen after all."""
-    special = list(page.iter_elements((*UNSHOWN, *_NEVER_SHOWN, "template")))
+    special = list(page.iter_elements(_SPECIAL))
     sheets = [element for element in special if element.tag == "style"]
     cascade = Cascade(page, [sheet for sheet in sheets if not sheet.closest("template")])
     doubtful: list[Node] = []
@@ -42,9 +43,11 @@ class _Hiding:
         self._texts: dict[Text, tuple[str, str]] = {}  # What takes each one's place, and its doubt.
         self._boxes: dict[Element, str | None] = {}  # Each one's doubt. None stands for any.
 
-    def take(self, suspects: list[Element]) -> list[Node]:
-        for element in suspects:
-            self._examine(element)
+    def take(self, suspects: dict[Element, frozenset[Setting]]) -> list[Node]:
+        for element, settings in suspects.items():
+            if element.tag not in UNSHOWN:
+                for name in sorted({name for name, _ in settings}):
+                    self._examine(element, name)
         if not self._texts and not self._boxes:
             return []
         doubts = self._doubts()
@@ -62,47 +65,42 @@ class _Hiding:
             element.extract()
         return doubtful
 
-    def _examine(self, element: Element) -> None:
-        own = self._cascade.own(element)
-        if element.tag in UNSHOWN:
+    def _examine(self, element: Element, name: str) -> None:
+        """See whether one property of an element hides anything."""
+        cascade = self._cascade
+        if name in _BOX_DOUBTS:
+            own = cascade.own(element)
+            if hiding := [doubt for way, doubt in _BOX_DOUBTS.items() if own.get(way)]:
+                self._boxes[element] = hiding[0]
             return
-        if own.get("gone"):
-            self._boxes[element] = ALL
-            return
-        if own.get("faded") or own.get("away"):
-            self._boxes[element] = PAINT if own.get("faded") else None
-        for name, gap, doubt in (("tiny", "", PAINT), ("invisible", " ", ALL)):
-            if own.get(name) is True:
-                for _, text in self._under(element, name):
-                    self._texts[text] = gap, doubt
-        for name in PAGE:
-            if isinstance(own.get(name), tuple):
-                self._examine_colours(element, name)
-
-    def _examine_colours(self, element: Element, name: str) -> None:
-        colour = self._cascade.colour
-        if name == "paper" and not blends(PAGE["ink"], self._cascade.own(element)["paper"]):
-            return  # Any other ink is a suspect itself.
         for parent, text in self._under(element, name):
-            if not text.data.isspace() and blends(colour(parent, "ink"), colour(parent, "paper")):
+            if name not in PAGE:
+                self._texts[text] = ("", PAINT) if name == "tiny" else (" ", ALL)
+            elif blends(cascade.colour(parent, "ink"), cascade.colour(parent, "paper")):
                 self._texts.setdefault(text, (" ", LAYOUT))
 
     def _under(self, element: Element, name: str) -> Iterator[tuple[Element, Text]]:
-        """Yield the texts that take a property from this element, each with its parent."""
+        """Yield the texts that take a hiding value from this element, each with its parent."""
+        own = self._cascade.own
+        with_blanks = name == "tiny" and element.tag not in ("td", "div")  # They may split a word.
         pending = [(element, iter(element))]
         while pending:
             parent, children = pending[-1]
             for child in children:
                 if isinstance(child, Text):
+                    if not with_blanks and child.data.isspace():
+                        continue
+                elif not isinstance(child, Element) or not len(child) or child.tag in _SPECIAL:
+                    continue
+                elif child.tag == "table" and name != "invisible":
+                    continue  # It takes neither size nor ink.
+                if own(element).get(name) in (None, False, INHERIT):
+                    return
+                if isinstance(child, Text):
                     yield parent, child
-                elif isinstance(child, Element) and len(child):
-                    own = self._cascade.own(child)
-                    if (
-                        own.get(name, INHERIT) == INHERIT
-                        and child.tag not in _NEVER_SHOWN + UNSHOWN
-                    ):
-                        pending.append((child, iter(child)))
-                        break
+                elif own(child).get(name, INHERIT) == INHERIT:
+                    pending.append((child, iter(child)))
+                    break
             else:
                 pending.pop()
 

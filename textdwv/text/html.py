@@ -1,7 +1,6 @@
 """HTML to the text and the links that a reader sees."""
 
 import turbohtml
-from stringzilla import count
 from turbohtml import Element, Node, TokenType
 
 from textdwv.text.document import Link
@@ -16,8 +15,26 @@ _BLOCKS = (
     *("center", "form", "fieldset", "legend", "option", "textarea", "marquee", "hgroup", "xmp"),
 )
 _BREAKS = frozenset([*_BLOCKS, "br", "hr", "p", "div", "pre", "dt", *(f"h{n}" for n in "123456")])
+_COPIED = (
+    "a",
+    "b",
+    "big",
+    "code",
+    "em",
+    "font",
+    "i",
+    "nobr",
+    "s",
+    "small",
+    "strike",
+    "strong",
+    "tt",
+    "u",
+)
 _READ_ATTRIBUTES = ("style", "class", "id", "href", "color", "bgcolor", "text", "size", "hidden")
-_CHECKED_FROM = 1 << 27  # Tags times characters. A smaller page cannot grow enough to matter.
+_RENAMED = (*_BLOCKS, "a", "area")
+_SMALL_CHARS = 2 * MAX_STYLED_TAGS  # Such a page cannot have too many tags, or grow too large.
+_MAX_GROWTH = 1 << 28  # Tags times characters. Past it, what was copied is measured.
 
 
 def read_html(html: str) -> tuple[str, list[Link]]:
@@ -32,9 +49,10 @@ def read_html(html: str) -> tuple[str, list[Link]]:
     except LimitError:
         return read_unstyled(html)
     if doubtful:
-        page = Element("div", children=[*page.select(":root"), *map(_as_block, doubtful)])
+        page = root = page.select_one("html") or Element("html")
+        root.extend([Element("div", children=[node]) for node in doubtful])
     links = []
-    for element in list(page.iter_elements((*_BLOCKS, "a", "area"))):
+    for element in list(page.iter_elements(_RENAMED)):
         if (tag := element.tag) == "a":
             text = element.text.strip()
             if text or element.find("img"):
@@ -48,19 +66,15 @@ def read_html(html: str) -> tuple[str, list[Link]]:
     return page.to_text(), links
 
 
-def _as_block(node: Node) -> Element:
-    return Element("div", children=[node])
-
-
 def _parse(html: str) -> Node:
     """Stop at a page that would outgrow its markup: parsers copy each tag that is left open."""
-    tags = count(html, "<")
+    tags = html.count("<") if len(html) > _SMALL_CHARS else 0
     if tags > MAX_STYLED_TAGS:
         raise LimitError
     page = turbohtml.parse(html, positions=False, allow_declarative_shadow_roots=False)
-    if tags * len(html) > _CHECKED_FROM:
+    if tags * len(html) > _MAX_GROWTH:
         room = 4 * len(html)
-        for element in page.iter_elements():
+        for element in page.iter_elements(_COPIED):
             room -= 4 + sum(len(element.attr(name) or "") for name in _READ_ATTRIBUTES)
             if room < 0:
                 raise LimitError

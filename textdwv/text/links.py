@@ -1,7 +1,6 @@
 """Where a message's links lead, and where they claim to."""
 
 import re
-from collections.abc import Iterable
 from functools import lru_cache
 
 from pslr import privatesuffix
@@ -37,8 +36,10 @@ def anchor_link(target: str, text: str) -> Link:
     return _host(found[1]) if found else "", _named(text) if "." in text else ""
 
 
-def distinct(links: Iterable[Link]) -> tuple[Link, ...]:
+def distinct(links: list[Link]) -> tuple[Link, ...]:
     """Keep each link that has a host once. Where there are too many, those that name one stay."""
+    if not links:
+        return ()
     kept = [link for link in dict.fromkeys(links) if link[0]]
     if len(kept) > MAX_LINKS:
         kept.sort(key=lambda link: link[1] in ("", link[0]))
@@ -64,7 +65,10 @@ def _plain_host(host: str) -> str:
 
 
 def _named(text: str) -> str:
-    text = fold(text.strip()[: 2 * _MAX_NAME_CHARS])
+    text = text.strip()[: 2 * _MAX_NAME_CHARS]
+    if " " in text.partition(".")[0]:  # Most links' texts are sentences.
+        return ""
+    text = fold(text)
     found = _NAMED.match(text)
     if not found:
         return ""

@@ -4,7 +4,6 @@ Passing a limit is noted as the error, and the reading goes on in a cheaper way.
 could put any text out of reach.
 """
 
-import re
 from itertools import pairwise
 
 from stringzilla import count
@@ -18,7 +17,6 @@ from textdwv.text.formats import event_text, signed_content, unflowed
 from textdwv.text.headers import author_fields, split_message, with_line_feeds
 from textdwv.text.visible import read_part
 
-_CHARSET = re.compile(r"charset\s*+=[\s\"']*+(?:3D\"?)?([\w.:-]{1,40})", re.IGNORECASE)
 _SIGNED = ("application/pkcs7-mime", "application/x-pkcs7-mime")
 _ENCLOSING = (MESSAGE, "message/global", *_SIGNED)
 _RICHNESS = {PLAIN: 1, HTML: 2}
@@ -132,10 +130,13 @@ class Body:
         data = undo_transfer(content, entity.encoding)
         if kind == CALENDAR:
             data = event_text(with_line_feeds(data))
-        charset = declared[1] if (declared := _CHARSET.search(entity.content_type)) else ""
-        text = to_text(data, charset)
-        self.charset = self.charset or charset
-        if "\r" in text:
+        text = to_text(data, entity.charset)
+        self.charset = self.charset or entity.charset
+        if kind == HTML:
+            self._tags += count(data, b"<") + limits.TAGS_PER_PAGE
+            if self._tags > limits.MAX_TAGS:
+                self._refuse(f"more than {limits.MAX_TAGS:,} HTML tags")
+        elif "\r" in text:
             text = text.replace("\r\n", "\n").replace("\r", "\n")
         if kind == PLAIN and "delsp" in entity.content_type.lower() and _deletes_spaces(entity):
             text = unflowed(text)
@@ -145,15 +146,10 @@ class Body:
 
     def _add(self, part: Part) -> None:
         """Keep a part: as it is while it is HTML that there is room for, or else as its text."""
-        is_kept = False
-        if part.is_html:
-            self._tags += count(part.content, "<") + limits.TAGS_PER_PAGE
-            if self._tags > limits.MAX_TAGS:
-                self._refuse(f"more than {limits.MAX_TAGS:,} HTML tags")
-            is_kept = self._html_chars + len(part.content) <= limits.MAX_KEPT_HTML_CHARS
         is_styled = self._tags <= limits.MAX_STYLED_TAGS
         text, links = read_part(part, is_styled)
-        if is_kept and is_styled:
+        room = limits.MAX_KEPT_HTML_CHARS - self._html_chars
+        if part.is_html and is_styled and len(part.content) <= room:
             self._html_chars += len(part.content)
             self.parts.append(part)
         elif text:

@@ -1,56 +1,59 @@
 """The header fields that say who sent a message, with what, and by which route."""
 
-import re
-from collections import Counter
-from operator import itemgetter
+from typing import NamedTuple
 
-from textdwv.fields import VALUE
+from textdwv.fields import Named
 from textdwv.text.document import Document
 
 MAX_FIELD_BYTES = 300  # One long field must not drown the others.
+MAX_EXTENSION_BYTES = 120  # An "X-" field holds one name or address.
 MAX_HOPS = 12  # From the top, where the receiver's own are.
-MAX_REPEATS = 2  # Of any other field.
-USUAL_FIELDS = 24  # With more than so many, the repeats are counted.
 
 # Only named fields are read, so that no filter's verdict, mailbox state, signature or time can
-# count, whatever it is called. A Received field ends at the semicolon before its date.
-_NAMES = rb"""
-    from|to|cc|reply-to|sender|return-path|errors-to|message-id|in-reply-to|references
-    |list-(?:id|post|unsubscribe)|mailing-list|mail-followup-to|precedence|auto-submitted
-    |mime-version|content-(?:type|transfer-encoding|disposition|class|language)
-    |user-agent|organization|importance|thread-index
-    |x-(?:mailer|mimeole|priority|msmail-priority|originating-ip|sender|accept-language
-        |beenthere|mailman-version|loop)
-"""
-_FIELD = re.compile(
-    rb"\n(?=[acefilmoprstux])(?:received:[^;\n]*+(?:\n[ \t][^;\n]*+)*+|(?:%b):%b)"
-    % (_NAMES, VALUE),
-    re.IGNORECASE | re.VERBOSE,
-)
-_CAPPED = itemgetter(slice(MAX_FIELD_BYTES))
+# count, whatever it is called.
+_FIELDS = Named(
+    "received", "from", "to", "cc", "reply-to", "sender", "return-path", "errors-to", "message-id",
+    "in-reply-to", "references", "list-(?:id|post|unsubscribe)", "mailing-list",
+    "mail-followup-to", "precedence", "auto-submitted", "mime-version",
+    "content-(?:type|transfer-encoding|disposition|class|language)", "user-agent", "organization",
+    "importance", "thread-index",
+    "x-(?:mailer|mimeole|priority|msmail-priority|originating-ip|sender|accept-language"
+    "|beenthere|mailman-version|loop)",
+)  # fmt: skip
 # Numbers in headers are mostly serial, so only their shape counts. Common signs only part words.
 _SHAPES = bytes.maketrans(b'123456789.@<>()[]:;,/-_="', b"0" * 9 + b" " * 16)
 
 
-def header_fields(document: Document) -> bytes:
-    """Return the fields and the attachments' names. Each kind of field has room of its own."""
-    fields = _FIELD.findall(b"\n" + document.headers)
-    if len(fields) > USUAL_FIELDS:
-        fields = _without_repeats(fields)
-    attached = " ".join(document.attachments)[:MAX_FIELD_BYTES].encode(errors="replace")
-    return b"".join([*map(_CAPPED, fields), b"\n", attached])
+class Route(NamedTuple):
+    """What the header view reads of a message."""
+
+    text: bytes  # The fields that count, and the attachments' names.
+    hops: list[bytes]  # The Received fields, less their dates.
+    first: dict[bytes, bytes]  # The value of each other field, by lower-case name.
 
 
-def _without_repeats(fields: list[bytes]) -> list[bytes]:
-    seen: Counter[bytes] = Counter()
-    kept = []
-    for field in fields:
-        name = field.partition(b":")[0].lower()
-        seen[name] += 1
-        if seen[name] <= (MAX_HOPS if name == b"\nreceived" else MAX_REPEATS):
-            kept.append(field)
-    return kept
+def header_fields(document: Document) -> Route:
+    """Read the first field of each name, and the route. So no kind can crowd out another.
+
+    Servers write above the author's fields. A hop below those is the sender's own word.
+    """
+    pieces, hops = [], []
+    first: dict[bytes, bytes] = {}
+    for name, value in _FIELDS.all(document.headers):
+        key = name.lower()
+        if key == b"received":
+            if len(hops) == MAX_HOPS or b"from" in first:
+                continue
+            hops.append(value := value.partition(b";")[0][:MAX_FIELD_BYTES])
+        elif key in first:
+            continue
+        else:
+            first[key] = value
+        room = MAX_EXTENSION_BYTES if key[:2] == b"x-" else MAX_FIELD_BYTES
+        pieces.append((b"\n%b:%b" % (name, value))[:room])
+    pieces += b"\n", " ".join(document.attachments)[:MAX_FIELD_BYTES].encode(errors="replace")
+    return Route(b"".join(pieces), hops, first)
 
 
-def header_words(fields: bytes) -> bytes:
-    return fields.translate(_SHAPES)
+def header_words(route: Route) -> bytes:
+    return route.text.translate(_SHAPES)

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from stringzilla import count
 
+from textdwv.text.addresses import first_address
 from textdwv.text.document import Document
-from textdwv.vectors.headers import MAX_FIELD_BYTES
+from textdwv.vectors.headers import MAX_FIELD_BYTES, Route
 from textdwv.vectors.rows import run_starts
 
 # Against 1 for a word of the headers. A message has few traits, and a hundred such words.
@@ -17,12 +18,9 @@ MAX_MENTIONS = 6
 
 Traits = dict[bytes, float]  # Each is a phrase that an explanation can show, with its weight.
 
-_TO = re.compile(rb"\nto:(.*+(?:\n[ \t].*+)*+)")
 _ADDRESS = rb"([\w.+=-]++@[\w.-]++)"
 _ADDRESSEE = re.compile(rb"(?<![\w.+=-])" + _ADDRESS)
 _ENVELOPE_TO = re.compile(rb"for(?<=\sfor)\s++<?" + _ADDRESS)
-# The last two labels of the sender's host, or three where they end as "co.uk" does.
-_DOMAIN = re.compile(rb"@(?:[\w-]++\.)*?([\w-]++\.(?:\w\w\w?\.\w\w|\w++))(?![\w.-])")
 # A server writes the name that it looked up for its client's address as "(host [address])".
 _RELAY = re.compile(rb"\(([\w.-]++)\s*+\[")
 _KINDS = bytes(
@@ -33,17 +31,15 @@ _KINDS = bytes(
 )  # fmt: skip
 
 
-def traits(documents: Sequence[Document], fields: Sequence[bytes]) -> list[Traits]:
+def traits(documents: Sequence[Document], routes: Sequence[Route]) -> list[Traits]:
     """Return each document's traits, given its ``header_fields``. A plain text has none."""
     senders = [document.sender[:MAX_FIELD_BYTES].encode(errors="replace") for document in documents]
     dates = [document.date[:MAX_FIELD_BYTES].encode(errors="replace") for document in documents]
     forms = _forms(senders + dates)
-    return list(map(_traits, documents, fields, senders, forms, forms[len(senders) :]))
+    return list(map(_traits, documents, routes, forms, forms[len(senders) :]))
 
 
-def _traits(
-    document: Document, fields: bytes, sender: bytes, sender_form: bytes, date_form: bytes
-) -> Traits:
+def _traits(document: Document, route: Route, sender_form: bytes, date_form: bytes) -> Traits:
     if not document.is_mail:
         return {}
     size = 0
@@ -54,15 +50,13 @@ def _traits(
         b"Date like" + date_form: TRAIT_WEIGHT,
         b"under %d characters" % (1 << size.bit_length()): TRAIT_WEIGHT,
     }
-    fields = fields.lower()
-    addressees = _ADDRESSEE.findall(to[1])[:MAX_TO] if (to := _TO.search(fields)) else []
-    for address in addressees + _ENVELOPE_TO.findall(fields):
+    hops, to = b"\n".join(route.hops).lower(), route.first.get(b"to", b"")[: MAX_FIELD_BYTES - 4]
+    for address in _ADDRESSEE.findall(to.lower())[:MAX_TO] + _ENVELOPE_TO.findall(hops):
         found[b"sent to " + address] = RECIPIENT_WEIGHT
-    if match := _DOMAIN.search(sender):
-        domain = match[1].lower()
-        mentions = min(count(fields, domain), MAX_MENTIONS)
+    if domain := first_address(route.first.get(b"from", b"")).domain.encode():
+        mentions = min(count(route.text.lower(), domain), MAX_MENTIONS)
         found[b"sender's domain named %d times" % mentions] = TRAIT_WEIGHT
-        own = mentions > 1 and b".%b " % domain in b".%b " % b" .".join(_RELAY.findall(fields))
+        own = mentions > 1 and b".%b " % domain in b".%b " % b" .".join(_RELAY.findall(hops))
         found[b"relayed by sender's domain" if own else b"relayed by others"] = TRAIT_WEIGHT
     return found
 
