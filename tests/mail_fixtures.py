@@ -60,7 +60,7 @@ service anvil {{
 service imap-login {{
   chroot =
   inet_listener imap {{
-    port = 0
+    port = {plain_port}
   }}
   inet_listener imaps {{
     port = {port}
@@ -168,6 +168,7 @@ class Dovecot:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
         self.url = f"imaps://ann@127.0.0.1:{self.port}"
+        self.plain_port = 0
         self.config, self.maildir = root / "dovecot.conf", root / "home/ann/Maildir"
         self.process = None
         (root / "passwords").write_text(f"ann:{{PLAIN}}{PASSWORD}\n")
@@ -180,6 +181,12 @@ class Dovecot:
         subprocess.run(
             [program("openssl"), *request.split()], cwd=root, check=True, capture_output=True
         )
+
+    def listen_for_starttls(self):
+        """Open a second port from the next start on, and return its address."""
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.plain_port = probe.getsockname()[1]
+        return f"imap://ann@127.0.0.1:{self.plain_port}"
 
     def start(self, settings=""):
         self.stop()
@@ -282,6 +289,10 @@ class ImapUser:
     def mark_deleted(self, name, folder):
         self.client.delete_messages(self._find(name, folder))
 
+    def flag(self, name, folder, *flags):
+        """Give a message these flags, and no others."""
+        self.client.set_flags(self._find(name, folder), flags)
+
 
 class MaildirUser(ImapUser):
     """The same on files, as a client that has no server does it."""
@@ -299,11 +310,21 @@ class MaildirUser(ImapUser):
                 (self.path(folder) / part).mkdir(parents=True)
 
     def add(self, folder, message, flags=()):
-        letters = "".join(sorted({"\\Deleted": "T"}.get(flag, flag[1]) for flag in flags))
+        letters = self._letters(folder, flags)
         name = f"{next(self._numbers)}.host"
         (self.path(folder) / "tmp" / name).write_bytes(message)
         final = f"cur/{name}:2,{letters}" if flags else f"new/{name}"
         (self.path(folder) / "tmp" / name).rename(self.path(folder) / final)
+
+    def _letters(self, folder, flags):
+        """Write flags as Dovecot does. Every folder gets the same list of keywords."""
+        keywords = ["$Junk", "$NotJunk", "NonJunk", "todo", "$HasAttachment"]
+        letters = dict(zip(keywords, "abcde", strict=True))
+        if letters.keys() & flags:
+            lines = (f"{number} {keyword}\n" for number, keyword in enumerate(keywords))
+            (self.path(folder) / "dovecot-keywords").write_text("".join(lines))
+        letters |= {"\\Deleted": "T", "\\Answered": "R", "$Forwarded": "P"}
+        return "".join(sorted(letters.get(flag, flag[1]) for flag in flags))
 
     def _files(self, folder):
         return [file for part in ("new", "cur") for file in (self.path(folder) / part).iterdir()]
@@ -331,8 +352,11 @@ class MaildirUser(ImapUser):
         shutil.copy2(self._find(name, source), copy)
 
     def mark_deleted(self, name, folder):
-        file = self._find(name, folder)
-        file.rename(self.path(folder) / "cur" / f"{file.name.partition(':')[0]}:2,T")
+        self.flag(name, folder, "\\Deleted")
+
+    def flag(self, name, folder, *flags):
+        file, letters = self._find(name, folder), self._letters(folder, flags)
+        file.rename(self.path(folder) / "cur" / f"{file.name.partition(':')[0]}:2,{letters}")
 
 
 @pytest.fixture

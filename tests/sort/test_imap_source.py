@@ -111,3 +111,20 @@ def test_password_from_a_command_or_a_prompt(dovecot, cli, start, model, monkeyp
     assert process.wait(30) == 0
     os.close(keyboard)
     os.close(terminal)
+
+
+@pytest.mark.parametrize("failure", ["disconnect-immediately", "no-after"])
+def test_a_message_that_the_server_will_not_send_is_named(imap_user, cli, sort, mail, failure):
+    user = imap_user(f"imap_fetch_failure = {failure}\n")
+    user.create("Junk")
+    user.add("Junk", mail("spam", "junk"))
+    for number in range(1, 6):
+        user.add("INBOX", mail("spam", f"m{number}"))
+    files = [path for path in user.server.maildir.glob("[cn]*/*") if b": m2\n" in path.read_bytes()]
+    files[0].chmod(0)
+    trained = cli("train", user.name, "--include-unread", "--model", user.server.root / "new.dwv")
+    assert "4 ham" in trained.stderr and "will not send UID 2 of INBOX" in trained.stderr
+    report = cli("sort", user.name, "--apply").stderr
+    assert "Moved 4 to Junk" in report and "will not send UID 2 of INBOX" in report
+    next(user.server.maildir.glob(f"*/{files[0].name.partition(':')[0]}*")).chmod(0o600)
+    assert sort(user, "--apply") == [("move", "m2", "Junk")]

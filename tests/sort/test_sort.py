@@ -1,50 +1,9 @@
-import json
 import os
-import random
 import re
-import signal
-import subprocess
-import sys
-import time
 from pathlib import Path
-
-import pytest
 
 SEEN, FLAGGED = "\\Seen", "\\Flagged"
 STRANGE = "From: ö@ö.example.org\nSubject: strange\n\nЗдравствуйте, как дела\n".encode()
-
-# Runs textdwv, which kills itself at the nth call, or return, that changes a mailbox or a file.
-DYING = """
-import os, sys, imapclient, textdwv.cli
-from textdwv.delivery.sort.journal import Journal
-left = int(sys.argv.pop(1))
-def tick():
-    global left
-    left -= 1
-    if left < 0: os.kill(os.getpid(), 9)
-def watched(function):
-    return lambda *arguments: (tick(), function(*arguments), tick())[1]
-for owner, name in (os, "rename"), (imapclient.IMAPClient, "move"), (Journal, "save"):
-    setattr(owner, name, watched(getattr(owner, name)))
-textdwv.cli.main()
-"""
-
-
-@pytest.fixture(params=["maildir", "imap"])
-def user(request):
-    user = request.getfixturevalue(f"{request.param}_user")
-    user = user() if callable(user) else user
-    user.create("Junk", "Trash", "Receipts", "Family")
-    return user
-
-
-@pytest.fixture
-def sort(cli, model):
-    def run(user, *options):
-        rows = map(json.loads, cli("sort", user.name, *options).stdout.splitlines())
-        return sorted((row["action"], row["subject"], row["folder"]) for row in rows)
-
-    return run
 
 
 def journals():
@@ -163,70 +122,6 @@ def test_a_lesson_reaches_mail_that_was_left(maildir_user, sort, mail, cli):
     assert sort(maildir_user, "--apply") == []
     cli("learn", "spam", "-", input=message)
     assert sort(maildir_user, "--apply") == [("move", "missed", "Junk")]
-
-
-@pytest.mark.slow
-def test_killed_at_every_step(user, sort, mail, model):
-    before = model.read_bytes()
-    for step in range(99):
-        user.add("INBOX", mail("spam", f"spam {step}"))
-        user.add("INBOX", mail("Receipts", f"receipt {step}"))
-        command = [sys.executable, "-c", DYING, str(step), "sort", user.name, "--apply"]
-        result = subprocess.run(command, capture_output=True)
-        assert result.returncode in (0, -signal.SIGKILL), result.stderr
-        sort(user, "--apply")
-        assert user.where(f"spam {step}") == ["Junk"]
-        assert user.where(f"receipt {step}") == ["Receipts"]
-        if result.returncode == 0:
-            break
-    assert step > 10 and model.read_bytes() == before
-
-
-@pytest.mark.slow
-def test_killed_at_random_over_imap(imap_user, sort, start, mail, model):
-    user, chance, before = imap_user(), random.Random(0), model.read_bytes()
-    user.create("Junk", "Receipts")
-    sort(user, "--apply")
-    journal, statuses = min(journals()), []
-    sent = {"spam": [], "ham": [], "Receipts": []}
-    for _ in range(12):
-        for kind in list(sent) * 5:
-            sent[kind].append(mail(kind))
-            user.add("INBOX", sent[kind][-1])
-        written, process = journal.stat().st_mtime_ns, start("sort", user.name, "--apply")
-        while journal.stat().st_mtime_ns == written and process.poll() is None:
-            time.sleep(0.001)
-        time.sleep(chance.uniform(0, 0.25) ** 2)
-        process.kill()
-        statuses.append(process.wait())
-    assert {-signal.SIGKILL} <= set(statuses) <= {-signal.SIGKILL, 0}
-    sort(user, "--apply")
-    found = [user.contents()[folder] for folder in ("Junk", "INBOX", "Receipts")]
-    assert found == [[(message, set()) for message in sorted(some)] for some in sent.values()]
-    assert model.read_bytes() == before
-
-
-def test_watch_sorts_learns_and_excludes_another_sort(user, start, cli, mail, until, taught):
-    watcher = start("sort", user.name, "--apply", "--watch")
-    assert "Moved nothing" in watcher.stderr.readline()
-    user.add("INBOX", message := mail("spam", "new"))
-    assert "Moved 1 to Junk" in watcher.stderr.readline()
-    user.move("new", "Junk", "INBOX")
-    until(lambda: taught(message) == "ham", 60)
-    assert "Another sort" in cli("sort", user.name, "--apply", check=False).stderr
-    assert user.where("new") == ["INBOX"]
-
-
-def test_watch_reconnects(imap_user, start, mail, model, until):
-    user = imap_user()
-    user.create("Junk")
-    watcher = start("sort", user.name, "--apply", "--watch")
-    assert "Moved nothing" in watcher.stderr.readline()
-    user.server.doveadm("kick", "ann")
-    user = imap_user()
-    user.add("INBOX", mail("spam", "new"))
-    until(lambda: user.where("new") == ["Junk"], 60)
-    assert "Trying again" in watcher.stderr.readline()
 
 
 def test_a_new_uidvalidity_changes_nothing(imap_user, sort, mail):

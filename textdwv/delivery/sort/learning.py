@@ -12,6 +12,7 @@ from textdwv.model.classifier import Classifier
 from textdwv.model.scoring.verdicts import Judge
 from textdwv.model.teaching.lessons import teachable
 from textdwv.text.document import Document
+from textdwv.text.parse import parse
 
 
 def learn(clerk: Clerk, classifier: Classifier, judge: Judge) -> list[Action]:
@@ -61,13 +62,13 @@ def note_sent(clerk: Clerk, classifier: Classifier) -> None:
     facts, mailbox = clerk.journal.facts, clerk.mailbox
     model, noted = facts.get("sent", (None, ()))
     noted = set(noted if model == classifier.path else ())
-    present = set()
+    present: set[str] = set()
     for folder in clerk.filing.sent:
         hashes = {key: _short_hash(f"{folder}/{key}") for key in mailbox.listing(folder)}
         present.update(hashes.values())
         new = [key for key in hashes if hashes[key] not in noted]
         if new:
-            classifier.note_sent(raw for _, raw in mailbox.headers(folder, new))
+            classifier.note_sent(parse(raw) for _, raw in mailbox.headers(folder, new))
     facts["sent"] = [classifier.path, sorted(present)]
 
 

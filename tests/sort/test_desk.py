@@ -1,0 +1,99 @@
+"""The calls by which a review reads a mailbox and files one message."""
+
+import pytest
+
+from textdwv import InputError, read_labelled
+from textdwv.delivery.sort.desk import Desk, can_file
+from textdwv.sources.options import ReadOptions
+from textdwv.text.parse import parse
+
+
+@pytest.fixture
+def desk():
+    opened = []
+
+    def open_desk(user):
+        opened.append(Desk(user.name, ReadOptions(), ["ham", "spam", "Receipts"]))
+        return opened[-1]
+
+    yield open_desk
+    for one in opened:
+        one.close()
+
+
+def handles(letters):
+    return {parse(letter.raw).subject: letter.handle for letter in letters}
+
+
+def test_decisions_file_settle_and_can_be_undone_after_a_restart(user, desk, sort, mail, model):
+    for name in ("pest", "bill", "friend"):
+        user.add("INBOX", mail("ham", name))
+    before, model_before, first = user.contents(), model.read_bytes(), desk(user)
+    found = handles(first.inbox())
+    assert list(found) == ["friend", "bill", "pest"]
+    labels = {"pest": "spam", "bill": "receipts", "friend": "ham"}
+    folders = [first.file(found[name], label).folder for name, label in labels.items()]
+    assert folders == ["Junk", "Receipts", None]
+    assert [user.where(name) for name in labels] == [["Junk"], ["Receipts"], ["INBOX"]]
+    assert handles(first.inbox()) == {} and sort(user, "--apply") == []
+    assert {d.subject: d.label for d in read_labelled(user.name)} == {"pest": "spam", "bill": "ham"}
+    second = desk(user)
+    for name in labels:
+        second.undo(found[name])
+    assert user.contents() == before and handles(second.inbox()).keys() == found.keys()
+    assert sort(user, "--apply") == [] and model.read_bytes() == model_before
+    assert second.file(found["pest"], "spam").folder == "Junk"
+    assert sort(user, "--undo") == [("move", "pest", "INBOX")]
+
+
+def test_junked_mail_is_offered_until_it_is_decided(user, desk, sort, mail):
+    user.add("Junk", mail("spam", "filtered"))
+    for name in ("right", "wrong"):
+        user.add("INBOX", mail("spam", name))
+    review = desk(user)
+    sort(user, "--apply")
+    found = handles(review.junked())
+    assert list(found) == ["wrong", "right"] and not list(review.junked(days=-1))
+    assert review.file(found["right"], "spam").folder is None
+    assert review.file(found["wrong"], "ham").folder == "INBOX"
+    assert not list(review.junked()) and sort(user, "--apply", "--rescan") == []
+    review.undo(found["wrong"])
+    assert list(handles(review.junked())) == ["wrong"]
+    assert handles(review.filed_away()).keys() == {"filtered", "right", "wrong"}
+    assert sort(user, "--undo") == [("move", "wrong", "INBOX")]
+
+
+def test_a_message_is_followed_if_sort_moves_it_meanwhile(user, desk, sort, mail):
+    user.add("INBOX", mail("spam", "moved"))
+    user.add("INBOX", mail("ham", "binned"))
+    review = desk(user)
+    found = handles(review.inbox())
+    user.move("binned", "INBOX", "Trash")
+    with pytest.raises(InputError, match="no longer"):
+        review.file(found["binned"], "spam")
+    sort(user, "--apply")
+    assert review.file(found["moved"], "ham").folder == "INBOX"
+    assert user.where("moved") == ["INBOX"]
+
+
+@pytest.mark.parametrize("settings", ["", "imap_capability = IMAP4rev1 UIDPLUS\n"])
+def test_a_decision_outlasts_a_dropped_connection(imap_user, desk, mail, settings):
+    user = imap_user(settings)
+    user.add("INBOX", mail("ham", "pest"))
+    review = desk(user)
+    (letter,) = review.inbox()
+    user.server.doveadm("kick", "ann")
+    assert review.file(letter.handle, "spam").folder == "Junk"
+    user.client = user.server.connect()
+    assert user.where("pest") == ["Junk"]
+    review.undo(letter.handle)
+    assert user.where("pest") == ["INBOX"]
+
+
+def test_only_a_whole_mailbox_can_be_filed(maildir_user, tmp_path):
+    maildir_user.create("Junk")
+    (tmp_path / "Mail/Inbox/cur").mkdir(parents=True)
+    (tmp_path / "corpus/ham").mkdir(parents=True)
+    whole = [maildir_user.name, tmp_path / "Mail", "imaps://a@b"]
+    parts = [maildir_user.path("Junk"), tmp_path / "corpus", tmp_path / "none", "imaps://a@b/Junk"]
+    assert [can_file(str(name)) for name in whole + parts] == [True] * 3 + [False] * 4

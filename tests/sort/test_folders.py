@@ -1,0 +1,171 @@
+"""Which folders are the user's own, and which can be trusted with mail. With the real mbsync."""
+
+import subprocess
+import time
+
+import pytest
+
+from textdwv import read, read_labelled
+
+MBSYNC = """
+IMAPStore far
+Host 127.0.0.1
+Port {port}
+User ann
+Pass secret
+SSLType None
+AuthMechs PLAIN
+
+MaildirStore near
+Path {near}/
+Inbox {near}/INBOX
+SubFolders Verbatim
+MaxSize 5k
+
+Channel mail
+Far :far:
+Near :near:
+Create Near
+Expunge Both
+"""
+SHARED_WITHOUT_PREFIX = """
+namespace inbox {{
+  prefix = INBOX.
+}}
+namespace shared {{
+  type = public
+  prefix =
+  location = maildir:{root}/home/shared
+}}
+"""
+
+
+@pytest.fixture
+def synced(dovecot, imap_user, program, tmp_path, monkeypatch):
+    """A user whose account mbsync copies to ``user.near`` at each ``user.sync()``."""
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (dovecot.root / "second").write_text("ann:{PLAIN}secret\n")
+    dovecot.listen_for_starttls()
+    user = imap_user(f"passdb {{\n driver = passwd-file\n args = {dovecot.root}/second\n}}\n")
+    user.near = tmp_path / "Mail"
+    user.near.mkdir()
+
+    def sync(settings="Patterns *\n"):
+        config = MBSYNC.format(port=dovecot.plain_port, near=user.near) + settings
+        (tmp_path / ".mbsyncrc").write_text(config)
+        return subprocess.run([program("mbsync"), "-a"], capture_output=True).returncode
+
+    user.sync = sync
+    return user
+
+
+def test_a_placeholder_is_never_moved_or_learned(synced, cli, model, mail, taught):
+    synced.create("Junk", "Receipts")
+    padding = b"winner prize casino\n" * 999
+    synced.add("INBOX", large := mail("spam", "large") + padding)
+    synced.add("Junk", mail("spam", "large junk") + padding)
+    synced.add("INBOX", mail("spam", "small"))
+    assert synced.sync() == 0
+    (stub,) = (d for d in read(synced.near / "INBOX") if d.subject == "[placeholder] large")
+    cli("senders", "block", "spam@example.org")
+    assert "1 mbsync placeholders" in cli("sort", synced.near, "--apply").stderr
+    assert synced.sync() == 0
+    assert synced.contents()["INBOX"] == [(large, set())] and synced.where("small") == ["Junk"]
+    assert list(read_labelled(synced.near, include_unread=True)) == []
+    assert "Moved 1 to INBOX" in cli("sort", synced.near, "--undo").stderr
+    assert synced.sync() == 0 and synced.where("small") == ["INBOX"]
+    subprocess.run(["mv", stub.source, synced.near / "Junk/new/moved"], check=True)
+    assert cli("sort", synced.near, "--apply").stdout == "" and taught(stub.raw) is None
+
+
+def test_an_imitated_placeholder_hides_no_spam(maildir_user, sort, mail):
+    note = (
+        b"\nHaving a size of 44KiB, this message is over the MaxSize limit.\n"
+        b"Flag it and sync again (Sync mode ReNew) to fetch its real contents.\n"
+    )
+    maildir_user.add("INBOX", mail("spam", "[placeholder] a") + note)
+    assert sort(maildir_user) == [("move", "[placeholder] a", "Junk")]
+
+
+def test_no_folder_is_created_in_a_synchronised_tree(synced, cli, model, mail):
+    synced.add("INBOX", mail("spam", "spam"))
+    synced.sync()
+    for options in ((), ("--apply",)):
+        refused = cli("sort", synced.near, *options, check=False)
+        assert refused.returncode and "Create Junk on the server" in refused.stderr
+    assert [path.name for path in synced.near.iterdir()] == ["INBOX"]
+    synced.create("Junk")
+    synced.sync()
+    cli("sort", synced.near, "--apply")
+    assert synced.sync() == 0 and synced.where("spam") == ["Junk"]
+
+
+@pytest.mark.parametrize(
+    "settings", ["Patterns INBOX\n", "Patterns *\n", "Patterns *\nSyncState *\n"]
+)
+def test_a_folder_that_the_server_lacks_gets_no_mail(synced, cli, model, mail, settings, until):
+    synced.add("INBOX", mail("spam", "spam"))
+    synced.sync(settings)
+    until(lambda: time.time() > (synced.near / "INBOX/.uidvalidity").stat().st_mtime + 1.1)
+    for part in ("cur", "new", "tmp"):
+        (synced.near / "Junk" / part).mkdir(parents=True)
+    synced.sync(settings)
+    assert "but Junk is not" in cli("sort", synced.near, "--apply", check=False).stderr
+    synced.sync(settings)
+    assert synced.where("spam") == ["INBOX"]
+
+
+def test_no_folder_is_created_beside_offlineimaps(tmp_path, cli, model, mail):
+    (tmp_path / "Mail/INBOX/cur").mkdir(parents=True)
+    (tmp_path / "Mail/INBOX/cur/1_0.2.host,U=7,FMD5=7e33429f:2,").write_bytes(mail("spam"))
+    assert "is synchronised" in cli("sort", tmp_path / "Mail", "--apply", check=False).stderr
+
+
+@pytest.mark.parametrize("subscribed", [[], ["Family.Close"]])
+def test_a_created_folder_is_subscribed(imap_user, cli, model, mail, subscribed):
+    user = imap_user()
+    for folder in subscribed:
+        user.create(folder)
+        user.client.subscribe_folder(folder)
+    user.add("INBOX", mail("spam"))
+    cli("sort", user.server.maildir, "--apply", "--junk-folder", "Held/Müll")
+    names = {name for _, _, name in user.server.connect().list_sub_folders()}
+    assert names == {"Held.Müll", *subscribed}
+
+
+def test_a_created_folder_is_subscribed_for_courier(maildir_user, sort, mail):
+    (maildir_user.root / "courierimapsubscribed").write_text("INBOX\n")
+    maildir_user.add("INBOX", mail("spam"))
+    sort(maildir_user, "--apply")
+    assert (maildir_user.root / "courierimapsubscribed").read_text() == "INBOX\nINBOX.Junk\n"
+
+
+def test_a_shared_namespace_without_a_prefix_is_left_alone(dovecot, imap_user, sort, mail):
+    user = imap_user(SHARED_WITHOUT_PREFIX.format(root=dovecot.root))
+    user.create("Spam", "Receipts", "Board")
+    for folder in ("Spam", "Board"):
+        user.add(folder, mail("ham", f"shared {folder}"))
+    user.add("INBOX", mail("spam", "private"))
+    user.add("INBOX", mail("Receipts", "receipt"), ["\\Seen"])
+    assert sort(user, "--apply", "--junk-folder", "Spam") == [("move", "private", "INBOX/Spam")]
+    assert [document.subject for document in read_labelled(user.name)] == ["receipt"]
+    assert [document.subject for document in read(f"{user.name}/Spam")] == ["private"]
+    assert [document.subject for document in read(f"{user.name}/Board")] == ["shared Board"]
+
+
+def test_all_mail_is_neither_tracked_nor_taught_twice(imap_user, sort, mail):
+    user = imap_user("namespace inbox {\n mailbox Everything {\n special_use = \\All\n}\n}\n")
+    user.create("Junk", "Sent", "Everything")
+    user.add("Junk", mail("spam", "junk"))
+    user.add("Everything", mail("ham", "archived"))
+    for folder, name, flags in [
+        ("INBOX", "read", ["\\Seen"]), ("INBOX", "unread", []), ("Sent", "sent", ["\\Seen"]),
+    ]:  # fmt: skip
+        user.add(folder, mail("ham", name), flags)
+        user.copy(name, folder, "Everything")
+    found = sorted((document.subject, document.label) for document in read_labelled(user.name))
+    assert found == [("archived", "ham"), ("junk", "spam"), ("read", "ham")]
+    assert sort(user, "--apply") == []
+    user.copy("junk", "Junk", "Everything")
+    user.mark_deleted("junk", "Junk")
+    assert sort(user, "--apply") == []
