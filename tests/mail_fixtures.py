@@ -197,7 +197,8 @@ class Dovecot:
 
     def _is_up(self):
         assert self.process.poll() is None, self.log
-        with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):
+        port = self.plain_port or self.port
+        with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
             return True
 
     def stop(self):

@@ -125,7 +125,7 @@ class Clerk:
         if not self.journal.writable or not targets:
             return list(targets)
         for trace, target in targets.items():
-            trace.bound_for = target
+            trace.set_out(target)
         self._save()
         for target in dict.fromkeys(targets.values()):
             for source, group in by_folder(t for t in targets if t.bound_for == target).items():
@@ -137,7 +137,7 @@ class Clerk:
     def restore(self, twins: Mapping[Trace, Trace], target: str) -> list[Trace]:
         """Bring back messages that a server has merged with their twins, by copying those."""
         for trace in twins:
-            trace.bound_for = target
+            trace.set_out(target)
         self._save()
         for source, group in by_folder(twins.values()).items():
             self.mailbox.copy(source, list(group), target)

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar, cast
 
 from textdwv.delivery.sort.clerk import Clerk, open_mailbox
-from textdwv.delivery.sort.journal import Trace
+from textdwv.delivery.sort.journal import Trace, handle_of
 from textdwv.errors import InputError
 from textdwv.labels import HAM, SPAM, UNSURE, Spellings
 from textdwv.sources.mail.address import Address, Unavailable, is_address
@@ -178,7 +178,7 @@ class Desk:
             raws = self._retried(partial(self._read, folder, some))
             for key in filter(raws.__contains__, some):
                 if not is_placeholder(cast(bytes, raws[key].data)):
-                    yield Letter(f"{key}/{folder}", folder, raws[key])
+                    yield Letter(handle_of(folder, key), folder, raws[key])
 
     def _read(self, folder: str, keys: list[str]) -> dict[str, Raw]:
         return dict(self._clerk.mailbox.read(folder, keys))

@@ -39,8 +39,12 @@ class Trace:
     flagged: bool = False  # We have flagged it as unsure, which is done once.
     keyword: str | None = None  # What its junk keywords said when last heeded.
     spare: bool = False  # The original of a move by copying, still to be removed.
-    handle: str | None = None  # Its name in a review,
+    handle: str | None = None  # Its name in a review, which outlasts our moves,
     undecided: list[Any] | None = None  # and what the last decision there replaced.
+
+    def set_out(self, folder: str) -> None:
+        """Record that our move is about to begin."""
+        self.bound_for, self.handle = folder, self.handle or handle_of(self.folder, self.key or "")
 
     def land(self, folder: str, key: str | None = None) -> None:
         """Record that our move has happened."""
@@ -56,6 +60,10 @@ class Trace:
     def settle(self, moved_from: str | None = None) -> None:
         """Record that the user has had their say."""
         self.settled, self.moved_from, self.run, self.verdict = True, moved_from, None, None
+
+
+def handle_of(folder: str, key: str) -> str:
+    return f"{key}/{folder}"  # No key has a slash.
 
 
 _values = attrgetter(*(field.name for field in fields(Trace)))
