@@ -236,3 +236,45 @@ def test_numeric_tables(write, header, columns):
 def test_the_kaggle_download(shared, labelled, tally):
     labelled(shared / "mail-cases" / "kaggle-sms.csv")
     assert "173 ham, 33 spam; text from column 'v2', labels from 'v1'" in tally.lines()[0]
+
+
+@pytest.mark.parametrize("damage", [b"caf\xe9", b"cut \xc3"])
+def test_one_damaged_character_spoils_one_cell(write, raws, damage):
+    content = "text,label\nfür,a\n".encode() + damage + ",b\nGrüße,a\n".encode()
+    first, damaged, last = raws(write({"t.csv": content}))
+    assert (first.data, damaged.data[-1], last.data) == ("für", "\ufffd", "Grüße")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "mac-roman", "cp850", "utf-16-be", "utf-32"])
+def test_the_encoding_and_separator_can_be_given(write, labelled, encoding):
+    path = write({"t.csv": table([("text", "label"), *ROWS], delimiter="~").encode(encoding)})
+    assert labelled(path, encoding=encoding, separator="~") == EXAMPLES
+
+
+def test_a_guessed_encoding_is_named(write, raws, tally):
+    raws(write({"t.csv": CLEAN.encode("cp1252")}))
+    assert "read as windows-1252" in tally.lines()[0]
+
+
+@pytest.mark.parametrize(
+    "options", [{"encoding": "klingon"}, {"encoding": "hex"}, {"separator": "ab"}]
+)
+def test_bad_overrides(write, raws, options):
+    with pytest.raises(InputError, match=next(iter(options))):
+        raws(write({"t.csv": CLEAN}), **options)
+
+
+def test_a_repeated_name_means_all_its_columns(write, labelled):
+    path = write({"t.csv": "Summary,Type,Comment,Comment\nSlow,Bug,one,two\nDark,Wish,three,\n"})
+    found = labelled(path, text_column="summary,comment")
+    assert found == {"Slow\n\none\n\ntwo": "Bug", "Dark\n\nthree": "Wish"}
+
+
+def test_each_line_is_a_document(write, raws, labelled):
+    write({"good.txt": 'Subject: a, b\r\n\n{"text": "c"}', "bad.txt": "d\ne\n"})
+    assert [raw.data for raw in raws("good.txt", lines=True)] == [
+        "Subject: a, b",
+        "",
+        '{"text": "c"}',
+    ]
+    assert list(labelled("good.txt", "bad.txt", lines=True).values()) == ["good"] * 2 + ["bad"] * 2

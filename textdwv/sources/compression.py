@@ -52,4 +52,7 @@ def _dovecot_chunks(file: IO[bytes]) -> Iterator[bytes]:
 
     largest = min(int.from_bytes(file.read(len(_DOVECOT_LZ4) + 4)[-4:]), MAX_MESSAGE_BYTES)
     while length := file.read(4):
-        yield decompress(file.read(min(int.from_bytes(length), MAX_MESSAGE_BYTES)), largest)
+        block = file.read(min(int.from_bytes(length), MAX_MESSAGE_BYTES))
+        if len(length) < 4 or len(block) < int.from_bytes(length):
+            raise EOFError("It ends within a block.")
+        yield decompress(block, largest)

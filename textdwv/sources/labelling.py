@@ -138,7 +138,7 @@ class Labeller:
 
     def _final(self, label: str) -> str | Skip:
         names = [name for tag in tags_of(label) if (name := self._spelt(tag))]
-        if tags_of(label) and not names:
+        if not names and not is_tags(label):
             return _EXCLUDED
         return of_tags(names) if is_tags(label) or self.options.multi_label else names[0]
 

@@ -85,7 +85,7 @@ class _Columnar(Writer):
     def write(self, originals: Sequence[tuple[Any, int]]) -> None:
         for _, group in groupby(originals, lambda original: id(original[0])):
             batches, rows = zip(*group, strict=True)
-            self._waiting.append(batches[0].take(list(rows)))
+            self._waiting.append(_taken(batches[0], list(rows)))
             self._size += self._waiting[-1].get_total_buffer_size()
         if self._size >= ROW_GROUP_BYTES:
             self._flush()
@@ -142,6 +142,19 @@ def whole(found: Found, reader: SpanReader) -> bytes:
             f"Cannot copy a document from here. {found.error or ''} Select from a plain file."
         )
     return _bytes(content, reader)
+
+
+def _taken(batch: Any, rows: list[int]) -> Any:
+    """Arrow cannot take rows from the "view" types that Polars writes, so those are rebuilt."""
+    import pyarrow as pa
+
+    columns = [
+        pa.array([column[row].as_py() for row in rows], column.type)
+        if "_view" in str(column.type)
+        else column.take(rows)
+        for column in batch.columns
+    ]
+    return pa.RecordBatch.from_arrays(columns, schema=batch.schema)
 
 
 def _bytes(piece: bytes | Span, reader: SpanReader) -> bytes:

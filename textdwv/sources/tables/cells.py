@@ -20,6 +20,7 @@ LABEL_NAMES = {
     "intent", "sentiment", "folder", "classification", "kategorie", "klasse", "catégorie",
     "classe", "categoría", "categoria", "etiqueta",
 }  # fmt: skip
+OUR_NAMES = {"source", "index", "id", "confidence"}  # Together, they mark our own output.
 TAG_NAMES = {"labels", "tags", "categories", "topics", "intents"}
 
 

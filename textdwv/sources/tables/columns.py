@@ -11,6 +11,7 @@ from textdwv.sources.options import ReadOptions
 from textdwv.sources.tables.cells import (
     BODY_NAMES,
     LABEL_NAMES,
+    OUR_NAMES,
     SUBJECT_NAMES,
     TAG_NAMES,
     as_text,
@@ -29,7 +30,6 @@ NO_COLUMN = "none"
 MESSAGE_COLUMN = "rfc822"  # Where the review queue puts a whole message.
 
 # The columns of our own output that hold neither a document nor a label that anyone has chosen.
-_OURS = {"source", "index", "id", "confidence"}
 _ALSO_OURS = re.compile(
     r"verdict|error|scores?(_.*)?|top\d.*|suggested|runner_up|margin|copies|sender"
 )
@@ -82,7 +82,7 @@ def choose(name: str, table: Table, options: ReadOptions, labelled: bool) -> Cho
         raise InputError(f"{name} has no rows with text. Check that it is a table.")
     sample = sample_of(table)
     text = _named(name, table, options.text_column, "--text-column")
-    if is_ours := _OURS.issubset(table.columns):
+    if is_ours := OUR_NAMES.issubset(table.columns):
         sample = _without_ours(sample)
         text = text or [column for column in sample if column == MESSAGE_COLUMN]
     found = label_columns(name, table, {c: x for c, x in sample.items() if c not in text}, options)
@@ -139,7 +139,7 @@ def check_unlabelled(
 def _without_ours(sample: Sample) -> Sample:
     """Labels that came in with the texts outrank the model's own, and its tags its best label."""
     best = next((c for c in ("input_labels", "input_label", "labels") if sample.get(c)), "label")
-    unused = _OURS | {"input_labels", "input_label", "labels", "label"} - {best}
+    unused = OUR_NAMES | {"input_labels", "input_label", "labels", "label"} - {best}
     return {c: x for c, x in sample.items() if c not in unused and not _ALSO_OURS.fullmatch(c)}
 
 

@@ -5,6 +5,7 @@ from itertools import dropwhile
 
 from textdwv.sources.tables.cells import (
     BODY_NAMES,
+    OUR_NAMES,
     is_ham_or_spam,
     is_known_name,
     is_number,
@@ -26,6 +27,8 @@ def layout(sample: list[Cells]) -> tuple[list[str], int]:
         return [], 0
     usual = _usual_width(sample)
     opening = sample[:MAX_TITLE_ROWS]
+    if OUR_NAMES.issubset(sample[0]):
+        return _column_names(sample[0], []), 1
     if len(sample[0]) == 1 and sample[0][0].strip().casefold() in BODY_NAMES:
         return _column_names(sample[0], []), 1
     filled = [sum(bool(cell.strip()) for cell in cells) for cells in sample]

@@ -1,0 +1,62 @@
+import json
+
+import pytest
+
+from textdwv.errors import InputError
+from textdwv.labels import of_tags
+
+TAGS = {"One": ["bill", "late fee"], "Two": ["late fee"], "Three": ["bill"], "Four": []}
+TAGGED = {text: of_tags(tags) for text, tags in TAGS.items()}
+
+
+def table(header, cell):
+    return "\n".join([header, *(f"{text}\t{cell(tags)}" for text, tags in TAGS.items())])
+
+
+def ticks(yes, no):
+    return lambda tags: "\t".join(yes if tag in tags else no for tag in ("bill", "late fee"))
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("\n".join(json.dumps({"text": k, "tags": v}) for k, v in TAGS.items()), {}),
+        *((table("text\tlabels", cell), {}) for cell in (json.dumps, repr, "|".join, ", ".join)),
+        (table("text\ttopics", "; ".join), {"multi_label": True}),
+        (table("text\tbill\tlate fee", ticks("1", "0")), {"multi_label": True}),
+        (table("text\tbill\tlate fee", ticks("TRUE", "false")), {"label_column": "bill,late fee"}),
+        (table("text\tbill\tlate fee", ticks("x", "")), {"multi_label": True}),
+        (table("text\tTag\tTag", lambda t: "\t".join([*t, "", ""][:2])), {"label_column": "Tag"}),
+    ],
+)
+def test_ways_of_writing_tags(write, labelled, content, options):
+    assert labelled(write({"t.tsv": content}), **options) == TAGGED
+
+
+def test_columns_of_ticks_ask_for_the_option(write, labelled):
+    with pytest.raises(InputError, match="--multi-label"):
+        labelled(write({"t.tsv": table("text\tbill\tlate fee", ticks("1", "0"))}))
+
+
+def test_a_separator_inside_a_label_makes_no_tags(write, labelled):
+    path = write({"t.tsv": "text\tlabel\na\tFood, drink\nb\tRent\nc\tFood, drink\n"})
+    assert labelled(path) == {"a": "Food, drink", "b": "Rent", "c": "Food, drink"}
+    assert labelled(path, multi_label=True)["a"] == of_tags(["Food", "drink"])
+    path = write({"u.tsv": table("text\tlabel", "|".join)})
+    assert labelled(path, multi_label=False)["One"] == "bill|late fee"
+
+
+def test_options_apply_to_each_tag(write, labelled, tally):
+    path = write(
+        {"t.txt": "__label__a __label__B One\n__label__b __label__c Two\n__label__c Three"}
+    )
+    found = labelled(path, rename={"a": "z"}, exclude=["c"])
+    assert found == {"One": of_tags(["z", "B"]), "Two": of_tags(["B"]), "Three": of_tags([])}
+    assert tally.lines()[0].startswith("t.txt: 2 B, 1 z;")
+
+
+def test_tags_that_show_late_ask_for_the_option(write, labelled):
+    path = write({"t.txt": "__label__a One\n" * 1001 + "__label__a __label__b Two\n"})
+    with pytest.raises(InputError, match="--multi-label"):
+        labelled(path)
+    assert labelled(path, multi_label=True) == {"One": of_tags("a"), "Two": of_tags("ab")}
