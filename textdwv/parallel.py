@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -79,12 +80,12 @@ def _local(jobs: int, key: str, function: Callable[..., Any]) -> Iterator[tuple[
 
 
 def _start_worker(key: str, function: Callable[..., Any]) -> None:
-    import signal
     from threading import Thread
 
     gc.freeze()  # A collection would touch, and so copy, every page shared with the parent.
     _installed[key] = function
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent handles Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     Thread(target=_end_with_parent, daemon=True).start()
 
 
@@ -93,7 +94,7 @@ def _end_with_parent() -> None:
 
     if parent := parent_process():
         parent.join()
-        os._exit(1)
+        signal.raise_signal(signal.SIGTERM)
 
 
 @contextmanager

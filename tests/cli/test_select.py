@@ -88,7 +88,7 @@ def test_a_workbook(select):
         for n, row in enumerate(rows):
             sheet.write_row(n, 0, row)
     found = CalamineWorkbook.from_filelike(io.BytesIO(select("t.xlsx").stdout))
-    assert found.get_sheet_by_index(0).to_python() == rows[::2]
+    assert found.get_sheet_by_index(0, load_merged_cells=False).to_python() == rows[::2]
 
 
 def message(text):

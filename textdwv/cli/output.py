@@ -1,17 +1,17 @@
 """Rows as a table, JSON Lines or CSV. In each of them, hostile text stays text."""
 
 import io
-import json
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from typing import Annotated, Any
 
 import typer
+import ujson  # It writes a row of scores three times as fast as the standard library.
 
 from textdwv.cli.terminal import fit, printable, terminal_width
 from textdwv.text.controls import without_controls
@@ -22,7 +22,7 @@ _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|\t")
 _NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d+)?")
 # Where ";" is the list separator, a spreadsheet starts a new cell there, whatever the quoting.
 _INNER_FORMULA = re.compile(r'([;\t\n][ "]*+)(?=[=+@]|-[^\s-])')
-_JSON = json.JSONEncoder(check_circular=False, default=str)
+_json = partial(ujson.dumps, separators=(", ", ": "), escape_forward_slashes=False, default=str)
 
 _WIDTHS = {
     "verdict": 6,
@@ -84,8 +84,9 @@ class Formatter:
             rows = ({**row, "scores": _best(row["scores"], self.top)} for row in rows)
         if self.format is Format.CSV:
             return _csv(map(self._csv_cells, rows))
-        line = self._json if self.format is Format.JSONL else self._table_line
-        return "".join(map(line, rows)).encode()
+        if self.format is Format.TABLE:
+            return "".join(map(self._table_line, rows)).encode()
+        return "".join(map(self._json_line, rows)).replace("\x7f", "\\u007f").encode()
 
     @property
     def _top(self) -> int:
@@ -103,11 +104,11 @@ class Formatter:
     def _own_names(self) -> set[str]:
         return {*self.fields, *(f"score_{label}".casefold() for label in self.labels)}
 
-    def _json(self, row: Row) -> str:
+    def _json_line(self, row: Row) -> str:
         record = {name: value for name in self.fields if (value := row.get(name)) is not None}
         if columns := row.get("columns"):
             record |= {self._kept_name(name): cell for name, cell in columns.items()}
-        return _JSON.encode(record) + "\n"
+        return _json(record) + "\n"
 
     def _csv_cells(self, row: Row) -> list[object]:
         cells: list[object] = []
@@ -169,7 +170,7 @@ def _csv(rows: Iterable[Sequence[object]]) -> bytes:
 def _csv_cell(value: object) -> object:
     """Put an apostrophe before text that a spreadsheet would run."""
     if isinstance(value, dict | list):
-        value = _JSON.encode(value)
+        value = _json(value)
     if not isinstance(value, str) or _NUMBER.fullmatch(value):
         return value
     text = without_controls(value.replace("\r\n", "\n"))

@@ -2,15 +2,11 @@
 
 import os
 import re
-from typing import TYPE_CHECKING
 
 from textdwv.errors import InputError
 from textdwv.sources.folder import Kind
 from textdwv.sources.stream import Stream, is_pipe
 from textdwv.sources.tree import is_maildir, look_at
-
-if TYPE_CHECKING:
-    from tempfile import TemporaryDirectory
 
 MAX_GROWTH = 100  # Mail shrinks to a third, and a table to a tenth.
 ALWAYS_ALLOWED_BYTES = 1 << 30
@@ -22,17 +18,19 @@ _SUFFIX = re.compile(r"(?i)\.(?:zip|t[gx]z|tbz2?|tar(?:\.\w+)?)$")
 class Archives:
     def __init__(self) -> None:
         self._names: dict[str, str] = {}  # Of the archives, by where they were unpacked.
-        self._directories: list[TemporaryDirectory[str]] = []
 
     def opened(self, path: str) -> str:
         """Return where an archive's contents lie, or any other path as it is."""
         if not os.path.isfile(path) or is_pipe(path) or look_at(path) is not Kind.ARCHIVE:
             return path
-        from tempfile import TemporaryDirectory
+        from shutil import rmtree
+        from tempfile import mkdtemp
+        from weakref import finalize
 
-        self._directories.append(TemporaryDirectory(prefix="textdwv-"))
+        directory = mkdtemp(prefix="textdwv-")
+        finalize(self, rmtree, directory, ignore_errors=True)
         stem = _SUFFIX.sub("", os.path.basename(path)).strip(".") or "archive"
-        top = os.path.join(self._directories[-1].name, stem)
+        top = os.path.join(directory, stem)
         os.mkdir(top)
         self._names[top] = path
         _unpack(path, top)

@@ -7,7 +7,7 @@ from typing import IO, Any
 
 from textdwv.errors import InputError, needs_extra
 from textdwv.sources.raw import Frame
-from textdwv.sources.tables.cells import SAMPLE_ROWS, Page, Records, Row
+from textdwv.sources.tables.cells import SAMPLE_ROWS, Page, Records, Row, as_text
 
 with needs_extra("formats", "Reading Parquet and Arrow"):
     import pyarrow as pa
@@ -66,6 +66,8 @@ def _cells(column: Any, class_names: dict[int, str] | None) -> list[object]:
     if pa.types.is_timestamp(column.type):  # Python's own lack nanoseconds.
         column = column.cast(pa.string())
     cells = column.to_pylist()
+    if "binary" in str(column.type):
+        return list(map(as_text, cells))
     if pa.types.is_floating(column.type):
         return [cell if cell == cell else None for cell in cells]
     if class_names:

@@ -20,7 +20,9 @@ def read(name: str, file: IO[bytes], wanted: str | None) -> Records:
         if wanted and not (names := [n for n in book.sheet_names if key(n) == key(wanted)]):
             choices = " or ".join(map(repr, book.sheet_names))
             raise InputError(f"{name} has no sheet {wanted!r}. Give --sheet {choices}.")
-        sheets = map(book.get_sheet_by_name, names or book.sheet_names)
+        sheets = (
+            book.get_sheet_by_name(n, load_merged_cells=False) for n in names or book.sheet_names
+        )
         sheet = max(sheets, key=lambda sheet: sheet.height)
     except CalamineError as error:
         raise InputError(f"Cannot read {name}: {error}. Save it again, or as CSV.") from error
