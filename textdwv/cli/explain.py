@@ -55,6 +55,8 @@ def command(
     for document in documents:
         if index not in (None, document.index):
             continue
+        if document.error and not (document.text or document.headers):
+            raise InputError(f"Cannot read {document.source}: {document.error}")
         explanation = classifier.explain(document, combiner=combiner, threshold=threshold, top=top)
         if format == "jsonl":
             record = asdict(explanation)

@@ -44,6 +44,9 @@ def command(
     stored = store.ids() if id else []
     named = [_whole_id(start, stored) for start in id or ()]
     found = list(read(*paths, **vars(reading))) if paths else []
+    for document in found:
+        if document.error and not (document.text or document.headers):
+            raise InputError(f"Cannot read {document.source}: {document.error}")
     inner = teachable(found, reading.attached)
     gone = store.remove([*named, *(document.id for document in found + inner)])
     refit_if_due(store)

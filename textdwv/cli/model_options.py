@@ -73,7 +73,7 @@ def own_or_starter(model: str | None) -> "Store":
     if store.database.read_only:
         report(
             [
-                "Using the starter model, which knows only mail of 2002 and is often unsure. "
+                "Using the starter model, which knows none of your senders and is often unsure. "
                 "Train a better one: textdwv train ~/Maildir"
             ]
         )

@@ -1,19 +1,19 @@
 """Who a message says that it is from, and what the receiving server made of that."""
 
 import re
-from functools import cache, lru_cache
-from pathlib import Path
+from functools import lru_cache
 from typing import NamedTuple
 
 from textdwv.fields import Named
 from textdwv.text.addresses import first_address, registrable
 from textdwv.text.authentication import Authentication, authentication
 from textdwv.text.document import Document
+from textdwv.text.lists import listed
 
 _FIELDS = Named(
     "from", "to", "reply-to", "return-path", "message-id", "in-reply-to", "references",
     "list-(?:id|post|unsubscribe(?:-post)?)", "mailing-list", "x-beenthere", "feedback-id",
-    "precedence", "auto-submitted", "authentication-results",
+    "precedence", "auto-submitted", "authentication-results", "dkim-signature",
 )  # fmt: skip
 _MESSAGE_ID = re.compile(rb"<([^<>\s]{1,250})>")
 # Programs that pass on what others wrote: contact forms, ticket systems and mail servers.
@@ -94,13 +94,15 @@ def _read(headers: bytes) -> Identity:
     return Identity(*sender, domain, reply_to, mailing_list, server, passed, failed, checks, fields)
 
 
-def _outcome(found: Authentication, domain: str) -> tuple[str, bool, bool]:
+def _outcome(found: Authentication, domain: str) -> tuple[str | None, bool, bool]:
     """Apply DMARC's rule, also where the server did not: a pass must be for the sender's domain."""
     checks = [check for check in found.checks if check.method != "arc"]
     ours = [c for c in checks if registrable(c.domain) == domain or not c.domain]
     passed = any(c.result == "pass" and (c.domain or c.method == "dmarc") for c in ours)
     refused = any(c.method == "dmarc" and c.result == "fail" for c in checks)
     failed = refused or (not passed and any(c.result in ("fail", "softfail") for c in ours))
+    if not (passed or failed) and any(c.result == "temperror" for c in ours):
+        return None, False, False  # The server could not look the domain up, and so says nothing.
     return registrable(found.server), passed and not refused, failed
 
 
@@ -110,10 +112,5 @@ def is_free_mail(domain: str) -> bool:
     >>> is_free_mail("gmail.com"), is_free_mail("yahoo.co.jp"), is_free_mail("shop.example")
     (True, True, False)
     """
-    return domain in _providers() or f"{domain.partition('.')[0]}.*" in _providers()
-
-
-@cache
-def _providers() -> frozenset[str]:
-    lines = Path(__file__).with_name("free_mail.txt").read_text().splitlines()
-    return frozenset(name for line in lines for name in line.partition("#")[0].split())
+    names = listed("free_mail")
+    return domain in names or f"{domain.partition('.')[0]}.*" in names

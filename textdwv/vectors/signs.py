@@ -7,11 +7,14 @@ of authentication is no sign, since only the user's own mail says which server t
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 
 from textdwv.text.addresses import registrable
 from textdwv.text.attachments import disguise
 from textdwv.text.document import Document
 from textdwv.text.identity import Identity, identity, is_free_mail
+from textdwv.text.lists import listed
+from textdwv.text.normalise import fold
 from textdwv.vectors import hashing
 from textdwv.vectors.rows import Rows
 from textdwv.vectors.view import Passages, View
@@ -27,6 +30,10 @@ _FIELDS = {
 }  # fmt: skip
 _HOST = re.compile(rb"@([\w.-]+)")
 _WORD = re.compile(r"[a-z]{4,}")
+_TOKEN = re.compile(r"[a-z]+")
+_RANDOM = re.compile(r"[b-df-hj-np-tv-xz]{5}|\d[a-z]+\d+[a-z]")
+_CODE = re.compile(r"(?<![A-Za-z])[A-Za-z]*?[a-z][A-Z]{2,}[a-z]|[a-z][A-Z][a-z]?[A-Z][a-z]?[A-Z]")
+_YEAR = re.compile(r" 20(?:1[5-9]|[2-9]\d) ")  # Since then, wanted mail is nearly always signed.
 _STYLED = re.compile("[ɐ-ʯᴀ-ᵿⒶ-ⓩ\U0001d400-\U0001d7ff]")
 
 
@@ -49,6 +56,10 @@ def signs(document: Document) -> Iterator[str]:
         yield "no recipient named"
     if who.checks and not who.passed:
         yield "fails authentication" if who.failed else "not vouched for by its domain"
+    elif not who.checks and b"dkim-signature" not in who.fields and _YEAR.search(document.date):
+        yield "not signed"
+    if _CODE.search(f"{document.subject[:200]} {who.name[:100]}"):
+        yield "random letters in the subject or name"
     if not document.subject.isascii() and _STYLED.search(document.subject + who.name):
         yield "styled letters"
     yield from _of_links(document, who)
@@ -64,6 +75,15 @@ def _of_sender(name: str, address: str, domain: str) -> list[str]:
     local, _, host = address.rpartition("@")
     label, _, ending = domain.partition(".")
     found = [f"from .{ending}", "from free mail" if is_free_mail(domain) else f"from {domain}"]
+    if ending in listed("cheap_endings"):
+        found.append("from a cheap ending")
+    tokens = _TOKEN.findall(fold(name[:100]))
+    brands = listed("brands").intersection([*tokens, *map("".join, pairwise(tokens))])
+    if brands:
+        own = any(brand in label for brand in brands) and ending not in listed("cheap_endings")
+        found.append("a brand's name and domain" if own else "a brand's name, and another domain")
+    if _RANDOM.search(local) or _RANDOM.search(label):
+        found.append("random letters in the address")
     if host != domain:
         found.append("from a subdomain")
     words = _WORD.findall(name.lower())
@@ -97,6 +117,15 @@ def _of_links(document: Document, who: Identity) -> Iterator[str]:
         ending = domain.partition(".")[2]
         yield f"link to {domain}"
         yield "link to a number" if domain[-1:].isdigit() else f"link to .{ending}"
+        if ending in listed("cheap_endings"):
+            yield "link to a cheap ending"
+        if (
+            domain in listed("open_hosts")
+            or ending in listed("open_hosts")
+            or ending.partition(".")[2] in listed("open_hosts")
+        ):
+            yield "link to a shortener or free host"
+    yield f"links to under {1 << len(domains).bit_length()} domains"
     if any(named and registrable(named) != registrable(host) for host, named in document.links):
         yield "a link names another host"
 

@@ -31,7 +31,7 @@ from textdwv.text.document import Document
 from textdwv.text.identity import Identity, identity
 from textdwv.vectors.views import Counts
 
-ECHO_ODDS = 30  # What a lesson adds to the log odds of an exact copy, at most.
+ECHO_ODDS = 60  # The most that a lesson adds to the log odds, for each unit of resemblance.
 
 Template = Callable[[int], str | None]  # The known domain whose mail a batch's document copies.
 
