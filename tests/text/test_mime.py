@@ -139,6 +139,8 @@ def test_attachments_are_named():
     named = b"Content-Type: image/png\nContent-Disposition: inline; filename*=utf-8''%C3%A9.png\n\n"
     document = parse(multipart(b"mixed", PLAIN + b"hi", PDF, named))
     assert document.attachments == ("application/pdf bill.pdf", "image/png é.png")
+    pieces = b"Content-Type: a/b; name*1=.exe; name*0*=koi8-r'ru'%C4%C1\n\n"
+    assert parse(pieces).attachments == ("a/b да.exe",)
     assert parse(PDF).attachments == ("application/pdf bill.pdf",)
 
 

@@ -7,15 +7,23 @@ from textdwv.fields import Named
 from textdwv.text.limits import MAX_FIELD_CHARS
 
 _FIELD = Named("authentication-results")
-# The authres package is ten times too slow for every message, and refuses Microsoft's field.
-_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|\\.|[();]|[^\s"\\();]++|\s++', re.DOTALL)
-_IN_COMMENT = re.compile(r"[()]|(?:[^()\\]++|\\.)++", re.DOTALL)  # Quotes mean nothing there.
-# Where each method names the domain that it checked, best first.
-_DOMAIN_IN = {
-    "spf": ("smtp.mailfrom", "smtp.helo"),
-    "dkim": ("header.d", "header.i"),
-    "dmarc": ("header.from",),
-    "arc": ("header.d",),
+# The authres package is too slow for every message, and refuses Microsoft's field.
+_TEXT = r"[^()\\]++|\\."
+_COMMENT = rf"\((?:{_TEXT}|\((?:{_TEXT}|\((?:{_TEXT})*+\))*+\))*+\)"
+# A comment that is left open, or nests deeper than that, takes the rest of the field.
+_OPAQUE = re.compile(rf'"(?:[^"\\]++|\\.)*+"?|{_COMMENT}|\(.*+', re.DOTALL)
+_SYNTAX = re.compile(r'[\s;="]')
+_SERVER = re.compile(r"\s*+([^\s;=/]++)(?!\s*+[=/])")
+_RESULT = re.compile(r";\s*+(spf|dkim|dmarc|arc)\s*+(?:/\s*+\d++\s*+)?=\s*+(\w++)([^;]*+)")
+_VALUE = r"\s*+=\s*+(?!(?:smtp|header)\.\w++=)(\S++)"  # Some servers leave one empty.
+_DOMAIN_IN = {  # Where each method names the domain that it checked, best first.
+    method: [re.compile(rf"\s{name}{_VALUE}") for name in names]
+    for method, names in {
+        "spf": (r"smtp\.mailfrom", r"smtp\.helo"),
+        "dkim": (r"header\.d", r"header\.i"),
+        "dmarc": (r"header\.from",),
+        "arc": (r"header\.d",),
+    }.items()
 }
 
 
@@ -41,44 +49,28 @@ def authentication(headers: bytes) -> Authentication | None:
     ('mx.example', [Check(method='dkim', result='pass', domain='a.example')])
     """
     value = _FIELD.topmost(headers)
-    if value is None:
-        return None
-    clauses = _clauses(value[:MAX_FIELD_CHARS].decode(errors="replace").lower())
-    server = clauses[0][0].strip('"') if clauses[0] and "=" not in clauses[0][0] else ""
-    checks = []
-    for words in filter(None, clauses):
-        method, _, result = words[0].partition("=")
-        method = method.partition("/")[0]  # It may have a version.
-        if method in _DOMAIN_IN and result:
-            properties = dict(word.partition("=")[::2] for word in reversed(words))
-            named = next(filter(None, map(properties.get, _DOMAIN_IN[method])), "")
-            domain = named.rpartition("@")[2].strip('"<>.')
-            checks.append(Check(method, result, "" if domain == "none" else domain))
-    return Authentication(server, tuple(checks))
+    return None if value is None else read_results(value)
 
 
-def _clauses(value: str) -> list[list[str]]:
-    """Split at semicolons and then into words, minding quoted strings and nested comments."""
-    clauses: list[list[str]] = [[]]
-    depth, apart = 0, True
-    rest = 0
-    while token := (_IN_COMMENT if depth else _TOKEN).match(value, rest):
-        text, rest, words = token[0], token.end(), clauses[-1]
-        if text in "()":
-            depth, apart = max(depth + (1 if text == "(" else -1), 0), True
-        elif depth or text.isspace():
-            apart = True
-        elif text == ";":
-            clauses.append([])
-        elif words and (not apart or text[0] == "=" or _awaits_value(words[-1], text)):
-            words[-1] += text
-            apart = False
-        else:
-            words.append(text)
-            apart = False
-    return clauses
+def read_results(value: bytes) -> Authentication:
+    """Read the value of one field."""
+    text = _OPAQUE.sub(_defused, value[:MAX_FIELD_CHARS].decode(errors="replace").lower())
+    checks = [
+        Check(method, result, _domain(method, properties))
+        for method, result, properties in _RESULT.findall(";" + text)
+    ]
+    server = _SERVER.match(text)
+    return Authentication(server[1] if server else "", tuple(checks))
 
 
-def _awaits_value(word: str, following: str) -> bool:
-    """Blanks may follow "=". Some servers also leave a value empty, before the next property."""
-    return word.find("=") == len(word) - 1 and "=" not in following
+def _defused(found: re.Match[str]) -> str:
+    """Drop a comment, and make a quoted string one word that can start nothing."""
+    return " " if found[0][0] == "(" else _SYNTAX.sub("", found[0])
+
+
+def _domain(method: str, properties: str) -> str:
+    for pattern in _DOMAIN_IN[method]:
+        if found := pattern.search(properties):
+            domain = found[1].rpartition("@")[2].strip("<>.")
+            return "" if domain == "none" else domain
+    return ""

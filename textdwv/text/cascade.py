@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 from turbohtml import Element, Namespace, Node
 
 from textdwv.text.css import INHERIT, Style, blends, colour, parse_style
-from textdwv.text.limits import MAX_RULE_TESTS, LimitError
+from textdwv.text.limits import MAX_STYLE_STEPS, LimitError
 from textdwv.text.sheets import parse_sheets
 
 K = TypeVar("K", bound=Hashable)
@@ -76,12 +76,13 @@ _css_settings, _markup_settings = _Memo(_of_css), _Memo(_of_markup)
 
 class Cascade:
     def __init__(self, page: Node, sheets: list[Element]) -> None:
-        self._page, self._tests = page, 0
+        self._page, self._steps = page, 0
         self._own: dict[Node, Style] = {}
         self._inherited: dict[str, dict[Node, Any]] = {"ink": {}, "paper": {}}
         self._sheet = _sheets[tuple([(sheet.text, _applies(sheet)) for sheet in sheets])]
         inline, marked = page.select("[style]"), page.select("[color],[bgcolor],[text],[hidden]")
         self._styled = inline + marked
+        self._spend(len(self._styled))
         self._possible = [_css_settings[element.attr("style") or ""] for element in inline] + [
             _markup_settings[e.attr("color"), e.attr("bgcolor"), e.attr("text"), e.attr("hidden")]
             for e in marked
@@ -110,6 +111,7 @@ class Cascade:
         """Return what is set on an element itself: by tag, attribute, rule and then inline CSS."""
         if (style := self._own.get(element)) is not None:
             return style
+        self._spend(1)
         style = _by_markup(element)
         if self._sheet.rules:
             self._add_rules(element, style)
@@ -130,13 +132,16 @@ class Cascade:
                 rules += by_subject.get("." + name, ())
         if id := element.attr("id"):
             rules += by_subject.get("#" + id.lower(), ())
-        self._tests += len(rules)
-        if self._tests > MAX_RULE_TESTS:
-            raise LimitError
+        self._spend(len(rules) + len(classes or "") // 16)
         rules.sort(key=_RANK)
         for rule in rules:
             if not rule.selector or element.matches(rule.selector):
                 style |= rule.style
+
+    def _spend(self, steps: int) -> None:
+        self._steps += steps
+        if self._steps > MAX_STYLE_STEPS:
+            raise LimitError
 
     def colour(self, element: Element, name: str) -> Any:
         """Return the "ink" or the "paper" of the text that is directly in an element."""

@@ -7,7 +7,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from textdwv.text.limits import MAX_CSS_CHARS
+from textdwv.text.limits import MAX_CSS_CHARS, LimitError
 
 # A style holds only what was set. A name that starts with "!" was marked as important.
 #   gone, faded, invisible, tiny, away   True where that hides text
@@ -59,9 +59,10 @@ _PLAIN = re.compile(  # No escape, open string or open bracket changes where a d
 
 def without_strings(css: str) -> tuple[str, bool]:
     """Empty the comments, strings and paths. Tell whether what is left can be split plainly."""
-    emptied = _OPAQUE.sub(_emptied, css[:MAX_CSS_CHARS])
-    is_plain = len(css) <= MAX_CSS_CHARS and "\\" not in css and bool(_PLAIN.fullmatch(emptied))
-    return emptied, is_plain
+    if len(css) > MAX_CSS_CHARS:
+        raise LimitError
+    emptied = _OPAQUE.sub(_emptied, css)
+    return emptied, "\\" not in css and bool(_PLAIN.fullmatch(emptied))
 
 
 def _emptied(found: re.Match[str]) -> str:

@@ -16,7 +16,8 @@ _FIELDS = Named("content-(?:type|transfer-encoding|disposition)")
 _MEDIA_TYPE = re.compile(r"[\s\"]*+([\w.+-]++/[\w.+*-]++)")
 _CHARSET = re.compile(r"charset\s*+=[\s\"']*+(?:3D\"?)?([\w.:-]{1,40})", re.IGNORECASE)
 # Senders leave out semicolons and quotes, so the standard library's reading is too strict.
-_PARAMETER = r"""%s\s*+=\s*+(?:"((?:[^"\\]++|\\.)*+)|([^;]*+))"""
+_VALUE = r"""\s*+=\s*+(?:"((?:[^"\\]++|\\.)*+)|([^;]*+))"""
+_PIECE = re.compile(rf"\b(\w++)(?=\*)(?:\*(\d{{1,3}}))?(\*?){_VALUE}")
 _BY_SUFFIX = {  # A mail client opens an attachment by its name, whatever its type.
     **dict.fromkeys(("htm", "html", "shtml", "xhtml", "svg"), HTML),
     **{"eml": MESSAGE, "mht": MESSAGE, "mhtml": MESSAGE, "ics": CALENDAR, "txt": PLAIN},
@@ -81,7 +82,7 @@ def _suffix(name: str) -> str:
 def _pattern(name: str) -> re.Pattern[str]:
     # Quoted strings are passed over, since they may hold what looks like the parameter.
     before = rf'(?:[^";\s]++|"(?:[^"\\]++|\\.)*+"|[;\s](?!{name}\s*+=))*+[;\s]'
-    return re.compile(before + _PARAMETER % name, re.IGNORECASE | re.DOTALL)
+    return re.compile(before + name + _VALUE, re.IGNORECASE | re.DOTALL)
 
 
 def _parameter(value: str, name: str) -> str:
@@ -90,14 +91,20 @@ def _parameter(value: str, name: str) -> str:
 
 
 def _file_name(value: str, parameter: str) -> str:
-    if "*" in value:  # It may be in pieces, or have a charset (RFC 2231).
-        from email.message import Message
+    """Read a name, which may be in pieces and have a charset (RFC 2231).
 
-        message = Message()
-        message["content-type"] = value
-        names = [name for key, name in message.get_params([]) if key == parameter]
-        if names and isinstance(names[-1], tuple):
-            return to_text(names[-1][2].encode("latin-1"), names[-1][0] or "")
-        if names:
-            return field_text(names[-1].encode("latin-1"))
-    return field_text(_parameter(value, parameter).encode("latin-1"))
+    The standard library's reader raises on some, and takes quadratic time on others.
+    """
+    found = _PIECE.findall(value) if "*" in value else ()
+    pieces = sorted(
+        (int(n or 0), star, a or b) for name, n, star, a, b in found if name.lower() == parameter
+    )
+    if not pieces:
+        return field_text(_parameter(value, parameter).encode("latin-1"))
+    from urllib.parse import unquote
+
+    text = "".join([unquote(p.strip(), "latin-1") if star else p for _, star, p in pieces])
+    if pieces[0][1] and text.count("'") >= 2:
+        charset, _, text = text.split("'", 2)
+        return to_text(text.encode("latin-1"), charset)
+    return field_text(text.encode("latin-1"))

@@ -51,14 +51,13 @@ class _Hiding:
         if not self._texts and not self._boxes:
             return []
         doubts = self._doubts()
+        dropped = {element for element, doubt in self._boxes.items() if doubt not in doubts}
         doubtful: list[Node] = []
         for text, (gap, doubt) in self._texts.items():
-            if doubt in doubts and not text.data.isspace() and not self._is_dropped(text, doubts):
+            if doubt in doubts and not text.data.isspace() and dropped.isdisjoint(text.ancestors):
                 doubtful.append(Text(text.data))
             text.data = gap
-        for element, box_doubt in self._boxes.items():
-            if box_doubt in doubts and not self._is_dropped(element, doubts):
-                doubtful.append(element)
+        doubtful += [e for e in self._boxes if e not in dropped and dropped.isdisjoint(e.ancestors)]
         for element, box_doubt in self._boxes.items():
             if box_doubt != ALL and element.tag != "html":
                 element.insert_before(Text(" "))
@@ -116,7 +115,3 @@ class _Hiding:
             if papers - {PAGE["paper"], INHERIT} or self._page.select_one(_OTHER_PAPER):
                 return {None, LAYOUT}
         return {None}
-
-    def _is_dropped(self, node: Node, doubts: set[str | None]) -> bool:
-        """Tell whether a node is in a box that is certainly hidden."""
-        return any(self._boxes.get(above) not in doubts for above in node.ancestors)

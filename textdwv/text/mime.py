@@ -133,7 +133,9 @@ class Body:
         text = to_text(data, entity.charset)
         self.charset = self.charset or entity.charset
         if kind == HTML:
-            self._tags += count(data, b"<") + limits.TAGS_PER_PAGE
+            # A style rule, or a selector, takes as long as a tag.
+            self._tags += count(data, b"<") + count(data, b"{") + count(data, b",") // 4
+            self._tags += limits.TAGS_PER_PAGE
             if self._tags > limits.MAX_TAGS:
                 self._refuse(f"more than {limits.MAX_TAGS:,} HTML tags")
         elif "\r" in text:

@@ -8,6 +8,7 @@ import re
 from typing import NamedTuple
 
 from textdwv.text.css import ALL, BLANKS, Style, parse_style, without_strings
+from textdwv.text.limits import MAX_CSS_CHARS, LimitError
 
 _BRACE = re.compile(r"([{}])")
 _BEFORE_RULE = re.compile(r"(?:\s++|<!--|-->|@[^;]*+;)*+", re.ASCII)
@@ -43,6 +44,8 @@ def parse_sheets(sheets: tuple[tuple[str, bool], ...]) -> Sheet:
     >>> parse_sheets((("p .a { display: none } @media print { b { color: red } }", True),)).rules
     {'.a': [Rule(specificity=(0, 1, 1), order=0, selector='p .a', style={'gone': True})]}
     """
+    if sum(len(css) for css, _ in sheets) > MAX_CSS_CHARS:
+        raise LimitError
     joined = Sheet({}, {})
     blocks = (block for css, certain in sheets for block in _blocks(css, certain))
     for order, (prelude, style, certain) in enumerate(blocks):

@@ -10,13 +10,13 @@ MAX_EXTENSION_BYTES = 120  # An "X-" field holds one name or address.
 MAX_HOPS = 12  # From the top, where the receiver's own are.
 
 # Only named fields are read, so that no filter's verdict, mailbox state, signature or time can
-# count, whatever it is called.
+# count, whatever it is called. Nor do the fields of a reply, which anyone can invent.
 _FIELDS = Named(
     "received", "from", "to", "cc", "reply-to", "sender", "return-path", "errors-to", "message-id",
-    "in-reply-to", "references", "list-(?:id|post|unsubscribe)", "mailing-list",
+    "list-(?:id|post|unsubscribe)", "mailing-list",
     "mail-followup-to", "precedence", "auto-submitted", "mime-version",
     "content-(?:type|transfer-encoding|disposition|class|language)", "user-agent", "organization",
-    "importance", "thread-index",
+    "importance",
     "x-(?:mailer|mimeole|priority|msmail-priority|originating-ip|sender|accept-language"
     "|beenthere|mailman-version|loop)",
 )  # fmt: skip
