@@ -1,5 +1,6 @@
 """Which folders are the user's own, and which can be trusted with mail. With the real mbsync."""
 
+import os
 import subprocess
 import time
 
@@ -113,6 +114,33 @@ def test_a_folder_that_the_server_lacks_gets_no_mail(synced, cli, model, mail, s
     assert "but Junk is not" in cli("sort", synced.near, "--apply", check=False).stderr
     synced.sync(settings)
     assert synced.where("spam") == ["INBOX"]
+
+
+def test_one_unsafe_folder_holds_up_no_other(synced, cli, model, mail):
+    synced.create("Junk")
+    synced.add("INBOX", mail("spam", "spam"))
+    synced.add("INBOX", mail("Receipts", "receipt"))
+    synced.sync()
+    (synced.near / "Receipts/cur").mkdir(parents=True)
+    result = cli("sort", synced.near, "--apply", check=False)
+    assert result.returncode and "Moved 1 to Junk" in result.stderr and "--exclude" in result.stderr
+    synced.sync("Patterns INBOX Junk\n")
+    assert (synced.where("spam"), synced.where("receipt")) == (["Junk"], ["INBOX"])
+
+
+@pytest.mark.parametrize("order", [("INBOX", "Junk"), ("Junk", "INBOX")])
+def test_a_rescue_on_the_server_may_arrive_in_two_syncs(synced, cli, model, mail, taught, order):
+    synced.create("Junk")
+    synced.add("Junk", message := mail("spam", "wanted"))
+    synced.sync()
+    os.utime(next(synced.near.glob("Junk/new/*")), (5, 5))
+    cli("sort", synced.near, "--apply")
+    synced.move("wanted", "Junk", "INBOX")
+    for folder in order:
+        synced.sync(f"Patterns {folder}\n")
+        cli("sort", synced.near, "--apply")
+    synced.sync()
+    assert synced.where("wanted") == ["INBOX"] and taught(message) == "ham"
 
 
 def test_no_folder_is_created_beside_offlineimaps(tmp_path, cli, model, mail):

@@ -103,9 +103,13 @@ def command(
     def sort(first: bool = False) -> None:
         with progress(wanted=first) as clerk.progress:
             run = sorter.sort(rescan and first)
-        show(run, always=first)
+        if watch:
+            run.notes += run.faults
+        show(run, always=first and not run.faults)
         if apply and any(action.action == "learn" for action in run.actions):
             refit_if_due(classifier)
+        if run.faults and not watch:
+            raise InputError(" ".join(run.faults))
 
     sort(first=True)
     if watch:
@@ -132,7 +136,7 @@ def _watch(clerk: "Clerk", sort: Callable[[], None]) -> None:
                 time.sleep(pause)
                 clerk.reconnect()
             else:
-                clerk.mailbox.wait(clerk.filing.watched)
+                clerk.wait()
             sort()
             pause = 0
         except (Unavailable, ModelError, FileNotFoundError) as error:

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from textdwv.delivery.sort.filing import Filing
@@ -11,11 +11,16 @@ from textdwv.delivery.sort.journal import Journal, Trace
 from textdwv.delivery.sort.mailbox import Listing, Mailbox, Sighting
 from textdwv.delivery.sort.tracking import credit_unseen, follow
 from textdwv.errors import InputError
+from textdwv.labels import SPAM, UNSURE
 from textdwv.sources.mail.address import Address, is_address
 from textdwv.sources.options import ReadOptions
 
 MAX_LOOKS = 5  # At a mailbox that keeps changing meanwhile.
 SEARCHED = 100  # Other new messages among which those that we have just moved are sought.
+
+
+class UnsafeFolder(InputError):
+    """One label's mail cannot be filed. That of the others can."""
 
 
 def open_mailbox(name: str, options: ReadOptions) -> Mailbox:
@@ -91,13 +96,16 @@ class Clerk:
         unseen = Counter({f: n - self._arrivals.get(f, n) for f, n in counts.items()})
         unseen.subtract(trace.folder for trace in arrivals)
         self._arrivals = counts
-        journal.traces = follow(
-            journal.traces, self.listed, arrivals, filing.junk, int(time.time())
-        )
+        now, timed = int(time.time()), self.mailbox.keeps_arrival_times(filing.inbox)
+        journal.traces = follow(journal.traces, self.listed, arrivals, filing.junk, now, timed)
         kept = set(journal.traces)
         credit_unseen([t for t in arrivals if t in kept and not t.settled], unseen, filing.inbox)
         self._save()
         self._remove_spares()
+
+    def wait(self) -> None:
+        """Return when something may have changed since the last look."""
+        self.mailbox.wait({folder: self.listed.get(folder) for folder in self.filing.watched})
 
     def flags(self, traces: Iterable[Trace]) -> dict[Trace, set[str]]:
         """Return the present flags of the messages that are still there."""
@@ -110,7 +118,13 @@ class Clerk:
     def provide(self, label: str) -> str:
         """Return the folder for a label, and create it if need be."""
         folder = self.filing.targets[label]
-        self.mailbox.check_target(folder, self.filing.inbox)
+        if not self.mailbox.is_safe_target(folder, self.filing.inbox):
+            other = {SPAM: "give another --junk-folder", UNSURE: "give another --unsure-folder"}
+            raise UnsafeFolder(
+                f"{self.mailbox.name} is synchronised, but {folder} is not, so mail moved there "
+                f"would vanish from the server. Create {folder} on the server and synchronise it, "
+                f"or {other.get(label, '--exclude it')}."
+            )
         if folder not in self.filing.labels:
             self.notes.append(f"{'Created' if self.journal.writable else 'Would create'} {folder}.")
             if self.journal.writable:
@@ -126,11 +140,12 @@ class Clerk:
             return list(targets)
         for trace, target in targets.items():
             trace.set_out(target)
-        self._save()
+        self._save(targets)
         for target in dict.fromkeys(targets.values()):
             for source, group in by_folder(t for t in targets if t.bound_for == target).items():
-                self._move(source, group, target)
-                self._save()
+                spares = self._move(source, group, target)
+                self.journal.traces += spares
+                self._save([*group.values(), *spares])
         self._remove_spares()
         return [trace for trace, target in targets.items() if trace.folder == target]
 
@@ -147,13 +162,15 @@ class Clerk:
         self._save()
         return [trace for trace in twins if trace.folder == target]
 
-    def _save(self) -> None:
-        for trace in self.journal.traces:
+    def _save(self, only: Collection[Trace] | None = None) -> None:
+        for trace in self.journal.traces if only is None else only:
             if trace.verdict and trace.folder == self.filing.inbox and not trace.bound_for:
                 trace.verdict = None  # It has come back, or never left.
-        self.journal.save()
+        self.journal.save(only)
 
-    def _move(self, source: str, group: dict[str, Trace], target: str) -> None:
+    def _move(self, source: str, group: dict[str, Trace], target: str) -> list[Trace]:
+        """Return the originals that are still to be removed."""
+        spares = []
         if self.mailbox.can_move:
             sent = self.mailbox.move(source, list(group), target)
             for key, new_key in sent.items():
@@ -164,7 +181,7 @@ class Clerk:
         else:
             sent = dict.fromkeys(self.mailbox.copy(source, list(group), target))
             for trace, sighting in self._find([group[key] for key in sent], target):
-                self.journal.traces.append(trace.land_as_copy(target, sighting.key))
+                spares.append(trace.land_as_copy(target, sighting.key))
         for key, trace in group.items():
             if trace.bound_for and key in sent:  # Another try could only make more copies.
                 self.notes.append(f"Found no true copy in {target} of message {key} in {source}.")
@@ -172,6 +189,7 @@ class Clerk:
             trace.bound_for = None
         if target in self._arrivals:
             self._arrivals[target] += len(sent)
+        return spares
 
     def _find(self, traces: Sequence[Trace], folder: str) -> list[tuple[Trace, Sighting]]:
         """Pair messages that have just gone to a folder with what is new there."""

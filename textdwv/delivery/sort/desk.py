@@ -79,9 +79,8 @@ class Desk:
             if trace.verdict == SPAM and (trace.filed_at or trace.arrived) > since
         }
         for folder in self._clerk.filing.junk:
-            yield from self._letters(
-                folder, [k for k in self._newest(folder) if (folder, k) in junked]
-            )
+            keys = [key for key in self._newest(folder) if (folder, key) in junked]
+            yield from self._letters(folder, keys)
 
     def filed_away(self) -> Iterator[Letter]:
         """Yield the mail of the other folders that give a label."""
@@ -130,19 +129,20 @@ class Desk:
                 if trace.run and trace.run == facts.get("run"):
                     facts["run"] -= 1
                 (trace.settled, trace.run, trace.verdict), trace.undecided = before, None
-                self._clerk.journal.save()
+                self._clerk.journal.save([trace])
 
     def _move(self, trace: Trace, target: str) -> None:
         clerk = self._clerk
         if target == trace.folder:
-            clerk.journal.save()
+            clerk.journal.save([trace])
         elif target not in clerk.filing.labels or not clerk.move({trace: target}):
             raise InputError(_GONE)
 
     def _begin(self) -> dict[str, Any]:
         """Finish any move that was cut off, and return the journal's facts."""
         self._survey()
-        if any(t.bound_for or t.spare or not t.key for t in self._clerk.journal.present()):
+        traces = self._clerk.journal.traces
+        if any((t.bound_for or t.spare or not t.key) and not t.missing_since for t in traces):
             self._clerk.look()
         return self._clerk.journal.facts
 

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import cast
 
 from textdwv.delivery.sort.flags import KEYWORDS, keyword_label
@@ -15,7 +15,7 @@ from textdwv.sources.options import ReadOptions
 from textdwv.sources.raw import Raw
 
 IDLE_SECONDS = 10  # IDLE tells of one folder only, so the others get a glance this often.
-GLANCES = 3  # After so many, the folders are listed, since a glance may not show a new keyword.
+GLANCES = 3  # After so many, the folders are listed, since a glance shows only new mail.
 
 _FIELDS = "BODY.PEEK[HEADER.FIELDS (FROM TO CC SUBJECT DATE MESSAGE-ID RECEIVED)]"
 
@@ -27,7 +27,7 @@ class ImapMailbox:
         self.name = str(address)
         self._account = account = Account(address, options)
         self.refusals, self.reconnect, self.close = account.refusals, account.connect, account.close
-        self._listed: dict[str, tuple[object, Listing]] = {}
+        self._arrivals: dict[str, int] = {}  # As last counted.
         with account.talking("list its capabilities"):
             self.can_move = account.client.has_capability("MOVE")
 
@@ -37,19 +37,17 @@ class ImapMailbox:
     def listing(self, folder: str) -> Listing:
         account = self._account
         validity = account.select(folder)
-        glance, keywords = self._glance(), defaultdict(set)
+        keywords = defaultdict(set)
         in_use = {
             flag.decode(errors="replace").lower() for flag in account.status.get(b"FLAGS", ())
         }
         for keyword in in_use & KEYWORDS.keys():
             for uid in account.search(f"KEYWORD {keyword}"):
                 keywords[uid].add(keyword)
-        listing = {
+        return {
             f"{validity}:{uid}": keyword_label(keywords[uid]) if uid in keywords else ""
             for uid in sorted(account.search("UNDELETED"))
         }
-        self._listed[folder] = glance, listing
-        return listing
 
     def identify(self, folder: str, keys: Sequence[str]) -> Iterator[Sighting]:
         uids = self._select(folder, keys)
@@ -82,8 +80,11 @@ class ImapMailbox:
             with self._account.talking(f"set {flag}"):
                 self._account.client.add_flags(some, [flag], silent=True)
 
-    def check_target(self, folder: str, inbox: str) -> None:
-        """The server keeps every folder."""
+    def keeps_arrival_times(self, inbox: str) -> bool:
+        return True
+
+    def is_safe_target(self, folder: str, inbox: str) -> bool:
+        return True
 
     def create(self, folder: str) -> None:
         client = self._account.client
@@ -114,17 +115,16 @@ class ImapMailbox:
 
     def arrivals(self, folder: str) -> int:
         self._account.select(folder)
-        return self._account.status.get(b"UIDNEXT", 0)
+        self._arrivals[folder] = self._account.status.get(b"UIDNEXT", 0)
+        return self._arrivals[folder]
 
-    def wait(self, folders: Sequence[str]) -> None:
-        known = {folder: self._listed.get(folder, (None, None)) for folder in folders}
+    def wait(self, listed: Mapping[str, Listing | None]) -> None:
         news = True
         for turn in range(PASS_SECONDS // IDLE_SECONDS):
-            for folder, (glance, listing) in reversed(known.items()):  # This ends in the inbox.
-                self._account.select(folder)
-                if self._glance() != glance:
+            for folder in reversed([*listed]):  # This leaves the inbox open.
+                if self._arrivals.get(folder) != self.arrivals(folder):
                     return
-                if (news or turn % GLANCES == 0) and self.listing(folder) != listing:
+                if (news or turn % GLANCES == 0) and self.listing(folder) != listed[folder]:
                     return
             news = self._idle()
 
@@ -138,9 +138,6 @@ class ImapMailbox:
             client.idle()
             said = client.idle_check(IDLE_SECONDS) + client.idle_done()[1]
         return any(response[0] != b"OK" for response in said)
-
-    def _glance(self) -> object:
-        return [self._account.status.get(name) for name in (b"UIDNEXT", b"EXISTS")]
 
     def _transfer(self, verb: str, folder: str, keys: Sequence[str], target: str) -> Iterator[str]:
         account = self._account

@@ -3,7 +3,7 @@
 import json
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, fields
 from operator import attrgetter
@@ -79,7 +79,7 @@ class Journal:
         self._mailbox, self.path, self.writable = mailbox, filed.journal_path(mailbox), writable
         self.facts: dict[str, Any] = {}
         self.traces: list[Trace] = []
-        self._saved: dict[Trace, tuple[int, object]] = {}  # Each one's row and values.
+        self._saved: dict[Trace, tuple[int | None, object]] = {}  # Each one's row and values.
         self._saved_facts = ""
         self._version: int | None = None  # Of the file, as last read or written.
 
@@ -123,27 +123,27 @@ class Journal:
         self._version = version
         return True
 
-    def save(self) -> None:
+    def save(self, only: Iterable[Trace] | None = None) -> None:
+        """Write the facts and the traces. Naming those that have changed spares a search."""
         if not self.writable:
             return
         os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
-        saved: dict[Trace, tuple[int, object]] = {}
         with self._transaction() as db:
             before = db.total_changes
             if (facts := json.dumps(self.facts)) != self._saved_facts:
                 db.execute("REPLACE INTO rows VALUES (?, ?)", (_FACTS, facts))
-            for trace in self.traces:
+                self._saved_facts = facts
+            for trace in self.traces if only is None else only:
                 number, old = self._saved.get(trace, (None, None))
                 if (values := _values(trace)) != old:
-                    number = _write(db, number, trace)
-                saved[trace] = number or 0, values
-            gone = [(number,) for trace, (number, _) in self._saved.items() if trace not in saved]
-            for table in ("rows", "filed"):
-                db.executemany(f"DELETE FROM {table} WHERE number = ?", gone)
+                    self._saved[trace] = _write(db, number, trace), values
+            if only is None:
+                gone = [self._saved.pop(trace)[:1] for trace in self._saved.keys() - self.traces]
+                for table in ("rows", "filed"):
+                    db.executemany(f"DELETE FROM {table} WHERE number = ?", gone)
             if db.total_changes > before:
                 self._version = int.from_bytes(os.urandom(4), signed=True)
                 db.execute(f"PRAGMA user_version = {self._version}")
-        self._saved, self._saved_facts = saved, facts
 
     def present(self, folder: str | None = None) -> list[Trace]:
         return [t for t in self.traces if not t.missing_since and folder in (None, t.folder)]

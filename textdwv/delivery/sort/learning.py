@@ -66,10 +66,10 @@ def note_sent(clerk: Clerk, classifier: Classifier) -> None:
     for folder in clerk.filing.sent:
         hashes = {key: _short_hash(f"{folder}/{key}") for key in mailbox.listing(folder)}
         present.update(hashes.values())
-        new = [key for key in hashes if hashes[key] not in noted]
-        if new:
-            classifier.note_sent(parse(raw) for _, raw in mailbox.headers(folder, new))
-    facts["sent"] = [classifier.path, sorted(present)]
+        if new := dict(mailbox.headers(folder, [k for k in hashes if hashes[k] not in noted])):
+            classifier.note_sent(map(parse, new.values()))
+            noted.update(hashes[key] for key in new)
+    facts["sent"] = [classifier.path, sorted(noted & present)]
 
 
 def _keyword(clerk: Clerk, trace: Trace) -> str:

@@ -1,6 +1,6 @@
 """What ``sort`` needs of a Maildir or an IMAP account."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from hashlib import sha256
 from typing import NamedTuple, Protocol
 
@@ -46,8 +46,11 @@ class Mailbox(Protocol):
 
     def add_flag(self, folder: str, keys: Sequence[str], flag: str) -> None: ...
 
-    def check_target(self, folder: str, inbox: str) -> None:
-        """Refuse a folder, which may be yet to create, if mail moved there could be lost."""
+    def keeps_arrival_times(self, inbox: str) -> bool:
+        """Whether mail that the user moves can be expected to keep its time of arrival."""
+
+    def is_safe_target(self, folder: str, inbox: str) -> bool:
+        """Whether a folder, which may be yet to create, keeps mail as surely as the inbox."""
 
     def create(self, folder: str) -> None: ...
 
@@ -63,8 +66,8 @@ class Mailbox(Protocol):
     def arrivals(self, folder: str) -> int:
         """Return a number that grows by one with each message that enters, however briefly."""
 
-    def wait(self, folders: Sequence[str]) -> None:
-        """Return when something may have changed since the last listing. The inbox is first."""
+    def wait(self, listed: Mapping[str, Listing | None]) -> None:
+        """Return when these listings, or the arrivals, may be out of date. The inbox is first."""
 
     def reconnect(self) -> None: ...
 

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import cast
 
@@ -17,6 +17,7 @@ from textdwv.sources.contents import read_message_file
 from textdwv.sources.folder import INBOX, Folder
 from textdwv.sources.raw import Raw
 from textdwv.sources.tree import is_maildir, maildir_files, walk
+from textdwv.text.headers import split_message, with_line_feeds
 
 POLL_SECONDS = 1
 
@@ -66,7 +67,9 @@ class Maildir:
             elif os.path.exists(path):
                 self.refusals.append(raw.error)
 
-    headers = read
+    def headers(self, folder: str, keys: Sequence[str]) -> Iterator[tuple[str, Raw]]:
+        for key, raw in self.read(folder, keys):
+            yield key, Raw(split_message(with_line_feeds(cast(bytes, raw.data)))[0])
 
     def flags(self, folder: str, keys: Sequence[str]) -> dict[str, set[str]]:
         files, meanings = self._current(folder, keys), self._meanings(folder)
@@ -82,17 +85,14 @@ class Maildir:
             with suppress(FileNotFoundError):  # A client was quicker.
                 os.rename(path, os.path.join(place, "cur", name))
 
-    def check_target(self, folder: str, inbox: str) -> None:
+    def keeps_arrival_times(self, inbox: str) -> bool:
+        """A move on the server comes here as a download, dated now."""
+        return not synchronised.is_synchronised(self._paths[inbox])
+
+    def is_safe_target(self, folder: str, inbox: str) -> bool:
         if folder not in self._paths:
-            unsafe = any(map(synchronised.is_synchronised, self._paths.values()))
-        else:
-            unsafe = synchronised.is_passed_over(self._paths[folder], self._paths[inbox])
-        if unsafe:
-            raise InputError(
-                f"{self.name} is synchronised, but {folder} is not, so mail moved there would "
-                f"vanish from the server. Create {folder} on the server and synchronise it, "
-                "or name another folder with --junk-folder."
-            )
+            return not any(map(synchronised.is_synchronised, self._paths.values()))
+        return not synchronised.is_passed_over(self._paths[folder], self._paths[inbox])
 
     def create(self, folder: str) -> None:
         from imapclient.imap_utf7 import encode
@@ -125,7 +125,7 @@ class Maildir:
     def arrivals(self, folder: str) -> int:
         return self._traffic.count(_directories(self._paths[folder]))
 
-    def wait(self, folders: Sequence[str]) -> None:
+    def wait(self, listed: Mapping[str, Listing | None]) -> None:
         for _ in range(PASS_SECONDS // POLL_SECONDS):
             time.sleep(POLL_SECONDS)
             if any(_times(path) != times for path, times in self._times.items()):

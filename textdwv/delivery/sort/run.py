@@ -45,6 +45,7 @@ class Run:
     actions: list[Action] = field(default_factory=list)
     left: Counter[str] = field(default_factory=Counter)  # In the inbox, by verdict or reason.
     notes: list[str] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)  # Why some mail could not be filed.
 
 
 def read(clerk: Clerk, traces: Iterable[Trace]) -> Iterator[dict[Trace, Document]]:

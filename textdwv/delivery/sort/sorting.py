@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import cast
 
 from textdwv.delivery.sort import learning
-from textdwv.delivery.sort.clerk import Clerk, by_folder
+from textdwv.delivery.sort.clerk import Clerk, UnsafeFolder, by_folder
 from textdwv.delivery.sort.flags import FLAGGED, is_marked, says_not_junk
 from textdwv.delivery.sort.journal import Trace
 from textdwv.delivery.sort.run import Action, Run, is_stub, read
@@ -55,7 +55,7 @@ class Sorter:
             run.actions += self._return_disowned()
             self._reconsider(rescan)
             plan = self._plan(run)
-            run.actions += self._carry_out(plan)
+            run.actions += self._carry_out(plan, run)
         run.notes = clerk.take_notes()
         return run
 
@@ -135,10 +135,15 @@ class Sorter:
         trace.judged = True
         run.left[reason] += 1
 
-    def _carry_out(self, plan: dict[Trace, Action]) -> list[Action]:
+    def _carry_out(self, plan: dict[Trace, Action], run: Run) -> list[Action]:
         clerk, facts, flag = self._clerk, self._clerk.journal.facts, self._policy.unsure_flag
-        moves = {trace: action for trace, action in plan.items() if action.action == "move"}
-        folders = {label: clerk.provide(label) for label in {a.label or "" for a in moves.values()}}
+        folders = {}
+        for label in sorted({a.label or "" for a in plan.values() if a.action == "move"}):
+            try:
+                folders[label] = clerk.provide(label)
+            except UnsafeFolder as fault:
+                run.faults.append(str(fault))
+        moves = {trace: action for trace, action in plan.items() if action.label in folders}
         unsure = [trace for trace, action in plan.items() if action.label == UNSURE]
         if flag and clerk.journal.writable:
             clerk.mailbox.add_flag(clerk.filing.inbox, [t.key or "" for t in unsure], flag)

@@ -7,9 +7,11 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 UID = re.compile(r",(?:U=\d+|FMD5=\w+)")  # Their part of a file's name.
+SAMPLE = 1000
 
 _STATE = ".mbsyncstate"
 _COUNTER = ".uidvalidity"  # mbsync's: the folder's UIDVALIDITY, then the last UID that it gave.
@@ -18,12 +20,12 @@ _NEAR_VALIDITY = re.compile(rb"(?m)^(?:Near|Slave)UidValidity (\d+)")
 
 
 def is_synchronised(folder: str) -> bool:
-    return _has_mbsync_files(folder) or any(UID.search(file.name) for file in _messages(folder))
+    return _has_mbsync_files(folder) or _has_uids(folder)
 
 
 def is_passed_over(folder: str, inbox: str) -> bool:
     """Whether mbsync has left the signs of its work in the inbox, but not in this folder."""
-    if not _has_mbsync_files(inbox) or any(UID.search(file.name) for file in _messages(folder)):
+    if not _has_mbsync_files(inbox) or _has_uids(folder):
         return False
     if Path(inbox, _STATE).exists():
         return not Path(folder, _STATE).exists()
@@ -44,8 +46,15 @@ def _has_mbsync_files(folder: str) -> bool:
     return any(Path(folder, name).exists() for name in _MBSYNC_FILES)
 
 
-def _messages(folder: str) -> Iterator[Path]:
-    return (file for part in ("cur", "new") for file in Path(folder, part).glob("[!.]*"))
+def _has_uids(folder: str) -> bool:
+    return any(UID.search(file.name) for file in _messages(folder))
+
+
+def _messages(folder: str) -> Iterator[os.DirEntry[str]]:
+    """Yield a sample, since a sync treats all of a folder's messages alike."""
+    for part in ("cur", "new"):
+        with suppress(FileNotFoundError), os.scandir(os.path.join(folder, part)) as files:
+            yield from (file for file in islice(files, SAMPLE) if file.name[0] != ".")
 
 
 def _counter(folder: str) -> tuple[bytes, bytes]:

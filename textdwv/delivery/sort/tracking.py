@@ -1,7 +1,7 @@
 """Tell from two looks at a mailbox which mail is new, which we moved and which the user did."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from textdwv.delivery.sort.journal import Trace
 
@@ -14,11 +14,17 @@ def follow(
     arrivals: list[Trace],
     junk: Collection[str],
     now: int,
+    timed: bool = True,
 ) -> list[Trace]:
     """Bring the traces up to date, and return them with the new ones.
 
     ``listed`` holds the keys now in each folder, and ``arrivals`` a trace for each new key.
+    If ``timed``, the same message with another time of arrival is another delivery.
     """
+
+    def same_time(trace: Trace, arrival: Trace) -> bool:
+        return not timed or trace.arrived == arrival.arrived
+
     present: dict[str, list[Trace]] = defaultdict(list)
     lost: dict[str, list[Trace]] = defaultdict(list)
     spares = []
@@ -33,15 +39,21 @@ def follow(
     for explains in (_expected, _moved_by_user):
         unexplained = []
         for arrival in arrivals:
-            if claimed := _claim(lost[arrival.fingerprint], arrival, explains):
-                present[arrival.fingerprint].append(claimed)
+            for trace in lost[arrival.fingerprint]:
+                just_left = not trace.missing_since or trace.bound_for
+                if (just_left or same_time(trace, arrival)) and explains(trace, arrival):
+                    trace.folder, trace.key = arrival.folder, arrival.key
+                    trace.arrived = arrival.arrived
+                    lost[arrival.fingerprint].remove(trace)
+                    present[arrival.fingerprint].append(trace)
+                    break
             else:
                 unexplained.append(arrival)
         arrivals = unexplained
     traces = [trace for twins in present.values() for trace in twins]
     for arrival in arrivals:
         twins = [t for t in present.get(arrival.fingerprint, ()) if t.folder != arrival.folder]
-        original = next((twin for twin in twins if twin.arrived == arrival.arrived), None)
+        original = next((twin for twin in twins if same_time(twin, arrival)), None)
         if ours := next((twin for twin in twins if twin.bound_for == arrival.folder), None):
             spares.append(ours.land_as_copy(arrival.folder, arrival.key or ""))
         elif original and original.folder in junk:
@@ -73,19 +85,6 @@ def credit_unseen(new: list[Trace], unseen: Mapping[str, int], inbox: str) -> No
         rescued = [trace for trace in new if trace.folder == inbox]
         for trace in rescued:  # If it is unclear which one it was, all stay and none teaches.
             trace.settle(source if len(rescued) <= unseen[source] else None)
-
-
-def _claim(
-    lost: list[Trace], arrival: Trace, explains: Callable[[Trace, Trace], bool]
-) -> Trace | None:
-    for trace in lost:
-        # After a longer absence, another time of arrival means another delivery.
-        may_be_it = not trace.missing_since or trace.bound_for or trace.arrived == arrival.arrived
-        if may_be_it and explains(trace, arrival):
-            lost.remove(trace)
-            trace.folder, trace.key, trace.arrived = arrival.folder, arrival.key, arrival.arrived
-            return trace
-    return None
 
 
 def _expected(trace: Trace, arrival: Trace) -> bool:

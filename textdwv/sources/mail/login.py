@@ -26,12 +26,12 @@ _NAME_MISMATCH = (62, 64)  # OpenSSL's codes, for a host's name and for its IP a
 _ONLY_OAUTH = "It takes no password, only OAuth: give --token-command."
 _PASSWORD_REMEDIES = {  # By the end of the host's name.
     r"office365\.com|outlook\.com": _ONLY_OAUTH,
-    r"gmail\.com|googlemail\.com": "Gmail needs an app password, or --token-command.",
+    r"gmail\.com|googlemail\.com": "Gmail needs an app password.",
     r"me\.com|icloud\.com": "iCloud needs an app-specific password.",
     r"yahoo\.com|aol\.com|fastmail\.com": "This provider needs an app password.",
     r"163\.com|126\.com|qq\.com": "Turn on IMAP in the webmail, and give its authorisation code.",
     r"gmx\.\w+|web\.de": "Check the password, and turn on IMAP in the webmail's settings.",
-    r"localhost|127\.0\.0\.1": "Check the password; Proton Bridge shows one of its own.",
+    r"localhost|127\.0\.0\.1": "Check the password; Proton Bridge has an app password of its own.",
     r".*": "Check the password; many providers need an app password.",
 }
 _REMEDIES = {  # By what the server says. The codes in brackets are those of RFC 5530.
@@ -132,8 +132,7 @@ class Login:
     def _authenticate(self, client: IMAPClient) -> None:
         user, host, offers = self.address.user, self.address.host, client.has_capability
         oauth, plain = offers("AUTH=XOAUTH2") or offers("AUTH=OAUTHBEARER"), offers("AUTH=PLAIN")
-        remedies = (r for end, r in _PASSWORD_REMEDIES.items() if re.search(f"\\b({end})$", host))
-        remedy = _ONLY_OAUTH if oauth and not plain else next(remedies)
+        remedy = password_remedy(host, oauth)
         method = client.plain_login if plain else client.login  # LOGIN carries only ASCII.
         if self._token_command:
             if not oauth:
@@ -156,6 +155,22 @@ class Login:
             raise kind(
                 f"{host} refused the login of {user}: {said}. {_remedy(said) or remedy}"
             ) from None
+
+
+def password_remedy(host: str, offers_oauth: bool) -> str:
+    """
+    >>> password_remedy("outlook.office365.com", True)
+    'It takes no password, only OAuth: give --token-command.'
+    >>> password_remedy("imap.gmail.com", True)
+    'Gmail needs an app password. For OAuth, give --token-command.'
+    >>> password_remedy("imap.mail.me.com", False) != password_remedy("imap.acme.com", False)
+    True
+    """
+    fitting = (r for end, r in _PASSWORD_REMEDIES.items() if re.search(rf"(^|\.)({end})$", host))
+    remedy = next(fitting)
+    if offers_oauth and remedy != _ONLY_OAUTH:
+        return f"{remedy} For OAuth, give --token-command."
+    return remedy
 
 
 def _remedy(said: str) -> str | None:
