@@ -29,7 +29,7 @@ from textdwv.vectors.views import VIEWS
 MAX_BYTES = 999_000
 MAX_SECONDS = 1.0
 
-HEADERS = b"""Authentication-Results: mx.example; spf=pass (a (b) "c") smtp.mailfrom="a b"@a.example;
+HEADERS = b"""Authentication-Results: mx.example; spf=pass (a (b)) smtp.mailfrom="a b"@a.example;
  dkim=fail header.d=a.example
 Received: from a (a.example [192.0.2.1]) by mx for <bo@b.example>; 1 Jan 2024 10:00 +0000
 From: =?utf-8?q?Zo=C3=AB?= =?gb2312?b?xOO6ww==?= "A, \\"B" (c) <zoe@a.example>\r

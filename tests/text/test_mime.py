@@ -215,6 +215,10 @@ def test_text_beyond_a_limit_is_read(trip):
     assert document.error and document.text.endswith("spam")
 
 
+def test_a_part_with_no_fields_is_read_at_any_depth():
+    assert parse(nested(1000).replace(PLAIN, b"\n")).text.endswith("deep")
+
+
 def test_padded_headers_keep_the_receivers_and_the_authors():
     padding = b"X-Pad: %b\n" % (b"x" * 900) * 5000
     top = b"Authentication-Results: mx; none\n"

@@ -145,7 +145,8 @@ class Cascade:
 
     def colour(self, element: Element, name: str) -> Any:
         """Return the "ink" or the "paper" of the text that is directly in an element."""
-        known, path = self._inherited[name], []
+        known = self._inherited[name]
+        path: list[Node] = []
         node: Node | None = element
         value = PAGE[name]
         while isinstance(node, Element):

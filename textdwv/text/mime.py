@@ -87,11 +87,16 @@ class Body:
         if not pieces:
             self._read_text(HTML if b"</" in entity.content else PLAIN, entity)
             return
-        parts = [p for p in self._entities(pieces, PLAIN) if not p.kind.startswith("multipart/")]
+        parts = self._entities(pieces, PLAIN)
         # Plain text straight before HTML is taken for its alternative.
-        shown = [p for p, after in pairwise(parts) if (p.kind, after.kind) != (PLAIN, HTML)]
+        parts = [p for p, q in pairwise(parts) if (p.kind, q.kind) != (PLAIN, HTML)] + parts[-1:]
+        closed = ("multipart/", "message/") if depth > limits.MAX_DEPTH else "multipart/"
+        shown = len(self.texts)
         if depth <= limits.MAX_DEPTH + 1:
-            self._read_parts(shown + parts[-1:], depth)
+            self._read_parts([part for part in parts if not part.kind.startswith(closed)], depth)
+        for part in parts if len(self.texts) == shown else ():
+            if part.kind.startswith(closed):  # It holds any part that has no fields.
+                self._read_as(PLAIN, part, depth)
 
     def _entities(self, pieces: list[bytes], usual_kind: str) -> list[Entity]:
         room = max(limits.MAX_PARTS - self._part_count, _SPARE_PARTS)

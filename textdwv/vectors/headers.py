@@ -35,20 +35,24 @@ class Route(NamedTuple):
 def header_fields(document: Document) -> Route:
     """Read the first field of each name, and the route. So no kind can crowd out another.
 
-    Servers write above the author's fields. A hop below those is the sender's own word.
+    Servers write above the author's fields. So where they did, a hop below is the sender's own.
     """
-    pieces, hops = [], []
+    pieces: list[bytes] = []
+    hops: list[bytes] = []
+    room_for_hops = MAX_HOPS
     first: dict[bytes, bytes] = {}
     for name, value in _FIELDS.all(document.headers):
         key = name.lower()
         if key == b"received":
-            if len(hops) == MAX_HOPS or b"from" in first:
+            if len(hops) == room_for_hops:
                 continue
             hops.append(value := value.partition(b";")[0][:MAX_FIELD_BYTES])
         elif key in first:
             continue
         else:
             first[key] = value
+            if key == b"from" and hops:
+                room_for_hops = len(hops)
         room = MAX_EXTENSION_BYTES if key[:2] == b"x-" else MAX_FIELD_BYTES
         pieces.append((b"\n%b:%b" % (name, value))[:room])
     pieces += b"\n", " ".join(document.attachments)[:MAX_FIELD_BYTES].encode(errors="replace")
