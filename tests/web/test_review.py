@@ -6,7 +6,10 @@ import json
 import random
 import subprocess
 import sys
+import time
 from pathlib import Path
+from urllib.error import HTTPError
+from urllib.request import Request, urlopen
 
 import pytest
 
@@ -248,3 +251,36 @@ def test_only_the_page_needs_the_web_extra(topics):
     command = [sys.executable, "-c", script, "review", TICKETS, "--model", topics.path]
     assert subprocess.run([*command, "--format", "csv"], capture_output=True).returncode == 0
     assert b"textdwv[web]" in subprocess.run(command, capture_output=True, timeout=120).stderr
+
+
+def test_only_a_sound_request_from_the_page_teaches(review, topics, tmp_path):
+    address = review(write(tmp_path / "rows.jsonl", ["apple hammer"]), "--model", topics.path)
+    teach, form = address.replace("?", "teach?"), f"id={parse('apple hammer').id}&label="
+
+    def ask(address, body=None, **headers):
+        try:
+            response = urlopen(Request(address, body and body.encode(), headers), timeout=60)
+        except HTTPError as error:
+            response = error
+        with response:
+            assert "default-src 'none'" in response.headers["Content-Security-Policy"]
+            return response.status, response.read().decode()
+
+    while "apple hammer" not in ask(address)[1]:
+        time.sleep(0.1)
+    assert ask(teach.partition("?")[0], form + "tools")[0] == 401
+    assert ask(teach, form + "tools", Origin="https://other.example")[0] == 403
+    assert ask(address, Host="other.example")[0] == 403
+    assert ask(teach, form + "x" * 70_000)[0] == 413
+    assert ask(teach)[0] == 405
+    assert ask(address.replace("?", "lessons?page=x&"))[0] == 200
+    for label, cause in [
+        ("", "empty"),
+        ("unsure", "reserved"),
+        ("a%00", "control"),
+        ("x" * 101, "100"),
+    ]:
+        assert cause in ask(teach, form + label)[1].partition("notice error")[2][:200]
+    assert held(topics, "apple hammer") is None
+    assert "All done" in ask(teach, form + "TOOLS")[1]
+    assert held(topics, "apple hammer") == ("tools", True)

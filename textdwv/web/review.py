@@ -1,6 +1,6 @@
 """The review page. Each action is a form that redirects, so a reload repeats nothing."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
@@ -35,7 +35,7 @@ HEADINGS = {401: "This page needs its token", 403: "Not allowed", 404: "There is
 def application(review: Review, token: str) -> ASGIApp:
     site = _Site(review, token)
     actions: dict[str, Callable[[QueryParams], None]] = {
-        "/teach": lambda form: review.teach(form.get("id", ""), _label(form)),
+        "/teach": lambda form: review.teach(form.get("id", ""), _label(form, review.model.labels)),
         "/skip": lambda form: review.skip(form.get("id", "")),
         "/unskip": lambda form: review.return_skipped(),
         "/undo": lambda form: review.undo(form.get("id", "")),
@@ -138,10 +138,12 @@ class _Site:
         )
 
 
-def _label(form: QueryParams) -> str:
-    if "tags" not in form and not form.get("label", "").isprintable():
-        raise InputError("A label cannot hold control characters. Type it again.")
-    return of_tags(form.getlist("tag")) if "tags" in form else canonical(form.get("label", ""))
+def _label(form: QueryParams, known: Collection[str]) -> str:
+    names = form.getlist("tag") if "tags" in form else [form.get("label", "")]
+    for name in set(names).difference(known):
+        if len(name) > MAX_LABEL or without_controls(name) != name:
+            raise InputError(f"A new label takes up to {MAX_LABEL} characters, and no controls.")
+    return of_tags(names) if "tags" in form else canonical(names[0])
 
 
 def _error_page(request: HTTPConnection, error: HTTPException, **values: object) -> Response:
