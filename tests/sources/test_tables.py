@@ -278,3 +278,11 @@ def test_each_line_is_a_document(write, raws, labelled):
         '{"text": "c"}',
     ]
     assert list(labelled("good.txt", "bad.txt", lines=True).values()) == ["good"] * 2 + ["bad"] * 2
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"), [('a","b\n' * 3000, "do not pair"), ("," * 30_000 + "x", "columns")]
+)
+def test_a_table_that_would_take_for_ever_is_refused(write, raws, rows, cause):
+    with pytest.raises(InputError, match=cause):
+        raws(write({"t.csv": f"text,label\n{rows}"}))

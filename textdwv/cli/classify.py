@@ -94,9 +94,9 @@ def _formatter(
 ) -> Formatter:
     has_tags = getattr(judge, "has_tags", False)
     absent = (() if is_mail else ("sender", "subject")) + (() if has_tags else ("labels",))
-    shown = ["labels"] if has_tags else ["verdict", "confidence"]
-    if top:
-        shown.append("scores")
+    shown = ["labels" if has_tags else "verdict"]
+    if top or not has_tags:
+        shown.append("scores" if top else "confidence")
     shown += ["sender", "subject"] if is_mail else ["text"]
     fields = [name for name in FIELDS if name not in absent]
     return Formatter(format, fields, shown, judge.scorer.classes, kept, top=top)

@@ -33,7 +33,7 @@ _WIDTHS = {
     "date": 10,
     "action": 6,
 }
-_WIDE = ("subject", "text", "scores", "labels")  # These get twice the room of other free columns.
+_SHARES = {"subject": 2, "text": 2, "labels": 2, "scores": 4}  # Of the free room. Others get 1.
 
 
 class Format(StrEnum):
@@ -124,10 +124,10 @@ class Formatter:
     @cached_property
     def _widths(self) -> dict[str, int]:
         names = [*self.shown, *map(self._kept_name, self.kept)]
-        label = min(max(map(len, self.labels), default=0), self.width // 3)
+        label = min(max(map(len, self.labels), default=0), self.width // 4)
         fixed = {name: max(_WIDTHS[name], len(name)) for name in names if name in _WIDTHS}
         fixed |= {name: max(fixed[name], label) for name in ("verdict", "label") if name in fixed}
-        shares = {name: 1 + (name in _WIDE) for name in names if name not in fixed}
+        shares = {name: _SHARES.get(name, 1) for name in names if name not in fixed}
         room = self.width - sum(fixed.values()) - 2 * (len(names) - 1)
         free = {name: max(room * n // sum(shares.values()), 6) for name, n in shares.items()}
         return {name: (fixed | free)[name] for name in names}

@@ -18,7 +18,7 @@ def counted(labels: Counter[str]) -> str:
     tags: Counter[str] = Counter()
     for label, count in labels.items():
         tags.update(dict.fromkeys(["sent"] if label == SENT else tags_of(label), count))
-    found = [f"{count:,} {tag}" for tag, count in tags.most_common(MAX_LABELS_SHOWN)]
+    found = [f"{count:,} {tag[:80]}" for tag, count in tags.most_common(MAX_LABELS_SHOWN)]
     if len(tags) > MAX_LABELS_SHOWN:
         found.append(f"{len(tags) - MAX_LABELS_SHOWN:,} more labels")
     return ", ".join(found)

@@ -17,6 +17,7 @@ SEPARATORS = "\t;|,"  # Rarest in prose first, which settles ties.
 SAMPLE_LINES = 300
 SAMPLE_LINE_CHARS = 50_000
 MAX_COLUMNS = 20_000  # Excel has 16,384.
+MAX_PASSES = 10  # After a quote that never closes, the lines that it took are read again.
 
 
 def read(blocks: Iterator[Block], separator: str | None) -> Records:
@@ -42,7 +43,7 @@ def read(blocks: Iterator[Block], separator: str | None) -> Records:
     claimed = ((c, claim(n)) for c, n in _records(chain(opening, lines), separator, bool(padded)))
     pairs = (pair for pair in claimed if "".join(pair[0]).strip())
     sample = list(islice(pairs, SAMPLE_ROWS))
-    if sample and len(sample[0][0]) > MAX_COLUMNS:
+    if sample and max(len(cells) for cells, _ in sample) > MAX_COLUMNS:
         raise InputError(f"The table has over {MAX_COLUMNS:,} columns. Check its separator.")
     header, start = layout([cells for cells, _ in sample])
     head += b"".join(original for _, original in sample[:start])
@@ -67,7 +68,7 @@ def _records(
             taken.append(line)
             yield line
 
-    is_tsv = separator == "\t"
+    is_tsv, done, repeated = separator == "\t", 0, 0
     while True:
         try:
             for cells in csv.reader(
@@ -76,12 +77,16 @@ def _records(
                 if is_tsv and len(taken) > 1 and _are_whole_rows(taken, cells):
                     raise csv.Error
                 yield cells, len(taken)
+                done += len(taken)
                 taken.clear()
             return
         except csv.Error:
             line, *rest = taken
             again.extendleft(reversed(rest))
             taken.clear()
+        done, repeated = done + 1, repeated + len(rest)
+        if repeated > MAX_PASSES * (done + len(again)) + SAMPLE_LINES**2:
+            raise InputError(f"The table's quotes do not pair, as in line {done}. Export it again.")
         line = line.rstrip("\r\n")[:MAX_MESSAGE_BYTES]
         yield line.split(separator) if is_tsv else next(csv.reader([line], delimiter=separator)), 1
 

@@ -88,7 +88,7 @@ def _are_combined(values: set[str], separator: str) -> bool:
     return bool(first & later) and len(first | later) < len(values)
 
 
-def _listed(cell: object) -> list[object] | None:
+def _listed(cell: object) -> Sequence[object] | None:
     """Return the items of a list, also of one that a CSV file holds as text."""
     if isinstance(cell, list):
         return cell

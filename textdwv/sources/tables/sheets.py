@@ -1,5 +1,6 @@
 """A sheet of an Excel or OpenDocument workbook to rows."""
 
+from collections.abc import Sequence
 from functools import partial
 from itertools import chain, islice
 from typing import IO
@@ -35,7 +36,7 @@ def read(name: str, file: IO[bytes], wanted: str | None) -> Records:
     return Records(partial(_row, header), pages, frame, header, note)
 
 
-def _texts(row: list[object]) -> list[str]:
+def _texts(row: Sequence[object]) -> list[str]:
     """A workbook stores every number as a float."""
     return [as_text(int(x) if isinstance(x, float) and x.is_integer() else x).strip() for x in row]
 

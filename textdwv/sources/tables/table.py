@@ -47,7 +47,8 @@ def read_table(name: str, stream: Stream, options: ReadOptions = _DEFAULTS) -> T
     if format or (is_binary(stream.head) and not options.lines):
         raise InputError(f"{name} is not a text file. Save the table as CSV, or give --encoding.")
     opening = stream.head.decode(errors="replace").removeprefix("\ufeff")
-    is_whole = split_name(name)[1] == "json" or opening.lstrip().startswith("[")
+    suffix = split_name(name)[1]
+    is_whole = suffix == "json" or (not suffix and opening.lstrip().startswith("["))
     text = blocks(name, stream, records.MAX_DOCUMENT_BYTES if is_whole else MAX_MESSAGE_BYTES)
     found = _text_records(name, opening, text, options)
     has_mark = stream.head.startswith(BOM_UTF8)
