@@ -1,3 +1,8 @@
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
+
 import pytest
 
 from textdwv import Classifier, read, read_labelled
@@ -22,6 +27,26 @@ def sample(pytestconfig):
 def trained(labelled):
     """A model in memory that tests must not change."""
     return Classifier.train(labelled)
+
+
+@pytest.fixture
+def read_only(program):
+    """Run commands that cannot write to a folder, even as root."""
+    obey = [program("setpriv"), "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+
+    def run(*arguments, input):
+        command = [*obey, sys.executable, "-m", "textdwv", *arguments]
+        return subprocess.run(command, input=input, capture_output=True, text=True)
+
+    @contextmanager
+    def within(folder):
+        folder.chmod(0o500)
+        try:
+            yield run
+        finally:
+            folder.chmod(0o700)
+
+    return within
 
 
 @pytest.fixture

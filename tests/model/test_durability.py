@@ -7,7 +7,6 @@ import resource
 import shutil
 import sqlite3
 import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -150,20 +149,49 @@ def test_a_full_disk(path, small_disk):
     assert len(stored(path)) == 60 + len(taught)
 
 
-def test_a_read_only_directory(path, program):
-    obey = [program("setpriv"), "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
-
-    def run(*arguments):
-        command = [*obey, sys.executable, "-m", "textdwv", *arguments]
-        return subprocess.run(command, input=message("x").decode(), capture_output=True, text=True)
-
-    path.parent.chmod(0o500)
-    try:
-        assert '"verdict"' in run("classify", "-", "--model", path).stdout
+def test_a_read_only_directory(model, path, read_only):
+    model.learn(message("not yet worked out"), "ham")
+    text = message("x").decode()
+    with read_only(path.parent) as run:
+        assert '"verdict"' in run("classify", "-", "--model", path, input=text).stdout
         for target in (path, path.with_name("new.dwv")):
-            assert refused(run("learn", "ham", "-", "--model", target), "Check permissions")
-    finally:
-        path.parent.chmod(0o700)
+            result = run("learn", "ham", "-", "--model", target, input=text)
+            assert refused(result, "Check permissions")
+
+
+def test_a_failed_save_or_train_leaves_no_file(cli, path, small_disk, pytestconfig):
+    (small_disk / "filler").write_bytes(bytes(1 << 21))
+    with pytest.raises(ModelError, match="disk space"):
+        Classifier.load(path).save(small_disk / "backup.dwv")
+    source = pytestconfig.rootpath / "corpora/labelled"
+    assert cli("train", source, "--model", small_disk / "new.dwv", check=False).returncode == 1
+    assert not list(small_disk.glob("*.dwv")) + list(small_disk.glob("*-draft"))
+
+
+def test_forget_on_a_full_disk_tells_the_truth(path, small_disk, labelled):
+    model = Classifier.load(shutil.copy(path, small_disk), auto_refit=False)
+    with pytest.raises(ModelError, match=r"Forgot 1, but copies .* disk space"):
+        model.forget(labelled[0])
+    assert model.example(labelled[0].id) is None
+
+
+def test_a_damaged_preset_is_one_line(cli, path):
+    path.write_bytes(path.read_bytes().replace(b'"default"', b'"defaulx"'))
+    for command in ("info", "train"):
+        assert refused(cli(command, "--model", path, check=False), "settings are damaged")
+
+
+def test_a_failed_refit_shows_in_info_and_at_the_next_lesson(cli, path, tmp_path):
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("UPDATE examples SET record = x'00' WHERE rowid = 1")
+    for n in range(30):
+        (tmp_path / f"{n}.eml").write_bytes(message(f"lesson {n}"))
+    cli("learn", "ham", *tmp_path.glob("*.eml"), "--model", path)
+    deadline = time.monotonic() + 120
+    while "refit_failed" not in open_store(path).facts() and time.monotonic() < deadline:
+        time.sleep(0.1)
+    assert "The last refit failed" in cli("info", "--model", path).stdout
+    assert b"is damaged" in cli("learn", "ham", "-", "--model", path, input=message("x")).stderr
 
 
 @pytest.mark.parametrize("kept", [0.00001, 0.01, 0.5, 0.99])

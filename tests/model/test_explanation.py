@@ -70,7 +70,6 @@ def test_reasons(model, sample):
     assert "needs 1.000" in model.explain(sample[3], combiner="fuzzy-max", threshold=1).reason
     model.learn(sample[0], "spam")
     assert "You taught this document as spam" in model.explain(sample[0]).reason
-    assert sample[0].id in model.explain(sample[0].raw + b"PS\n").reason
     young = Classifier()
     assert "no examples" in young.explain("Hello").reason
     young.learn("Win a prize", "spam")

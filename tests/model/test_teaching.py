@@ -2,6 +2,9 @@ import pickle
 import random
 import re
 import sqlite3
+import subprocess
+import sys
+import threading
 import time
 from contextlib import closing
 
@@ -9,9 +12,10 @@ import pytest
 
 from textdwv import Classifier
 from textdwv.ensemble.names import COMBINERS
+from textdwv.model.settings import ENOUGH_EXAMPLES
 from textdwv.model.storage.examples import Example
 from textdwv.model.storage.location import open_store
-from textdwv.model.teaching import lessons as teaching
+from textdwv.model.teaching import refit
 from textdwv.text.records import pack
 
 
@@ -26,15 +30,16 @@ def near_copy(document):
 
 
 @pytest.mark.parametrize("label", ["ham", "prizes"])
-def test_a_lesson_and_its_near_copies_take_the_label_at_once(model, sample, label):
+def test_a_lesson_and_its_near_copies_get_the_label_at_once(model, sample, label):
     assert model.classify_one(sample[1]).verdict == "spam"
     assert model.learn(sample[1], label)
-    for refit in (False, True):
-        if refit:
+    for fitted in (False, True):
+        if fitted:
             model.refit()
-        for same, near in rows(model, [sample[1], near_copy(sample[1])]):
-            assert same.id != near.id
-            assert same.verdict == near.verdict == label
+        assert {same.verdict for [same] in rows(model, [sample[1]])} == {label}
+        near = model.classify_one(near_copy(sample[1]))
+        assert near.id != sample[1].id
+        assert near.label == label
         assert model.classify_one(sample[6]).label == "spam"
 
 
@@ -130,7 +135,7 @@ def test_forget_erases_the_text_from_a_model_in_memory(trained, sample):
 def test_teaching_from_no_model(labelled, sample):
     model, ham, spam = Classifier(), labelled[:30], labelled[30:]
     assert model.classify_one(sample[0]).verdict == "unsure"
-    for document in [*spam, *ham[: teaching.ENOUGH_EXAMPLES - 1]]:
+    for document in [*spam, *ham[: ENOUGH_EXAMPLES - 1]]:
         model.learn(document, document.label)
         assert model.classify_one(document).verdict == document.label
         assert {result.verdict for result in model.classify(sample)} == {"unsure"}
@@ -149,10 +154,10 @@ def test_lessons_add_up_to_a_refit_in_the_background(tickets, tmp_path):
     path = tmp_path / "tickets.dwv"
     Classifier.train(tickets).save(path)
     model, store = Classifier.load(path), open_store(path)
-    texts = [f"Question {n} about invoice {n * 37}" for n in range(teaching.MIN_CHANGES)]
+    texts = [f"Question {n} about invoice {n * 37}" for n in range(refit.MIN_CHANGES)]
     for text in texts:
         model.learn(text, "billing")
-    assert store.summary()[2] == len(texts)  # The last lesson did not wait for it.
+    assert any(thread.name == "textdwv-refit" for thread in threading.enumerate())
     deadline = time.monotonic() + 120
     while store.summary()[2] and time.monotonic() < deadline:
         assert model.classify_one(texts[0]).verdict == "billing"
@@ -173,9 +178,78 @@ def test_changes_during_a_fit_survive_it(model, path, labelled, sample):
 
 
 def test_many_lessons_at_once_are_fitted(path, sample):
-    from textdwv.text.parse import parse
-
-    many = [parse(b"Subject: Report %d\n\nAll is well." % n) for n in range(501)]
-    assert teaching.learn(open_store(path), many, "reports") == 501 > teaching.BULK
+    model, many = (
+        Classifier.load(path),
+        [b"Subject: Report %d\n\nAll is well." % n for n in range(501)],
+    )
+    assert model.learn(many, "reports") == 501 > refit.BULK
     assert open_store(path).summary()[1:] == ({"ham": 30, "reports": 501, "spam": 30}, 0)
-    assert teaching.learn(open_store(path), many, "reports") == 0
+    assert model.learn(many, "reports") == 0
+
+
+def test_a_batch_teaches_what_its_lessons_do_one_by_one(path, trained, sample):
+    labels = ["spam", "ham", "lists", "ham", "spam"]
+    singly, together = Classifier.load(path, auto_refit=False), pickle.loads(pickle.dumps(trained))
+    for pair in zip(sample, labels, strict=False):
+        singly.learn(*pair)
+        singly.classify_one(sample[0])
+    assert together.learn(sample[:5], labels) == 5
+    assert rows(singly, sample) == rows(together, sample)
+
+
+def test_withdrawing_an_early_lesson_leaves_the_later_as_if_alone(model, sample):
+    model.learn(sample[2], "spam")
+    alone = rows(model, sample)
+    model.forget(sample[2])
+    model.learn([near_copy(sample[2]), sample[2]], "spam")
+    assert rows(model, sample) != alone
+    assert model.forget(id=model.examples()[-2].id)
+    assert rows(model, sample) == alone
+
+
+def test_a_fresh_process_does_not_parse_the_lessons_again(model, path, sample, monkeypatch):
+    model.learn(sample[:3], "spam")
+    expected = rows(model, sample)
+    monkeypatch.delattr(Example, "document")
+    assert rows(Classifier.load(path), sample) == expected
+
+
+def test_a_lesson_moves_its_kind_but_does_not_capture_it(tickets):
+    model = Classifier.train(tickets)
+    like, other = "Please top up my account with ten pounds", "I would like to log in to my account"
+    before = model.classify_one(like).scores["shipping"]
+    model.learn("I would like to top up my account", "shipping")
+    assert model.classify_one(like).scores["shipping"] > 2 * before
+    assert model.classify_one(other).label == "login"
+
+
+def test_an_example_can_be_put_back_as_it_was(model, labelled):
+    before = model.example(labelled[0].id)
+    model.learn(labelled[0], "lists")
+    model.restore(before)
+    assert model.example(labelled[0].id) == before
+    assert (before.label, before.taught, before.subject) == ("ham", False, labelled[0].subject)
+
+
+def test_a_refit_on_a_thread_is_finished_before_the_program_ends(tickets, tmp_path):
+    path = tmp_path / "tickets.dwv"
+    Classifier.train(tickets).save(path)
+    code = (
+        "import sys, textdwv\n"
+        "textdwv.Classifier.load(sys.argv[1]).learn([f'Invoice {n}' for n in range(30)], 'billing')"
+    )
+    subprocess.run([sys.executable, "-c", code, path], check=True)
+    facts, _, changes = open_store(path).summary()
+    assert (changes, refit.trouble(facts)) == (0, None)
+
+
+def test_a_pickle_changes_with_the_model(model, sample):
+    seen = [pickle.dumps(model)]
+    assert pickle.dumps(model) == seen[0]
+    for change in (
+        lambda: model.learn(sample[0], "spam"),
+        lambda: model.senders.block("a.example"),
+    ):
+        change()
+        assert pickle.dumps(model) not in seen
+        seen.append(pickle.dumps(model))

@@ -13,7 +13,7 @@ from textdwv.text.lists import listed
 _FIELDS = Named(
     "from", "to", "reply-to", "return-path", "message-id", "in-reply-to", "references",
     "list-(?:id|post|unsubscribe(?:-post)?)", "mailing-list", "x-beenthere", "feedback-id",
-    "precedence", "auto-submitted", "authentication-results", "dkim-signature",
+    "precedence", "auto-submitted", "authentication-results",
 )  # fmt: skip
 _MESSAGE_ID = re.compile(rb"<([^<>\s]{1,250})>")
 # Programs that pass on what others wrote: contact forms, ticket systems and mail servers.

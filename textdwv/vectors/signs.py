@@ -33,7 +33,6 @@ _WORD = re.compile(r"[a-z]{4,}")
 _TOKEN = re.compile(r"[a-z]+")
 _RANDOM = re.compile(r"[b-df-hj-np-tv-xz]{5}|\d[a-z]+\d+[a-z]")
 _CODE = re.compile(r"(?<![A-Za-z])[A-Za-z]*?[a-z][A-Z]{2,}[a-z]|[a-z][A-Z][a-z]?[A-Z][a-z]?[A-Z]")
-_YEAR = re.compile(r" 20(?:1[5-9]|[2-9]\d) ")  # Since then, wanted mail is nearly always signed.
 _STYLED = re.compile("[ɐ-ʯᴀ-ᵿⒶ-ⓩ\U0001d400-\U0001d7ff]")
 
 
@@ -54,10 +53,8 @@ def signs(document: Document) -> Iterator[str]:
         yield "replies go to free mail" if free else "replies go elsewhere"
     if b"@" not in who.fields.get(b"to", b""):
         yield "no recipient named"
-    if who.checks and not who.passed:
+    if who.server is not None and not who.passed:
         yield "fails authentication" if who.failed else "not vouched for by its domain"
-    elif not who.checks and b"dkim-signature" not in who.fields and _YEAR.search(document.date):
-        yield "not signed"
     if _CODE.search(f"{document.subject[:200]} {who.name[:100]}"):
         yield "random letters in the subject or name"
     if not document.subject.isascii() and _STYLED.search(document.subject + who.name):

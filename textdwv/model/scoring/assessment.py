@@ -40,7 +40,7 @@ def assess(scorers: Sequence[Scorer], documents: Sequence[Document], combiner: s
         runs.append((scorer, slice(start, start := start + len(list(run)))))
     found = _by_wording(runs, documents, combiner, {})
     scores = found.scores
-    if SPAM in scorers[0].classes:
+    if SPAM in scorers[0].classes and (found.shifts or any(d.is_mail for d in documents)):
         spam = scorers[0].classes.index(SPAM)
         before = odds.odds_of(scores, spam)
         after = before + sum(found.shifts.values())

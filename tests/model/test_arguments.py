@@ -1,0 +1,61 @@
+"""What programs pass for documents and labels."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from textdwv import Classifier, Document, InputError
+
+TEXTS = ["My parcel has not arrived", None, "Please refund my payment"]
+
+
+@pytest.fixture(scope="module")
+def routing(tickets):
+    return Classifier.train(tickets)
+
+
+def columns():
+    import polars as pl
+    import pyarrow as pa
+
+    table = {"text": TEXTS}
+    frames = [pd.DataFrame(table), pl.DataFrame(table), pa.table(table)]
+    return [*frames, *(frame["text"] for frame in frames), np.array(TEXTS)[:, None]]
+
+
+@pytest.mark.parametrize("number", range(7))
+def test_a_column_gives_its_rows(routing, number):
+    assert list(routing.classify(columns()[number])) == list(
+        routing.classify([TEXTS[0], "", TEXTS[2]])
+    )
+
+
+@pytest.mark.parametrize("table", [{"text": TEXTS}, pd.DataFrame({"text": TEXTS, "id": [1, 2, 3]})])
+def test_a_whole_table_is_refused(routing, table):
+    with pytest.raises(InputError, match="one column"):
+        routing.classify(table)
+
+
+def test_spellings_of_a_label_are_one_label():
+    labels = ["Work", "work", "Re\u00e7us", "Rec\u0327us", 1, 1.0]
+    model = Classifier.train([f"text {n}" for n in "abcdef"], labels)
+    assert model.labels == ("1", "Reçus", "Work")
+    with pytest.raises(InputError, match="no label"):
+        Classifier.train(["a", "b"], ["x", float("nan")])
+
+
+def test_the_commonest_label_of_a_repeated_text_wins():
+    model = Classifier.train(["reset it"] * 10 + ["pay up"], ["A", *"B" * 9, "A"])
+    assert model.classify_one("reset it").label == "B"
+
+
+def test_a_hand_built_document_survives_a_refit(tickets):
+    model, document = (
+        Classifier.train(tickets),
+        Document("bücher-7", "a dark theme", subject="Wish"),
+    )
+    model.learn(document, "wish")
+    model.refit()
+    assert model.classify_one(document).verdict == "wish"
+    nearest = model.explain(document).neighbours[0]
+    assert (nearest.id, nearest.subject, nearest.excerpt) == ("bücher-7", "Wish", "a dark theme")

@@ -1,0 +1,44 @@
+"""A young model of mail stands on a base."""
+
+import pytest
+
+from textdwv import Classifier, InputError, ModelError
+
+
+@pytest.fixture(scope="module")
+def ham(labelled):
+    return [document for document in labelled if document.label == "ham"]
+
+
+def test_with_no_spam_a_model_is_no_worse_than_the_starter(ham, sample):
+    ours, theirs = (m.classify(sample) for m in (Classifier.train(ham), Classifier.load("starter")))
+    pairs = [(a.verdict, b.verdict) for a, b in zip(ours, theirs, strict=True)]
+    assert ("spam", "spam") in pairs
+    assert all(a == b for a, b in pairs if b != "unsure")
+
+
+def test_one_label_needs_a_base(ham):
+    for documents, settings in ((ham, {"base": "none"}), ([d.text for d in ham], {})):
+        with pytest.raises(InputError, match="second label"):
+            Classifier.train(documents, ["ham"] * len(ham), **settings)
+
+
+def test_another_model_can_be_the_base(ham, labelled, sample, tmp_path):
+    swapped = ["ham" if document.label == "spam" else "spam" for document in labelled]
+    Classifier.train(labelled, swapped, base="none").save(tmp_path / "site.dwv")
+    Classifier.train(ham, base=tmp_path / "site.dwv").save(tmp_path / "own.dwv")
+    assert Classifier.load(tmp_path / "own.dwv").classify_one(sample[1]).label == "ham"
+    with pytest.raises(ModelError, match="base model"):
+        Classifier.train(ham, base=tmp_path / "missing.dwv")
+
+
+def test_a_model_that_is_its_own_base_still_answers(cli, path, sample):
+    cli("train", "--model", path, "--base", path)
+    assert Classifier.load(path).classify_one(sample[1]).label == "spam"
+
+
+def test_an_error_withholds_ham_but_not_spam(trained, sample):
+    from dataclasses import replace
+
+    damaged = [replace(document, error="too deep") for document in sample[:2]]
+    assert [result.verdict for result in trained.classify(damaged)] == ["unsure", "spam"]

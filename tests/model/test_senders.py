@@ -1,0 +1,210 @@
+"""Who is writing: correspondents, rules, history, impersonation and lures."""
+
+import pytest
+
+from textdwv import Classifier, InputError
+
+RECEIPT = (
+    "Thank you for your order {n}. Your parcel of garden tools leaves our Hereford warehouse "
+    "tomorrow, and the courier will ring before noon. Keep this receipt for the warranty."
+)
+PRIZE = (
+    "YOU HAVE WON $1,000,000!!! Click here now to claim your FREE prize. Act now, limited offer!"
+)
+NOTE = "Are we still meeting on Monday? I will bring the notes and the agenda."
+SHOP, FRIEND = "Greenspade <orders@greenspade.example>", "Ines Varga <ines@gmail.com>"
+
+
+def mail(sender, text, result="pass", server="mx.home.example", fields="", subject="Hello"):
+    domain = sender.rpartition("@")[2].strip(">")
+    checks = f"Authentication-Results: {server}; dmarc={result} header.from={domain}\n"
+    head = f"{checks if result else ''}From: {sender}\nTo: me@home.example\nSubject: {subject}"
+    return f"{head}\n{fields}\n{text}\n".encode()
+
+
+def sent(to, fields=""):
+    head = f"From: me@home.example\nTo: {to}\nMessage-ID: <mine@home.example>\n{fields}"
+    return f"{head}Date: Mon, 2 Jun 2025 10:00:00 +0000\n\nA private matter.".encode()
+
+
+@pytest.fixture(scope="module")
+def trained(labelled):
+    known = [mail(SHOP, RECEIPT.format(n=n)) for n in range(6)]
+    known += [mail(FRIEND, f"{NOTE} See you at {n}.") for n in range(6)]
+    return Classifier.train(labelled + known, [d.label for d in labelled] + ["ham"] * len(known))
+
+
+@pytest.fixture
+def junk(sample):
+    """Return a function from a sender to a message whose wording is spam."""
+    return lambda sender, **more: mail(sender, sample[1].text, subject=sample[1].subject, **more)
+
+
+def verdict(model, message):
+    return model.classify_one(message).verdict
+
+
+def test_someone_written_to_is_never_spam_until_reported(model, path, junk):
+    theirs = junk("Bo <bo@far.example>")
+    assert verdict(model, theirs) == "spam"
+    assert model.note_sent([sent("Bo <BO@far.example>")])
+    assert not model.note_sent([sent("bo@far.example")])
+    assert verdict(model, theirs) == "ham"
+    assert verdict(model, junk("bo@far.example", result="fail")) == "spam"
+    assert b"far.example" not in path.read_bytes()
+    report = mail("bo@far.example", PRIZE)
+    model.learn(report, "spam")
+    assert verdict(model, theirs) != "ham"
+    model.forget(report)
+    assert verdict(model, theirs) == "ham"
+
+
+def test_reporting_a_forgery_does_not_count_against_the_sender(model, junk):
+    model.note_sent([sent("bo@far.example")])
+    model.learn([mail("bo@far.example", f"{PRIZE} {n}", "fail") for n in range(4)], "spam")
+    assert verdict(model, mail("bo@far.example", NOTE)) == "ham"
+
+
+def test_only_a_reply_to_the_users_own_message_gains(model, junk):
+    model.note_sent([sent("desk@far.example")])
+    plain, real, invented = (
+        model.classify_one(junk("bo@other.example", fields=fields))
+        for fields in ("", "In-Reply-To: <mine@home.example>\n", "In-Reply-To: <1@home.example>\n")
+    )
+    assert (real.verdict, invented.scores) == ("ham", plain.scores)
+
+
+def test_notes_to_oneself_and_holiday_notices_vouch_for_nobody(model, junk):
+    model.note_sent(
+        [sent("me@home.example"), sent("bo@far.example", "Auto-Submitted: auto-replied\n")]
+    )
+    assert verdict(model, junk("me@home.example", result=None)) == "spam"
+    assert verdict(model, junk("bo@far.example")) == "spam"
+
+
+def test_a_rescued_sender_is_not_junked_again(model, junk):
+    model.learn(mail("rosa@yahoo.com", "It has been twenty years!"), "ham")
+    for _ in range(2):
+        assert verdict(model, junk("rosa@yahoo.com")) == "ham"
+        assert verdict(model, junk("other@yahoo.com")) == "spam"
+        model.refit()
+
+
+PEST = ["Quick question about your site", "Just bumping this", "Any thoughts?", "Last try"]
+
+
+def test_a_pest_is_junked_whatever_they_write(model):
+    model.learn([mail("mike@gmail.com", text) for text in PEST], "spam")
+    assert verdict(model, mail("mike@gmail.com", NOTE)) == "spam"
+    assert verdict(model, mail("anna@gmail.com", NOTE)) != "spam"
+
+
+@pytest.mark.parametrize(
+    ("sender", "fields"),
+    [
+        ("Site <wordpress@mill.example>", ""),
+        ("Site <hello@mill.example>", "Reply-To: {who}@far.example\n"),
+        ("{who} via Walks <walks@lists.example>", "List-Post: <mailto:walks@lists.example>\n"),
+    ],
+)
+def test_a_form_or_a_list_is_not_one_sender(model, sender, fields):
+    def through(who, text):
+        footer = "This message was passed on by the Old Mill's site. Manage it in your settings."
+        return mail(sender.format(who=who), f"{text}\n{footer}", fields=fields.format(who=who))
+
+    model.learn([through("mike", text) for text in PEST], "spam")
+    for _ in range(2):
+        assert verdict(model, through("anna", "Have you a table for four on Friday?")) != "spam"
+        model.refit()
+
+
+def test_reporting_a_clone_does_not_junk_the_original(model):
+    notice = "Your statement is ready. Sign in to view it. We never ask for your password by mail."
+    model.learn(mail("alerts@bank-secure.example", notice, "fail"), "spam")
+    for _ in range(2):
+        assert verdict(model, mail("alerts@realbank.example", notice)) != "spam"
+        model.refit()
+
+
+def test_a_rescued_text_is_no_pass_for_spam_that_opens_with_it(model, sample):
+    news = " ".join(f"Row {n} of the allotment grows leek{n} and chard{n}." for n in range(30))
+    model.learn(mail("news@plot.example", news), "ham")
+    assert verdict(model, mail("x@far.example", f"{news}\n{PRIZE}")) != "ham"
+
+
+@pytest.mark.parametrize(
+    ("message", "sentence"),
+    [
+        (mail(SHOP, RECEIPT, "fail"), "whom you know, but fails authentication"),
+        (mail(FRIEND, NOTE, "none"), "whom you know, but fails authentication"),
+        (mail("a@greenspacle.example", RECEIPT), "copies mail that you keep from greenspade"),
+        (mail("a@greensqade.example", NOTE), "looks like greenspade.example"),
+        (mail("a@gr33nspade.example", NOTE), "looks like greenspade.example"),
+        (mail("a@greenspade-billing.example", NOTE), "looks like greenspade.example"),
+        (mail("a@greenspade.example.far.example", NOTE), "looks like greenspade.example"),
+        (mail("Ines Varga <ines.varga1@gmail.com>", NOTE), "You know the name Ines Varga"),
+        (mail("Greenspade Billing <a@far.example>", NOTE), "You know the name Greenspade"),
+        (mail("a@far.example", NOTE, fields="Reply-To: b@gmail.com\n"), "Replies would go to"),
+        (
+            mail("a@far.example", '<a href="//evil.example">www.bank.com</a>', fields="Content-Type: text/html\n"),
+            "reads www.bank.com leads to evil.example",
+        ),
+        (
+            mail(FRIEND, "MZ", fields="Content-Type: application/octet-stream; name=bill.pdf.exe\n"),
+            "bill.pdf.exe is a program",
+        ),
+    ],
+    ids=lambda value: value[:25] if isinstance(value, str) else "",
+)  # fmt: skip
+def test_impersonations_and_lures_are_not_ham(trained, message, sentence):
+    explanation = trained.explain(message)
+    assert explanation.verdict != "ham"
+    assert sentence in " ".join(explanation.summary)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        mail(FRIEND, NOTE),
+        mail(FRIEND, NOTE, "temperror"),
+        mail(FRIEND, NOTE, fields="Authentication-Results: mx.home.example; dmarc=fail\n"),
+        mail("Greenspade <news@mail.greenspade.example>", RECEIPT),
+    ],
+)
+def test_known_senders_ordinary_mail_stays_ham(trained, message):
+    assert verdict(trained, message) == "ham"
+
+
+def test_a_pass_from_an_unknown_server_gains_nothing(trained):
+    sender = "Greenspade <new@greenspade.example>"
+    forged, bare = (mail(sender, PRIZE, result, "mx.far.example") for result in ("pass", None))
+    assert trained.classify_one(forged).scores == trained.classify_one(bare).scores
+
+
+def test_rules(model, junk):
+    before = model.classify_one(mail(FRIEND, NOTE))
+    assert model.senders.block("Far.example") and model.senders.allow("Bo <bo@mail.far.example>")
+    assert verdict(model, mail("cy@mail.far.example", NOTE)) == "spam"
+    assert verdict(model, mail("cy@afar.example", NOTE)) != "spam"
+    assert verdict(model, junk("bo@mail.far.example")) == "ham"
+    assert verdict(model, junk("bo@mail.far.example", result="fail")) == "spam"
+    model.refit()
+    assert model.senders.list() == [("bo@mail.far.example", "allow"), ("far.example", "block")]
+    assert model.senders.remove("far.example") and not model.senders.remove("far.example")
+    assert model.classify_one(mail(FRIEND, NOTE)) == before
+    with pytest.raises(InputError, match="no address or domain"):
+        model.senders.block("Mike")
+
+
+def test_one_users_lessons_stand_on_the_site_and_stay_small(model, tmp_path, sample):
+    from textdwv.model.scoring.verdicts import judge_each
+
+    before = list(model.classify(sample))
+    user = Classifier.load(tmp_path / "user.dwv", create=True, over=model)
+    user.learn([mail("mike@gmail.com", text) for text in PEST], "spam")
+    message = next(iter(user.examples())).document
+    assert list(model.classify(sample)) == before
+    both = judge_each([user.judge(), model.judge()], [message] * 2)
+    assert both == [user.classify_one(message), model.classify_one(message)]
+    assert both[0].verdict == "spam" != both[1].verdict
+    assert (tmp_path / "user.dwv").stat().st_size < 30_000
