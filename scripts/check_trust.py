@@ -4,9 +4,11 @@ DIR holds the unpacked public corpora. The output is the tables of docs/accuracy
 """
 
 import argparse
+import pickle
 import random
 import re
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import cycle
 from pathlib import Path
@@ -19,7 +21,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
-from textdwv import Classifier, Document, Result
+from textdwv import Classifier, Document, Result, read, read_labelled
 
 DRAWS = 5
 
@@ -145,29 +147,54 @@ def lessons(root: Path) -> None:
     for document in wrong:
         model.learn(document, document.label)
     for name, change in (("Taught mistakes", bytes), ("Their near copies", resent)):
-        right = sum(model.classify_one(change(d.raw or b"")).verdict == d.label for d in wrong)
-        rows.append([f"{name} with the right verdict", f"{right} of {len(wrong)}"])
+        found = list(zip(model.classify(change(d.raw or b"") for d in wrong), wrong, strict=True))
+        for field in ("label", "verdict"):
+            right = sum(getattr(row, field) == document.label for row, document in found)
+            rows.append([f"{name} with the right {field}", f"{right} of {len(wrong)}"])
     for document in wrong:
         model.forget(document)
     changed = sum(old != new for old, new in zip(before, model.classify(test), strict=True))
     print_table(["Lessons", "Result"], [*rows, ["Rows that differ after forgetting", changed]])
 
 
-def starter(root: Path) -> None:
-    model = Classifier.load("starter")
+def newsletter(root: Path) -> None:
+    """Spam that opens with the text of a newsletter, before and after that is taught as ham."""
+    maildir = root / "inbox" / "Maildir"
+    model = Classifier.train(read_labelled(maildir))
+    model.auto_refit = False
+    lesson = max(with_label(documents(root / "recent", "train"), "ham"), key=lambda d: len(d.text))
+    spam = [
+        replace(d, text=f"{lesson.text}\n{d.text}") for d in read(root / "inbox/unwanted/old-spam")
+    ]
+    found = [sum(row.verdict == "ham" for row in model.classify(spam))]
+    for change in (lambda: model.learn(lesson, "ham"), model.refit):
+        change()
+        found.append(sum(row.verdict == "ham" for row in model.classify(spam)))
+    print_table(["Spam", "Called ham", "After the lesson", "After a refit"], [[len(spam), *found]])
 
-    def row(name: str) -> list[object]:
-        halves = [with_label(documents(root / name, "test"), label) for label in ("ham", "spam")]
-        ham, spam = ([result.verdict for result in model.classify(some)] for some in halves)
-        flagged = [percent(verdict == "spam" for verdict in some) for some in (ham, spam)]
-        return [name, *flagged, percent(verdict == "unsure" for verdict in ham + spam)]
 
-    names = ("modern", "trec07", "enron1", "enron2", "enron3", "chinese", "sms")
-    print_table(["Corpus", "Ham called spam", "Spam caught", "Unsure"], map(row, names))
+def corrections(root: Path) -> None:
+    """Correct a model of a third of banking77 on 600 of its mistakes on the rest."""
+    train, test = documents(root / "banking77", "train"), documents(root / "banking77", "test")
+    shuffled = random.Random(0).sample(train, len(train))
+    first, rest = shuffled[: len(train) // 3], shuffled[len(train) // 3 :]
+    model = Classifier.train(first)
+    wrong = mistakes(model, rest)[:600]
+    models = {"None": model, "`train`": Classifier.train(first + wrong)}
+    for name, refits in (("`learn`", True), ("`learn`, never refitted", False)):
+        models[name] = taught = pickle.loads(pickle.dumps(model))
+        taught.auto_refit = refits
+        for document in wrong:
+            taught.learn(document, document.label)
+    print_table(
+        [f"{len(wrong)} corrections by", "Accuracy"],
+        ([name, f"{1 - len(mistakes(m, test)) / len(test):.2%}"] for name, m in models.items()),
+    )
 
 
 CHECKS: dict[str, Callable[[Path], None]] = {
-    check.__name__: check for check in (verdicts, few_examples, evasions, lessons, starter)
+    check.__name__: check
+    for check in (verdicts, few_examples, evasions, lessons, newsletter, corrections)
 }
 
 if __name__ == "__main__":

@@ -66,7 +66,7 @@ def test_neighbours_and_words(trained, labelled, sample):
 
 
 def test_reasons(model, sample):
-    assert "unlike every example" in model.explain("明天下午开会").reason
+    assert "unlike every example" in model.explain("ხვალ შევხვდებით").reason
     assert "needs 1.000" in model.explain(sample[3], combiner="fuzzy-max", threshold=1).reason
     model.learn(sample[0], "spam")
     assert "You taught this document as spam" in model.explain(sample[0]).reason

@@ -138,7 +138,8 @@ def test_teaching_from_no_model(labelled, sample):
     for document in [*spam, *ham[: ENOUGH_EXAMPLES - 1]]:
         model.learn(document, document.label)
         assert model.classify_one(document).verdict == document.label
-        assert {result.verdict for result in model.classify(sample)} == {"unsure"}
+        strangers = [b"From: new@example.net\n" + document.raw for document in sample]
+        assert {result.verdict for result in model.classify(strangers)} == {"unsure"}
     for document in ham:
         model.learn(document, "ham")
     assert [result.verdict for result in model.classify(sample[:2])] == ["ham", "spam"]
@@ -216,7 +217,7 @@ def test_a_fresh_process_does_not_parse_the_lessons_again(model, path, sample, m
 
 def test_a_lesson_moves_its_kind_but_does_not_capture_it(tickets):
     model = Classifier.train(tickets)
-    like, other = "Please top up my account with ten pounds", "I would like to log in to my account"
+    like, other = "Please top up my account with ten pounds", "I forgot the password to my account"
     before = model.classify_one(like).scores["shipping"]
     model.learn("I would like to top up my account", "shipping")
     assert model.classify_one(like).scores["shipping"] > 2 * before

@@ -114,7 +114,7 @@ def fit_blocks(
         targets.classes,
         ensemble._replace(examples=sample[ensemble.examples]),
         calibration._replace(maturity=0.0 if young else maturity(by_class, is_mail, seen.tagged)),
-        np.array([example.id for example in examples], "S"),
+        np.array([example.id.encode() for example in examples], "S"),
         targets.has() if targets.tagged else targets.labels,
         taught,
         prints,

@@ -60,7 +60,7 @@ def taught(
     """Add a batch of examples. ``findings`` are those of the model with the earlier lessons."""
     has = np.array([np.isin(classes, tags_of(example.label)) for example in examples])
     memory = Memory(
-        np.array([example.id for example in examples], "S"),
+        np.array([example.id.encode() for example in examples], "S"),
         has,
         np.array([example.taught for example in examples], bool),
         fingerprints(documents, counts),

@@ -60,7 +60,7 @@ class Scorer:
         self.fit = fit = fit or _blank(settings)
         self.classes = tuple(dict.fromkeys([*fit.classes, *([SPAM] if base else [])]))
         self.ensemble, labels, taught = fit.ensemble, fit.labels, fit.taught
-        if withdrawn and (gone := np.isin(fit.ids, np.array(withdrawn, "S"))).any():
+        if withdrawn and (gone := np.isin(fit.ids, [id.encode() for id in withdrawn])).any():
             labels = labels & ~gone[:, None] if fit.tagged else np.where(gone, -1, labels)
             taught = taught & ~gone
             self.ensemble = _without(fit.ensemble, gone)
