@@ -208,7 +208,6 @@ def test_a_printed_queue_of_texts_trains(cli, topics, tmp_path, format):
     assert len(list(topics.examples())) == 61
 
 
-@pytest.mark.xfail(reason="tables hold no messages yet")
 def test_a_printed_queue_of_mail_trains(cli, mail, model, maildir_user, tmp_path):
     maildir_user.add("INBOX", message := mail("ham"))
     printed = cli("review", maildir_user.name, "--format", "csv").stdout
