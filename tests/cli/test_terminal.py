@@ -89,3 +89,9 @@ def test_explain_shows_every_part(corpora):
         assert part in shown
     assert re.search(r"0\.\d{3}  spam  .*2025.*Account Security.*Urgent", shown)
     assert max(map(len, shown.splitlines())) <= 80
+
+
+def test_selected_documents_cannot_drive_a_terminal():
+    Path("t.csv").write_text("text\nHello \x1b[2J there\n")
+    shown = screen("select", "t.csv", "--keep", "ham", "--keep", "spam")
+    assert "text\nHello \ufffd[2J there\n" in shown

@@ -59,7 +59,8 @@ def test_apple_mail_keeps_gmails_inbox_and_sent_mail_in_all_mail(write, labelled
 
 def test_sent_mail_comes_only_when_asked_for(write, labelled):
     write({"M/INBOX": mbox("a"), "M/Junk": mbox("b"), "M/Sent": mbox("c"), "M/Drafts": mbox("d")})
-    assert labelled("M") == {"a": "ham", "b": "spam"}
+    write({"M/Unsure": mbox("e")})
+    assert labelled("M") == labelled("M", folder_labels=True) == {"a": "ham", "b": "spam"}
     assert [document.subject for document in read_sent("M")] == ["c"]
     assert [document.subject for document in read_sent("ham=M")] == ["c"]
     assert not list(read_sent("M", exclude=["Sent"]))

@@ -60,3 +60,9 @@ def test_tags_that_show_late_ask_for_the_option(write, labelled):
     with pytest.raises(InputError, match="--multi-label"):
         labelled(path)
     assert labelled(path, multi_label=True) == {"One": of_tags("a"), "Two": of_tags("ab")}
+
+
+def test_a_cell_that_is_no_tick_is_named(write, labelled):
+    path = write({"t.tsv": table("text\tbill\tlate fee", ticks("1", "0")) + "\nFive\tn/a\tmaybe"})
+    with pytest.raises(InputError, match="'late fee' holds 'maybe'"):
+        labelled(path, multi_label=True)

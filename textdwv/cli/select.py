@@ -12,6 +12,7 @@ from textdwv.cli import model_options as options
 from textdwv.cli import source_options as source
 from textdwv.cli.groups import with_options
 from textdwv.cli.progress import progress
+from textdwv.cli.terminal import standard_output
 from textdwv.errors import InputError
 from textdwv.labels import UNSURE, Spellings
 from textdwv.sources.options import ReadOptions
@@ -66,7 +67,7 @@ def command(
     choose = partial(_choose, judge, wanted | {UNSURE} if unsure is Unsure.KEEP else wanted)
     kept = doubted = total = 0
     with (
-        Selection(paths, output, tally.archives.shown) as selection,
+        Selection(paths, output, tally.archives.shown, standard_output()) as selection,
         progress(wanted=bool(output) or not sys.stdout.isatty()) as advance,
     ):
         jobs = source.jobs_for(paths, reading, jobs)

@@ -1,8 +1,10 @@
 """Lines for a terminal, in which hostile text stays text."""
 
+import io
 import sys
 from bisect import bisect
 from collections.abc import Iterable
+from typing import IO, Any
 
 from textdwv.text.controls import without_controls
 
@@ -20,6 +22,25 @@ def report(lines: Iterable[str]) -> None:
     """Print lines that may hold names from mail or files to standard error."""
     for line in lines:
         print(printable(line), file=sys.stderr)
+
+
+def standard_output() -> IO[bytes]:
+    """Return where documents are written as they are, or on a terminal as harmless text."""
+    return io.BufferedWriter(_Screen()) if sys.stdout.isatty() else sys.stdout.buffer
+
+
+class _Screen(io.RawIOBase):
+    def writable(self) -> bool:
+        return True
+
+    def isatty(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        text = without_controls(bytes(data).decode(errors="replace").replace("\r\n", "\n"))
+        sys.stdout.buffer.write(text.encode())
+        sys.stdout.flush()
+        return len(data)
 
 
 def fit(text: str, width: int) -> str:

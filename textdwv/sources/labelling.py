@@ -5,7 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from textdwv.errors import InputError
-from textdwv.labels import SENT, SPAM, Spellings, is_tags, key, of_tags, tags_of
+from textdwv.labels import SENT, SPAM, UNSURE, Spellings, is_tags, key, of_tags, tags_of
 from textdwv.sources.batch import Found
 from textdwv.sources.mail.folders import Role, is_named, label_of, role_of
 from textdwv.sources.options import ReadOptions
@@ -134,6 +134,8 @@ class Labeller:
                 return self.final(new)
         if role is Role.SENT:
             return self.sent
+        if key(folder.rpartition("/")[2]) == UNSURE:  # Where sort puts what nobody has judged.
+            return Skip(UNSURE)
         return self.final(label) if label else Skip(role.value)
 
     def _final(self, label: str) -> str | Skip:

@@ -73,7 +73,8 @@ class Reader:
 
     def _kind(self, file: File, stream: Stream, step: Step) -> Kind:
         kind = file.kind or contents.kind_of(file.path, stream.head)
-        if self.options.lines and (kind is Kind.TEXT or stream.is_pipe):
+        is_named_text = file.kind is None and kind in (Kind.MESSAGE, Kind.INDEX)  # By a guess.
+        if self.options.lines and (kind is Kind.TEXT or is_named_text or stream.is_pipe):
             return Kind.TABLE
         if kind is Kind.TEXT and file.kind is None:
             from textdwv.sources.tables.columns import looks_like_table

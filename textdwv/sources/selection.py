@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from itertools import groupby
@@ -15,14 +14,21 @@ from textdwv.sources.contents import FILE, MAIL_KINDS, MBOX, MESSAGE
 from textdwv.sources.raw import Frame, Original
 from textdwv.sources.stream import STDIN, is_pipe
 from textdwv.sources.tree import look_at
-from textdwv.sources.writing import Writer, whole, writer
+from textdwv.sources.writing import BINARY_FORMATS, Writer, whole, writer
 
 
 class Selection(ExitStack):
     """A file gets its name only once it is whole. ``shown`` names a file as the user did."""
 
-    def __init__(self, paths: Sequence[str], output: str | None, shown: Callable[[str], str]):
+    def __init__(
+        self,
+        paths: Sequence[str],
+        output: str | None,
+        shown: Callable[[str], str],
+        stdout: IO[bytes],
+    ) -> None:
         super().__init__()
+        self._stdout = stdout
         self._paths, self._shown = [os.path.expanduser(path) for path in paths], shown
         self._output = None if output == STDIN else output
         self._is_directory = bool(
@@ -63,6 +69,7 @@ class Selection(ExitStack):
                 target.write(whole(found, stack.enter_context(SpanReader())))
             else:
                 shutil.copyfileobj(stack.enter_context(open(current_name(path), "rb")), target)
+            target.flush()
 
     def _writer_for(self, frame: Frame, path: str) -> Writer:
         if self._writer and self._first:
@@ -76,6 +83,8 @@ class Selection(ExitStack):
                 )
         self.close()
         target = self._target(path)
+        if not target and self._stdout.isatty() and frame.format in BINARY_FORMATS:
+            raise InputError(f"A terminal cannot show {frame.format}. Add --output FILE.")
         if target and self._is_directory and frame.format == "xlsx":
             target = os.path.splitext(target)[0] + ".xlsx"
         self._first, self._writer = (frame, path), writer(self._open(self, target), frame)
@@ -99,14 +108,9 @@ class Selection(ExitStack):
             os.makedirs(os.path.join(folder, part), exist_ok=True)
         return target
 
-    @staticmethod
-    def _open(stack: ExitStack, target: str | None, compress: bool = True) -> IO[bytes]:
+    def _open(self, stack: ExitStack, target: str | None, compress: bool = True) -> IO[bytes]:
         if not target:
-            if sys.stdout.isatty():
-                raise InputError(
-                    "A terminal would obey what the documents hold. Add --output FILE."
-                )
-            return sys.stdout.buffer
+            return self._stdout
         if os.path.exists(target) and is_pipe(target):
             return stack.enter_context(open(target, "wb"))
         directory, name = os.path.split(target)

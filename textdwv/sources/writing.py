@@ -11,6 +11,7 @@ from textdwv.errors import InputError, needs_extra
 from textdwv.sources.batch import Found, Span, SpanReader
 from textdwv.sources.raw import Frame
 
+BINARY_FORMATS = ("xlsx", "parquet", "arrow", "arrow stream")
 ROW_GROUP_BYTES = 64 << 20
 
 _ENVELOPE = b"From MAILER-DAEMON Thu Jan  1 00:00:00 1970\n"

@@ -90,10 +90,7 @@ class Filing:
 
 
 def _label(labeller: Labeller, folder: Folder) -> str | None:
-    try:
-        label = labeller.account(folder.name, folder.flags)(Found(b""))
-    except InputError:  # A folder named "Unsure" says nothing about its mail.
-        return None
+    label = labeller.account(folder.name, folder.flags)(Found(b""))
     return label if isinstance(label, str) else None
 
 

@@ -12,7 +12,9 @@ from textdwv.sources.tables.cells import Row, as_text, words
 
 _NO_LABEL = {"", "n/a", "#n/a", "null", "nan"}
 _YES_NO = {"1": "0", "true": "false", "yes": "no", "y": "n"}
-_TICKS = {*_YES_NO, "x"}
+_TICKS = dict.fromkeys([*_YES_NO, "x"], True) | dict.fromkeys(
+    [*_YES_NO.values(), *_NO_LABEL], False
+)
 _SEPARATORS = ("\n", "|", ";", ",")  # Rarest inside a tag first.
 _WRITTEN_LIST = re.compile(r"""\[\s*(?:(?:'[^']*'|"[^"]*"|-?\d+)[,\s]*)*+\]""")  # JSON or Python.
 _ITEM = re.compile(r"""'([^']*)'|("[^"]*")|(-?\d+)""")
@@ -30,7 +32,7 @@ class LabelCells(NamedTuple):
 
     def label(self, cells: Mapping[str, object]) -> str | None:
         if self.are_ticked:
-            return labels.of_tags(c for c in self.columns if _key(cells.get(c)) in _TICKS)
+            return labels.of_tags(c for c in self.columns if _is_ticked(c, cells.get(c)))
         cell = cells.get(self.columns[0])
         if not self.are_tags and not isinstance(cell, list):
             return self._name(cell)
@@ -72,8 +74,15 @@ def label_cells(columns: list[str], sample: Sequence[Row], options: ReadOptions)
 
 
 def are_ticks(cells: Sequence[str]) -> bool:
-    """Whether a column says only yes or no."""
-    return bool(cells) and set(map(_key, cells)) <= {*_TICKS, *_YES_NO.values()}
+    """Whether cells that are not empty say yes or no, but for a stray one."""
+    strays = sum(_key(cell) not in _TICKS for cell in cells)
+    return bool(cells) and strays <= min(len(cells) / 4, 1 + len(cells) / 100)
+
+
+def _is_ticked(column: str, cell: object) -> bool:
+    if (is_ticked := _TICKS.get(_key(cell))) is None:
+        raise InputError(f"The tag's column {column!r} holds {as_text(cell)[:40]!r}. Write 0 or 1.")
+    return is_ticked
 
 
 def _are_combined(values: set[str], separator: str) -> bool:
