@@ -1,13 +1,13 @@
 """The styles of a page's elements. Few elements matter, so each is worked out only on demand."""
 
-from collections.abc import Callable, Hashable
-from functools import lru_cache
+from collections.abc import Callable, Collection, Hashable
+from functools import cached_property, lru_cache
 from operator import itemgetter
 from typing import Any, Generic, TypeVar
 
 from turbohtml import Element, Namespace, Node
 
-from textdwv.text.css import INHERIT, Style, blends, colour, parse_style
+from textdwv.text.css import INHERIT, Colour, Style, blends, colour, parse_style
 from textdwv.text.limits import MAX_STYLE_STEPS, LimitError
 from textdwv.text.sheets import parse_sheets
 
@@ -28,12 +28,16 @@ _BY_TAG: dict[str, Style] = {
     "table": {"ink": None, "tiny": False},  # In an old-style page, it inherits neither.
 }
 _PAINTED = frozenset(["body", "table", "tbody", "thead", "tfoot", "tr", "td", "th", "marquee"])
+_PAINTERS = ",".join(
+    ["[bgcolor],[background],[style*=background i]", *(t for t in _BY_TAG if "paper" in _BY_TAG[t])]
+)
 _BOXES = _PAINTED | {"html", "div", "p"}  # Their backgrounds lie behind all that is in them.
 _IMPORTANT = frozenset(
     ["!gone", "!faded", "!invisible", "!tiny", "!away", "!ink", "!paper", "!picture"]
 )
 _MAX_COLOUR_PAIRS = 400  # With more, looking at each element is quicker than comparing them all.
 _MAX_SUBJECTS = 30  # Likewise.
+_SELECTION_STEPS = 100  # What one search of the page counts as.
 _RANK = itemgetter(0, 1)
 _MEMO_CHARS = 1 << 21
 
@@ -78,42 +82,40 @@ class Cascade:
     def __init__(self, page: Node, sheets: list[Element]) -> None:
         self._page, self._steps = page, 0
         self._own: dict[Node, Style] = {}
-        self._inherited: dict[str, dict[Node, Any]] = {"ink": {}, "paper": {}}
-        self._sheet = _sheets[tuple([(sheet.text, _applies(sheet)) for sheet in sheets])]
+        self.sheet = _sheets[tuple([(sheet.text, _applies(sheet)) for sheet in sheets])]
         inline, marked = page.select("[style]"), page.select("[color],[bgcolor],[text],[hidden]")
         self._styled = inline + marked
-        self._spend(len(self._styled))
-        self._possible = [_css_settings[element.attr("style") or ""] for element in inline] + [
+        self.spend(len(self._styled))
+        self.inline = [element.attr("style") or "" for element in inline]
+        self._possible = [*map(_css_settings.__getitem__, self.inline)] + [
             _markup_settings[e.attr("color"), e.attr("bgcolor"), e.attr("text"), e.attr("hidden")]
             for e in marked
         ]
-        self.settings = frozenset(self._sheet.settings).union(*set(self._possible))
+        self.settings = frozenset(self.sheet.settings).union(*set(self._possible))
 
-    def suspects(self) -> dict[Element, frozenset[Setting]]:
-        """Return the elements at which hiding may start, each with the settings that may do it."""
+    def suspects(self) -> list[tuple[Element, Setting]]:
+        """Return the elements at which hiding may start, each with a setting that may do it."""
         hiding = _hiding(self.settings)
         if not hiding:
-            return {}
-        found: dict[Element, frozenset[Setting]] = {}
+            return []
+        kinds = {
+            kind: sorted(kind & hiding, key=str) for kind in set(self._possible) if kind & hiding
+        }
         pairs = zip(self._styled, self._possible, strict=True)
-        suspects = [pair for pair in pairs if not hiding.isdisjoint(pair[1])]
-        if ruled := hiding.intersection(self._sheet.settings):
-            subjects = set().union(*map(self._sheet.settings.__getitem__, ruled))
-            selector = ",".join(subjects) if len(subjects) <= _MAX_SUBJECTS else "*"
-            suspects += [(element, ruled) for element in self._page.select(selector)]
-        for element, possible in suspects:
-            found[element] = (
-                possible & hiding | found[element] if element in found else possible & hiding
-            )
+        found = [(element, way) for element, kind in pairs if kind in kinds for way in kinds[kind]]
+        for way in sorted(hiding.intersection(self.sheet.settings), key=str):
+            matches = self._page.select(_any_of(self.sheet.settings[way]))
+            self.spend(len(matches) + _SELECTION_STEPS)
+            found += [(element, way) for element in matches]
         return found
 
     def own(self, element: Element) -> Style:
         """Return what is set on an element itself: by tag, attribute, rule and then inline CSS."""
         if (style := self._own.get(element)) is not None:
             return style
-        self._spend(1)
+        self.spend(1)
         style = _by_markup(element)
-        if self._sheet.rules:
+        if self.sheet.rules:
             self._add_rules(element, style)
         if css := element.attr("style"):
             style |= _styles[css]
@@ -125,41 +127,50 @@ class Cascade:
         return style
 
     def _add_rules(self, element: Element, style: Style) -> None:
-        by_subject = self._sheet.rules
+        by_subject = self.sheet.rules
         rules = [*by_subject.get(element.tag.lower(), ()), *by_subject.get("*", ())]
         if classes := element.attr("class"):
             for name in set(classes.lower().split()):
                 rules += by_subject.get("." + name, ())
         if id := element.attr("id"):
             rules += by_subject.get("#" + id.lower(), ())
-        self._spend(len(rules) + len(classes or "") // 16)
+        self.spend(len(rules) + len(classes or "") // 16)
         rules.sort(key=_RANK)
         for rule in rules:
             if not rule.selector or element.matches(rule.selector):
                 style |= rule.style
 
-    def _spend(self, steps: int) -> None:
+    def spend(self, steps: int) -> None:
         self._steps += steps
         if self._steps > MAX_STYLE_STEPS:
             raise LimitError
 
-    def colour(self, element: Element, name: str) -> Any:
-        """Return the "ink" or the "paper" of the text that is directly in an element."""
-        known = self._inherited[name]
-        path: list[Node] = []
+    def inherited(self, element: Element, name: str) -> Any:
+        """Return a property of the text that is directly in an element."""
         node: Node | None = element
-        value = PAGE[name]
         while isinstance(node, Element):
-            if (value := known.get(node, INHERIT)) != INHERIT:
-                break
+            self.spend(1)
             if (value := self.own(node).get(name, INHERIT)) != INHERIT:
-                if name == "paper" and path and node.tag not in _BOXES:
-                    value = None
-                break
-            path.append(node)
-            node, value = node.parent, PAGE[name]
-        known.update(dict.fromkeys(path, value))
-        return value
+                return value
+            node = node.parent
+        return PAGE.get(name)
+
+    def paper(self, element: Element) -> Colour | None:
+        """Return the colour behind the text that is directly in an element."""
+        node: Node | None = element
+        while isinstance(node, Element) and (node := node.closest(self._painters)) is not None:
+            self.spend(1)
+            if (value := self.own(node).get("paper", INHERIT)) != INHERIT:
+                return value if node.tag in _BOXES or node == element else None
+            node = node.parent
+        return PAGE["paper"]
+
+    @cached_property
+    def _painters(self) -> str:
+        """A selector for all that may have a background. Most elements need no look."""
+        ruled = self.sheet.settings.items()
+        subjects = [s for (name, _), some in ruled if name in ("paper", "picture") for s in some]
+        return ",".join([_PAINTERS, _any_of(set(subjects))]) if subjects else _PAINTERS
 
 
 @lru_cache(maxsize=256)
@@ -174,6 +185,10 @@ def _hiding(settings: frozenset[Setting]) -> frozenset[Setting]:
     hiding = [setting for setting in settings if setting[1] is True]
     hiding += [("paper", paper) for paper in papers if blends(PAGE["ink"], paper)]
     return frozenset(hiding + [("ink", ink) for ink in inks])
+
+
+def _any_of(subjects: Collection[str]) -> str:
+    return ",".join(subjects) if len(subjects) <= _MAX_SUBJECTS else "*"
 
 
 def _applies(sheet: Element) -> bool:

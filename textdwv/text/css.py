@@ -7,29 +7,16 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from textdwv.text.limits import MAX_CSS_CHARS, LimitError
-
 # A style holds only what was set. A name that starts with "!" was marked as important.
 #   gone, faded, invisible, tiny, away   True where that hides text
 #   ink, paper                           the colours of text and background
 #   picture                              None where an image covers the paper
-#   doubt about layout, paint, all       see _DOUBTS
 Style = dict[str, Any]  # None stands for an unknown value.
 Colour = tuple[int, ...]  # Red, green and blue; nothing for a transparent one.
 
 INHERIT = "inherit"
-LAYOUT, PAINT, ALL = "doubt about layout", "doubt about paint", "doubt about all"
 BLANKS = " \t\n\r\f"
 
-# Properties that are not followed, though they can bring hidden text to light: by taking it off
-# its paper, by painting or scaling it in another way, or by changing any property at all.
-_DOUBTS = re.compile(
-    r"(?:-webkit-)?"
-    r"(?:(.*(?:height|width|-size$|indent)|float|white-space|margin|display|column|font$)"
-    r"|(position|.*shadow|.*filter|.*blend-mode|text-(?:fill|stroke|emph)|background-clip|zoom"
-    r"|transform|scale|translate|rotate|offset|grid|color-scheme|font-size-adjust|initial-letter)"
-    r"|(animation|all$))"
-)
 _TINY_PIXELS = 3  # Smaller letters are specks.
 _FAR_PIXELS = -500  # Layouts nudge boxes by less than this.
 _SAME_COLOUR = 24  # The largest difference in a channel at which text cannot be made out.
@@ -46,57 +33,45 @@ _FONT = re.compile(
 )
 _HEX = re.compile(r"#([\da-f]{6}|[\da-f]{3})")
 _RGB = re.compile(rf"rgba?\( ?(\d{{1,3}}), ?(\d{{1,3}}), ?(\d{{1,3}})(?:, ?({_NUMBER}))? ?\)")
-_IMPORTANT = re.compile(r"! *important$")
-_OPAQUE = re.compile(  # What holds no syntax, whatever it looks like.
-    r"""/\*.*?(?:\*/|\Z)|"[^"\n]*+"|'[^'\n]*+'|\([^()"'\s/*{}\[\]]*+/(?!\*)[^()"'\s*{}\[\]]*+\)""",
-    re.DOTALL,
+_FOLLOWED = (*_OFFSETS, *_SIZES, "overflow", "display", "visibility", "opacity", "color")
+_DECLARATION = re.compile(
+    rf";[{BLANKS}]*+({'|'.join(_FOLLOWED)}|font(?:-size)?|background(?:-color|-image)?)"
+    rf"[{BLANKS}]*+:[{BLANKS}]*+([^;]{{,200}}+)(?=([^;]?))"
 )
-_INNER = r"[^()\[\]{};\\]"
-_PLAIN = re.compile(  # No escape, open string or open bracket changes where a declaration ends.
-    rf"""(?:[^()\[\]"'\\]++|""|\((?:{_INNER}++|\({_INNER}*+\))*+\)|\[{_INNER}*+\])*+"""
-)
+_IMPORTANT = re.compile(rf"![{BLANKS}]*+important$")
+_OPAQUE = re.compile(r"""/\*.*?(?:\*/|\Z)|"[^"\n]*+"|'[^'\n]*+'""", re.DOTALL)
 
 
-def without_strings(css: str) -> tuple[str, bool]:
-    """Empty the comments, strings and paths. Tell whether what is left can be split plainly."""
-    if len(css) > MAX_CSS_CHARS:
-        raise LimitError
-    emptied = _OPAQUE.sub(_emptied, css)
-    return emptied, "\\" not in css and bool(_PLAIN.fullmatch(emptied))
-
-
-def _emptied(found: re.Match[str]) -> str:
-    return {"/": " ", "(": "()"}.get(found[0][0], '""')
+def without_strings(css: str) -> str:
+    """Empty the comments and strings, which hold no syntax whatever they look like."""
+    return _OPAQUE.sub(lambda found: " " if found[0][0] == "/" else '""', css)
 
 
 def parse_style(css: str) -> Style:
-    """Reduce CSS declarations to a style.
+    """Reduce CSS declarations to a style. ``doubts`` tells whether this reading can be trusted.
 
     >>> parse_style("COLOR: #fff !important; font-size: 1px; border: 0")
     {'!ink': (255, 255, 255), 'tiny': True}
     """
-    css, is_plain = without_strings(css.encode("ascii", "replace").decode().lower())
-    style: Style = {} if is_plain and "{" not in css else {ALL: None}
-    for declaration in css.split(";"):
-        style.update((_declared if len(declaration) < 200 else _declared.__wrapped__)(declaration))
+    if "/*" in css:
+        css = without_strings(css)
+    style: Style = {}
+    for declaration in _DECLARATION.findall(";" + css.encode("ascii", "replace").lower().decode()):
+        style |= _declared(*declaration)
     if style.pop("clips", False) & style.pop("flat", False):
         style["away"] = True
     return style
 
 
 @lru_cache(maxsize=8192)
-def _declared(declaration: str) -> Style:
-    name, _, value = declaration.partition(":")
-    value, important = _IMPORTANT.subn("", value.strip(BLANKS))
-    name, value = name.strip(BLANKS), value.strip(BLANKS)
-    style = {"!" * important + key: setting for key, setting in _settings(name, value).items()}
-    if name == "overflow" or name in _SIZES:
-        style |= {"clips": value == "hidden"} if name == "overflow" else _flat(value)
-    if (name, value) == ("display", "contents") or (name.startswith("margin") and "-" in value):
-        style[PAINT] = None
-    elif name != "font-size" and value != "none" and (doubt := _DOUBTS.match(name[:40])):
-        style[(LAYOUT, PAINT, ALL)[(doubt.lastindex or 1) - 1]] = None
-    return style
+def _declared(name: str, value: str, more: str) -> Style:
+    value, important = ("?", 1) if more else _IMPORTANT.subn("", value.rstrip(BLANKS))
+    value = value.rstrip(BLANKS)
+    if name == "overflow":
+        return {"clips": value == "hidden"}
+    if name in _SIZES:
+        return {"flat": True} if _pixels(value) <= 1 and value != "1%" else {}
+    return {"!" * important + key: setting for key, setting in _settings(name, value).items()}
 
 
 def _settings(name: str, value: str) -> Style:
@@ -109,7 +84,7 @@ def _settings(name: str, value: str) -> Style:
             number, unit = _length(value)
             return {"faded": unit in ("", "%") and number < (10 if unit else 0.1)}
         case "font":
-            font = _FONT.fullmatch(value[:200]) if len(value) <= 200 else None
+            font = _FONT.fullmatch(without_strings(value))
             return {"tiny": _is_tiny(font[1]) if font else False}
         case "font-size":
             return {"tiny": _is_tiny(value)}
@@ -134,10 +109,6 @@ def _pixels(value: str) -> float:
     """Return a length roughly."""
     number, unit = _length(value)
     return number * _PIXELS.get(unit, 16 if "em" in unit else 1)
-
-
-def _flat(size: str) -> Style:
-    return {"flat": True} if _pixels(size) <= 1 and size != "1%" else {}
 
 
 def _is_tiny(size: str) -> bool | str:

@@ -14,7 +14,7 @@ PLAIN, HTML, CALENDAR, MESSAGE = "text/plain", "text/html", "text/calendar", "me
 _UNKNOWN = "application/octet-stream"
 _FIELDS = Named("content-(?:type|transfer-encoding|disposition)")
 _MEDIA_TYPE = re.compile(r"[\s\"]*+([\w.+-]++/[\w.+*-]++)")
-_CHARSET = re.compile(r"charset\s*+=[\s\"']*+(?:3D\"?)?([\w.:-]{1,40})", re.IGNORECASE)
+_CHARSET = re.compile(r"charset\s*+=[\s\"']*+(?:3d\"?)?([\w.:-]{1,40})")
 # Senders leave out semicolons and quotes, so the standard library's reading is too strict.
 _VALUE = r"""\s*+=\s*+(?:"((?:[^"\\]++|\\.)*+)|([^;]*+))"""
 _PIECE = re.compile(rf"\b(\w++)(?=\*)(?:\*(\d{{1,3}}))?(\*?){_VALUE}")
@@ -70,8 +70,9 @@ class Entity:
 def _read_type(value: bytes) -> tuple[str, str, str]:
     """Return a Content-Type field as text, its "type/subtype" and its charset."""
     text = value.decode("latin-1")
-    kind, charset = _MEDIA_TYPE.match(text), _CHARSET.search(text)
-    return text, kind[1].lower() if kind else "", charset[1] if charset else ""
+    lower = text.lower()
+    kind, charset = _MEDIA_TYPE.match(lower), _CHARSET.search(lower)
+    return text, kind[1] if kind else "", charset[1] if charset else ""
 
 
 def _suffix(name: str) -> str:

@@ -5,17 +5,18 @@ that is only likely to be hidden goes to the end of the page, where it counts fo
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 from turbohtml import Element, Node, Text
 
 from textdwv.text.cascade import PAGE, UNSHOWN, Cascade, Setting
-from textdwv.text.css import ALL, INHERIT, LAYOUT, PAINT, blends
+from textdwv.text.css import blends
+from textdwv.text.doubts import Doubt, Doubts
 
 _SPECIAL = (*UNSHOWN, "iframe", "noembed", "noframes", "template")
-_BOX_DOUBTS = {"gone": ALL, "faded": PAINT, "away": None}  # What could undo each. None is anything.
-_OTHER_PAPER = "img,hr,[background],mark,button,select,textarea,input,dialog"
-# Markup that styles a page in ways that are not followed.
-_UNFOLLOWED = "link[href^='data:' i],template[shadowrootmode],[popover]"
+_OWN_SIZE_AND_INK = ("table", *_SPECIAL)
+# What could undo each way of hiding a whole box.
+_BOX_DOUBTS = {"gone": Doubt.ALL, "faded": Doubt.PAINT, "away": Doubt.ANY}
 
 
 def take_hidden(page: Node) -> list[Node]:
@@ -40,17 +41,18 @@ def take_hidden(page: Node) -> list[Node]:
 class _Hiding:
     def __init__(self, page: Node, cascade: Cascade) -> None:
         self._page, self._cascade = page, cascade
-        self._texts: dict[Text, tuple[str, str]] = {}  # What takes each one's place, and its doubt.
-        self._boxes: dict[Element, str | None] = {}  # Each one's doubt. None stands for any.
+        self._texts: dict[
+            Text, tuple[str, Doubt]
+        ] = {}  # What takes each one's place, and its doubt.
+        self._boxes: dict[Element, Doubt] = {}
 
-    def take(self, suspects: dict[Element, frozenset[Setting]]) -> list[Node]:
-        for element, settings in suspects.items():
-            if element.tag not in UNSHOWN:
-                for name in sorted({name for name, _ in settings}):
-                    self._examine(element, name)
+    def take(self, suspects: list[tuple[Element, Setting]]) -> list[Node]:
+        for element, setting in suspects:
+            if len(element) and element.tag not in UNSHOWN:
+                self._examine(element, *setting)
         if not self._texts and not self._boxes:
             return []
-        doubts = self._doubts()
+        doubts = Doubts(self._page, self._cascade)
         dropped = {element for element, doubt in self._boxes.items() if doubt not in doubts}
         doubtful: list[Node] = []
         for text, (gap, doubt) in self._texts.items():
@@ -59,13 +61,13 @@ class _Hiding:
             text.data = gap
         doubtful += [e for e in self._boxes if e not in dropped and dropped.isdisjoint(e.ancestors)]
         for element, box_doubt in self._boxes.items():
-            if box_doubt != ALL and element.tag != "html":
+            if box_doubt != Doubt.ALL and element.tag != "html":
                 element.insert_before(Text(" "))
             element.extract()
         return doubtful
 
-    def _examine(self, element: Element, name: str) -> None:
-        """See whether one property of an element hides anything."""
+    def _examine(self, element: Element, name: str, value: Any) -> None:
+        """See whether a setting that an element may have hides anything."""
         cascade = self._cascade
         if name in _BOX_DOUBTS:
             own = cascade.own(element)
@@ -73,45 +75,28 @@ class _Hiding:
                 self._boxes[element] = hiding[0]
             return
         for parent, text in self._under(element, name):
-            if name not in PAGE:
-                self._texts[text] = ("", PAINT) if name == "tiny" else (" ", ALL)
-            elif blends(cascade.colour(parent, "ink"), cascade.colour(parent, "paper")):
-                self._texts.setdefault(text, (" ", LAYOUT))
+            if name in PAGE:
+                paper = cascade.paper(parent)
+                is_possible = name == "paper" or blends(value, paper)
+                if is_possible and blends(cascade.inherited(parent, "ink"), paper):
+                    self._texts.setdefault(text, (" ", Doubt.LAYOUT))
+            elif cascade.inherited(parent, name) is True:
+                self._texts[text] = ("", Doubt.PAINT) if name == "tiny" else (" ", Doubt.ALL)
 
     def _under(self, element: Element, name: str) -> Iterator[tuple[Element, Text]]:
-        """Yield the texts that take a hiding value from this element, each with its parent."""
-        own = self._cascade.own
+        """Yield the texts that may take a property from this element, each with its parent."""
         with_blanks = name == "tiny" and element.tag not in ("td", "div")  # They may split a word.
+        closed = _SPECIAL if name == "invisible" else _OWN_SIZE_AND_INK
         pending = [(element, iter(element))]
         while pending:
             parent, children = pending[-1]
             for child in children:
                 if isinstance(child, Text):
-                    if not with_blanks and child.data.isspace():
-                        continue
-                elif not isinstance(child, Element) or not len(child) or child.tag in _SPECIAL:
-                    continue
-                elif child.tag == "table" and name != "invisible":
-                    continue  # It takes neither size nor ink.
-                if own(element).get(name) in (None, False, INHERIT):
-                    return
-                if isinstance(child, Text):
-                    yield parent, child
-                elif own(child).get(name, INHERIT) == INHERIT:
+                    if with_blanks or not child.data.isspace():
+                        yield parent, child
+                elif isinstance(child, Element) and len(child) and child.tag not in closed:
+                    self._cascade.spend(1)
                     pending.append((child, iter(child)))
                     break
             else:
                 pending.pop()
-
-    def _doubts(self) -> set[str | None]:
-        """Return the page's doubts. Each takes in the lesser ones."""
-        settings = self._cascade.settings
-        if (ALL, None) in settings or self._page.select_one(_UNFOLLOWED):
-            return {None, LAYOUT, PAINT, ALL}
-        if (PAINT, None) in settings or self._page.select_one("meta[name=color-scheme i]"):
-            return {None, LAYOUT, PAINT}
-        if (LAYOUT, None) in settings:  # It matters only if there is other paper to land on.
-            papers = {value for name, value in settings if name in ("paper", "picture")}
-            if papers - {PAGE["paper"], INHERIT} or self._page.select_one(_OTHER_PAPER):
-                return {None, LAYOUT}
-        return {None}

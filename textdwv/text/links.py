@@ -10,9 +10,11 @@ from textdwv.text.limits import MAX_LINKS
 from textdwv.text.normalise import fold
 
 # As browsers read an address: any slashes will do, and the host follows the last "@".
-_AUTHORITY = re.compile(r"[\0- ]*+(?:(?:https?|ftp):[/\\]*+|[/\\]{2,}+)([^/\\?#]*+)", re.IGNORECASE)
+_AUTHORITY = re.compile(
+    r"[\0- ]*+(?i:(?:https?|ftp):[/\\]*+|[/\\]{2,}+)(?:[^/\\?#@]*+@)*+([^/\\?#]{,2500}+)"
+)
+_IN_TEXT = re.compile(r"://(?:[^\s/\\?#<>\"@]*+@)*+([^\s/\\?#<>\"]{1,2500}+)")
 _HOST = re.compile(r"\[[\da-f:.]++\]|[\w.-]++")
-_IN_TEXT = re.compile(r"://([^\s/\\?#<>\"]++)")
 _NAMED = re.compile(r"(https?://|www\.)|[\w-]++(?:\.[\w-]++)++(?:[/?#]|\.?$)")
 _MAX_NAME_CHARS = 253  # Of a host, in the DNS.
 
@@ -46,12 +48,8 @@ def distinct(links: list[Link]) -> tuple[Link, ...]:
     return tuple(kept[:MAX_LINKS])
 
 
-def _host(authority: str) -> str:
-    return _plain_host(authority.rpartition("@")[2][: 9 * _MAX_NAME_CHARS])
-
-
 @lru_cache(maxsize=4096)
-def _plain_host(host: str) -> str:
+def _host(host: str) -> str:
     if "%" in host:
         from urllib.parse import unquote
 
@@ -72,5 +70,5 @@ def _named(text: str) -> str:
     found = _NAMED.match(text)
     if not found:
         return ""
-    host = _host(text.removeprefix("http://").removeprefix("https://").partition("/")[0])
+    host, _ = anchor_link(text if "://" in text[:8] else f"//{text}", "")
     return host if found[1] or privatesuffix(host, accept_unknown=False) else ""
