@@ -10,12 +10,10 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import cycle
 from pathlib import Path
 from statistics import mean
 
 import numpy as np
-from evasions import EVASIONS, evade
 from halves import CORPORA, documents, print_table
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
@@ -104,28 +102,6 @@ def few_examples(root: Path) -> None:
     )
 
 
-def evasions(root: Path) -> None:
-    model, test = trained(root / "spamassassin"), documents(root / "spamassassin", "test")
-    spam = [document.raw or b"" for document in with_label(test, "spam")]
-    innocent = [d.text[:2000] for d in with_label(test, "ham") if len(d.text) > 1000]
-    versions = {"none": spam} | {
-        name: [evade(name, raw, text) for raw, text in zip(spam, cycle(innocent))]
-        for name in EVASIONS
-    }
-    rows = {name: list(model.classify(messages)) for name, messages in versions.items()}
-    print_table(
-        ["Evasion", "Labelled spam", "Verdict spam"],
-        (
-            [
-                name,
-                percent(r.label == "spam" for r in some),
-                percent(r.verdict == "spam" for r in some),
-            ]
-            for name, some in rows.items()
-        ),
-    )
-
-
 def resent(raw: bytes) -> bytes:
     """Return a message with a new Message-ID, date and recipient, and its middle line changed."""
     head, _, body = raw.partition(b"\n\n")
@@ -193,8 +169,7 @@ def corrections(root: Path) -> None:
 
 
 CHECKS: dict[str, Callable[[Path], None]] = {
-    check.__name__: check
-    for check in (verdicts, few_examples, evasions, lessons, newsletter, corrections)
+    check.__name__: check for check in (verdicts, few_examples, lessons, newsletter, corrections)
 }
 
 if __name__ == "__main__":

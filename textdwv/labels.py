@@ -28,7 +28,8 @@ def key(name: str) -> str:
     >>> key(" Work") == key("work"), key("Rec\\u0327us") == key("reçus"), key("1.0") == key("1")
     (True, True, True)
     """
-    return _tidy(name).casefold()
+    folded = _tidy(normalize("NFKC", name)).casefold()
+    return folded.removesuffix(".") or folded
 
 
 def canonical(label: str) -> str:

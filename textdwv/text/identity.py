@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from textdwv.fields import Named
 from textdwv.text.addresses import first_address, registrable
-from textdwv.text.authentication import Authentication, authentication
+from textdwv.text.authentication import Authentication, read_results
 from textdwv.text.document import Document
 from textdwv.text.lists import listed
 
@@ -89,7 +89,8 @@ def _read(headers: bytes) -> Identity:
         other = first_address(fields[b"reply-to"])
         if other.address != sender.address and (other.domain != domain or is_free_mail(domain)):
             reply_to = other.address
-    checks = authentication(headers) if b"authentication-results" in fields else None
+    results = fields.get(b"authentication-results")
+    checks = None if results is None else read_results(results)
     server, passed, failed = _outcome(checks, domain) if checks else (None, False, False)
     return Identity(*sender, domain, reply_to, mailing_list, server, passed, failed, checks, fields)
 

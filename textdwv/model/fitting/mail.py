@@ -25,7 +25,7 @@ LARGEST_SHARE = 0.2  # Of a label. No fold could do without a sender who wrote m
 GROWN = 200  # With this many spam and as many wanted senders, a model does without its base.
 # With this many wanted senders, a young model's own opinion counts half; and its ham half decides
 # the thresholds. A few senders show too little of what wanted mail can be.
-HALF_HEARD, HALF_BELIEVED = 50, 100
+HALF_HEARD, HALF_BELIEVED = 30, 100
 TAIL, FALSE_SPAM = 0.05, 0.002  # Of strangers' wanted mail: the share in doubt, and called spam.
 # The ham of one mailbox can be far more alike than its next letter is, so no threshold falls below
 # these log odds. Only a model with next to no spam gets as low as the second.

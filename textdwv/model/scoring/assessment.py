@@ -11,14 +11,14 @@ from textdwv.arrays import Floats
 from textdwv.ensemble.combiners import combine
 from textdwv.labels import SPAM
 from textdwv.model.scoring import odds
-from textdwv.model.scoring.clues import Clue, weighed
+from textdwv.model.scoring.clues import NOT_HAM, Clue, from_disagreement, weighed
 from textdwv.model.scoring.evidence import Evidence
 from textdwv.model.scoring.scorer import Scorer
 from textdwv.model.scoring.templates import copied_domain
 from textdwv.model.scoring.text_ensemble import Findings
 from textdwv.model.scoring.weighing import Weighed, weigh
 from textdwv.text.document import Document
-from textdwv.vectors.views import Counts, count_views
+from textdwv.vectors.views import VIEWS, Counts, count_views
 
 LESSON_DOUBT = 1e-4  # What is left of the model's own opinion of a document that was taught.
 
@@ -48,6 +48,8 @@ def assess(scorers: Sequence[Scorer], documents: Sequence[Document], combiner: s
             template = partial(copied_domain, scorer, _between(found.findings, rows))
             counts = {name: c.between(rows.start, rows.stop) for name, c in found.counts.items()}
             found.clues[rows] = scorer.senders.clues(documents[rows], counts, after[rows], template)
+        if combiner == "learned":
+            _add_disagreements(found, documents, spam, after)
         # Shares of a vote are no odds, so there the clues can only bound them.
         weigh_clues = weighed if combiner == "learned" else _bounded
         final = np.array(list(map(weigh_clues, after.tolist(), found.clues)))
@@ -129,6 +131,29 @@ def _between(findings: dict[str, Findings], rows: slice) -> dict[str, Findings]:
         )
         for name, f in findings.items()
     }
+
+
+def _add_disagreements(
+    found: Assessment, documents: Sequence[Document], spam: int, spam_odds: Floats
+) -> None:
+    rows = [
+        row
+        for row in np.flatnonzero(spam_odds < NOT_HAM).tolist()
+        if documents[row].is_mail and not any(clue.vouches for clue in found.clues[row])
+    ]
+    if not rows:
+        return
+    inputs = found.wording.inputs[rows]
+    leads = inputs[:, spam] - inputs[np.arange(len(rows)), found.scores[rows].argmax(axis=1)]
+    by_view = (
+        (leads * found.wording.weights[rows])
+        .reshape(len(rows), len(found.findings), -1)
+        .sum(axis=2)
+    )
+    of_fields = np.array([VIEWS[name].mail_only for name in found.findings])
+    for row, text, fields in zip(rows, by_view @ ~of_fields, by_view @ of_fields, strict=True):
+        if clue := from_disagreement(documents[row], text, fields):
+            found.clues[row] = [*found.clues[row], clue]
 
 
 def _bounded(spam_odds: float, clues: list[Clue]) -> float:

@@ -14,9 +14,12 @@ from textdwv.text.addresses import registrable
 from textdwv.text.attachments import disguise
 from textdwv.text.document import Document
 from textdwv.text.identity import Identity, is_free_mail
+from textdwv.text.passage import MAX_CHARACTERS
 
 # Log odds of spam. At the default threshold, ham is below -1.4 and spam above 3.8.
-CERTAIN, SPAM, NOT_SPAM, NOT_LABELLED_SPAM, NOT_HAM, HAM = 9.2, 5.0, 2.5, -0.1, -0.5, -3.0
+CERTAIN, SPAM, NOT_SPAM, LABELLED_SPAM = 9.2, 5.0, 2.5, 0.1
+NOT_LABELLED_SPAM, NOT_HAM, HAM = -0.1, -0.5, -3.0
+OBJECTION = 1.0
 ENOUGH_REPORTS = 3  # Of one sender, to junk whatever they write.
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 
@@ -30,6 +33,10 @@ class Clue(NamedTuple):
     @property
     def is_bound(self) -> bool:
         return (self.least, self.most) != (-inf, inf)
+
+    @property
+    def vouches(self) -> bool:
+        return self.nudge < 0 or self.most < 0
 
     @property
     def decides(self) -> bool:
@@ -62,9 +69,12 @@ def from_history(who: Identity, author: Record, domain: Record, passed: bool) ->
         elif author.reported >= ENOUGH_REPORTS:
             yield Clue(f"You have reported {who.address} {author.reported} times.", least=SPAM)
         else:
-            yield Clue(sentence, min(author.junk, 3), NOT_HAM if author.reported else -inf)
+            yield Clue(sentence, min(author.junk, 3), LABELLED_SPAM if author.reported else -inf)
     elif author.wanted:
-        nudge = -min(author.wanted.bit_length(), 3) if author.wanted > 4 * author.junk else 0
+        weight = (
+            min(author.wanted.bit_length() + passed, 4) - 1
+        )  # One address alone is easily forged.
+        nudge = -weight if author.wanted > 4 * author.junk else 0
         yield Clue(f"You have kept {_messages(author.wanted)} from {who.address}.", nudge)
     elif domain.junk >= 2 and not domain.wanted and not who.is_relay:
         yield Clue(
@@ -88,6 +98,18 @@ def from_lures(document: Document, who: Identity, known: bool) -> Iterator[Clue]
             break
     if who.reply_to and is_free_mail(registrable(who.reply_to.rpartition("@")[2])):
         yield doubt(f"Replies would go to {who.reply_to}, not to its sender.")
+
+
+def from_disagreement(document: Document, text: float, fields: float) -> Clue | None:
+    """A stranger can borrow innocent text or a list's fields, so ham needs the word of both.
+
+    ``text`` and ``fields`` are the log odds of spam by each alone.
+    """
+    if text > OBJECTION:
+        return doubt("Its headers look wanted, but its text reads like spam.", 0)
+    if fields > OBJECTION or (fields > -OBJECTION and len(document.text) > MAX_CHARACTERS):
+        return doubt("Its text opens like wanted mail, but its headers do not bear that out.", 0)
+    return None
 
 
 def _messages(count: int) -> str:

@@ -21,7 +21,7 @@ from textdwv.model.storage.examples import Example
 from textdwv.text.document import Document
 from textdwv.vectors.views import Counts
 
-STEP = 0.9  # Of the way to the margin that the SVM aims at.
+STEP = 0.5  # Of the way to the margin. A whole step overshoots, since lessons are mostly mistakes.
 GRAIN = 1 / 1024  # Steps are rounded to this, so that the size of a batch cannot show in them.
 
 
@@ -81,10 +81,10 @@ def taught(
 
 
 def _steps(margins: Floats, targets: Ints, cosines: Floats) -> Floats:
-    """Push each lesson's margins towards 1 for its own class and -1 for the others, in turn."""
+    """Push each lesson's margins towards 1 for its own class and down to 0 for the others, in turn."""
     steps = np.zeros(margins.shape, np.float32)
     for row, target in enumerate(targets):
-        shortfall = 1 - target * (margins[row] + cosines[row, :row] @ steps[:row])
+        shortfall = (target > 0) - target * (margins[row] + cosines[row, :row] @ steps[:row])
         steps[row] = np.rint(target * np.maximum(shortfall, 0) * STEP / GRAIN) * GRAIN
     return steps
 
