@@ -1,4 +1,5 @@
 import itertools
+import json
 import os
 import signal
 import subprocess
@@ -69,3 +70,13 @@ def test_a_cluster_gives_the_local_rows_though_a_worker_is_killed(
     assert process.returncode == 0
     assert rows.count("\n") == 4800
     assert rows == cli("classify", box).stdout
+
+
+@pytest.mark.slow
+def test_a_cluster_selects_the_local_rows(cli, cluster, tmp_path):
+    texts = ["Soup and bread for lunch", "The train leaves the station"]
+    rows = [json.dumps({"text": f"{texts[n % 2]} {n}", "label": "ab"[n % 2]}) for n in range(600)]
+    (tmp_path / "t.jsonl").write_text("\n".join(rows))
+    cli("train", tmp_path / "t.jsonl")
+    options = ["--keep", "a", "--scheduler", cluster.scheduler.address]
+    assert cli("select", tmp_path / "t.jsonl", *options).stdout.splitlines() == rows[::2]

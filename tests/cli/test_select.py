@@ -195,3 +195,11 @@ def test_an_unreadable_file_fails_the_run_but_not_the_others(cli, topics, tmp_pa
     both = cli(*command, tmp_path / "a.png", tmp_path / "b.jsonl", "--model", topics, check=False)
     assert both.returncode == 1 and "a.png: Not mail" in both.stderr
     assert len(both.stdout.splitlines()) == 1
+
+
+def test_what_precedes_damage_is_selected(select):
+    rows = "".join(f"{n},{FOOD}\n" for n in range(300))
+    Path("t.csv.gz").write_bytes(gzip.compress(f"id,text\n{rows}".encode())[:-8])
+    result = select("t.csv.gz", check=False)
+    assert (result.returncode, result.stdout.decode()) == (1, f"id,text\n{rows}")
+    assert b"damaged" in result.stderr

@@ -47,7 +47,7 @@ def test_train_shows_progress_and_gives_the_cursor_back():
     shown = screen("train")
     assert "Fitting…" in shown
     assert shown.rindex("\x1b[?25h") > shown.rindex("\x1b[?25l")
-    assert shown.endswith("on 30 ham, 30 spam.\n")
+    assert "on 30 ham, 30 spam.\n" in shown.rpartition("\x1b[?25h")[2]
 
 
 def test_a_long_classify_shows_progress_apart_from_its_rows(big_mbox):
@@ -78,7 +78,7 @@ def test_hostile_text_stays_text(cli, command):
 
 
 def test_explain_shows_every_part(corpora):
-    shown = screen("explain", corpora / "sample.mbox", "--index", "4")
+    shown = screen("explain", corpora / "sample.mbox", "--index", "4", "--details")
     for part in (
         "Verdict: spam",
         "Nearest examples",

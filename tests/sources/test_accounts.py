@@ -10,7 +10,7 @@ import pytest
 from textdwv import read_labelled
 from textdwv.errors import InputError
 from textdwv.reading import read_sent
-from textdwv.sources.discover import shards
+from textdwv.sources.discover import labelled_shards, shards
 from textdwv.sources.mail import filed
 
 ME = "me@example.org"
@@ -179,3 +179,10 @@ def test_a_quoted_patch_stays_in_its_message(write, raws):
     )
     assert len(raws(write({"box": mbox("a") + patch + mbox("b")}))) == 2
     assert len(raws(write({"patches": patch * 3}))) == 3
+
+
+def test_a_message_that_goes_after_the_listing_is_no_example(write):
+    write({"M/cur/1:2,S": mail("a"), "M/cur/2:2,S": mail("b")})
+    (shard,) = labelled_shards(["ham=M"])
+    os.remove("M/cur/1:2,S")
+    assert [raw.data.decode() for raw in shard.read()] == [mail("b")]

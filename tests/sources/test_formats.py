@@ -8,6 +8,7 @@ import sys
 import tarfile
 import tempfile
 import zipfile
+from types import SimpleNamespace
 
 import docx
 import lz4.block
@@ -257,3 +258,23 @@ def test_a_line_has_a_limit(write):
     path = write({"t.csv.gz": gzip.compress(b"a\n" + b"x" * (3 << 20))})
     with Stream(path) as stream, pytest.raises(InputError, match="line of over 1 MB"):
         list(decoding.blocks(path, stream, 1 << 20))
+
+
+def test_outlooks_headers_html_and_attachments(write, monkeypatch):
+    """No library writes .msg files, so this one's reading is stood in for."""
+    received = "Received: from a\r\n by b\r\nFrom: Ana <a@example.org>\r\nContent-Type: x/y\r\n\r\n"
+    saved = SimpleNamespace(
+        properties=SimpleNamespace(str_prop_value={0x007D: received}.get),
+        sender='"Ana" </O=EXCHANGE/CN=ANA>', subject="Grüße", sent_date=None, recipients=[],
+        body="Plain", html_body="<p>Café <b>menu</b>",
+        attachments=[SimpleNamespace(mime_type=None, file_name="menü.bin", file_bytes=b"1")] * 2,
+    )  # fmt: skip
+    monkeypatch.setattr("oxmsg.Message.load", lambda file: saved)
+    first, again = read(*[write({"a.msg": b"\xd0\xcf\x11\xe0" + bytes(600)})] * 2)
+    assert (first.sender, first.subject, first.text) == (
+        "Ana <a@example.org>",
+        "Grüße",
+        "Café menu",
+    )
+    assert first.attachments == ("application/octet-stream menü.bin",) * 2
+    assert first.headers.startswith(b"Received: from a\n by b\n") and first.id == again.id

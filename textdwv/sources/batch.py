@@ -19,7 +19,7 @@ HEADER_BYTES = 1 << 16
 TAIL_BYTES = 4096
 
 _QUOTED_FROM = re.compile(rb"\n>(?=>*+From )")
-_BLANK_LINE = re.compile(rb"\n\r?\n")
+_BLANK_LINE = re.compile(rb"(?m)^\r?\n")
 
 
 class Version(NamedTuple):
@@ -137,7 +137,12 @@ def header_of(found: Found) -> bytes:
         span = (start[0], start[1], min(start[2], HEADER_BYTES), False, start[4])
         start = loaded(Found(span)).content
     start = start if isinstance(start, bytes) else b""
-    return _BLANK_LINE.split((start or found.state.header)[:HEADER_BYTES], 1)[0]
+    return split_header((start or found.state.header)[:HEADER_BYTES])[0]
+
+
+def split_header(message: bytes) -> tuple[bytes, bytes]:
+    blank = _BLANK_LINE.search(message)
+    return (message[: blank.start()], message[blank.end() :]) if blank else (message, b"")
 
 
 def unquote(message: bytes) -> bytes:

@@ -92,12 +92,12 @@ def kind_of(path: str, head: bytes) -> Kind:
         return Kind.TEXT if suffix == "txt" else Kind.EMPTY
     if suffix in _TEXT_TABLES:
         return Kind.TABLE
+    if mbox.ENVELOPE.match(head) or (suffix in ("mbox", "mbx", "mbs") and not is_binary(head)):
+        return Kind.MBOX
     if suffix in ("html", "htm", "pdf", "docx") or _PAGE.match(head):
         return Kind.DOCUMENT
     if suffix in (*_WORKBOOKS, "parquet", "arrow", "feather"):
         return Kind.TABLE
-    if mbox.ENVELOPE.match(head) or (suffix in ("mbox", "mbx", "mbs") and not is_binary(head)):
-        return Kind.MBOX
     count = _BYTE_COUNT.match(head)
     if count and (suffix == "emlx" or _mail_fields(head[count.end() :])):
         return Kind.EMLX

@@ -13,7 +13,7 @@ from textdwv.sources.labelling import UNLABELLED, Labeller
 from textdwv.sources.mail.enclosed import Forwards, originals
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.plan import Path, Source, Step, labelled_plan, plain_plan
-from textdwv.sources.raw import Original, Raw, Shard
+from textdwv.sources.raw import TOO_LARGE, Original, Raw, Shard
 from textdwv.sources.reader import Reader
 from textdwv.sources.tally import Tally
 
@@ -105,6 +105,8 @@ class _Unwrapped:
     def read(self) -> list[Raw]:
         raws = []
         for raw in self.shard.read():
+            if raw.error not in (None, TOO_LARGE):  # Its file has gone since it was listed.
+                continue
             if isinstance(raw.data, bytes) and raw.label != SENT:
                 raws += [Raw(data, *raw[1:]) for data in originals(raw.data, self.attached)]
             else:

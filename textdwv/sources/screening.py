@@ -35,7 +35,8 @@ class Screen:
     def rule(self, step: Step, rule: Rule) -> Rule:
         """Return a folder's rule, made to leave such mail out."""
         folder = step.folder
-        if self._labeller.role(folder.name, folder.flags) is Role.ALL_MAIL:
+        is_takeout = rule == self._labeller.takeout  # Its messages name their own folders.
+        if self._labeller.role(folder.name, folder.flags) is Role.ALL_MAIL and not is_takeout:
             rule = self._only_here(step, rule)
         is_stale = not step.states and not folder.read and is_imap_store(folder.path)
 

@@ -36,14 +36,18 @@ class Selection(ExitStack):
         )
         self._first: tuple[Frame, str] | None = None  # Of the file that is being written.
         self._writer: Writer | None = None
+        self._last_path = ""
         if self._output:
             _check_output(self._output, self._paths)
 
     def add(self, originals: Iterable[tuple[Original, bool]]) -> None:
         """Write those to be kept. The others still bring their table's header."""
-        for path, pairs in groupby(originals, lambda pair: pair[0][1]):
+        for (frame, path), pairs in groupby(originals, lambda pair: pair[0][:2]):
             group = list(pairs)
-            frame, kept = group[0][0][0], [original[2] for original, keep in group if keep]
+            kept = [original[2] for original, keep in group if keep]
+            is_new, self._last_path = path != self._last_path, path
+            if frame is MESSAGE and not is_new and group[-1][0][2].failed and len(group) == 1:
+                continue  # The rest of this file is damaged, which the command reports.
             if frame in (MESSAGE, FILE) and self._stays_a_file(frame, path, group[0][0][2]):
                 for found in kept:
                     self._copy(path, found)

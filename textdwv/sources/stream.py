@@ -17,6 +17,11 @@ STDIN = "-"
 HEAD_BYTES = 1 << 16  # Enough to tell what a file holds.
 CHUNK_BYTES = 1 << 18  # Fits the processor's cache.
 
+_MARKS = {
+    codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be",
+    codecs.BOM_UTF32_LE: "utf-32-le", codecs.BOM_UTF32_BE: "utf-32-be",
+}  # fmt: skip
+
 
 class Stream(ExitStack):
     """``head`` shows the first bytes without consuming them.
@@ -91,9 +96,8 @@ class _Chunks(io.RawIOBase):
 
 def _wide_encoding(head: bytes, encoding: str | None) -> str | None:
     """Return an encoding in which a line does not end in the byte LF. A mark stays in the text."""
-    for name in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
-        if head.startswith("\ufeff".encode(name)):
-            return name
+    if marked := _MARKS.get(head[:4]) or _MARKS.get(head[:2]):
+        return marked
     if encoding and b"\n".decode(encoding, "replace") != "\n":
         name = codecs.lookup(encoding).name
         return f"{name}-le" if name in ("utf-16", "utf-32") else name

@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from textdwv.errors import InputError
+from textdwv.fields import Named
+from textdwv.sources.batch import split_header
 
 if TYPE_CHECKING:
     from email.message import Message
@@ -12,14 +15,15 @@ if TYPE_CHECKING:
 START_BYTES = 1 << 17  # A wrapper's report or a forwarder's note is far shorter.
 MAX_DEPTH = 3  # A forward may be signed, or wrapped by a list.
 MAX_PARTS = 1000
+MAX_FIELD_BYTES = 1000
 FEW = 5  # Spam itself may pose as an inline forward, so fewer than this prove nothing.
 
 _WRAPPED = b"x-spam-type=original"  # SpamAssassin's mark, under report_safe 1 and 2.
 _MAY_ENCLOSE = re.compile(rb"(?i)message/(?:rfc822|global)|\.eml")
-_INLINE = re.compile(
-    rb"(?ims)^subject: *(?:fwd?|wg|tr|rv|enc|vs|vb|doorst) ?:.{,20000}?"
-    rb"\n\r?\n.{,2000}?^[> *]*(?:from|von|de|da|van|fra) ?:[^\n]{,300}@"
-)
+_MIME = Named("content-type", "content-disposition", "content-transfer-encoding")
+_SUBJECT = Named("subject")
+_FORWARD = re.compile(rb"(?i)\s*(?:fwd?|wg|tr|rv|enc|vs|vb|doorst) ?:")
+_QUOTED_SENDER = re.compile(rb"(?im)^[> *]{,9}(?:from|von|de|da|van|fra) ?:.{,300}@")
 
 
 def originals(message: bytes, attached: bool | None = None) -> list[bytes]:
@@ -44,7 +48,7 @@ class Forwards:
         self._all += weight
         if not self._attached and _enclosed(message):
             self._enclosing += weight
-        elif _INLINE.search(message, 0, START_BYTES):
+        elif _is_inline(message):
             self._inline += weight
 
     def check(self) -> None:
@@ -60,6 +64,11 @@ class Forwards:
         )
 
 
+def _is_inline(message: bytes) -> bool:
+    header, body = split_header(message[:START_BYTES])
+    return bool(_FORWARD.match(_SUBJECT.topmost(header) or b"") and _QUOTED_SENDER.search(body))
+
+
 def _unwrapped(message: bytes) -> bytes:
     """Only a part at the top counts: a deeper one belongs to a forward of the wrapper."""
     if message.find(_WRAPPED, 0, START_BYTES) < 0:
@@ -71,7 +80,7 @@ def _unwrapped(message: bytes) -> bytes:
 def _enclosed(message: bytes) -> list[bytes]:
     if not _MAY_ENCLOSE.search(message, 0, START_BYTES):
         return []
-    parts = list(_leaves(message, MAX_DEPTH))
+    parts = list(islice(_leaves(message, MAX_DEPTH), MAX_PARTS))
     if any(part.get_content_type() == "message/delivery-status" for part in parts):
         return []  # A bounce is no forward: what it encloses may be the user's own letter.
     return [
@@ -84,15 +93,19 @@ def _enclosed(message: bytes) -> list[bytes]:
 
 def _leaves(data: bytes, depth: int) -> Iterator["Message"]:
     """Yield parts with their bodies as sent. Parsing these too would alter an enclosed message."""
-    from email.parser import BytesHeaderParser
+    from email.message import Message
 
-    part = BytesHeaderParser().parsebytes(data)
-    boundary = part.get_boundary("").encode(errors="replace")
-    if not boundary or not depth:
+    header, body = split_header(data)
+    part = Message()
+    for name, value in _MIME.first(header).items():
+        part[name.decode()] = " ".join(value[:MAX_FIELD_BYTES].decode("latin-1").split())
+    boundary = part.get_boundary("").encode("latin-1", "replace") if depth else b""
+    delimiter = rb"\r?\n--%b(?:--)?[ \t]*+(?:\r?\n|\Z)" % re.escape(boundary)
+    pieces = re.split(delimiter, b"\n" + body, maxsplit=MAX_PARTS)[1:] if boundary else []
+    if not pieces:
+        part.set_payload(body.decode("ascii", "surrogateescape"))
         yield part
-        return
-    delimiter = re.compile(rb"\r?\n--%b(?:--)?[ \t]*(?:\r?\n|\Z)" % re.escape(boundary))
-    for piece in delimiter.split(data, MAX_PARTS)[1:]:
+    for piece in pieces:
         yield from _leaves(piece, depth - 1)
 
 

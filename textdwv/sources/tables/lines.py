@@ -11,8 +11,8 @@ _LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 
 
 def is_fasttext(opening: str) -> bool:
-    lines = opening.strip().splitlines()[:50]
-    return sum(bool(_LABEL.search(line)) for line in lines) > len(lines) / 2
+    labelled = [bool(_LABEL.search(line)) for line in opening.strip().splitlines()[:50]]
+    return sum(labelled) > len(labelled) / 2 and labelled[0]  # Or else that line is a header.
 
 
 def read(blocks: Iterator[Block], labelled: bool) -> Records:

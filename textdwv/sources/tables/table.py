@@ -71,7 +71,7 @@ def _text_records(name: str, opening: str, text: Iterator[Block], options: ReadO
         is_json(opening) and not options.lines
     ):
         return records.read(name, text)
-    labelled = lines.is_fasttext(opening)
+    labelled = split_name(name)[1] != "csv" and not options.separator and lines.is_fasttext(opening)
     if labelled or options.lines:
         return lines.read(text, labelled)
     return delimited.read(text, options.separator)
