@@ -19,5 +19,5 @@ def _vectors(batch: Passages) -> Rows:
 
 
 MEANING = View(
-    _vectors, (0.8, 4.0, 2.5, 1.0), presets=("default", "classic"), dense=True, vouches=None
+    _vectors, (0.8, 2.5, 1.0, 1.0), (0.3, 2.5, 2.2, 0.4), presets=("default", "classic"), dense=True
 )

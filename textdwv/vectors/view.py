@@ -28,6 +28,7 @@ class View(NamedTuple):
 
     frequencies: Callable[[Passages], Rows]  # A row for each document.
     usual_weights: tuple[float, ...]  # Of the learned combiner's inputs. Small models keep to them.
+    text_weights: tuple[float, ...] = ()  # Their usual proportions in a model of plain text.
     presets: tuple[str, ...] = ("default",)
     feature_names: Callable[[Document], dict[int, str]] | None = None  # For explanations.
     dense: bool = False  # The encoder gives every document every feature, of either sign.

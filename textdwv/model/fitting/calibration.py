@@ -5,13 +5,22 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from textdwv.arrays import Bools, Ints
-from textdwv.ensemble.learned import fit_weights
+from textdwv.arrays import Bools, Floats, Ints
+from textdwv.ensemble.learned import NOISE, PULL, fit_weights, softmax
 from textdwv.model.fitting.targets import Targets
 from textdwv.model.scoring import trust
 from textdwv.model.scoring.evidence import INPUTS, Evidence
-from textdwv.model.scoring.fit import Calibration
+from textdwv.model.scoring.fit import Calibration, Scope
+from textdwv.model.scoring.weighing import scope_cues
 from textdwv.vectors.views import VIEWS
+
+FOREIGN = 0.005  # The share of held-out texts whose features alone are too unknown to trust.
+OUT_OF_SCOPE = 0.05  # The share of them with less support than the limit of the model's scope.
+KNOWN_WEIGHT = 0.6  # In that support, beside the best label's logit. Both count in deviations.
+ENOUGH_FOR_SCOPE = 20
+SCALES = np.geomspace(0.05, 2, 40)  # Tried on the weights.
+MODESTY = 0.35  # The chance that the held-out examples leave of a smaller scale than the one taken.
+MIN_SCALE, USUAL_PRIOR = 0.3, 0.5
 
 
 class HeldOut(NamedTuple):
@@ -32,6 +41,11 @@ class HeldOut(NamedTuple):
 def calibrate(
     views: Sequence[str], held_out: HeldOut, seen: Targets, targets: Targets, is_mail: bool
 ) -> Calibration:
+    """``seen`` are the examples that the fit learns from, and ``targets`` all of the model's."""
+    return _of_mail(views, held_out) if is_mail else _of_text(views, held_out, seen, targets)
+
+
+def _of_mail(views: Sequence[str], held_out: HeldOut) -> Calibration:
     evidence, labels, padded, _ = held_out
     limits = trust.usual_limits(evidence.known[~padded])
     inputs = evidence.trusted(trust.familiarity(views, evidence.known, evidence.nearest, limits))
@@ -41,3 +55,52 @@ def calibrate(
     if not textual.all():
         weights[0] = fit_weights(inputs[~padded] * textual, labels[~padded], usual * textual)
     return Calibration(np.array(weights), limits, 1.0)
+
+
+def _of_text(
+    views: Sequence[str], held_out: HeldOut, seen: Targets, targets: Targets
+) -> Calibration:
+    """Tasks differ tenfold in how much their texts tell, so the weights' scale is found first."""
+    evidence, labels, _, rows = held_out
+    limits = trust.usual_limits(evidence.known, FOREIGN)
+    inputs = evidence.trusted(trust.familiarity(views, evidence.known, evidence.nearest, limits))
+    counted = seen.relative_weights()[rows]
+    usual = np.concatenate(
+        [VIEWS[name].text_weights or VIEWS[name].usual_weights for name in views]
+    )
+    [scale] = fit_weights((inputs @ usual)[..., None], labels, np.ones(1), 1.0, counted)
+    scale = max(scale, MIN_SCALE)
+    priors = np.broadcast_to(_log_shares(seen.sizes()), inputs.shape[:2])
+    pulls = np.append(np.full(len(usual), PULL / scale**2), PULL)
+    start = np.append(usual * scale, USUAL_PRIOR)
+    found = fit_weights(np.dstack([inputs, priors]), labels, start, pulls, counted)
+    weights, prior = found[:-1], found[-1]
+    weights *= _modest_scale(inputs @ weights, prior * priors, labels, counted)
+    sizes = targets.sizes()
+    biases = prior * _log_shares(sizes) + _log_shares(targets.sizes(weighted=True) / sizes)
+    scope = _scope(views, evidence, weights) if len(labels) >= ENOUGH_FOR_SCOPE else None
+    return Calibration(np.array([weights] * 2), limits, 1.0, biases, scope)
+
+
+def _log_shares(amounts: Floats) -> Floats:
+    logs = np.log(amounts)
+    return logs - logs.mean()
+
+
+def _modest_scale(logits: Floats, biases: Floats, labels: Ints, counted: Floats) -> float:
+    """Return a low quantile of the posterior over the logits' scale.
+
+    Twenty examples are often right by luck. Thousands leave no room below the best scale.
+    """
+    rows, logits = np.arange(len(labels)), logits.astype(np.float32)
+    right = np.array([softmax(scale * logits + biases)[rows, labels] for scale in SCALES])
+    likelihoods = np.log(right + NOISE) @ counted
+    chances = softmax(likelihoods[None])[0]
+    return float(np.interp(MODESTY, chances.cumsum() - chances / 2, SCALES))
+
+
+def _scope(views: Sequence[str], evidence: Evidence, weights: Floats) -> Scope:
+    cues = scope_cues(views, evidence, weights)
+    slopes = np.array([1, KNOWN_WEIGHT]) / np.maximum(cues.std(axis=0), [0.5, 0.1])
+    slopes /= max((cues @ slopes).std(), 1)
+    return Scope(slopes, float(np.quantile(cues @ slopes, OUT_OF_SCOPE)))

@@ -15,6 +15,7 @@ from textdwv.vectors.weighting import Weighting
 COST = 5.0  # Unit vectors of many features need a firm margin.
 DENSE_COST = 2.0
 INTERCEPT = 0.5  # The value of a feature that every plain text has.
+CLASSES_SMOOTHED = 5
 MAX_WEIGHTS = 1 << 25  # Features times classes in a view, which binds past 128 classes.
 
 
@@ -33,7 +34,9 @@ def fit_view(
         return dense._replace(prototypes=prototypes), counts
     most = recipe.max_features and min(recipe.max_features, MAX_WEIGHTS // len(targets.classes))
     has = targets.has() if recipe.class_ratios else None
-    view = SparseView(Weighting.fit(counts, has, most, recipe.smoothing), None, ())
+    # Among many small classes, one use of a feature would give it the highest ratio.
+    smoothing = max(recipe.smoothing, (len(targets.classes) / CLASSES_SMOOTHED) ** 2)
+    view = SparseView(Weighting.fit(counts, has, most, smoothing), None, ())
     rarities = view.weighting.rarities
     usable = rarities < np.log((1 + counts.n_rows) / (0.5 + declared.min_examples)) + 1
     pruned = []

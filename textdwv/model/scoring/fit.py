@@ -8,11 +8,19 @@ from textdwv.arrays import Bools, Floats, Ints
 from textdwv.model.scoring.text_ensemble import TextEnsemble
 
 
+class Scope(NamedTuple):
+    """Where the support for a plain text's best label is unusually low."""
+
+    slopes: Floats  # Of the cues, whose sum then has a deviation of 1.
+    limit: float
+
+
 class Calibration(NamedTuple):
     weights: Floats  # Of the learned combiner: a row for plain text, then a row for mail.
     usual_limits: Floats
     maturity: float
     biases: Floats = np.zeros(0)  # By class. Mail has none, as its mix of classes shifts.
+    scope: Scope | None = None
 
 
 class SpamScale(NamedTuple):

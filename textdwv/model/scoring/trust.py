@@ -44,10 +44,10 @@ def known_share(view: View, counts: Rows, known: Floats) -> Floats:
     return known / np.where(totals > 0, totals + view.slack, np.nan)
 
 
-def usual_limits(known: Floats) -> Floats:
+def usual_limits(known: Floats, unusual: float = UNUSUAL) -> Floats:
     """Return, per view, the known share that nearly all held-out examples reach."""
     filled = [column[~np.isnan(column)] for column in known.T]
-    return np.array([max(np.quantile(c, UNUSUAL) if len(c) else 0, MIN_LIMIT) for c in filled])
+    return np.array([max(np.quantile(c, unusual) if len(c) else 0, MIN_LIMIT) for c in filled])
 
 
 def familiarity(views: Sequence[str], known: Floats, nearest: Floats, limits: Floats) -> Floats:
@@ -57,9 +57,10 @@ def familiarity(views: Sequence[str], known: Floats, nearest: Floats, limits: Fl
     can only object, and then no other counts. A model of mail has seen only one mailbox's text, so
     known words count only beside a similar example.
     """
-    shares = np.minimum(known / limits, 1) ** STEEPNESS
-    familiar = np.maximum(shares, np.clip((nearest - NEAR) / (VERY_NEAR - NEAR), 0, 1))
     declared = [VIEWS[name] for name in views]
+    shares = np.minimum(known / limits, 1) ** STEEPNESS
+    shares[:, [view.dense for view in declared]] = 0  # These have no vocabulary.
+    familiar = np.maximum(shares, np.clip((nearest - NEAR) / (VERY_NEAR - NEAR), 0, 1))
     if any(view.mail_only and view.vouches for view in declared):
         words = [view.wording for view in declared]
         familiar[:, words] *= np.clip((nearest[:, words] - BY_CHANCE) / (SIMILAR - BY_CHANCE), 0, 1)
