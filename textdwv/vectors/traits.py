@@ -50,13 +50,13 @@ def _traits(document: Document, route: Route, sender_form: bytes, date_form: byt
         b"Date like" + date_form: TRAIT_WEIGHT,
         b"under %d characters" % (1 << size.bit_length()): TRAIT_WEIGHT,
     }
-    hops, to = b"\n".join(route.hops).lower(), route.first.get(b"to", b"")[: MAX_FIELD_BYTES - 4]
-    for address in _ADDRESSEE.findall(to.lower())[:MAX_TO] + _ENVELOPE_TO.findall(hops):
+    fields = route.text.lower()
+    for address in _ADDRESSEE.findall(route.to.lower())[:MAX_TO] + _ENVELOPE_TO.findall(fields):
         found[b"sent to " + address] = RECIPIENT_WEIGHT
-    if domain := first_address(route.first.get(b"from", b"")).domain.encode():
-        mentions = min(count(route.text.lower(), domain), MAX_MENTIONS)
+    if domain := first_address(route.sender).domain.encode():
+        mentions = min(count(fields, domain), MAX_MENTIONS)
         found[b"sender's domain named %d times" % mentions] = TRAIT_WEIGHT
-        own = mentions > 1 and b".%b " % domain in b".%b " % b" .".join(_RELAY.findall(hops))
+        own = mentions > 1 and b".%b " % domain in b".%b " % b" .".join(_RELAY.findall(fields))
         found[b"relayed by sender's domain" if own else b"relayed by others"] = TRAIT_WEIGHT
     return found
 
