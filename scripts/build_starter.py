@@ -11,6 +11,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
+from mimetypes import guess_type
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,7 @@ from textdwv.model.storage.database import Database
 from textdwv.model.storage.examples import Example
 from textdwv.model.storage.location import STARTER_PATH
 from textdwv.model.storage.store import Mark, Store
+from textdwv.text.document import Part
 from textdwv.text.parse import parse
 
 WRITTEN = Path(__file__).resolve().parent.parent / "corpora" / "written"
@@ -40,13 +42,41 @@ EDGES = (-0.3, 1.5, 5.7)
 
 
 def written() -> Iterator[Document]:
-    """Their addresses are invented, so only their subjects and bodies are of use."""
+    """Yield the model-written examples. Those that give no evidence are read as plain text."""
     for path in sorted(WRITTEN.glob("*wanted-*.txt")):
-        for message in path.read_text(encoding="utf-8").split("\n%%\n"):
-            head, _, body = message.strip().partition("\n\n")
-            subject = "".join(re.findall("(?m)^Subject: *(.*)", head))
-            label = SPAM if path.name.startswith("unwanted") else HAM
-            yield replace(parse(f"{subject}\n{body}"), label=label)
+        for example in path.read_text(encoding="utf-8").split("\n%%\n"):
+            head, _, body = example.strip().partition("\n\n")
+            fields = dict(re.findall(r"(?m)^([\w-]+): *(.*)", head))
+            plain = f"{fields.get('Subject', '')}\n{body}"
+            document = _as_mail(fields, body) if "Auth" in fields else parse(plain)
+            yield replace(document, label=SPAM if path.name.startswith("unwanted") else HAM)
+
+
+def _as_mail(written: dict[str, str], body: str) -> Document:
+    """Turn the shorthand of corpora/written/README.md into the fields that it stands for."""
+    fields = {name: value.replace(".example", "") for name, value in written.items()}
+    host = fields["From"].rpartition("@")[2].strip(">")
+    checks = {
+        "pass": f"pass header.d={host}",
+        "other": "pass header.d=other.example",
+        "fail": f"fail header.d={host}",
+    }
+    head = [f"{name}: {fields[name]}" for name in ("From", "Subject", "Reply-To") if name in fields]
+    head += [f"Authentication-Results: mx; dkim={checks.get(fields['Auth'], 'none')}"]
+    head += [] if "To" in fields else ["To: reader@example.org"]
+    head += ["List-Unsubscribe: <>"] if "Bulk" in fields else []
+    document = parse(
+        "\n".join(
+            [*head, "Content-Type: text/plain; charset=utf-8", "", body.replace(".example", "")]
+        ).encode()
+    )
+    names = [fields["Attachment"]] if "Attachment" in fields else []
+    return replace(
+        document,
+        parts=(Part(document.text, fields.get("Format") == "html"),),
+        links=tuple((host, "") for host in fields.get("Links", "").split()),
+        attachments=tuple(f"{guess_type(name)[0]} {name}" for name in names),
+    )
 
 
 def gathered(root: Path, with_tests: bool) -> list[Document]:

@@ -9,6 +9,7 @@ THRESHOLD = 0.8
 SPAM_CAUTION = 10  # A false "spam" is the worst error, so it is allowed about a tenth of the doubt.
 BASE_REACH = 8.0  # A base model knows other people's mail, so it is never believed beyond this.
 OWN_REACH = 8.0  # Nor can a model that has seen little spam rule spam out by more than this.
+OWN_SPAM = 0.1
 TINY = 1e-15
 
 
@@ -44,7 +45,9 @@ def blended(scale: SpamScale, own: Floats, base: Floats) -> Floats:
     if not scale.base_weight:
         return own
     own = np.maximum(scale.own_weight * own, -OWN_REACH)
-    return own + scale.base_weight * base.clip(-BASE_REACH, BASE_REACH)
+    joint = own + scale.base_weight * base.clip(-BASE_REACH, BASE_REACH)
+    # Other people's taste can put the user's own kind of spam in doubt, but cannot make it ham.
+    return np.where(own > OWN_SPAM, np.maximum(joint, OWN_SPAM), joint)
 
 
 def final(scale: SpamScale, own: Floats, familiar: Floats, base: Floats) -> Floats:
