@@ -10,6 +10,7 @@ from textdwv.errors import InputError
 from textdwv.sources import contents
 from textdwv.sources.batch import SHARD_DOCUMENTS, Entry, Found, State, header_of, loaded
 from textdwv.sources.folder import File, Kind
+from textdwv.sources.kinds import kind_of
 from textdwv.sources.labelling import Labeller, Rule, Skip
 from textdwv.sources.mail.folders import Role, role_of
 from textdwv.sources.options import ReadOptions
@@ -72,7 +73,7 @@ class Reader:
             yield from self._numbered(_with_damage(found, stream), file, step)
 
     def _kind(self, file: File, stream: Stream, step: Step) -> Kind:
-        kind = file.kind or contents.kind_of(file.path, stream.head)
+        kind = file.kind or kind_of(file.path, stream.head)
         is_named_text = file.kind is None and kind in (Kind.MESSAGE, Kind.INDEX)  # By a guess.
         if self.options.lines and (kind is Kind.TEXT or is_named_text or stream.is_pipe):
             return Kind.TABLE

@@ -7,8 +7,8 @@ from textdwv.errors import InputError
 from textdwv.labels import SENT, SPAM
 from textdwv.sources import contents
 from textdwv.sources.batch import Found, header_of, loaded, size_of
-from textdwv.sources.contents import MAIL_KINDS
 from textdwv.sources.folder import Folder, Kind
+from textdwv.sources.kinds import MAIL_KINDS, kind_of
 from textdwv.sources.labelling import UNREAD, Labeller, Rule, Skip
 from textdwv.sources.mail.all_mail import AllMail
 from textdwv.sources.mail.filed import Filed
@@ -102,5 +102,5 @@ def _messages(folder: Folder) -> Iterator[Found]:
             yield contents.message_file(file.path, file.state)
         elif file.kind in (None, *MAIL_KINDS):
             with Stream(file.path) as stream:
-                kind = file.kind or contents.kind_of(file.path, stream.head)
+                kind = file.kind or kind_of(file.path, stream.head)
                 yield from contents.documents(file.path, stream, kind)

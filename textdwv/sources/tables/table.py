@@ -7,8 +7,8 @@ from itertools import chain
 from typing import NamedTuple
 
 from textdwv.errors import InputError
-from textdwv.sources.contents import binary_format, split_name
 from textdwv.sources.decoding import Block, blocks, decode, is_binary
+from textdwv.sources.kinds import binary_format, split_name
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.raw import MAX_MESSAGE_BYTES
 from textdwv.sources.stream import Stream
