@@ -111,7 +111,7 @@ def http(corpora: Path, work: Path, options: argparse.Namespace) -> None:
         texts = list(islice(cycle(Sample(corpora / corpus, "test").documents), REQUESTS))
         bodies = [json.dumps({"texts": [text.decode()]}).encode() for text in texts]
         with serving(trained(corpora / corpus, work)) as server:
-            ways = {
+            ways: dict[str, tuple[Callable[[bytes], bytes], list[bytes]]] = {
                 "HTTP, keep-alive": (partial(server.http, keep_alive=True), bodies),
                 "HTTP, a connection each": (partial(server.http, keep_alive=False), bodies),
                 "spamd": (server.spamd, [request(b"\n" + text) for text in texts]),

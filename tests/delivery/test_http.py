@@ -165,6 +165,16 @@ def test_each_bad_request_gets_its_cause(api, model):
     assert model.read_bytes() == before
 
 
+def test_what_is_not_http_gets_json_too(api):
+    server = api()
+    for data in (b"CHECK SPAMC/1.5\r\n\r\n", b"GET /health HTTP/1.1\r\nA: ".ljust(65_537, b"a")):
+        with socket.create_connection(("127.0.0.1", server.port), timeout=30) as connection:
+            connection.sendall(data)
+            head, body = connection.makefile("rb").read().split(b"\r\n\r\n")
+        assert b" 400 " in head and "64 KB" in json.loads(body)["error"]
+
+
+@pytest.mark.slow
 def test_stallers_are_bounded(api, mail, until):
     server, large = api("--timeout", "3"), {"Content-Length": str(1 << 20)}
     with ExitStack() as stack:

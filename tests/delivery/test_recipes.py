@@ -5,6 +5,7 @@ import getpass
 import random
 import re
 import shlex
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -89,6 +90,12 @@ class Site:
     def lessons(self):
         return re.findall(r"lesson=(\w+) user=(\w+) id=(\w+)", self._log.read_text())
 
+    def check_hanging(self, deliver, user, mail):
+        self.process.send_signal(signal.SIGSTOP)
+        deliver(FORGED + (message := mail("spam", "hanging") + b"prize\n" * 100_000))
+        self.process.send_signal(signal.SIGCONT)
+        assert any(data.endswith(message) for data, _ in user.contents()["INBOX"])
+
     def stop(self):
         self.process.terminate()
         assert self.process.wait() == 0
@@ -157,6 +164,7 @@ def test_dovecot_delivers(mail_server, site, mail):
     assert not server.complaints()
     user.mark_deleted("large", "Junk")
     user.client.expunge()
+    site.check_hanging(server.deliver, user, mail)
     check_delivery(server.deliver, user, mail, site.stop)
 
 
@@ -210,6 +218,7 @@ def test_postfix(mail_server, site, recipe, mail, program, until):
         assert not server.complaints()
 
         next((server.root / "users").glob("*.dwv")).unlink()
+        site.check_hanging(postfix.deliver, user, mail)
         check_delivery(postfix.deliver, user, mail, site.stop)
         postfix.stop_milter()
         postfix.deliver(FORGED + mail("spam", "no milter"))

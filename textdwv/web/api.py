@@ -24,6 +24,7 @@ from textdwv.web.queries import Query, QueryReader
 
 PUBLIC = frozenset({"/classify", "/health", "/openapi.json"})  # The rest teach or quote examples.
 MAX_EXPLAINED = 100
+CALLS = "POST to /classify, /explain, /learn or /forget, or GET /health or /openapi.json."
 
 Done = Callable[[Response], None]
 
@@ -39,7 +40,7 @@ def application(service: Service, timeout: float) -> Starlette:
             Route("/health", api.health),
             Route("/openapi.json", _description),
         ],
-        exception_handlers={HTTPException: json_error, 404: _no_such_call, 405: _no_such_call},
+        exception_handlers={HTTPException: _error},
     )
     app.router.redirect_slashes = False
     return app
@@ -144,9 +145,8 @@ async def _description(request: Request) -> Response:
     )
 
 
-async def _no_such_call(request: Request, error: Exception) -> Response:
+async def _error(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
-    error.detail += (
-        ". POST to /classify, /explain, /learn or /forget; GET /health or /openapi.json."
-    )
+    if error.status_code in (404, 405):
+        error.detail += f". {CALLS}"
     return json_error(request, error)
