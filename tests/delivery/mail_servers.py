@@ -116,6 +116,7 @@ postlog unix-dgram n - n - 1 postlogd
 
 def send(client, message, user):
     with client:
+        client.sock.settimeout(60)
         client.sendmail("a@example.net", f"{user}@example.org", message.replace(b"\n", b"\r\n"))
 
 
