@@ -65,7 +65,8 @@ def spam_scale(
     youth = max(0.0, 1 - min(int(is_spam.sum()), n_senders) / GROWN)
     scale, base = SpamScale(), None
     if youth and suits_a_base(fit.classes, settings):
-        scale = SpamScale(youth, 1 - youth * HALF_HEARD / (HALF_HEARD + n_senders))
+        own_weight = 1 - youth * HALF_HEARD / (HALF_HEARD + n_senders)
+        scale = SpamScale(youth, own_weight, bool(is_spam.mean() > 0.5))
         base = base_scorer(settings.base)
     testing = ~is_spam[rows] & (familiar > 0.5)
     if not (fit.calibration.maturity and is_spam.any() and testing.any()):

@@ -28,6 +28,7 @@ class SpamScale(NamedTuple):
 
     base_weight: float = 0
     own_weight: float = 1
+    mostly_spam: bool = False
     edges: tuple[float, ...] = ()  # Where ham ends, the label turns, and spam begins.
     expected: dict[str, int] = {}  # noqa: RUF012  # The verdicts on held-out examples.
 

@@ -9,7 +9,7 @@ THRESHOLD = 0.8
 SPAM_CAUTION = 10  # A false "spam" is the worst error, so it is allowed about a tenth of the doubt.
 BASE_REACH = 8.0  # A base model knows other people's mail, so it is never believed beyond this.
 OWN_REACH = 8.0  # Nor can a model that has seen little spam rule spam out by more than this.
-OWN_SPAM = 0.1
+LEANING = 0.2  # Where most mail is spam, a base cannot make ham of what leans this far to spam.
 TINY = 1e-15
 
 
@@ -45,14 +45,13 @@ def blended(scale: SpamScale, own: Floats, base: Floats) -> Floats:
     if not scale.base_weight:
         return own
     own = np.maximum(scale.own_weight * own, -OWN_REACH)
-    joint = own + scale.base_weight * base.clip(-BASE_REACH, BASE_REACH)
-    # Other people's taste can put the user's own kind of spam in doubt, but cannot make it ham.
-    return np.where(own > OWN_SPAM, np.maximum(joint, OWN_SPAM), joint)
+    return own + scale.base_weight * base.clip(-BASE_REACH, BASE_REACH)
 
 
 def final(scale: SpamScale, own: Floats, familiar: Floats, base: Floats) -> Floats:
     """The examples show where the verdicts lie only for mail like theirs. The base has the rest."""
-    return familiar * scaled(scale, blended(scale, own / familiar, base)) + (1 - familiar) * base
+    odds = familiar * scaled(scale, blended(scale, own / familiar, base)) + (1 - familiar) * base
+    return np.where(scale.mostly_spam & (own > LEANING), np.maximum(odds, LEANING), odds)
 
 
 def scaled(scale: SpamScale, odds: Floats) -> Floats:
