@@ -5,7 +5,7 @@ from functools import wraps
 from inspect import Parameter, Signature, signature
 from typing import Any
 
-Command = Callable[..., None]
+Command = Callable[..., Any]
 
 
 def with_options(**groups: Callable[..., Any]) -> Callable[[Command], Command]:
@@ -14,10 +14,10 @@ def with_options(**groups: Callable[..., Any]) -> Callable[[Command], Command]:
 
     def decorate(command: Command) -> Command:
         @wraps(command)
-        def expanded(**given: Any) -> None:
+        def expanded(**given: Any) -> Any:
             for name, group in groups.items():
                 given[name] = group(**{option: given.pop(option) for option in members[name]})
-            command(**given)
+            return command(**given)
 
         parameters = [
             option.replace(kind=Parameter.KEYWORD_ONLY)
