@@ -1,10 +1,12 @@
 """The options of every command that reads documents, and its report on what it read."""
 
 import os
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from textdwv.cli.groups import with_options
 from textdwv.cli.terminal import report
 from textdwv.errors import InputError
 from textdwv.sources.options import ReadOptions
@@ -99,43 +101,30 @@ def reading(
     return read_options(**locals())
 
 
+@with_options(base=reading)
 def lesson_reading(
-    attached: Attached = None,
-    text_column: TextColumn = None,
-    label_column: LabelColumn = None,
-    encoding: Encoding = None,
-    separator: Separator = None,
-    sheet: Sheet = None,
-    lines: Lines = False,
-    password_command: PasswordCommand = None,
-    token_command: TokenCommand = None,
-    certificate: Certificate = None,
+    attached: Attached = None, label_column: LabelColumn = None, *, base: ReadOptions
 ) -> ReadOptions:
     """The option group of a command that teaches documents or withdraws them."""
-    return read_options(**locals())
+    return replace(base, attached=attached, label_column=label_column)
 
 
+@with_options(base=lesson_reading)
 def labelled_reading(
-    text_column: TextColumn = None,
-    label_column: LabelColumn = None,
     multi_label: MultiLabel = None,
-    encoding: Encoding = None,
-    separator: Separator = None,
-    sheet: Sheet = None,
-    lines: Lines = False,
-    attached: Attached = None,
     spam_label: SpamLabel = None,
     rename: Rename = None,
     exclude: Exclude = None,
     folder_labels: FolderLabels = False,
     junk_folder: JunkFolder = None,
     include_unread: IncludeUnread = False,
-    password_command: PasswordCommand = None,
-    token_command: TokenCommand = None,
-    certificate: Certificate = None,
+    *,
+    base: ReadOptions,
 ) -> ReadOptions:
     """The option group of a command that reads their labels too."""
-    return read_options(**locals())
+    given = vars(base) | locals()
+    del given["base"]
+    return read_options(**given)
 
 
 def read_options(
