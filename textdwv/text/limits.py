@@ -19,7 +19,7 @@ MAX_LINKS = 50
 # Past one of these all text is read, hidden or not. The parser's time can grow as tags squared.
 MAX_STYLED_TAGS = 20_000
 TAGS_PER_PAGE = 20  # Each HTML part costs as much as this many.
-MAX_CSS_CHARS = 256 << 10  # Of a page's style sheets, and of one style attribute.
+MAX_CSS_CHARS = 256 << 10  # Of a page's style sheets.
 MAX_STYLE_STEPS = 100_000  # Elements, class names and rules that are looked at.
 
 START_BYTES = 128 << 10  # How much is still read of something that is past a limit.

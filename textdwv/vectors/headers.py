@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 from operator import getitem
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from textdwv.fields import VALUE
 from textdwv.text.document import Document
@@ -43,7 +43,8 @@ def header_fields(document: Document) -> Route:
     fields, names = zip(*found, (b"", b""), strict=True)  # The last stands for a missing one.
     cuts, sender, to = _cuts(names)
     attached = " ".join(document.attachments)[:MAX_FIELD_BYTES].encode(errors="replace")
-    text = b"".join([*map(getitem, fields, cuts), b"\n", attached])
+    kept: list[Any] = [*map(getitem, fields, cuts), b"\n", attached]
+    text = b"".join(kept)
     return Route(text, fields[sender][6:], fields[to][4:MAX_FIELD_BYTES])
 
 
