@@ -59,7 +59,7 @@ class Fold(NamedTuple):
 
 def splits_of(dataset: Dataset, rows: Ints, folds: int, seed: int) -> list[Split]:
     """Stratify as the paper does, which takes no care of equal rows."""
-    splits = stratified_folds(dataset.labels[rows], np.arange(len(rows)), folds, seed)
+    splits = stratified_folds(dataset.targets.labels[rows], np.arange(len(rows)), folds, seed)
     return [Split(rows[train], rows[test]) for train, test in splits]
 
 
@@ -69,7 +69,7 @@ def accuracies(dataset: Dataset, split: Split, seed: int) -> tuple[float, Floats
         for combiner, resampler, size in product(COMBINERS, RESAMPLERS, SIZES)
     ]
     found = dataset.predict(Trial(plain(Settings()), variants=grid), split)
-    truth = dataset.labels[split.test]
+    truth = dataset.targets.labels[split.test]
     of_grid = (found.variants == truth[:, None]).mean(axis=0).reshape(len(COMBINERS), -1)
     return 100 * float(np.mean(found.labels == truth)), 100 * of_grid
 
@@ -83,7 +83,7 @@ def run_fold(dataset: Dataset, task: tuple[Split, int]) -> Fold:
 
 def run_table(dataset: Dataset, jobs: int) -> Floats:
     """Return 1-NN and each combiner under the two protocols; shape (2, methods)."""
-    rows = np.arange(len(dataset.labels))
+    rows = np.arange(len(dataset.targets.labels))
     seeds = range(REPEATS if len(rows) <= SMALL else 1)
     tasks = [(split, seed) for seed in seeds for split in splits_of(dataset, rows, FOLDS, seed)]
     folds = ordered_map(partial(run_fold, dataset), tasks, jobs)

@@ -5,14 +5,25 @@ from scipy.stats import binomtest
 from textdwv.evaluation.comparison import compare, sign_test
 from textdwv.evaluation.dataset import Predictions
 from textdwv.evaluation.figures import figures_of, wilson
+from textdwv.model.fitting.targets import Targets
 from textdwv.model.settings import Settings
 
 
 def figures(truth, spam_scores, groups=None):
     scores = np.column_stack([1 - np.array(spam_scores), spam_scores])
     rows = np.arange(len(truth))
-    found = Predictions(rows, scores.argmax(axis=1), scores, scores.max(axis=1) > 0.75, rows)
-    return figures_of(found, np.array(truth), rows if groups is None else groups, ("ham", "spam"))
+    found = Predictions(
+        rows,
+        scores.argmax(axis=1),
+        np.eye(2, dtype=bool)[scores.argmax(axis=1)],
+        scores,
+        scores.max(axis=1) > 0.75,
+        rows,
+    )
+    targets = Targets.named(["ham", "spam"])._replace(
+        labels=np.array(truth), weights=np.ones(len(rows))
+    )
+    return figures_of(found, targets, rows if groups is None else groups)
 
 
 def test_figures_worked_by_hand():

@@ -77,7 +77,10 @@ def test_online_follows_delivery_and_never_fits_on_what_is_to_come(mailboxes, mo
     judged, seen = Corpus.judged, []
 
     def spy(corpus, judge, rows):
-        known = np.isin([e.id for e in corpus.examples], judge.scorer.ids.astype(str))
+        known = np.isin(
+            [e.id for e in corpus.examples],
+            np.concatenate([layer.memory.ids for layer in judge.scorer.layers]).astype(str),
+        )
         seen.append((np.flatnonzero(known), rows))
         return judged(corpus, judge, rows)
 
@@ -85,7 +88,7 @@ def test_online_follows_delivery_and_never_fits_on_what_is_to_come(mailboxes, mo
     found = evaluate(list(read_labelled(mailboxes)), online=True)
     assert subjects(found, found.predictions.rows) == list(range(60))
     assert all(max(subjects(found, k), default=-1) < min(subjects(found, r)) for k, r in seen)
-    assert (found.predictions.labels == found.dataset.labels[found.predictions.rows])[20:].all()
+    assert found.predictions.right(found.dataset.targets)[20:].all()
 
 
 def test_online_corrections_act_as_learn_does(texts, monkeypatch):
@@ -97,7 +100,7 @@ def test_online_corrections_act_as_learn_does(texts, monkeypatch):
     model.auto_refit = False
     for text, label, scores in zip(test, truth, found.predictions.scores, strict=True):
         result = model.classify_one(text)
-        expected = [result.scores.get(name, 0) for name in found.dataset.classes]
+        expected = [result.scores.get(name, 0) for name in found.dataset.targets.classes]
         assert scores == pytest.approx(expected, abs=1e-5)
         if result.verdict != label:
             model.learn(text, label)

@@ -103,8 +103,7 @@ def _paragraphs(evaluation: "Evaluation") -> list[list[str]]:
     paragraphs = [
         [f"{evaluation.plan.summary}.", f"Settings: {summary.options(evaluation.settings)}"],
         [f"{name:<16}{value:>8}  {remark}" for name, value, remark in summary.headlines(figures)],
-        _lines(summary.label_grid(figures)),
-        _lines(summary.confusion_grid(figures, (width - MATRIX_MARGIN) // MATRIX_COLUMN)),
+        *map(_lines, summary.label_grids(figures, (width - MATRIX_MARGIN) // MATRIX_COLUMN)),
     ]
     if evaluation.comparison:
         paragraphs += map(_lines, summary.comparison_grids(evaluation.comparison))

@@ -73,6 +73,8 @@ def command(
 def _lines(explanation: "Explanation", details: bool) -> Iterator[str]:
     from textwrap import wrap
 
+    if (tags := explanation.result.labels) is not None:
+        yield printable(f"Tags: {', '.join(tags) or 'none'}.")
     yield printable(f"Verdict: {explanation.result.verdict}. {explanation.reason}")
     yield ""
     for sentence in explanation.summary:

@@ -43,7 +43,9 @@ def command(
         formatter = Formatter(format, [*row, "examples"], ())
         print((formatter.header() + formatter.rows([row | {"examples": counts}])).decode(), end="")
     else:
-        for name, value in (row | {"examples": f"{sum(counts.values()):,}"}).items():
+        for name, value in (
+            row | {"examples": f"{store.size() or sum(counts.values()):,}"}
+        ).items():
             shown = "automatic" if value is None else printable(str(value))
             print(f"{name.replace('_', ' '):19}{shown}")
         for label, count in counts.items():

@@ -13,20 +13,22 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from textdwv.arrays import Floats, Ints, Matrix
 from textdwv.encoders.encoder import Encoder
 from textdwv.evaluation.dataset import (
+    NO_TAGS,
     Description,
     Predictions,
     Split,
     Trial,
-    class_numbers,
     numbered,
 )
 from textdwv.evaluation.timeline import arrival, receipt
 from textdwv.evaluation.variants import variant_labels
+from textdwv.labels import tags_of
 from textdwv.model.embedding import embedded
 from textdwv.model.fitting.blocks import Block, Labelled, count_examples, labelled
 from textdwv.model.fitting.duplicates import duplicate_groups
 from textdwv.model.fitting.fitter import fit_blocks
 from textdwv.model.fitting.merging import merge
+from textdwv.model.fitting.targets import Targets
 from textdwv.model.loading import scorer_of
 from textdwv.model.scoring.fit import Fit
 from textdwv.model.scoring.scorer import Scorer
@@ -99,7 +101,7 @@ class Corpus:
         examples = [example for chunk in chunks for example in chunk.block.examples]
         self.examples = [e._replace(label=name) for e, name in zip(examples, names, strict=True)]
         self.origins = [origin for chunk in chunks for origin in chunk.origins]
-        self.classes, self.labels = class_numbers(names)
+        self.targets = Targets.named(names)
         self.identities = numbered(
             (example.id, origin.receipt)
             for example, origin in zip(examples, self.origins, strict=True)
@@ -112,7 +114,7 @@ class Corpus:
     def groups(self) -> Ints:
         wordings = numbered(origin.wording for origin in self.origins)
         ids = numbered(example.id for example in self.examples)
-        return duplicate_groups(ids, wordings, self._sketches, self.labels)
+        return duplicate_groups(ids, wordings, self._sketches, self.targets.labels)
 
     def times(self) -> Floats:
         listed = cache(_is_index)
@@ -160,22 +162,31 @@ class Corpus:
             self.block(rows, fit.ensemble.views, settings.encoder) for rows in (fitted, split.test)
         )
         found = variant_labels(trial.variants, fit, train, test, jobs)
-        numbers = np.array([self.classes.index(name) for name in fit.classes], np.int16)
+        numbers = np.array([self.targets.classes.index(name) for name in fit.classes], np.int16)
         return predictions._replace(variants=numbers[found])
 
     def judged(self, judge: Judge, rows: Ints) -> Predictions:
-        results = judge([self.document(row) for row in rows])
+        results, classes = judge([self.document(row) for row in rows]), self.targets.classes
         scores = np.array([self._scores(result) for result in results])
         # A model without examples has no label to give, which counts as a guess at the first.
-        labels = np.array([self.classes.index(r.label) if r.scores else 0 for r in results])
+        labels = np.array([classes.index(r.label) if r.scores else 0 for r in results])
         sure = np.array([result.verdict in result.scores for result in results])
-        return Predictions(rows, labels, scores, sure, np.zeros((len(rows), 0), np.int16))
+        given = [
+            [
+                name in ([classes[best]] if result.labels is None else result.labels)
+                for name in classes
+            ]
+            for result, best in zip(results, labels, strict=True)
+        ]
+        return Predictions(
+            rows, labels, np.array(given), scores, sure, np.zeros((len(rows), 0), np.int16)
+        )
 
     def _scores(self, result: Result) -> list[float]:
         """The labels that the model has yet to see share whatever its scores leave."""
-        unseen = len(self.classes) - len(result.scores)
+        unseen = len(self.targets.classes) - len(result.scores)
         left = max(0, 1 - sum(result.scores.values())) / max(unseen, 1)
-        return [result.scores.get(name, left) for name in self.classes]
+        return [result.scores.get(name, left) for name in self.targets.classes]
 
     def vectors(self) -> Matrix:
         words = wording(self._counts)
@@ -187,7 +198,7 @@ class Corpus:
         document, origin = self.document(row), self.origins[row]
         text = " ".join(document.text[: 20 * EXCERPT].split())
         return Description(
-            self.examples[row].label,
+            ", ".join(tags_of(self.examples[row].label)) or NO_TAGS,
             f"{origin.source}, index {origin.position}" if origin.source else f"Example {row}",
             " · ".join(filter(None, [document.subject[:EXCERPT], document.sender[:EXCERPT]])),
             text[:EXCERPT] + "…" * (len(text) > EXCERPT),

@@ -6,7 +6,10 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 
 from textdwv.arrays import Bools, Floats, Ints, Matrix
+from textdwv.model.fitting.targets import Targets
 from textdwv.model.settings import Settings
+
+NO_TAGS = "no tags"
 
 
 class Split(NamedTuple):
@@ -18,7 +21,8 @@ class Predictions(NamedTuple):
     """What a model made of some rows. Labels are numbers into the dataset's classes."""
 
     rows: Ints
-    labels: Ints
+    labels: Ints  # The most probable.
+    given: Bools  # That label, or the tags that apply; shape (rows, classes).
     scores: Floats  # Shape (rows, classes).
     sure: Bools  # The verdict is the label, and not "unsure".
     variants: Ints  # The label from each of the other configurations; shape (rows, variants).
@@ -26,6 +30,10 @@ class Predictions(NamedTuple):
     @classmethod
     def join(cls, parts: Iterable[Self]) -> Self:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def right(self, targets: Targets) -> Bools:
+        """Say which rows got their label, or all their tags and no other."""
+        return np.all(self.given == targets.take(self.rows).has(), axis=1)
 
 
 class Trial(NamedTuple):
@@ -46,8 +54,7 @@ class Description(NamedTuple):
 
 
 class Dataset(Protocol):
-    classes: tuple[str, ...]
-    labels: Ints
+    targets: Targets
     identities: Ints  # Equal for the same row, text or delivery of a message.
     metric: str
 
@@ -74,10 +81,3 @@ def numbered(values: Iterable[Hashable]) -> Ints:
     """
     numbers: dict[Hashable, int] = {}
     return np.array([numbers.setdefault(value, len(numbers)) for value in values], np.intp)
-
-
-def class_numbers(names: Sequence[str]) -> tuple[tuple[str, ...], Ints]:
-    """Return the sorted classes, and each name's number among them."""
-    classes = tuple(sorted(set(names)))
-    numbers = {name: number for number, name in enumerate(classes)}
-    return classes, np.array([numbers[name] for name in names], np.intp)

@@ -1,6 +1,5 @@
 """The figures of one configuration, from its predictions."""
 
-import warnings
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ from sklearn import metrics
 from textdwv.arrays import Bools, Floats, Ints
 from textdwv.evaluation.dataset import Description, Predictions
 from textdwv.labels import SPAM
+from textdwv.model.fitting.targets import Targets
 
 CONFIDENCE = 0.95
 FALSE_POSITIVE_RATE = 0.001
@@ -31,6 +31,13 @@ class SpamFigures(NamedTuple):
     false_negatives: int
     one_minus_auc: float | None
     spam_missed_at_fpr_0_001: float | None
+
+
+class TagFigures(NamedTuple):
+    micro_precision: float | None
+    micro_recall: float | None
+    micro_f1: float | None  # Over all pairs of a document and a tag.
+    macro_f1: float | None  # The mean of the tags' own.
 
 
 class Mistake(NamedTuple):
@@ -62,26 +69,33 @@ class Figures:
     labels: dict[str, LabelFigures]
     confusion: Ints  # True labels down, given labels across, both in the order of ``labels``.
     spam: SpamFigures | None
+    tags: TagFigures | None  # With these, a mistake is any tag too many or too few.
 
 
-def figures_of(found: Predictions, truth: Ints, groups: Ints, classes: tuple[str, ...]) -> Figures:
-    """``truth`` and ``groups`` have a row for each prediction."""
-    numbers, wrong = np.arange(len(classes)), found.labels != truth
-    with warnings.catch_warnings(action="ignore"):  # About labels that are rare or absent.
-        accuracy = float(metrics.accuracy_score(truth, found.labels))
-        confusion = metrics.confusion_matrix(truth, found.labels, labels=numbers)
-        *shares, sizes = metrics.precision_recall_fscore_support(
-            truth, found.labels, labels=numbers, zero_division=np.nan
-        )
-    labels = {
-        name: LabelFigures(int(size), *(None if np.isnan(x) else float(x) for x in of_label))
-        for name, size, *of_label in zip(classes, sizes, *shares, strict=True)
-    }
+def figures_of(found: Predictions, targets: Targets, groups: Ints) -> Figures:
+    """``groups`` has a row for each prediction."""
+    classes, tested = targets.classes, targets.take(found.rows)
+    has, wrong, truth = tested.has(), ~found.right(targets), tested.labels
+    counts = np.array([(has & found.given).sum(axis=0), found.given.sum(axis=0), has.sum(axis=0)])
+    labels = {name: _label_figures(*n) for name, n in zip(classes, counts.T.tolist(), strict=True)}
+    confusion, spam, tags = np.zeros((len(classes),) * 2, int), None, None
+    if targets.tagged:
+        _, *micro = _label_figures(*counts.sum(axis=1).tolist())
+        f1s = [label.f1 for label in labels.values() if label.f1 is not None]
+        tags = TagFigures._make([*micro, float(np.mean(f1s)) if f1s else None])
+    else:
+        np.add.at(confusion, (truth, found.labels), 1)
+        spam = _spam_figures(found, truth, classes.index(SPAM)) if SPAM in classes else None
+    accuracy = float(np.mean(~wrong))
     return Figures(
         len(truth), int(wrong.sum()), accuracy, wilson(accuracy, len(np.unique(groups))),
-        float(np.mean(~found.sure)), int((wrong & found.sure).sum()), labels, confusion,
-        _spam_figures(found, truth, classes.index(SPAM)) if SPAM in classes else None,
+        float(np.mean(~found.sure)), int((wrong & found.sure).sum()), labels, confusion, spam, tags,
     )  # fmt: skip
+
+
+def _label_figures(right: int, given: int, true: int) -> LabelFigures:
+    totals = given, true, (given + true) / 2
+    return LabelFigures(true, *(right / total if total else None for total in totals))
 
 
 def wilson(share: float, n: int) -> tuple[float, float]:

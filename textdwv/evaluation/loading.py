@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +13,8 @@ from textdwv.errors import InputError
 from textdwv.evaluation.corpus import Chunk, Corpus, read_chunks
 from textdwv.evaluation.dataset import Dataset
 from textdwv.evaluation.measurements import Measurements
-from textdwv.labels import canonical
-from textdwv.model.arguments import label_names
+from textdwv.labels import Spellings, canonical, is_tags, of_tags, tags_of
+from textdwv.model.arguments import cells, label_names, several
 from textdwv.model.settings import Recipe, Settings
 from textdwv.model.storage.examples import check_label_count
 from textdwv.sources.discover import labelled_shards
@@ -54,7 +55,10 @@ class Reader:
             data = [data]
         if issparse(data):
             raise InputError("Cannot evaluate a sparse matrix. Give its toarray(), or the texts.")
-        items = list(np.asarray(data) if len(getattr(data, "shape", ())) == 2 else data)
+        is_table = len(getattr(data, "shape", ())) == 2
+        items = list(np.asarray(data) if is_table else cells(data, "examples"))
+        if is_table and items and len(items[0]) == 1 and any(isinstance(x, str) for [x] in items):
+            items = [text for [text] in items]
         if labels is None and items and isinstance(items[0], Document):
             labels = [document.label for document in items]
         side = self._sources(items, columns) if labels is None else self._given(items, labels)
@@ -64,8 +68,10 @@ class Reader:
 
     def _given(self, items: list[Any], labels: Any) -> Side:
         names = list(map(canonical, label_names(labels, len(items))))
+        if self.options.multi_label:
+            names = [of_tags(tags_of(name)) for name in names]
         if not items or not isinstance(items[0], np.ndarray | list | tuple):
-            blocks = in_batches(zip(map(parse, items), names, strict=True))
+            blocks = in_batches(zip(map(parse, several(items)), names, strict=True))
             return Side(read_chunks(blocks, self.recipe, self.jobs, self.progress))
         try:
             values = np.asarray_chkfinite(items, float).reshape(len(items), -1)
@@ -99,16 +105,17 @@ class Reader:
 
 
 def dataset_of(train: Side, test: Side) -> Dataset:
-    """Put the test examples after the others. Their labels take the others' letter case."""
-    known = set(train.names)
-    spellings = {name.casefold(): name for name in sorted(known)}
-    names = train.names + [n if n in known else spellings.get(n.casefold(), n) for n in test.names]
+    """Put the test examples after the others. Their labels take the others' spelling."""
+    names = list(map(cache(Spellings()), train.names + test.names))
     check_label_count(set(names))
-    if len(known) < 2:
-        raise InputError(f"Every example has the label {names[0]!r}. Add some of a second label.")
+    if len(set(names[: len(train.names)])) < 2:
+        shown = ", ".join(tags_of(names[0]))
+        raise InputError(f"Every example has the label {shown!r}. Add some of a second label.")
     if test.names and len(train.columns) != len(test.columns):
         raise InputError("The test examples are not of the others' kind. Give both as texts, "
                          "or both as tables with the same columns of numbers.")  # fmt: skip
     if train.chunks:
         return Corpus([*train.chunks, *test.chunks], names)
+    if any(map(is_tags, names)):
+        raise InputError("Tags need mail or text, and these examples are numbers.")
     return Measurements([*train.rows, *test.rows], names)

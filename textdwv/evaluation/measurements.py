@@ -8,7 +8,8 @@ import numpy as np
 
 from textdwv.arrays import Floats, Ints, Matrix
 from textdwv.ensemble.exact import Ensemble
-from textdwv.evaluation.dataset import Description, Predictions, Split, Trial, class_numbers
+from textdwv.evaluation.dataset import Description, Predictions, Split, Trial
+from textdwv.model.fitting.targets import Targets
 from textdwv.model.scoring.verdicts import needed
 from textdwv.model.settings import Settings
 from textdwv.parallel import ordered_map
@@ -23,7 +24,7 @@ class Measurements:
     def __init__(self, rows: Sequence[NumericRow], names: Sequence[str]) -> None:
         """``names`` are the rows' labels, in one spelling each."""
         self.values = np.array([row.values for row in rows], float)
-        self.classes, self.labels = class_numbers(names)
+        self.targets = Targets.named(names)
         self.identities: Ints = np.unique(self.values, axis=0, return_inverse=True)[1].ravel()
         self._places = [row.place for row in rows]
 
@@ -31,7 +32,7 @@ class Measurements:
         return self.identities
 
     def times(self) -> Floats:
-        return np.full(len(self.labels), np.nan)
+        return np.full(len(self.targets.labels), np.nan)
 
     def predict(self, trial: Trial, split: Split, jobs: int = 1) -> Predictions:
         families: dict[Settings, list[Settings]] = {}
@@ -43,14 +44,21 @@ class Measurements:
             if trial.settings in some:
                 scores = some[trial.settings]
         labels = found[trial.settings]
-        limits = np.array([needed(name, trial.threshold) for name in self.classes])
+        limits = np.array([needed(name, trial.threshold) for name in self.targets.classes])
         variants = np.array([found[variant] for variant in trial.variants], np.int16)
         sure = scores.max(axis=1) >= limits[labels]
-        return Predictions(split.test, labels, scores, sure, variants.reshape(-1, len(labels)).T)
+        return Predictions(
+            split.test,
+            labels,
+            self.targets.table[labels],
+            scores,
+            sure,
+            variants.reshape(-1, len(labels)).T,
+        )
 
     def _scores(self, split: Split, family: list[Settings]) -> dict[Settings, Floats]:
         """Score the test rows by combiners that share their members, and so one search."""
-        present, labels = np.unique(self.labels[split.train], return_inverse=True)
+        present, labels = np.unique(self.targets.labels[split.train], return_inverse=True)
         shared = family[0]
         ensemble = Ensemble(
             self.values[split.train], labels, resampler=shared.resampler,
@@ -60,7 +68,7 @@ class Measurements:
         distances = ensemble.search(self.values[split.test])
         scores: dict[Settings, Floats] = {}
         for settings in family:
-            scores[settings] = np.zeros((len(split.test), len(self.classes)))
+            scores[settings] = np.zeros((len(split.test), len(self.targets.classes)))
             scores[settings][:, present] = ensemble.combine(settings.combiner, distances)
         return scores
 
@@ -70,5 +78,5 @@ class Measurements:
     def describe(self, row: int) -> Description:
         shown = [f"{value:g}" for value in self.values[row, :COLUMNS_SHOWN]]
         more = ", …" * (self.values.shape[1] > COLUMNS_SHOWN)
-        label = self.classes[self.labels[row]]
+        label = self.targets.classes[self.targets.labels[row]]
         return Description(label, self._places[row], "", ", ".join(shown) + more)

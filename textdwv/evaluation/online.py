@@ -46,7 +46,7 @@ def _stretch(corpus: Corpus, trial: Trial, split: Split) -> Predictions:
     parts, waiting, ahead = [], split.test, AHEAD
     while len(waiting):
         found = corpus.judged(Judge(scorer, settings.combiner, trial.threshold), waiting[:ahead])
-        missed = np.flatnonzero(~found.sure | (found.labels != corpus.labels[found.rows]))
+        missed = np.flatnonzero(~found.sure | ~found.right(corpus.targets))
         due = applied + 1 + applied // PROMPT_LESSONS - len(lessons)
         done = missed[due - 1] + 1 if len(missed) >= due else len(found.rows)
         lessons += found.rows[missed[:due]].tolist()

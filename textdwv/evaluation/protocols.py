@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textdwv.arrays import Ints
+from textdwv.arrays import Bools, Ints
 from textdwv.errors import InputError
 from textdwv.evaluation.dataset import Dataset, Split
 from textdwv.evaluation.online import stretches
@@ -22,7 +22,7 @@ class Plan(NamedTuple):
 
 
 def cross_validation(dataset: Dataset, groups: Ints, folds: int, seed: int) -> Plan:
-    splits = stratified_folds(dataset.labels, groups, folds, seed)
+    splits = stratified_folds(dataset.targets.labels, groups, folds, seed)
     if len(splits) < 2:
         raise InputError("All the examples are copies of one. Add different examples.")
     notes = _unlearned(dataset, splits, "Too few different examples to learn in every fold")
@@ -34,7 +34,7 @@ def cross_validation(dataset: Dataset, groups: Ints, folds: int, seed: int) -> P
 
 def held_out(dataset: Dataset, groups: Ints, n_train: int) -> Plan:
     split = Split(*np.split(np.arange(len(groups)), [n_train]))
-    if not np.isin(dataset.labels[split.test], dataset.labels[split.train]).any():
+    if not np.any(_classes(dataset, split.test) & _classes(dataset, split.train)):
         raise InputError(
             "The test examples share no label with the others. Match them with --rename OLD=NEW."
         )
@@ -63,11 +63,11 @@ def online(dataset: Dataset, n_train: int, n_sources: int) -> Plan:
 
 def _arrivals(dataset: Dataset, first: int, n_sources: int) -> tuple[Ints, list[str]]:
     """Order the rows from ``first`` on by time, and keep each document once."""
-    later, how = in_order(dataset.times()[first:], dataset.labels[first:], n_sources)
+    later, how = in_order(dataset.times()[first:], dataset.targets.labels[first:], n_sources)
     order = first_of_each(np.append(np.arange(first), first + later), dataset.identities)
     if len(order) < 2 or order[-1] < first:
         raise InputError("Only repeats of earlier examples are left to test. Add new examples.")
-    repeats = len(dataset.labels) - len(order)
+    repeats = len(dataset.targets.labels) - len(order)
     return order, [how] + [f"Repeats of earlier examples, left out: {repeats:,}."] * bool(repeats)
 
 
@@ -78,9 +78,13 @@ def _split_notes(dataset: Dataset, groups: Ints, split: Split) -> list[str]:
     return notes
 
 
+def _classes(dataset: Dataset, rows: Ints) -> Bools:
+    return dataset.targets.take(rows).sizes() > 0
+
+
 def _unlearned(dataset: Dataset, splits: list[Split], cause: str) -> list[str]:
-    missing = [np.setdiff1d(dataset.labels[test], dataset.labels[train]) for train, test in splits]
-    names = [repr(dataset.classes[label]) for label in np.unique(np.concatenate(missing))]
+    missing = [_classes(dataset, test) & ~_classes(dataset, train) for train, test in splits]
+    names = [repr(dataset.targets.classes[n]) for n in np.flatnonzero(np.any(missing, axis=0))]
     if len(names) > LABELS_NAMED:
         names[LABELS_NAMED:] = [f"{len(names) - LABELS_NAMED:,} more labels"]
     return [f"{cause}, and so counted as mistakes: {', '.join(names)}."] if names else []

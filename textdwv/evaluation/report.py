@@ -100,16 +100,17 @@ def _sections(report: Report) -> Iterator[Html]:
     ]
     yield tag("div", *cards, kind="headlines")
     yield tag("h2", "Labels")
-    yield _grids([summary.label_grid(figures), summary.confusion_grid(figures)])
+    yield _grids(summary.label_grids(figures))
     yield tag("h2", "Curves")
     yield tag("div", *_plots(report), kind="plots")
-    yield tag("h2", "Comparison")
+    if not figures.tags:
+        yield tag("h2", "Comparison")
     if report.comparison:
         *findings, legend = summary.conclusions(report.comparison)
         yield from (tag("p", line) for line in findings)
         yield tag("p", f"Blue is above plain 1-NN and orange below. {legend}", kind="quiet")
         yield _grids(summary.comparison_grids(report.comparison))
-    else:
+    elif not figures.tags:
         yield tag("p", "Evaluate with --compare to try every resampler and combiner.", kind="quiet")
     yield tag("h2", "Worst mistakes")
     advice = (
@@ -144,16 +145,16 @@ def _shade(tone: float) -> str:
 def _plots(report: Report) -> Iterator[Html]:
     from textdwv.evaluation import plots  # Matplotlib is slow to load.
 
-    found, classes = report.predictions, report.dataset.classes
-    truth = report.dataset.labels[found.rows]
+    found, classes = report.predictions, report.dataset.targets.classes
+    has = report.dataset.targets.take(found.rows).has()
     positives, what = list(range(len(classes))), "Each label against the rest, pooled."
-    if SPAM in classes or len(classes) == 2:
+    if not report.figures.tags and (SPAM in classes or len(classes) == 2):
         positives = [classes.index(SPAM) if SPAM in classes else 1]
         what = f"How much of “{classes[positives[0]]}” each threshold finds, and at what cost."
-    if curve := roc((truth[:, None] == positives).ravel(), found.scores[:, positives].ravel()):
+    if curve := roc(has[:, positives].ravel(), found.scores[:, positives].ravel()):
         yield _figure(plots.roc_plot(*curve), "ROC", f"{what} The dashes mark 0.1%.")
     yield _figure(
-        plots.calibration_plot(found.labels == truth, found.scores.max(axis=1)),
+        plots.calibration_plot(has[np.arange(len(has)), found.labels], found.scores.max(axis=1)),
         "Calibration",
         "Points under the dashes are overconfident. Bars are 95% intervals.",
     )

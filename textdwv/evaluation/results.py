@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from textdwv.arrays import Ints
 from textdwv.ensemble.distances import distance_blocks
 from textdwv.evaluation.comparison import Compared
-from textdwv.evaluation.dataset import Dataset, Predictions, Split, Trial
+from textdwv.evaluation.dataset import NO_TAGS, Dataset, Predictions, Split, Trial
 from textdwv.evaluation.figures import Figures, Mistake, Point
 from textdwv.evaluation.protocols import Plan
 from textdwv.evaluation.report import Report, check_destination
@@ -49,12 +50,15 @@ class Evaluation:
             "unsure": figures.unsure,
             "wrong_verdicts": figures.wrong_verdicts,
             **(figures.spam._asdict() if figures.spam else {}),
+            **(figures.tags._asdict() if figures.tags else {}),
             "labels": {name: label._asdict() for name, label in figures.labels.items()},
             "confusion": {
                 name: dict(zip(figures.labels, counts, strict=True))
                 for name, counts in zip(figures.labels, figures.confusion.tolist(), strict=True)
             },
         }
+        if figures.tags:
+            del first["confusion"]
         rows = [first]
         for n, one in enumerate(self.comparison):
             if n:
@@ -73,9 +77,9 @@ class Evaluation:
     def mistakes(self, count: int = 20, neighbours: int = 3) -> list[Mistake]:
         """Return the mistakes that gave the true label least, one for each group of copies."""
         dataset, found = self.dataset, self.predictions
-        truth = dataset.labels[found.rows]
-        wrong = np.flatnonzero(found.labels != truth)
-        wrong = wrong[found.scores[wrong, truth[wrong]].argsort(kind="stable")]
+        wrong = np.flatnonzero(~found.right(dataset.targets))
+        has, scores = dataset.targets.take(found.rows[wrong]).has(), found.scores[wrong]
+        wrong = wrong[np.where(has, scores, 1 - scores).min(axis=1).argsort(kind="stable")]
         worst = first_of_each(wrong, self.groups[found.rows])[:count]
         if not len(worst):
             return []
@@ -88,7 +92,8 @@ class Evaluation:
             nearest = [(dataset.describe(row), float(distances[row])) for row in known[:neighbours]]
             example, label = dataset.describe(found.rows[n]), found.labels[n]
             confidence, sure = float(found.scores[n, label]), bool(found.sure[n])
-            mistakes.append(Mistake(example, dataset.classes[label], confidence, sure, nearest))
+            given = ", ".join(compress(dataset.targets.classes, found.given[n])) or NO_TAGS
+            mistakes.append(Mistake(example, given, confidence, sure, nearest))
         return mistakes
 
     def _known(self, prediction: int) -> Ints:
@@ -100,8 +105,8 @@ class Evaluation:
 
     def learning_curve(self) -> list[Point]:
         """Fit again on shares of the training examples. Online, follow the run itself."""
-        labels, splits = self.dataset.labels, self.plan.splits
-        right = self.predictions.labels == labels[self.predictions.rows]
+        labels, splits = self.dataset.targets.labels, self.plan.splits
+        right = self.predictions.right(self.dataset.targets)
         if self.plan.protocol == "online":
             edges = np.unique([len(right) >> halvings for halvings in range(1, ONLINE_POINTS)])
             starts = np.append(0, edges[edges > 0])
@@ -112,13 +117,15 @@ class Evaluation:
         splits = splits[: max(1, CURVE_TESTS // len(splits[0].test))]
         tested = sum(len(split.test) for split in splits)
         seed = self.settings.seed
+        if self.dataset.targets.tagged:  # One example of every set of tags could be most of them.
+            labels = self.dataset.targets.has().argmax(axis=1)
         smaller = [
             Split(stratified_share(train, labels, share, seed), test)
             for share in CURVE_SHARES
             for train, test in splits
         ]
         runs = ordered_map(partial(self.dataset.predict, Trial(self.settings)), smaller, self.jobs)
-        hits = np.concatenate([run.labels == labels[run.rows] for run in runs])
+        hits = np.concatenate([run.right(self.dataset.targets) for run in runs])
         accuracies = [*hits.reshape(-1, tested).mean(axis=1), right[:tested].mean()]
         sizes = [len(split.train) for split in [*smaller[:: len(splits)], splits[0]]]
         points = {n: Point(n, tested, float(x)) for n, x in zip(sizes, accuracies, strict=True)}

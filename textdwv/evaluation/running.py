@@ -63,6 +63,8 @@ def evaluate(
     dataset, n_train = dataset_of(train, held), len(train.names)
     n_sources = (train if test is None else held).n_sources
     del train, held  # The dataset has its own copy of their features.
+    if compare and dataset.targets.tagged:
+        raise InputError("--compare needs one label for each example, and these have tags.")
     if settings.encoder:
         if not isinstance(dataset, Corpus):
             raise InputError("--encoder needs mail or text, and these examples are numbers.")
@@ -82,11 +84,11 @@ def evaluate(
     )
     with threadpool_limits(1):  # The matrices are small, and BLAS threads only wait for each other.
         found = _run(dataset, Trial(settings, threshold, variants), plan, jobs, progress)
-    truth, tested_groups = dataset.labels[found.rows], groups[found.rows]
+    truth, tested_groups = dataset.targets.labels[found.rows], groups[found.rows]
     right = np.column_stack([found.labels.astype(np.int16), found.variants]) == truth[:, None]
     return Evaluation(
         settings,
-        figures_of(found, truth, tested_groups, dataset.classes),
+        figures_of(found, dataset.targets, tested_groups),
         comparison.compare([settings, *variants], right, tested_groups) if compare else [],
         plan, found, dataset, groups, jobs,
     )  # fmt: skip

@@ -66,6 +66,13 @@ def headlines(figures: Figures) -> list[Headline]:
             f"which covers {figures.errors - figures.wrong_verdicts:,} of the mistakes",
         ),
     ]  # fmt: skip
+    if tags := figures.tags:
+        parts = f"precision {percent(tags.micro_precision)}, recall {percent(tags.micro_recall)}"
+        lines[:1] = [
+            Headline("Micro-F1", percent(tags.micro_f1), parts),
+            Headline("Macro-F1", percent(tags.macro_f1), "the mean over tags"),
+            lines[0]._replace(name="All tags right"),
+        ]
     if spam := figures.spam:
         others = figures.examples - figures.labels[SPAM].examples
         few = f"rough: under {1 / FALSE_POSITIVE_RATE:,.0f} are not spam"
@@ -84,15 +91,16 @@ def headlines(figures: Figures) -> list[Headline]:
     return lines
 
 
-def label_grid(figures: Figures) -> Grid:
+def label_grids(figures: Figures, max_labels: int = MAX_MATRIX) -> list[Grid]:
     rows = [
         [Cell(name), Cell(f"{label.examples:,}"), *(Cell(percent(x)) for x in label[1:])]
         for name, label in figures.labels.items()
     ]
-    return Grid("By label", ["Label", "Examples", "Precision", "Recall", "F1"], rows)
+    by_label = Grid("By label", ["Label", "Examples", "Precision", "Recall", "F1"], rows)
+    return [by_label] if figures.tags else [by_label, _confusion_grid(figures, max_labels)]
 
 
-def confusion_grid(figures: Figures, max_labels: int = MAX_MATRIX) -> Grid:
+def _confusion_grid(figures: Figures, max_labels: int) -> Grid:
     names, counts = list(figures.labels), figures.confusion
     if len(names) > max_labels:
         wrong = counts * (1 - np.eye(len(names), dtype=int))

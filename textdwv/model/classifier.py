@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 from textdwv.ensemble.names import COMBINERS, check_choice
 from textdwv.errors import InputError
-from textdwv.labels import SENT, UNSURE, Spellings
+from textdwv.labels import SENT, UNSURE, Spellings, of_tags, tags_of
 from textdwv.model.arguments import is_list, is_single, label_name, label_names, several
 from textdwv.model.loading import Watcher
 from textdwv.model.scoring.verdicts import Judge, Result
@@ -68,17 +68,22 @@ class Classifier:
         labels: Iterable[object] | None = None,
         *,
         sent: Iterable[Item] = (),
+        multi_label: bool = False,
         jobs: int = 1,
         **settings: Any,
     ) -> Self:
         """Fit a new model in memory. Without ``labels``, each document must carry its own.
 
-        ``sent`` is the user's own mail. The settings are those of the ``train`` command.
+        ``sent`` is the user's own mail. The settings are those of the ``train`` command. A list
+        of labels is a document's tags, as is a single one under ``multi_label``.
         """
         from textdwv.model.fitting.training import train
 
         model = cls()
-        pairs = chain(_labelled(documents, labels), ((parse(item), SENT) for item in several(sent)))
+        pairs = _labelled(documents, labels)
+        if multi_label:
+            pairs = ((document, of_tags(tags_of(label))) for document, label in pairs)
+        pairs = chain(pairs, ((parse(item), SENT) for item in several(sent)))
         train(model.store, in_batches(pairs), settings, jobs=jobs)
         return model
 
@@ -174,7 +179,10 @@ class Classifier:
         unsure: Literal["keep", "drop"] = "keep",
         threshold: float | None = None,
     ) -> Iterator[AnyItem]:
-        """Return, lazily, the documents whose verdict is ``keep``, a label or several."""
+        """Return, lazily, the documents whose verdict is ``keep``, or that have that tag.
+
+        ``keep`` is a label or several.
+        """
         check_choice("way to treat unsure documents", unsure, ("keep", "drop"))
         wanted = set(
             map(Spellings(self.labels), map(label_name, keep if is_list(keep) else [keep]))
@@ -184,7 +192,8 @@ class Classifier:
         wanted |= {UNSURE} if unsure == "keep" else set()
         originals, copies = tee(several(documents))
         results = self.classify(copies, threshold=threshold)
-        return (item for item, row in zip(originals, results, strict=True) if row.verdict in wanted)
+        pairs = zip(originals, results, strict=True)
+        return (item for item, row in pairs if not wanted.isdisjoint(row.labels or [row.verdict]))
 
     def explain(
         self,

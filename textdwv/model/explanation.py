@@ -77,7 +77,7 @@ def explain(store: Store, judge: Judge, document: Document, top: int) -> Explana
         result,
         summary(result, document, assessment, neighbours, store.database.read_only),
         combiner,
-        _reason(scorer, assessment, result, judge.threshold),
+        _reason(scorer, assessment, result, judge.limit(result.label)),
         scorer.classes[second] if second != best else None,
         neighbours,
         _votes(scorer, assessment, document, combiner),
@@ -87,10 +87,10 @@ def explain(store: Store, judge: Judge, document: Document, top: int) -> Explana
     )
 
 
-def _reason(scorer: Scorer, assessment: Assessment, result: Result, threshold: float | None) -> str:
+def _reason(scorer: Scorer, assessment: Assessment, result: Result, limit: float) -> str:
     if assessment.taught[0]:
-        return f"You taught this document as {result.label}, which overrides the vote."
-    limit = verdicts.needed(result.label, threshold)
+        taught = ", ".join(result.labels or [result.label])
+        return f"You taught this document as {taught}, which overrides the vote."
     figures = f"The score of {result.label} is {result.confidence:.3f}, and it needs {limit:.3f}."
     if result.verdict != UNSURE:
         return figures
@@ -121,6 +121,7 @@ def _neighbours(
                 cosines += layer.lessons.indexes[name].products(queries, len(rows))[0]
             else:
                 cosines += scorer.ensemble.similarities(name, queries)[0]
+        cosines[np.delete(np.arange(len(rows)), np.unique(rows, return_index=True)[1])] = 0  # Tags.
         cosines *= layer.memory.has(rows).any(axis=1) / len(views)  # A withdrawn one has no class.
         for column in np.argsort(-cosines, kind="stable")[
             : min(top, np.count_nonzero(cosines > 0))

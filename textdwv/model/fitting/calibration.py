@@ -65,9 +65,7 @@ def _of_text(
     limits = trust.usual_limits(evidence.known, FOREIGN)
     inputs = evidence.trusted(trust.familiarity(views, evidence.known, evidence.nearest, limits))
     counted = seen.relative_weights()[rows]
-    usual = np.concatenate(
-        [VIEWS[name].text_weights or VIEWS[name].usual_weights for name in views]
-    )
+    usual = text_weights(views)
     [scale] = fit_weights((inputs @ usual)[..., None], labels, np.ones(1), 1.0, counted)
     scale = max(scale, MIN_SCALE)
     priors = np.broadcast_to(_log_shares(seen.sizes()), inputs.shape[:2])
@@ -80,6 +78,10 @@ def _of_text(
     biases = prior * _log_shares(sizes) + _log_shares(targets.sizes(weighted=True) / sizes)
     scope = _scope(views, evidence, weights) if len(labels) >= ENOUGH_FOR_SCOPE else None
     return Calibration(np.array([weights] * 2), limits, 1.0, biases, scope)
+
+
+def text_weights(views: Sequence[str]) -> Floats:
+    return np.concatenate([VIEWS[name].text_weights or VIEWS[name].usual_weights for name in views])
 
 
 def _log_shares(amounts: Floats) -> Floats:

@@ -15,6 +15,7 @@ from textdwv.model.fitting.ensemble import fit_ensemble
 from textdwv.model.fitting.folds import fair_sample, held_out_rows
 from textdwv.model.fitting.mail import sender_groups, spam_scale
 from textdwv.model.fitting.padding import padded_spam
+from textdwv.model.fitting.tagging import calibrate_tags
 from textdwv.model.fitting.targets import Targets
 from textdwv.model.scoring.evidence import Evidence
 from textdwv.model.scoring.fit import Fit
@@ -69,7 +70,11 @@ class Fitter(NamedTuple):
         batches = [
             self._held_out(ensemble, b) for b in np.split(held, range(BATCH, len(held), BATCH))
         ]
-        if self.examples[0].is_mail and (padded := padded_spam([self.examples[r] for r in held])):
+        if (
+            self.examples[0].is_mail
+            and not self.targets.tagged
+            and (padded := padded_spam([self.examples[r] for r in held]))
+        ):
             counts = count_views(padded, list(self.counts), self.settings.encoder)
             labels = np.full(len(padded), self.targets.classes.index(SPAM))
             evidence = self._evidence(ensemble, counts)
@@ -107,7 +112,10 @@ def fit_blocks(
     taught = np.array([example.taught for example in examples], bool)
     with threadpool_limits(1):  # The matrices are small, and BLAS threads only wait for each other.
         ensemble, held_out = Fitter(sampled, seen, counts, settings, recipe).run(folds, jobs)
-        calibration = calibrate(views, held_out, seen, targets, is_mail)
+        if targets.tagged:
+            calibration = calibrate_tags(views, held_out, seen, targets)
+        else:
+            calibration = calibrate(views, held_out, seen, targets, is_mail)
     young = taught.all() and np.count_nonzero(sizes >= ENOUGH_EXAMPLES) < 2
     by_class = dict(zip(targets.classes, sizes.tolist(), strict=True))
     fit = Fit(

@@ -21,15 +21,19 @@ class Targets(NamedTuple):
 
     @classmethod
     def of(cls, examples: Sequence[Example]) -> Self:
-        names = sorted({example.label for example in examples})
+        weights = np.array([example.weight for example in examples], np.float32)
+        return cls.named([example.label for example in examples])._replace(weights=weights)
+
+    @classmethod
+    def named(cls, given: Sequence[str]) -> Self:
+        names = sorted(set(given))
         numbers = {name: number for number, name in enumerate(names)}
         classes = sorted({tag for name in names for tag in tags_of(name)})
         columns = {tag: column for column, tag in enumerate(classes)}
         table = np.zeros((len(names), len(classes)), bool)
         for name, row in zip(names, table, strict=True):
             row[[columns[tag] for tag in tags_of(name)]] = True
-        labels = np.array([numbers[example.label] for example in examples])
-        weights = np.array([example.weight for example in examples], np.float32)
+        labels, weights = np.array([numbers[name] for name in given]), np.ones(len(given))
         return cls(tuple(classes), any(map(is_tags, names)), table, labels, weights)
 
     def take(self, rows: Ints) -> Self:

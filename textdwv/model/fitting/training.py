@@ -59,7 +59,8 @@ def train(
             examples = embedded(examples, settings.encoder, jobs, progress)
             blocks = _holding(blocks, examples)
         progress("Fitting", 0)
-        fit = fit_blocks(blocks, rows, settings, recipe, jobs) if rows else None
+        has_classes = any(tags_of(examples[row].label) for row in rows)
+        fit = fit_blocks(blocks, rows, settings, recipe, jobs) if has_classes else None
         merger.examples = _label_counts(fit)
         added = [examples[row] for row in sorted(rows) if row >= len(kept)]
         merger.changed = len(added)
@@ -121,9 +122,8 @@ def _holding(blocks: Sequence[Block], examples: Iterable[Example]) -> list[Block
 def _check_labels(examples: Sequence[Example], settings: Settings) -> None:
     labels = list({example.label for example in examples})
     if len(labels) < 2 and not (examples[0].is_mail and suits_a_base(labels, settings)):
-        raise InputError(
-            f"Every example has the label {labels[0]!r}. Add examples of a second label."
-        )
+        shown = ", ".join(tags_of(labels[0]))
+        raise InputError(f"Every example has the label {shown!r}. Add examples of a second label.")
 
 
 def _check(stored: Sequence[Example], new: Sequence[Example]) -> None:

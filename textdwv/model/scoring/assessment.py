@@ -40,7 +40,8 @@ def assess(scorers: Sequence[Scorer], documents: Sequence[Document], combiner: s
         runs.append((scorer, slice(start, start := start + len(list(run)))))
     found = _by_wording(runs, documents, combiner, {})
     scores = found.scores
-    if SPAM in scorers[0].classes and (found.shifts or any(d.is_mail for d in documents)):
+    has_spam = SPAM in scorers[0].classes and not scorers[0].tagged
+    if has_spam and (found.shifts or any(d.is_mail for d in documents)):
         spam = scorers[0].classes.index(SPAM)
         before = odds.odds_of(scores, spam)
         after = before + sum(found.shifts.values())
@@ -57,7 +58,7 @@ def assess(scorers: Sequence[Scorer], documents: Sequence[Document], combiner: s
         moved = final != before
         scores[moved] = odds.with_odds(scores[moved], spam, final[moved])
     for row, (scorer, document) in enumerate(zip(scorers, documents, strict=True)):
-        if classes := scorer.taught_as(document):
+        if (classes := scorer.taught_as(document)) is not None:
             found.taught[row] = classes
             scores[row] *= LESSON_DOUBT
             scores[row, classes] += 1 - LESSON_DOUBT
@@ -93,7 +94,9 @@ def _by_wording(
             scores[is_mail == kind] = combine(
                 combiner, distances[is_mail == kind], "cosine", alphas
             )
-    if len(classes) == 1:
+        if scorer.tagged:
+            scores /= scores.max(axis=1, keepdims=True)
+    if len(classes) == 1 and not scorer.tagged:
         scores[:] = 0.5  # The other half is whatever the model has yet to see.
     shifts: dict[str, Floats] = {}
     if combiner == "learned" and (scorer.base or scale.edges):

@@ -15,12 +15,19 @@ class Scope(NamedTuple):
     limit: float
 
 
+class Tagging(NamedTuple):
+    priors: Floats  # Each tag's log odds on a document of which nothing is known.
+    contest: float  # How much the strongest other tag's logit counts against a tag.
+    cut: float  # A tag applies from this score up.
+
+
 class Calibration(NamedTuple):
     weights: Floats  # Of the learned combiner: a row for plain text, then a row for mail.
     usual_limits: Floats
     maturity: float
     biases: Floats = np.zeros(0)  # By class. Mail has none, as its mix of classes shifts.
     scope: Scope | None = None
+    tagging: Tagging | None = None
 
 
 class SpamScale(NamedTuple):

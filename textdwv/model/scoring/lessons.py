@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from textdwv.arrays import Floats, Ints
-from textdwv.labels import tags_of
+from textdwv.labels import is_tags, tags_of
 from textdwv.model.scoring.copies import fingerprints
 from textdwv.model.scoring.history import identities
 from textdwv.model.scoring.index import Index
@@ -30,6 +30,7 @@ class Lessons(NamedTuple):
     memory: Memory
     indexes: dict[str, Index]  # Of the vectors that the members compare, by view.
     steps: dict[str, Floats]  # What a cosine of 1 adds to the margins; shape (lessons, classes).
+    tagged: bool = False
 
     def applied(self, name: str, found: Findings) -> Findings:
         """Add the lessons to one view's findings, which have a column for each of these classes."""
@@ -77,7 +78,8 @@ def taught(
             steps[name] = _stacked(earlier.steps[name], steps[name])
     if earlier:
         memory = Memory(*map(_stacked, earlier.memory, memory))
-    return Lessons(classes, memory, indexes, steps)
+    tagged = bool(earlier and earlier.tagged) or any(is_tags(e.label) for e in examples)
+    return Lessons(classes, memory, indexes, steps, tagged)
 
 
 def _steps(margins: Floats, targets: Ints, cosines: Floats) -> Floats:

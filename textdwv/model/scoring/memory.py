@@ -19,7 +19,11 @@ class Memory(NamedTuple):
     def has(self, rows: Ints) -> Bools:
         """Return the classes of these examples; shape (rows, classes that any example has)."""
         labels = self.labels[rows]
-        return labels if labels.ndim > 1 else labels[:, None] == np.arange(self.labels.max() + 1)
+        return (
+            labels
+            if labels.ndim > 1
+            else labels[:, None] == np.arange(self.labels.max(initial=-1) + 1)
+        )
 
     def of_class(self, number: int) -> Bools:
         if self.labels.ndim == 1:

@@ -59,6 +59,7 @@ class Scorer:
         self.settings, self.base = settings, base
         self.fit = fit = fit or _blank(settings)
         self.classes = tuple(dict.fromkeys([*fit.classes, *([SPAM] if base else [])]))
+        self.tagged = fit.tagged
         self.ensemble, labels, taught = fit.ensemble, fit.labels, fit.taught
         if withdrawn and (gone := np.isin(fit.ids, [id.encode() for id in withdrawn])).any():
             labels = labels & ~gone[:, None] if fit.tagged else np.where(gone, -1, labels)
@@ -80,6 +81,7 @@ class Scorer:
         vars(other).pop("senders", None)
         if taught:
             other.classes = taught.classes
+            other.tagged |= taught.tagged and not self.fit.classes
             other.layers += (Layer(taught.memory, taught.classes, taught),)
         if acquaintance:
             other.acquaintances += (acquaintance,)
@@ -123,15 +125,15 @@ class Scorer:
     def senders(self) -> Senders:
         return Senders([layer.known for layer in self.layers], self.acquaintances)
 
-    def taught_as(self, document: Document) -> list[int]:
-        """Return the classes that the user gave this very document, if any."""
+    def taught_as(self, document: Document) -> list[int] | None:
+        """Return the classes that the user gave this very document, or None."""
         for layer in reversed(self.layers):
             if (
                 layer.taught_rows
                 and (row := layer.taught_rows.get(document.id.encode(errors="replace"))) is not None
             ):
                 return layer.memory.has(np.array([row]))[0].nonzero()[0].tolist()
-        return []
+        return None
 
 
 def _without(ensemble: TextEnsemble, gone: np.ndarray) -> TextEnsemble:

@@ -31,9 +31,13 @@ class Result:
     confidence: float
     scores: dict[str, float]
     error: str | None = None
+    labels: list[str] | None = None  # The tags that apply, best first. Only a model of tags has it.
 
     def as_dict(self) -> dict[str, Any]:
-        return dict(zip(self.__slots__, _FIELDS(self), strict=True))
+        row = dict(zip(self.__slots__, _FIELDS(self), strict=True))
+        if self.labels is None:
+            del row["labels"]
+        return row
 
 
 _FIELDS = attrgetter(*Result.__slots__)
@@ -68,15 +72,28 @@ class Judge:
         """What judges must have in common to work on one batch."""
         return self.scorer.layers[0], "\0".join(self.scorer.classes), self.combiner, self.threshold
 
+    @property
+    def has_tags(self) -> bool:
+        return self.scorer.tagged
+
+    def limit(self, label: str) -> float:
+        """Return the score that a label needs to be the verdict, or a tag to apply."""
+        if not self.has_tags:
+            return needed(label, self.threshold)
+        tagging = self.scorer.fit.calibration.tagging
+        usual = tagging.cut if tagging and self.combiner == "learned" else 0.5
+        return usual if self.threshold is None else self.threshold
+
     def __call__(self, documents: Sequence[Document]) -> list[Result]:
         return judge_each([self] * len(documents), documents)
 
     def decide(self, documents: Sequence[Document], assessment: Assessment) -> list[Result]:
         classes = self.scorer.classes
-        # The learned combiner has unfamiliarity in its probabilities already.
-        familiar = (self.combiner == "learned") | (assessment.wording.familiarity >= UNFAMILIAR)
+        # The learned combiner has unfamiliarity in its labels' probabilities already.
+        learned = self.combiner == "learned" and not self.has_tags
+        familiar = learned | (assessment.wording.familiarity >= UNFAMILIAR)
         mature = self.scorer.fit.calibration.maturity > 0 or self.scorer.base is not None
-        limits = [needed(label, self.threshold) for label in classes]
+        limits = list(map(self.limit, classes))
         results = []
         for document, scores, best, trusted, taught, clues in zip(
             documents,
@@ -94,6 +111,9 @@ class Judge:
             sure = taught or (trusted and whole and scores[best] >= limits[best])
             by_label = dict(zip(classes, scores, strict=True))
             results.append(_result(document, label, label if sure else UNSURE, by_label))
+            if self.has_tags:
+                tags = [tag for tag in classes if sure and by_label[tag] >= limits[best]]
+                results[-1].labels = sorted(tags, key=by_label.__getitem__, reverse=True)
         return results
 
 

@@ -13,6 +13,7 @@ from textdwv.model.scoring.trust import MIN_TRUST, familiarity
 from textdwv.vectors.views import VIEWS
 
 SCOPE_FALL = 0.8  # Deviations of support below the limit that leave 1/e of the trust.
+NEW_TAG = -5.0  # The usual log odds of a tag that only lessons have.
 
 
 class Weighed(NamedTuple):
@@ -20,7 +21,9 @@ class Weighed(NamedTuple):
     trust: Floats
     inputs: Floats  # Scaled by the trust; shape (documents, classes, views × inputs).
     weights: Floats  # Of those inputs, for each document.
-    biases: Floats  # What each class's size adds to its logit; shape (documents, classes).
+    biases: (
+        Floats  # The rest of each logit, mostly from the class's size; shape (documents, classes).
+    )
     scores: Floats  # Shape (documents, classes).
 
 
@@ -33,9 +36,13 @@ def weigh(
         familiar = np.maximum(familiar * within_scope(calibration.scope, cues), MIN_TRUST)
     trust = familiar * max(calibration.maturity, MIN_TRUST)
     inputs, weights = evidence.trusted(trust), calibration.weights[is_mail.astype(int)]
-    biases = np.zeros(inputs.shape[:2])
-    biases[:, : len(calibration.biases)] = trust[:, None] * calibration.biases
-    scores = softmax((inputs * weights[:, None]).sum(axis=2) + biases)
+    logits = (inputs * weights[:, None]).sum(axis=2)
+    biases = trust[:, None] * _widened(calibration.biases, logits.shape[1])
+    if tagging := calibration.tagging:
+        # Without trust a tag has its usual odds, where labels are all alike.
+        biases += (1 - trust[:, None]) * _widened(tagging.priors, logits.shape[1], NEW_TAG)
+        biases -= tagging.contest * strongest_other(logits)
+    scores = (logistic if tagging else softmax)(logits + biases)
     return Weighed(familiar, trust, inputs, weights, biases, scores)
 
 
@@ -52,3 +59,24 @@ def within_scope(scope: Scope, cues: Floats) -> Floats:
     A softmax sees only which label leads. A text on another subject has little support for any.
     """
     return np.exp(np.minimum(cues @ scope.slopes - scope.limit, 0) / SCOPE_FALL)
+
+
+def logistic(logits: Floats) -> Floats:
+    return (1 + np.tanh(logits / 2)) / 2
+
+
+def strongest_other(logits: Floats) -> Floats:
+    """Give each class the highest logit among the other classes.
+
+    >>> strongest_other(np.array([[3.0, 1.0, 2.0]])).tolist()
+    [[2.0, 3.0, 3.0]]
+    """
+    if logits.shape[1] < 2:
+        return np.zeros_like(logits)
+    second, first = np.partition(logits, -2, axis=1)[:, -2:].T[..., None]
+    return np.where(logits == first, second, first)
+
+
+def _widened(by_class: Floats, n_classes: int, later: float = 0) -> Floats:
+    """Add the classes that were taught after the fit."""
+    return np.append(by_class, [later] * (n_classes - len(by_class)))

@@ -58,6 +58,7 @@ def _parts(
     products = ensemble.similarities(name, vector._replace(edges=np.arange(len(vector.values) + 1)))
     if not products.size:
         return vector, np.zeros(len(vector.values))
-    labels, cosines = scorer.layers[0].memory.labels[ensemble.examples], products.sum(axis=0)
-    ours, theirs = (np.where(labels == label, cosines, -1).argmax() for label in (best, second))
+    memory, cosines = scorer.layers[0].memory, products.sum(axis=0)
+    of_classes = (memory.of_class(label)[ensemble.examples] for label in (best, second))
+    ours, theirs = (np.where(has, cosines, -1).argmax() for has in of_classes)
     return vector, products[:, ours] - products[:, theirs]

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import NamedTuple, Self
 
 from textdwv.errors import InputError
-from textdwv.labels import canonical
+from textdwv.labels import canonical, tags_of
 from textdwv.text.document import Document
 from textdwv.text.records import pack, unpack
 
@@ -46,6 +46,7 @@ def check_kind(model_is_mail: bool, added_is_mail: Collection[bool]) -> None:
 
 
 def check_label_count(labels: Collection[str]) -> None:
+    labels = {tag for label in labels for tag in tags_of(label)}
     if len(labels) > MAX_LABELS:
         raise InputError(
             f"Found {len(labels):,} different labels, and the limit is {MAX_LABELS:,}. "

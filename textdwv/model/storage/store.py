@@ -4,11 +4,13 @@ import json
 import os
 import sqlite3
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from textdwv.errors import ModelError
+from textdwv.labels import tags_of
 from textdwv.model.storage import migrations
 from textdwv.model.storage.database import Database, exists
 from textdwv.model.storage.examples import Example, check_kind, check_label_count, outranks
@@ -96,7 +98,14 @@ class Store:
         """Return the facts, the examples per label and the number of changes since the fit."""
         with self.database.reading() as db:
             changes = db.execute("SELECT count(*) FROM changes").fetchone()[0]
-            return _facts(db), _label_counts(db), changes
+            counts: Counter[str] = Counter()
+            for label, count in _label_counts(db).items():
+                counts.update(dict.fromkeys(tags_of(label), count))
+            return _facts(db), dict(sorted(counts.items())), changes
+
+    def size(self) -> int:
+        with self.database.reading() as db:
+            return db.execute("SELECT count(*) FROM examples").fetchone()[0]
 
     def version(self) -> int:
         with self.database.reading() as db:

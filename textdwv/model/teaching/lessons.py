@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from textdwv.errors import InputError
-from textdwv.labels import Spellings
+from textdwv.labels import Spellings, is_tags, of_tags, tags_of
 from textdwv.model.settings import Settings
 from textdwv.model.storage.examples import Example
 from textdwv.model.storage.store import Store
@@ -33,6 +33,10 @@ def learn(
     stored = store.labels()
     names = map(Spellings(stored), [labels] * len(documents) if isinstance(labels, str) else labels)
     examples = [Example.of(*pair, taught=True) for pair in zip(documents, names, strict=True)]
+    if any(map(is_tags, stored)):
+        examples = [e._replace(label=of_tags(tags_of(e.label))) for e in examples]
+    elif stored and any(is_tags(example.label) for example in examples):
+        raise InputError("This model gives each document one label. For tags, train another.")
     if stored and (encoder := Settings.stored(store.facts(), store.encoder).encoder):
         from textdwv.model.embedding import embedded
 
