@@ -12,6 +12,9 @@ import re
 import subprocess
 import sys
 import time
+from collections.abc import Callable
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from statistics import mean, median, quantiles
 from tempfile import TemporaryDirectory
@@ -63,39 +66,47 @@ def draw(rows: Rows, seed: int) -> tuple[Rows, Rows]:
     return [row for some in by_label.values() for row in some], rest
 
 
-def queued(start: Rows, pool: Rows) -> tuple[Rows, Rows]:
-    """Return the rows that one printed queue offers, and those that the page does.
-
-    This user answers at once, so the queue never catches up in the background.
-    """
-    model, documents = train(start), parse_all(text for text, _ in pool)
-    queue = Queue(model.judge())
+def queue_of(model: Classifier, pool: Rows) -> tuple[Queue, dict[str, tuple[str, str]]]:
+    """Return the queue, and each document's row by its id."""
+    queue, documents = Queue(model.judge()), parse_all(text for text, _ in pool)
     queue.add([(Item.of(document), document) for document in documents])
-    truth = {document.id: row for document, row in zip(documents, pool, strict=True)}
-    printed = [truth[item.id] for item, _ in queue.in_order()][:LABELS_GIVEN]
-    shown: Rows = []
-    while len(shown) < LABELS_GIVEN and (item := queue.first()):
-        shown.append(truth[item.id])
-        model.learn(*shown[-1])
-        queue.mark(item.id, shown[-1][1], taught=True)
+    return queue, {document.id: row for document, row in zip(documents, pool, strict=True)}
+
+
+def printed(start: Rows, pool: Rows, at_once: int) -> Rows:
+    """Label the top of a printed queue and train on it, until there are enough."""
+    chosen: Rows = []
+    while len(chosen) < LABELS_GIVEN:
+        queue, truth = queue_of(train(start + chosen), [row for row in pool if row not in chosen])
+        chosen += [truth[item.id] for item, _ in islice(queue.in_order(), at_once)]
+    return chosen
+
+
+def shown(start: Rows, pool: Rows) -> Rows:
+    """Label what the page shows, so quickly that it never catches up in the background."""
+    queue, truth = queue_of(model := train(start), pool)
+    chosen: Rows = []
+    while len(chosen) < LABELS_GIVEN and (item := queue.first()):
+        chosen.append(truth[item.id])
+        model.learn(*chosen[-1])
+        queue.mark(item.id, chosen[-1][1], taught=True)
         queue.hide_copies(item.id)
         queue.follow(model.judge())
-    return printed, shown
+    return chosen
 
 
 def order(corpora: Path, work: Path) -> None:
     rows, test = load(corpora / "banking77/train.jsonl"), load(corpora / "banking77/test.jsonl")
-    figures = []
-    for seed in range(DRAWS):
-        start, pool = draw(rows, seed)
-        choices = pool[:LABELS_GIVEN], *queued(start, pool)
-        figures.append([accuracy(start + chosen, test) for chosen in choices])
-        print("  random {:.1f}%, printed {:.1f}%, page {:.1f}%".format(*figures[-1]), flush=True)
-    by_chance, printed, page = map(mean, zip(*figures, strict=True))
-    print(
-        f"banking77, {LABELS_GIVEN} more labels: random {by_chance:.1f}%, "
-        f"one printed queue {printed - by_chance:+.1f}, the page {page - by_chance:+.1f}"
-    )
+    ways: dict[str, Callable[[Rows, Rows], Rows]] = {
+        "at random": lambda start, pool: pool[:LABELS_GIVEN],
+        "on the page": shown,
+        "printed, 100 at a time": partial(printed, at_once=100),
+        "printed, all at once": partial(printed, at_once=LABELS_GIVEN),
+    }
+    draws = [draw(rows, seed) for seed in range(DRAWS)]
+    for name, choose in ways.items():
+        figure = mean(accuracy(start + choose(start, pool), test) for start, pool in draws)
+        print(f"banking77, {LABELS_GIVEN} labels {name}: {figure:.1f}%", flush=True)
 
 
 def suspects(corpora: Path, work: Path) -> None:
