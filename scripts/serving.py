@@ -1,7 +1,7 @@
 """Measure ``serve`` under load: python scripts/serving.py DIR [http] [users] [stalls]
 
 DIR holds the public corpora. The servers of one table take turns, and each figure is a median.
-It reads /proc, so it needs Linux. The output is the tables of docs/http.md and docs/delivery.md.
+It reads /proc, so it needs Linux. The output is the figures of docs/http.md and docs/delivery.md.
 """
 
 import argparse
