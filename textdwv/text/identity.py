@@ -1,14 +1,14 @@
 """Who a message says that it is from, and what the receiving server made of that."""
 
+import os
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from textdwv.fields import Named
 from textdwv.text.addresses import first_address, registrable
 from textdwv.text.authentication import Authentication, read_results
 from textdwv.text.document import Document
-from textdwv.text.lists import listed
 
 _FIELDS = Named(
     "from", "to", "reply-to", "return-path", "message-id", "in-reply-to", "references",
@@ -107,11 +107,17 @@ def _outcome(found: Authentication, domain: str) -> tuple[str | None, bool, bool
     return registrable(found.server), passed and not refused, failed
 
 
+@lru_cache(maxsize=4096)
 def is_free_mail(domain: str) -> bool:
     """Tell whether anyone can have an address at this registrable domain.
 
     >>> is_free_mail("gmail.com"), is_free_mail("yahoo.co.jp"), is_free_mail("shop.example")
     (True, True, False)
     """
-    names = listed("free_mail")
-    return domain in names or f"{domain.partition('.')[0]}.*" in names
+    return domain in _providers() or f"{domain.partition('.')[0]}.*" in _providers()
+
+
+@cache
+def _providers() -> frozenset[str]:
+    with open(os.path.join(os.path.dirname(__file__), "free_mail.txt"), encoding="utf-8") as lines:
+        return frozenset(name for line in lines for name in line.partition("#")[0].split())

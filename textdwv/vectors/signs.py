@@ -5,66 +5,42 @@ of authentication is no sign, since only the user's own mail says which server t
 """
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache
-from itertools import pairwise
 
 from textdwv.text.addresses import registrable
 from textdwv.text.attachments import disguise
-from textdwv.text.document import Document
+from textdwv.text.document import Document, Link
 from textdwv.text.identity import Identity, identity, is_free_mail
-from textdwv.text.lists import listed
-from textdwv.text.normalise import fold
 from textdwv.vectors import hashing
 from textdwv.vectors.rows import Rows
 from textdwv.vectors.view import Passages, View
 
-MAX_DOMAINS = 6  # Of the links. A newsletter has dozens.
+MAX_NAMED = 6  # Of the links' domains, and of the attachments. A newsletter has dozens.
 
-_FIELDS = {
-    name.lower().encode(): f"has {name}"
-    for name in (
-        "List-Id", "List-Unsubscribe", "List-Unsubscribe-Post", "Feedback-ID", "Precedence",
-        "Auto-Submitted",
-    )
-}  # fmt: skip
-_HOST = re.compile(rb"@([\w.-]+)")
+_BULK_FIELDS = (
+    "List-Id", "List-Unsubscribe", "List-Unsubscribe-Post", "Feedback-ID", "Precedence",
+    "Auto-Submitted",
+)  # fmt: skip
+_HAS = {name.lower().encode(): f"has {name}" for name in _BULK_FIELDS}
+_ORIGINS = {b"return-path": "bounces go to", b"message-id": "Message-ID from"}
 _WORD = re.compile(r"[a-z]{4,}")
-_TOKEN = re.compile(r"[a-z]+")
-_RANDOM = re.compile(r"[b-df-hj-np-tv-xz]{5}|\d[a-z]+\d+[a-z]")
-_CODE = re.compile(r"(?<![A-Za-z])[A-Za-z]*?[a-z][A-Z]{2,}[a-z]|[a-z][A-Z][a-z]?[A-Z][a-z]?[A-Z]")
-_STYLED = re.compile("[ɐ-ʯᴀ-ᵿⒶ-ⓩ\U0001d400-\U0001d7ff]")
+_DIGIT = re.compile(r"\d")
+_STYLED = re.compile("[\u0250-\u02af\u1d00-\u1d7f\u24b6-\u24e9\U0001d400-\U0001d7ff]")
 
 
-def signs(document: Document) -> Iterator[str]:
-    """Yield phrases that an explanation can show."""
+def signs(document: Document) -> list[str]:
+    """Return phrases that an explanation can show."""
     if not document.headers:
-        return
+        return []
     who = identity(document)
-    yield from _of_sender(who.name, who.address, who.domain)
-    yield from (sign for name, sign in _FIELDS.items() if name in who.fields)
-    for name, title in ((b"return-path", "bounces go to"), (b"message-id", "Message-ID from")):
-        if name in who.fields:
-            found = _HOST.search(who.fields[name])
-            own = found and registrable(found[1].decode()) == who.domain
-            yield f"{title} {'the sender' if own else 'another domain' if found else 'nobody'}"
-    if who.reply_to:
-        free = is_free_mail(registrable(who.reply_to.rpartition("@")[2]))
-        yield "replies go to free mail" if free else "replies go elsewhere"
-    if b"@" not in who.fields.get(b"to", b""):
-        yield "no recipient named"
-    if who.server is not None and not who.passed:
-        yield "fails authentication" if who.failed else "not vouched for by its domain"
-    if _CODE.search(f"{document.subject[:200]} {who.name[:100]}"):
-        yield "random letters in the subject or name"
-    if not document.subject.isascii() and _STYLED.search(document.subject + who.name):
-        yield "styled letters"
-    yield from _of_links(document, who)
-    for attachment in document.attachments[:MAX_DOMAINS]:
-        yield f"attached {disguise(attachment) or attachment.partition(' ')[0]}"
-    html = any(part.is_html for part in document.parts)
-    size = 2 << (len(document.text).bit_length() | 1)
-    yield f"{'HTML' if html else 'text'} under {size} characters"
+    found = _of_sender(who.name, who.address, who.domain) + _of_fields(who)
+    found += _of_links(document.links, who.domain)
+    if not (shown := document.subject + who.name).isascii() and _STYLED.search(shown):
+        found.append("styled letters")
+    for attachment in document.attachments[:MAX_NAMED]:
+        found.append(f"attached {disguise(attachment) or attachment.partition(' ')[0]}")
+    kind = "HTML" if True in [part.is_html for part in document.parts] else "text"
+    return [*found, f"{kind} under {2 << (len(document.text).bit_length() | 1)} characters"]
 
 
 @lru_cache(maxsize=1024)
@@ -72,69 +48,74 @@ def _of_sender(name: str, address: str, domain: str) -> list[str]:
     local, _, host = address.rpartition("@")
     label, _, ending = domain.partition(".")
     found = [f"from .{ending}", "from free mail" if is_free_mail(domain) else f"from {domain}"]
-    if ending in listed("cheap_endings"):
-        found.append("from a cheap ending")
-    tokens = _TOKEN.findall(fold(name[:100]))
-    brands = listed("brands").intersection([*tokens, *map("".join, pairwise(tokens))])
-    if brands:
-        own = any(brand in label for brand in brands) and ending not in listed("cheap_endings")
-        found.append("a brand's name and domain" if own else "a brand's name, and another domain")
-    if _RANDOM.search(local) or _RANDOM.search(label):
-        found.append("random letters in the address")
+    found += [f"mailbox {local[:20]}", _of_name(name.lower(), label, local)]
     if host != domain:
         found.append("from a subdomain")
-    words = _WORD.findall(name.lower())
-    in_domain = any(word in label for word in words) or label in name.lower()
-    in_local = any(word in local for word in words)
-    found.append(
-        "no sender's name" if not name else
-        "name like the domain" if in_domain else
-        "name like the mailbox" if in_local else "name unlike the address"
-    )  # fmt: skip
-    found += ["digits in the domain"] if not label.replace("-", "").isalpha() else []
-    found += ["digits in the mailbox"] if any(map(str.isdigit, local)) else []
-    found += ["long mailbox"] if len(local) > 24 else []
-    return [*found, f"mailbox {local[:20]}"]
+    if _DIGIT.search(label):
+        found.append("digits in the domain")
+    if _DIGIT.search(local):
+        found.append("digits in the mailbox")
+    if len(local) > 24:
+        found.append("long mailbox")
+    return found
 
 
-def _of_links(document: Document, who: Identity) -> Iterator[str]:
-    domains = list(dict.fromkeys([registrable(host) for host, _ in document.links]))
-    if not domains:
-        yield "no links"
-        return
-    others = [domain for domain in domains if domain != who.domain]
-    yield (
-        "links only to the sender"
-        if not others
-        else "links only elsewhere"
-        if others == domains
-        else "links to the sender and elsewhere"
+def _of_name(name: str, label: str, local: str) -> str:
+    if not name:
+        return "no sender's name"
+    words = _WORD.findall(name)
+    if label in name or any(map(label.__contains__, words)):
+        return "name like the domain"
+    return (
+        "name like the mailbox"
+        if any(map(local.__contains__, words))
+        else "name unlike the address"
     )
-    for domain in others[:MAX_DOMAINS]:
-        ending = domain.partition(".")[2]
-        yield f"link to {domain}"
-        yield "link to a number" if domain[-1:].isdigit() else f"link to .{ending}"
-        if ending in listed("cheap_endings"):
-            yield "link to a cheap ending"
-        if (
-            domain in listed("open_hosts")
-            or ending in listed("open_hosts")
-            or ending.partition(".")[2] in listed("open_hosts")
-        ):
-            yield "link to a shortener or free host"
-    yield f"links to under {1 << len(domains).bit_length()} domains"
-    if any(named and registrable(named) != registrable(host) for host, named in document.links):
-        yield "a link names another host"
+
+
+def _of_fields(who: Identity) -> list[str]:
+    fields, domain = who.fields, who.domain.encode(errors="replace")
+    found = [_HAS[name] for name in fields if name in _HAS]
+    for name, title in _ORIGINS.items():
+        if name in fields:
+            _, at, host = fields[name].lower().rstrip(b"> \t").rpartition(b"@")
+            own = host == domain or host.endswith(b"." + domain)
+            found.append(f"{title} {'the sender' if own else 'another domain' if at else 'nobody'}")
+    if who.reply_to:
+        free = is_free_mail(registrable(who.reply_to.rpartition("@")[2]))
+        found.append("replies go to free mail" if free else "replies go elsewhere")
+    if b"@" not in fields.get(b"to", b""):
+        found.append("no recipient named")
+    if who.server is not None and not who.passed:
+        found.append("fails authentication" if who.failed else "not vouched for by its domain")
+    return found
+
+
+@lru_cache(maxsize=1024)
+def _of_links(links: tuple[Link, ...], own: str) -> list[str]:
+    domains = list(dict.fromkeys([registrable(host) for host, _ in links]))
+    if not domains:
+        return ["no links"]
+    others = [domain for domain in domains if domain != own]
+    reach = (
+        "only elsewhere" if others == domains else "also elsewhere" if others else "to the sender"
+    )
+    found = [f"links {reach}"]
+    for domain in others[:MAX_NAMED]:
+        ending = "a number" if domain[-1:].isdigit() else f".{domain.partition('.')[2]}"
+        found += [f"link to {domain}", f"link to {ending}"]
+    if any(named and registrable(named) != registrable(host) for host, named in links):
+        found.append("a link names another host")
+    return found
 
 
 def _phrases(document: Document) -> dict[bytes, float]:
-    return dict.fromkeys([sign.encode(errors="replace") for sign in signs(document)], 1.0)
+    return dict.fromkeys("\n".join(signs(document)).encode(errors="replace").splitlines(), 1.0)
 
 
 def _frequencies(batch: Passages) -> Rows:
-    return hashing.count(
-        len(batch.documents), hashing.phrases(list(map(_phrases, batch.documents)))
-    )
+    phrases = hashing.phrases(list(map(_phrases, batch.documents)))
+    return hashing.count(len(batch.documents), phrases)
 
 
 SIGNS = View(
