@@ -203,3 +203,18 @@ def test_what_precedes_damage_is_selected(select):
     result = select("t.csv.gz", check=False)
     assert (result.returncode, result.stdout.decode()) == (1, f"id,text\n{rows}")
     assert b"damaged" in result.stderr
+
+
+def test_any_tag_matches(cli, rows, tmp_path):
+    tags = {FOOD: ["food"], TRIP: ["trip"], f"{FOOD}. {TRIP}": ["food", "trip"]}
+    examples = [{"text": f"{text} {n}", "labels": tags[text]} for n in range(20) for text in tags]
+    (tmp_path / "t.jsonl").write_text("\n".join(map(json.dumps, examples)))
+    cli("train", tmp_path / "t.jsonl")
+    lines = "".join(f"{text}\n" for text in tags)
+    found = rows("classify", "--lines", input=lines)
+    assert [sorted(row["labels"]) for row in found] == list(tags.values())
+    for keep in ("food", "trip"):
+        selected = cli("select", "-", "--lines", "--keep", keep, input=lines).stdout
+        assert selected.splitlines() == [text for text in tags if keep in tags[text]]
+    table = cli("classify", tmp_path / "t.jsonl", "--format", "csv").stdout
+    assert table.startswith("source,index,id,label,labels,verdict,")

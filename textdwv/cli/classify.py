@@ -92,7 +92,7 @@ def command(
 def _formatter(
     format: Format, judge: "Judge", is_mail: bool, top: int | None, kept: tuple[str, ...]
 ) -> Formatter:
-    has_tags = getattr(judge, "has_tags", False)
+    has_tags = judge.has_tags
     absent = (() if is_mail else ("sender", "subject")) + (() if has_tags else ("labels",))
     shown = ["labels" if has_tags else "verdict"]
     if top or not has_tags:

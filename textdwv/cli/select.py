@@ -93,14 +93,11 @@ def _known(label: str, classes: tuple[str, ...]) -> str:
 
 
 def _choose(judge: "Judge", wanted: set[str], shard: "Shard") -> tuple[list[bool], int]:
-    """Say which documents to keep, and how many of the unsure owe their fate to that."""
+    """Say which documents to keep, and how many are unsure."""
     from textdwv.text.parse import parse_all
 
     choices, doubts = [], 0
     for result in judge(parse_all(shard.read())):
-        tags = getattr(result, "labels", None)
-        is_match = result.verdict in wanted if tags is None else not wanted.isdisjoint(tags)
-        is_unsure = result.verdict == UNSURE and (tags is None or not is_match)
-        choices.append(is_match or (is_unsure and UNSURE in wanted))
-        doubts += is_unsure
+        choices.append(not wanted.isdisjoint(result.labels or [result.verdict]))
+        doubts += result.verdict == UNSURE
     return choices, doubts
