@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from textdwv.arrays import Bools, Floats, Ints
+from textdwv.arrays import Floats, Ints
 from textdwv.ensemble.learned import NOISE, PULL, fit_weights, softmax
 from textdwv.model.fitting.targets import Targets
 from textdwv.model.scoring import trust
@@ -14,6 +14,9 @@ from textdwv.model.scoring.fit import Calibration, Scope
 from textdwv.model.scoring.weighing import scope_cues
 from textdwv.vectors.views import VIEWS
 
+# Held-out mail is all from strangers, and would teach the combiner to neglect the headers that
+# know a sender.
+MAIL_PULL = 300.0
 FOREIGN = 0.005  # The share of held-out texts whose features alone are too unknown to trust.
 OUT_OF_SCOPE = 0.05  # The share of them with less support than the limit of the model's scope.
 KNOWN_WEIGHT = 0.6  # In that support, beside the best label's logit. Both count in deviations.
@@ -28,14 +31,13 @@ class HeldOut(NamedTuple):
 
     evidence: Evidence
     labels: Ints
-    padded: Bools  # Spam that was given innocent text, which only its headers betray.
-    rows: Ints  # Of the examples that were not padded.
+    rows: Ints
 
     @classmethod
     def joined(cls, batches: Sequence[Self], limit: int | None = None) -> Self:
         columns = zip(*((*b.evidence, *b[1:]) for b in batches), strict=True)
-        *evidence, labels, padded, rows = (np.concatenate(column)[:limit] for column in columns)
-        return cls(Evidence(*evidence), labels, padded, rows)
+        *evidence, labels, rows = (np.concatenate(column)[:limit] for column in columns)
+        return cls(Evidence(*evidence), labels, rows)
 
 
 def calibrate(
@@ -46,14 +48,14 @@ def calibrate(
 
 
 def _of_mail(views: Sequence[str], held_out: HeldOut) -> Calibration:
-    evidence, labels, padded, _ = held_out
-    limits = trust.usual_limits(evidence.known[~padded])
+    evidence, labels, _ = held_out
+    limits = trust.usual_limits(evidence.known)
     inputs = evidence.trusted(trust.familiarity(views, evidence.known, evidence.nearest, limits))
     usual = np.concatenate([VIEWS[name].usual_weights for name in views])
-    weights = [fit_weights(inputs, labels, usual)] * 2
+    weights = [fit_weights(inputs, labels, usual, MAIL_PULL)] * 2
     textual = np.repeat([not VIEWS[name].mail_only for name in views], len(INPUTS))
     if not textual.all():
-        weights[0] = fit_weights(inputs[~padded] * textual, labels[~padded], usual * textual)
+        weights[0] = fit_weights(inputs * textual, labels, usual * textual)
     return Calibration(np.array(weights), limits, 1.0)
 
 
@@ -61,7 +63,7 @@ def _of_text(
     views: Sequence[str], held_out: HeldOut, seen: Targets, targets: Targets
 ) -> Calibration:
     """Tasks differ tenfold in how much their texts tell, so the weights' scale is found first."""
-    evidence, labels, _, rows = held_out
+    evidence, labels, rows = held_out
     limits = trust.usual_limits(evidence.known, FOREIGN)
     inputs = evidence.trusted(trust.familiarity(views, evidence.known, evidence.nearest, limits))
     counted = seen.relative_weights()[rows]

@@ -8,13 +8,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from textdwv.arrays import Ints
-from textdwv.labels import SPAM
 from textdwv.model.fitting.blocks import Block, affordable, count_examples
 from textdwv.model.fitting.calibration import HeldOut, calibrate
 from textdwv.model.fitting.ensemble import fit_ensemble
 from textdwv.model.fitting.folds import fair_sample, held_out_rows
 from textdwv.model.fitting.mail import sender_groups, spam_scale
-from textdwv.model.fitting.padding import padded_spam
 from textdwv.model.fitting.tagging import calibrate_tags
 from textdwv.model.fitting.targets import Targets
 from textdwv.model.scoring.evidence import Evidence
@@ -30,7 +28,6 @@ from textdwv.vectors.views import (
     BATCH,
     Counts,
     applying,
-    count_views,
     in_batches,
     late_views,
     take_counts,
@@ -42,7 +39,6 @@ MAX_CELLS = 1 << 26  # Examples times classes, each of which has a number in the
 class Fitter(NamedTuple):
     """Fits ensembles on one set of examples."""
 
-    examples: Sequence[Example]
     targets: Targets
     counts: dict[str, Scattered]
     settings: Settings
@@ -59,7 +55,7 @@ class Fitter(NamedTuple):
 
     def _task(self, held: Ints | None) -> list[Any]:
         """Return the ensemble of every example, or the batches of evidence on ``held``."""
-        rows = np.delete(np.arange(len(self.examples)), [] if held is None else held)
+        rows = np.delete(np.arange(len(self.targets.labels)), [] if held is None else held)
         if held is not None and not self.targets.take(rows).sizes().any():
             return []
         ensemble = fit_ensemble(
@@ -67,23 +63,11 @@ class Fitter(NamedTuple):
         )
         if held is None:
             return [ensemble]
-        batches = [
-            self._held_out(ensemble, b) for b in np.split(held, range(BATCH, len(held), BATCH))
-        ]
-        if (
-            self.examples[0].is_mail
-            and not self.targets.tagged
-            and (padded := padded_spam([self.examples[r] for r in held]))
-        ):
-            counts = count_views(padded, list(self.counts), self.settings.encoder)
-            labels = np.full(len(padded), self.targets.classes.index(SPAM))
-            evidence = self._evidence(ensemble, counts)
-            batches.append(HeldOut(evidence, labels, np.ones(len(padded), bool), labels * 0))
-        return batches
+        return [self._held_out(ensemble, b) for b in np.split(held, range(BATCH, len(held), BATCH))]
 
     def _held_out(self, ensemble: TextEnsemble, rows: Ints) -> HeldOut:
         evidence = self._evidence(ensemble, take_counts(self.counts, rows))
-        return HeldOut(evidence, self.targets.labels[rows], np.zeros(len(rows), bool), rows)
+        return HeldOut(evidence, self.targets.labels[rows], rows)
 
     def _evidence(self, ensemble: TextEnsemble, counts: Counts) -> Evidence:
         return Evidence.of(ensemble.examine(counts), self.targets.classes)
@@ -111,7 +95,7 @@ def fit_blocks(
     folds = held_out_rows(seen, senders[sample], prints[sample], is_mail, settings.seed)
     taught = np.array([example.taught for example in examples], bool)
     with threadpool_limits(1):  # The matrices are small, and BLAS threads only wait for each other.
-        ensemble, held_out = Fitter(sampled, seen, counts, settings, recipe).run(folds, jobs)
+        ensemble, held_out = Fitter(seen, counts, settings, recipe).run(folds, jobs)
         if targets.tagged:
             calibration = calibrate_tags(views, held_out, seen, targets)
         else:
@@ -130,11 +114,9 @@ def fit_blocks(
     )
     if not is_mail or targets.tagged:
         return fit
-    plain = ~held_out.padded
-    found = weigh(fit.calibration, views, held_out.evidence, np.ones(len(plain), bool))
-    rows_held = sample[held_out.rows[plain]]
-    scores, familiar = found.scores[plain], found.familiarity[plain]
-    return fit._replace(scale=spam_scale(fit, settings, examples, rows_held, scores, familiar))
+    found = weigh(fit.calibration, views, held_out.evidence, np.ones(len(held_out.rows), bool))
+    held = sample[held_out.rows], found.scores, found.familiarity
+    return fit._replace(scale=spam_scale(fit, settings, examples, *held))
 
 
 def _counts(

@@ -20,7 +20,7 @@ CUTS = np.linspace(0.2, 0.5, 7)
 def calibrate_tags(
     views: Sequence[str], held_out: HeldOut, seen: Targets, targets: Targets
 ) -> Calibration:
-    evidence, labels, _, rows = held_out
+    evidence, labels, rows = held_out
     limits, has = trust.usual_limits(evidence.known, FOREIGN), seen.table[labels]
     inputs, usual = evidence.trusted(np.ones(len(has))), USUAL_SCALE * text_weights(views)
     sizes = targets.sizes()
