@@ -50,7 +50,7 @@ def test_batches_do_not_change_the_scores(monkeypatch):
     X, y = load_iris(return_X_y=True)
     model = DWVClassifier().fit(X, y)
     whole = model.predict_proba(X)
-    monkeypatch.setattr("textdwv.sklearn.BATCH_CELLS", 500)
+    monkeypatch.setattr("textdwv.sklearn.numeric.BATCH_CELLS", 500)
     assert_array_equal(model.predict_proba(X), whole)
 
 
