@@ -12,6 +12,7 @@ PRIZE = (
     "YOU HAVE WON $1,000,000!!! Click here now to claim your FREE prize. Act now, limited offer!"
 )
 NOTE = "Are we still meeting on Monday? I will bring the notes and the agenda."
+LINK = '<a href="//evil.example">www.bank.com</a>'
 SHOP, FRIEND = "Greenspade <orders@greenspade.example>", "Ines Varga <ines@gmail.com>"
 
 
@@ -146,11 +147,11 @@ def test_a_rescued_text_is_no_pass_for_spam_that_opens_with_it(model, sample):
         (mail("Greenspade Billing <a@far.example>", NOTE), "You know the name Greenspade"),
         (mail("a@far.example", NOTE, fields="Reply-To: b@gmail.com\n"), "Replies would go to"),
         (
-            mail("a@far.example", '<a href="//evil.example">www.bank.com</a>', fields="Content-Type: text/html\n"),
+            mail("a@far.example", LINK, fields="Content-Type: text/html\n"),
             "reads www.bank.com leads to evil.example",
         ),
         (
-            mail(FRIEND, "MZ", fields="Content-Type: application/octet-stream; name=bill.pdf.exe\n"),
+            mail(FRIEND, "MZ", fields="Content-Type: application/x; name=bill.pdf.exe\n"),
             "bill.pdf.exe is a program",
         ),
     ],

@@ -4,7 +4,6 @@ import gc
 import os
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 from textdwv import __version__
 from textdwv.errors import TextdwvError
@@ -20,6 +19,8 @@ def main() -> None:
     # Work is spread over processes, so BLAS threads would only compete with them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000)  # Collections during imports would cost a tenth of a short run.
+    # glibc returns each batch's memory to the system until it has freed a block this large.
+    bytes(30 << 20)
     _replace_closed_streams()
     try:
         status = _run(sys.argv[1:])
@@ -58,7 +59,7 @@ def _run(arguments: list[str]) -> int:
     app = typer.Typer(add_completion=False, rich_markup_mode=None)
     app.callback(help="Classify e-mail and other text.")(lambda: None)
     named = [name for name in COMMANDS if [name] == arguments[:1]]
-    for name in named or filter(lambda name: find_spec(f"textdwv.cli.{name}"), COMMANDS):
+    for name in named or COMMANDS:
         app.command(name)(import_module(f"textdwv.cli.{name}").command)
     if arguments == ["--version"]:
         print("textdwv", __version__)

@@ -83,7 +83,7 @@ def taught(
 
 
 def _steps(margins: Floats, targets: Ints, cosines: Floats) -> Floats:
-    """Push each lesson's margins towards 1 for its own class and down to 0 for the others, in turn."""
+    """In turn, push each lesson's margin up to 1 for its class, and down to 0 for the others."""
     steps = np.zeros(margins.shape, np.float32)
     for row, target in enumerate(targets):
         shortfall = (target > 0) - target * (margins[row] + cosines[row, :row] @ steps[:row])
