@@ -81,7 +81,6 @@ def test_typing_finds_one_of_150_labels(page, review, table, tmp_path):
     assert lessons(model) == {text: "wage_stolen"}
 
 
-@pytest.mark.xfail(reason="models have no tags yet")
 def test_tags_from_an_empty_model(page, review, table, tmp_path):
     model = tmp_path / "tags.dwv"
     page.open(review(table, "--model", model, "--multi-label"))

@@ -15,6 +15,7 @@ import pytest
 
 from textdwv import Classifier
 from textdwv.errors import InputError
+from textdwv.labels import of_tags
 from textdwv.review import filing, queue
 from textdwv.review.session import Review
 from textdwv.review.source import open_source
@@ -226,6 +227,25 @@ def test_a_table_s_wrong_labels_are_found_without_a_model(cli, tmp_path):
         for r in map(json.loads, printed.stdout.splitlines())
     }
     assert found == {(3, "tools", "fruit"), (50, "fruit", "tools")}
+
+
+def test_tags_are_disputed_and_printed_to_train(cli, tmp_path):
+    rows = [{"text": text, "labels": [topic]} for topic in TOPICS for text in texts(topic, 40)]
+    both = zip(texts("fruit", 30, seed=1), texts("tools", 30, seed=2), strict=True)
+    rows += [{"text": " ".join(pair), "labels": list(TOPICS)} for pair in both]
+    rows[-1]["labels"], model = ["fruit"], tmp_path / "tags.dwv"
+    cli("train", write(tmp_path / "rows.jsonl", rows), "--model", model)
+    printed = cli("review", "--suspect", "--model", model, "--format", "jsonl", "--limit", 1)
+    row = json.loads(printed.stdout)
+    assert (row["text"], row["label"]) == (rows[-1]["text"], ["fruit"])
+    assert row["suggested"] == ["fruit", "tools"]
+
+    new = write(tmp_path / "new.jsonl", ["apple saw", "pear plum lime fig kiwi"])
+    printed = cli("review", new, "--model", model, "--format", "csv")
+    (tmp_path / "next.csv").write_text(filled_in(printed.stdout, "csv", "fruit, tools"))
+    cli("train", tmp_path / "next.csv", "--model", model)
+    assert held(Classifier.load(model), "apple saw") == (of_tags(TOPICS), False)
+    assert held(Classifier.load(model), "pear plum lime fig kiwi") is None
 
 
 @pytest.mark.parametrize(

@@ -3,19 +3,19 @@
 from heapq import nlargest
 
 from textdwv.labels import is_tags, of_tags, tags_of
-from textdwv.model.scoring.verdicts import Result
+from textdwv.model.scoring.verdicts import Judge, Result
 
 
 def suggestion(result: Result) -> str:
     """Return the label, or the tags, that the model would give."""
-    tags = getattr(result, "labels", None)
-    return result.label if tags is None else of_tags(tags)
+    return result.label if result.labels is None else of_tags(result.labels)
 
 
-def margin(result: Result) -> float:
-    """Return how far the likeliest label leads the next."""
-    if getattr(result, "labels", None) is not None:
-        return min((abs(2 * score - 1) for score in result.scores.values()), default=0.0)
+def margin(result: Result, judge: Judge) -> float:
+    """Return how far the likeliest label leads the next, or how far a tag is from its threshold."""
+    if result.labels is not None:
+        limit = judge.limit(result.label)
+        return min((abs(score - limit) for score in result.scores.values()), default=0.0)
     first, second, *_ = *nlargest(2, result.scores.values()), 0.0, 0.0
     return first - second
 

@@ -187,7 +187,7 @@ class Queue:
         results = [item.held_out for item in items if item.held_out] or self._judge(documents)
         table = self._table
         table["margin"][rows] = [
-            support(result, item.disputed) if item.disputed else margin(result)
+            support(result, item.disputed) if item.disputed else margin(result, self._judge)
             for item, result in zip(items, results, strict=True)
         ]
         table["best"][rows] = [self._number(suggestion(result)) for result in results]

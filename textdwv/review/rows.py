@@ -43,7 +43,7 @@ def rows(review: Review, batches: Iterable[Batch]) -> Iterator[dict[str, Any]]:
                 "suggested": _cell(suggestion(result)) if result.label != UNSURE else None,
                 "confidence": result.confidence,
                 "runner_up": leaders[1] if len(leaders) > 1 else None,
-                "margin": margin(result),
+                "margin": margin(result, judge),
                 "support": support(result, item.disputed) if item.disputed else None,
                 "copies": copies,
                 "source": item.source,

@@ -1,5 +1,6 @@
 """Examples whose label is disputed by a model that was fitted without them."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 
@@ -8,6 +9,7 @@ import numpy as np
 from textdwv.arrays import Bools, Floats, Ints
 from textdwv.errors import InputError
 from textdwv.evaluation.splits import stratified_folds
+from textdwv.labels import tags_of
 from textdwv.model.classifier import Classifier
 from textdwv.model.fitting.duplicates import duplicate_groups
 from textdwv.model.scoring.verdicts import Result
@@ -60,7 +62,8 @@ def held_out(
     share a fold, or a campaign that was misfiled as a whole would vouch for itself.
     """
     names, numbers = np.unique(np.array(labels, object), return_inverse=True)
-    if np.count_nonzero(np.bincount(numbers) >= FOLDS) < 2:
+    sizes = Counter(tag for label in labels for tag in tags_of(label))
+    if sum(size >= FOLDS for size in sizes.values()) < 2:
         raise InputError(
             f"Finding suspects takes two labels with {FOLDS} examples each. Train or teach more."
         )
@@ -94,5 +97,8 @@ def _trusted(supports: Floats, labels: Ints) -> Bools:
 def _averaged(first: Result, second: Result) -> Result:
     names = first.scores | second.scores
     scores = {x: (first.scores.get(x, 0) + second.scores.get(x, 0)) / 2 for x in names}
-    label = max(scores, key=scores.__getitem__)
-    return replace(second, label=label, confidence=scores[label], scores=scores)
+    ranked = sorted(scores, key=scores.__getitem__, reverse=True)
+    tags = None if second.labels is None else [tag for tag in ranked if scores[tag] > 0.5]
+    return replace(
+        second, label=ranked[0], confidence=scores[ranked[0]], scores=scores, labels=tags
+    )

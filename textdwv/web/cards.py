@@ -79,7 +79,7 @@ def card_of(review: Review, item: Item) -> Card:
         result=result,
         held=held,
         copies=review.queue.count_copies(item.id),
-        has_tags=is_tags(suggested) or review.tags,
+        has_tags=is_tags(suggested) or (review.tags and not review.model.labels),
         choices=choices(scores, [] if suggested == UNSURE else tags_of(suggested), held),
         summary=summary,
         words=words,
