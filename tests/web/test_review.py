@@ -192,7 +192,7 @@ def filled_in(output, format, label):
         first, *rest = output.splitlines()
         return "\n".join([json.dumps(json.loads(first) | {"label": label}), *rest])
     rows, text = list(csv.reader(io.StringIO(output))), io.StringIO()
-    rows[1][rows[0].index("label")] = label
+    rows[1][0] = label
     csv.writer(text).writerows(rows)
     return text.getvalue()
 
@@ -237,7 +237,7 @@ def test_tags_are_disputed_and_printed_to_train(cli, tmp_path):
     cli("train", write(tmp_path / "rows.jsonl", rows), "--model", model)
     printed = cli("review", "--suspect", "--model", model, "--format", "jsonl", "--limit", 1)
     row = json.loads(printed.stdout)
-    assert (row["text"], row["label"]) == (rows[-1]["text"], ["fruit"])
+    assert (row["text"], row["labels"]) == (rows[-1]["text"], ["fruit"])
     assert row["suggested"] == ["fruit", "tools"]
 
     new = write(tmp_path / "new.jsonl", ["apple saw", "pear plum lime fig kiwi"])

@@ -115,7 +115,9 @@ def _print(review: "Review", batches: Iterable["Batch"], format: Format, is_mail
 
     shown = ["label", "support", "suggested"] if review.suspects else ["suggested", "margin"]
     shown += ["sender", "subject"] if is_mail else ["text"]
-    formatter = Formatter(format, fields(review.suspects, is_mail), shown, review.model.labels)
+    formatter = Formatter(
+        format, fields(review.suspects, is_mail, review.has_tags), shown, review.model.labels
+    )
     sys.stdout.buffer.write(formatter.header())
     count = 0
     for row in rows(review, batches):

@@ -18,10 +18,19 @@ CELL_BYTES = 24_000  # As base64, these fit in a spreadsheet's cell of 32,767 ch
 EXCERPT = 500
 
 
-def fields(suspects: bool, is_mail: bool) -> list[str]:
+def fields(suspects: bool, is_mail: bool, has_tags: bool) -> list[str]:
     doubt = ["support"] if suspects else ["runner_up", "margin", "copies"]
     content = ["junked", "sender", "subject", "text", "rfc822"] if is_mail else ["text"]
-    return ["label", "suggested", "confidence", *doubt, "source", "index", "id", *content]
+    return [
+        "labels" if has_tags else "label",
+        "suggested",
+        "confidence",
+        *doubt,
+        "source",
+        "index",
+        "id",
+        *content,
+    ]
 
 
 def rows(review: Review, batches: Iterable[Batch]) -> Iterator[dict[str, Any]]:
@@ -39,7 +48,7 @@ def rows(review: Review, batches: Iterable[Batch]) -> Iterator[dict[str, Any]]:
             result = item.held_out or judged
             leaders = nlargest(2, result.scores, key=result.scores.__getitem__)
             yield {
-                "label": _cell(item.disputed or ""),
+                **dict.fromkeys(("label", "labels"), _cell(item.disputed or "")),
                 "suggested": _cell(suggestion(result)) if result.label != UNSURE else None,
                 "confidence": result.confidence,
                 "runner_up": leaders[1] if len(leaders) > 1 else None,

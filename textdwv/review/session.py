@@ -118,6 +118,10 @@ class Review:
         return item
 
     @property
+    def has_tags(self) -> bool:
+        return self.model.judge().has_tags or (self.tags and not self.model.labels)
+
+    @property
     def at_limit(self) -> bool:
         return len(self.handled) == self.limit
 

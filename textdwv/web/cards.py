@@ -67,7 +67,7 @@ def card_of(review: Review, item: Item) -> Card:
     label = example.label if example else item.disputed
     held = tags_of(label) if label else []
     labels = [*review.model.labels, *held]
-    if document.is_mail and not review.tags and set(labels) <= {HAM, SPAM}:
+    if document.is_mail and not review.has_tags and set(labels) <= {HAM, SPAM}:
         labels = [HAM, SPAM]  # Also before a new model has met them both.
     scores = dict.fromkeys(labels, 0.0) | result.scores
     suggested = suggestion(result)
@@ -79,7 +79,7 @@ def card_of(review: Review, item: Item) -> Card:
         result=result,
         held=held,
         copies=review.queue.count_copies(item.id),
-        has_tags=is_tags(suggested) or (review.tags and not review.model.labels),
+        has_tags=is_tags(suggested) or review.has_tags,
         choices=choices(scores, [] if suggested == UNSURE else tags_of(suggested), held),
         summary=summary,
         words=words,
