@@ -1,10 +1,15 @@
-"""Bytes to text, as a browser does it (the WHATWG Encoding Standard). turbohtml does the work."""
+"""Bytes to text, for mail and tables alike. chardet finds the charset where none is declared."""
 
+import re
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from functools import lru_cache
 
-# Labels that give no way to read 8-bit bytes. "replacement" would blank the whole text.
-_NO_ANSWER = ("replacement", "x-user-defined")
+SAMPLE_BYTES = 600  # Of a part of a message. It tells charsets apart, and detection is slow.
+
+_NO_ANSWER = ("replacement", "x-user-defined")  # "replacement" would blank the whole text.
+# Escape starts ISO-2022-JP. No character of several bytes holds one below "0", so none is cut.
+_SAMPLE = re.compile(rb"(?s)[\0\x1b\x80-\xff].{,%d}[0-\xff]{,9999}" % SAMPLE_BYTES)
+_META = re.compile(rb"(?i)<meta[^<>]+charset[^<>]+>")
 
 
 def to_text(data: bytes, label: str = "") -> str:
@@ -15,29 +20,41 @@ def to_text(data: bytes, label: str = "") -> str:
     >>> to_text(b"caf\xe9", "latin1"), to_text("café".encode()), to_text("é".encode("utf-16"))
     ('café', 'café', 'é')
     """
-    if data.isascii() and 0x1B not in data and 0 not in data:  # It spares loading the library.
+    if data.isascii() and 0x1B not in data and 0 not in data:  # It spares loading a library.
         return data.decode()
-    return data.decode(codec_of(data, label), "replace").removeprefix("\ufeff")
+    codec = None if data.startswith((BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE)) else _declared(label)
+    return data.decode(codec or _of_sample(_sample(data)), "replace").removeprefix("\ufeff")
 
 
-def codec_of(data: bytes, label: str = "") -> str:
-    """Return the name that ``bytes.decode`` needs for these bytes. It decodes whole texts only."""
-    declared = _declared(label)
-    if declared and not data.startswith((BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE)):
-        return declared
-    from turbohtml.detect import detect
+def codec_of(data: bytes) -> str:
+    """Return the name that ``bytes.decode`` needs for these bytes."""
+    from chardet import EncodingEra, detect
 
-    found = detect(data)
-    return found.codec if found.codec and found.encoding not in _NO_ANSWER else "utf-8"
+    found = detect(
+        data, encoding_era=EncodingEra.MODERN_WEB, max_bytes=len(data) + 1, prefer_superset=True
+    )
+    return (found["encoding"] or "utf-8").lower()
+
+
+_of_sample = lru_cache(maxsize=256)(codec_of)
+
+
+def _sample(data: bytes) -> bytes:
+    """Return a page's own word on its charset, and the text from where it stops being ASCII."""
+    meta, found = _META.search(data, 0, 1024), _SAMPLE.search(data)
+    start, end = found.span() if found else (0, 0)
+    return (meta[0] if meta and start > 3 else b"") + data[max(start - 20, 0) : end]
 
 
 @lru_cache(maxsize=256)
 def _declared(label: str) -> str | None:
-    """Look a label up. "ASCII" says nothing about the bytes that are not."""
-    import turbohtml.detect  # It registers the codecs.
+    """Look a label up as browsers do. "ASCII" says nothing about the bytes that are not."""
+    if not label or "ascii" in label.lower():
+        return None
+    import turbohtml.detect  # It registers the codecs of the WHATWG Encoding Standard.
 
     try:
         name = turbohtml.parse(b"", encoding=label).encoding
     except (LookupError, ValueError):
         return None
-    return None if "ascii" in label.lower() or name in _NO_ANSWER else f"whatwg-{name}"
+    return None if name in _NO_ANSWER else f"whatwg-{name}"

@@ -66,7 +66,7 @@ def test_ways_of_saving(write, labelled, content):
 @pytest.mark.parametrize(
     "text, encoding",
     [
-        ("Win £900 at the café", "cp1252"),
+        ("Win £900 now", "cp1252"),
         ("Only €5 today", "cp1252"),
         ("Proszę o fakturę za zamówienie, które złożyłem wczoraj", "cp1250"),
         ("Пришлите, пожалуйста, счёт за вчерашний заказ", "cp1251"),

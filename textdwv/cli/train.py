@@ -11,6 +11,7 @@ from textdwv.cli.groups import with_options
 from textdwv.cli.progress import progress
 from textdwv.cli.terminal import report
 from textdwv.errors import InputError
+from textdwv.labels import tags_of
 from textdwv.sources.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -79,10 +80,11 @@ def _conflicts(merger: "Merger") -> list[str]:
     lines = []
     for kept, dropped in merger.conflicts[:CONFLICTS_SHOWN]:
         document = kept.document()
+        ours, theirs = (", ".join(tags_of(name)) or "no tag" for name in (kept.label, dropped))
         why = ", as you taught" if kept.taught else ""
         lines.append(
             f'Conflict: "{(document.subject or document.text)[:60]}" is under two labels, '
-            f"{kept.label} and {dropped}. Kept {kept.label}{why}."
+            f"{ours} and {theirs}. Kept {ours}{why}."
         )
     if (more := len(merger.conflicts) - CONFLICTS_SHOWN) > 0:
         lines.append(f"{more:,} more documents are under two labels.")
