@@ -75,6 +75,7 @@ def is_writing(path):
         return False
 
 
+@pytest.mark.slow
 def test_a_hundred_kills(path, tmp_path):
     rng, log = random.Random(0), tmp_path / "acknowledged"
     log.touch()

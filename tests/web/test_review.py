@@ -229,7 +229,6 @@ def test_a_table_s_wrong_labels_are_found_without_a_model(cli, tmp_path):
     assert found == {(3, "tools", "fruit"), (50, "fruit", "tools")}
 
 
-@pytest.mark.xfail(reason="a blank cell of our own tags is not yet read as unlabelled")
 def test_tags_are_disputed_and_printed_to_train(cli, tmp_path):
     rows = [{"text": text, "labels": [topic]} for topic in TOPICS for text in texts(topic, 40)]
     both = zip(texts("fruit", 30, seed=1), texts("tools", 30, seed=2), strict=True)

@@ -208,29 +208,29 @@ class Classifier:
 
         return explain(self.store, self.judge(combiner, threshold), parse(document), top)
 
-    def learn(self, documents: Item | Iterable[Item], label: Any = None) -> int:
+    def learn(self, document: Item | Iterable[Item], label: Any = None) -> int:
         """Teach or relabel a document, with effect at once, and say whether anything changed.
 
         Several documents take one label, a label each, or their own. Then count the changes.
         """
         from textdwv.model.teaching import lessons
 
-        if single := is_single(documents):
-            some, labels = [documents], [label]
+        if single := is_single(document):
+            some, labels = [document], [label]
         else:
-            some = list(several(documents))
+            some = list(several(document))
             labels = label if is_list(label) else [label] * len(some)
         pairs = list(_labelled(some, None if label is None else labels))
         found = [document for document, _ in pairs]
         count = self._changed(lessons.learn(self.store, found, [name for _, name in pairs], True))
         return bool(count) if single else count
 
-    def forget(self, documents: Item | Iterable[Item] = (), *, id: str | Iterable[str] = ()) -> int:
+    def forget(self, document: Item | Iterable[Item] = (), *, id: str | Iterable[str] = ()) -> int:
         """Withdraw examples, given themselves or their ids, and erase their text. As `learn`."""
         from textdwv.reading import teachable
 
-        single = is_single(documents) or isinstance(id, str)
-        found = parse_all([documents] if is_single(documents) else several(documents))
+        single = is_single(document) or isinstance(id, str)
+        found = parse_all([document] if is_single(document) else several(document))
         ids = [*([id] if isinstance(id, str) else id), *(d.id for d in found + teachable(found))]
         try:
             count = self._changed(self.store.remove(ids))

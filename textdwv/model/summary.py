@@ -67,11 +67,13 @@ def _likeness(
     if not near:
         yield f"It is not much like any earlier {kind}."
     else:
-        counts = Counter(neighbour.label for neighbour in near).most_common()
-        labels = " and ".join(f"{count} {label}" for label, count in counts)
+        counts = Counter(label for neighbour in near for label in neighbour.label.split(", "))
+        labels = ", ".join(
+            f"{count} {label or 'with no tag'}" for label, count in counts.most_common(3)
+        )
         title = (near[0].subject or near[0].excerpt)[:80]
         nearest = f' The nearest, "{title}", was {near[0].label}.' if title else ""
-        yield f"The most similar earlier {kind}s are {labels}.{nearest}"
+        yield f"The most similar earlier {kind}s: {labels}.{nearest}"
     if abs(swayed := found.shifts.get("base", [0])[0]) >= SWAYED:
         yield f"To the base model, it reads like {'spam' if swayed > 0 else 'wanted mail'}."
 

@@ -91,7 +91,7 @@ class Reader:
         table = read_table(file.path, stream, self.options)
         count = (yield from self._rows(table, file, step)) if table.sample else 0
         if stream.encoding and not self.options.encoding and not stream.recoded_from:
-            note = f"read as {stream.encoding.removeprefix('whatwg-')} (--encoding overrides)"
+            note = f"read as {stream.encoding} (--encoding overrides)"
             self.tally.places[step.folder.path].notes.append(note)
         yield from self._numbered(_with_damage((), stream), file, step, count)
 

@@ -109,6 +109,8 @@ def choose(name: str, table: Table, options: ReadOptions, labelled: bool) -> Cho
             f"{name}: the labels could be in column {_either(found)}. "
             f"Choose one with --label-column{tags}."
         )
+    if is_ours and found == ["labels"] and options.multi_label is None:  # As in a review's queue.
+        return choice._replace(labels=LabelCells(found, True, ",", skips_blanks=True))
     return choice._replace(labels=label_cells(found, table.sample, options)) if found else choice
 
 

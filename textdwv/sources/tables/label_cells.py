@@ -29,6 +29,7 @@ class LabelCells(NamedTuple):
     separator: str | None = None  # Between the tags in a cell.
     meanings: Mapping[str, str] = {}
     are_ticked: bool = False
+    skips_blanks: bool = False  # An empty cell is yet to be filled in, rather than without tags.
 
     def label(self, cells: Mapping[str, object]) -> str | None:
         if self.are_ticked:
@@ -41,7 +42,8 @@ class LabelCells(NamedTuple):
             items = as_text(cell).split(self.separator) if self.separator else [cell]
         names = list(filter(None, map(self._name, items)))
         if self.are_tags:
-            return None if cell is None and not names else labels.of_tags(names)
+            is_blank = cell is None or (self.skips_blanks and _listed(cell) is None)
+            return None if is_blank and not names else labels.of_tags(names)
         if len(names) > 1:
             raise InputError(f"A row has several labels, {names[:5]}. Add --multi-label.")
         return names[0] if names else None
