@@ -23,8 +23,8 @@ def test_unreadable_mail_is_unsure_and_whole(cli, model, mail, name):
     message = {
         "empty": b"",
         "binary": bytes(range(256)) * 99,
-        "nested": nest + mail("spam"),
-        "oversized": mail("spam") + b"padding\n" * (MAX_MESSAGE_BYTES // 7),
+        "nested": nest + mail("ham"),
+        "oversized": mail("ham") + b"padding\n" * (MAX_MESSAGE_BYTES // 7),
     }[name]
     output = cli("filter", input=message).stdout
     assert output.partition(b"X-Textdwv-Verdict: unsure\n")[2] == message

@@ -85,7 +85,7 @@ def test_online_follows_delivery_and_never_fits_on_what_is_to_come(mailboxes, mo
         return judged(corpus, judge, rows)
 
     monkeypatch.setattr(Corpus, "judged", spy)
-    found = evaluate(list(read_labelled(mailboxes)), online=True)
+    found = evaluate(list(read_labelled(mailboxes)), online=True, base="none")
     assert subjects(found, found.predictions.rows) == list(range(60))
     assert all(max(subjects(found, k), default=-1) < min(subjects(found, r)) for k, r in seen)
     assert found.predictions.right(found.dataset.targets)[20:].all()

@@ -142,6 +142,7 @@ def test_teaching_from_no_model(labelled, sample):
         assert {result.verdict for result in model.classify(strangers)} == {"unsure"}
     for document in ham:
         model.learn(document, "ham")
+    model.refit()
     assert [result.verdict for result in model.classify(sample[:2])] == ["ham", "spam"]
 
 
