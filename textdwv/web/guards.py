@@ -20,6 +20,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from textdwv.errors import InputError
+from textdwv.web.connection import BoundedConnection
 
 LOOPBACK = "127.0.0.1"
 TOKEN_VARIABLE = "TEXTDWV_TOKEN"
@@ -133,6 +134,7 @@ def server_for(app: ASGIApp) -> uvicorn.Server:
     """Return a quiet server. ``run([listener])`` serves until SIGINT or SIGTERM, then raises it."""
     config = uvicorn.Config(
         app,
+        http=BoundedConnection,
         ws="none",
         lifespan="off",
         log_level="error",
