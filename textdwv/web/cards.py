@@ -21,6 +21,9 @@ LIKELY = 5  # Labels shown, where there are more than keys.
 NEIGHBOURS = 4
 WORDS = 5  # For each of the two leading labels.
 
+_BLANK_LINES = re.compile(
+    r"\n[\s\u034f\u200b-\u200d\ufeff\xad]*\n"
+)  # Newsletters are padded with them.
 _WORDS = re.compile(r"\w[\w ]+\w")  # Punctuation and the shortest words tell a reader nothing.
 
 
@@ -46,7 +49,7 @@ class Card:
 
     @property
     def text(self) -> str:
-        return self.document.text[:MAX_CHARACTERS].strip()
+        return _BLANK_LINES.sub("\n\n", self.document.text[:MAX_CHARACTERS]).strip()
 
     @property
     def unshown(self) -> int:
@@ -71,6 +74,8 @@ def card_of(review: Review, item: Item) -> Card:
         labels = [HAM, SPAM]  # Also before a new model has met them both.
     scores = dict.fromkeys(labels, 0.0) | result.scores
     suggested = suggestion(result)
+    if suggested == SPAM and result.verdict == UNSURE:
+        suggested = UNSURE  # A hasty Enter must not junk a letter on a guess.
     # The model's own reasons for a suspect would rest on the very label that is in doubt.
     summary, words = _dispute(item, result) if item.disputed else _reasons(explanation)
     return Card(
