@@ -24,6 +24,7 @@ WORDS = 5  # For each of the two leading labels.
 _BLANK_LINES = re.compile(
     r"\n[\s\u034f\u200b-\u200d\ufeff\xad]*\n"
 )  # Newsletters are padded with them.
+_WRAPPED = re.compile(r"(?m)^(\w.{58,78})\n(?=[^\W\d])")  # It would be ragged on a phone.
 _WORDS = re.compile(r"\w[\w ]+\w")  # Punctuation and the shortest words tell a reader nothing.
 
 
@@ -49,7 +50,8 @@ class Card:
 
     @property
     def text(self) -> str:
-        return _BLANK_LINES.sub("\n\n", self.document.text[:MAX_CHARACTERS]).strip()
+        text = _BLANK_LINES.sub("\n\n", self.document.text[:MAX_CHARACTERS]).strip()
+        return _WRAPPED.sub(r"\1 ", text) if self.document.is_mail else text
 
     @property
     def unshown(self) -> int:
