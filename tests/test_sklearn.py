@@ -197,3 +197,78 @@ def test_a_text_column_beside_others():
 def test_one_cell_of_an_array_is_not_several_documents():
     with pytest.raises(ValueError, match="in a list"):
         TextVectorizer().fit(np.array(["one text"])[0])
+
+
+@pytest.mark.parametrize("library", ["polars", "pyarrow"])
+def test_polars_and_arrow_columns_with_missing_values(library):
+    module = pytest.importorskip(library)
+    data = {"text": [*TABLE.text, None], "label": [*TABLE.label, "bug"]}
+    table = module.table(data) if library == "pyarrow" else module.DataFrame(data)
+    expected = DWVTextClassifier().fit(*data.values()).predict_proba(data["text"])
+    for X in (table["text"], table.select(["text"])):
+        assert_allclose(DWVTextClassifier().fit(X, table["label"]).predict_proba(X), expected)
+        assert TextVectorizer().fit_transform(X)[-1].nnz == 0
+    with pytest.raises(ValueError, match="no label"):
+        DWVTextClassifier().fit(table["label"], table["text"])
+
+
+def test_sample_weights_on_text():
+    plain = DWVTextClassifier().fit(TABLE.text, TABLE.label).predict_proba(QUERIES)
+
+    def weighted(*extra):
+        texts = [*TABLE.text, "Please refund my payment today"]
+        weights = [3] * len(TABLE) + list(extra)
+        return DWVTextClassifier().fit(texts, [*TABLE.label, "bug"], weights).predict_proba(QUERIES)
+
+    assert_allclose(weighted(0), plain, atol=1e-4)
+    assert plain[0, 1] < weighted(0.5)[0, 1] < weighted(30)[0, 1]
+
+
+@pytest.mark.parametrize("wrong", [[1, 2], [-1] * 48, [0] * 48, [np.nan] * 48])
+def test_bad_sample_weights(wrong):
+    with pytest.raises(ValueError, match="weight"):
+        DWVTextClassifier().fit(TABLE.text, TABLE.label, wrong)
+
+
+def test_class_weights_multiply_the_odds():
+    some = TABLE[(TABLE.label == "bug") | (TABLE.label == "login") & (TABLE.index < 30)]
+    plain, doubled, balanced = (
+        DWVTextClassifier(class_weight=weights)
+        .fit(some.text, some.label)
+        .decision_function(QUERIES)
+        for weights in (None, {"login": 2}, "balanced")
+    )
+    assert_allclose(doubled - plain, np.log(2))
+    assert_allclose(balanced - plain, np.log(12 / (len(some) - 12)))
+    with pytest.raises(ValueError, match="class_weight"):
+        DWVTextClassifier(class_weight={"logn": 2}).fit(some.text, some.label)
+
+
+@pytest.mark.parametrize("on_text", [True, False])
+def test_partial_fits_add_up_to_one_fit(on_text):
+    X, y = (
+        (TABLE.text.to_numpy(), TABLE.label.to_numpy()) if on_text else load_iris(return_X_y=True)
+    )
+    model = DWVTextClassifier() if on_text else DWVClassifier()
+    for n, label in enumerate(np.unique(y)[::-1]):
+        model.partial_fit(X[y == label], y[y == label], classes=None if n else np.unique(y))
+        assert model.predict_proba(X).shape == (len(y), len(set(y)))
+    assert_allclose(model.predict_proba(X), clone(model).fit(X, y).predict_proba(X))
+
+
+def test_jobs_change_no_score():
+    texts = [*TABLE.text] * 8
+    one, two = (DWVTextClassifier(n_jobs=n).fit(TABLE.text, TABLE.label) for n in (None, 2))
+    assert_allclose(one.decision_function(texts), two.decision_function(texts))
+
+
+@pytest.mark.parametrize("y", [TABLE.label, TABLE.label.factorize()[0]])
+def test_a_label_taught_to_the_model_joins_the_classes(y):
+    model = DWVTextClassifier().fit(TABLE.text, y)
+    usual = model.predict(QUERIES).tolist()
+    model.model_.learn(text := "Are you hiring engineers?", "jobs")
+    assert model.classes_[-1] == "jobs" and model.predict([*QUERIES, text]).tolist() == [
+        *usual,
+        "jobs",
+    ]
+    assert_allclose(model.predict_proba([text]).sum(), 1)

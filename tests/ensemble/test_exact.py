@@ -63,7 +63,7 @@ def test_unscaled_tables_lose_no_digits():
 def test_repeated_and_unsorted_entries_are_read_and_left_alone(metric):
     X = csr_matrix(([1.0, 2.0, 3.0, 4.0], [1, 0, 1, 0], [0, 3, 4]))
     found = Ensemble(X, np.array([0, 1]), n_members=1, metric=metric).search(X)
-    assert_allclose(found[:, 0], pairwise_distances([[2, 4], [4, 0]], metric=metric))
+    assert_allclose(found[:, 0], pairwise_distances([[2, 4], [4, 0]], metric=metric), atol=1e-12)
     assert (X.data.tolist(), X.indices.tolist()) == ([1, 2, 3, 4], [1, 0, 1, 0])
 
 

@@ -142,11 +142,13 @@ class Corpus:
     def document(self, row: int) -> Document:
         return replace(self.examples[row].document(), error=self.origins[row].error)
 
-    def fit(self, settings: Settings, rows: Ints, jobs: int = 1) -> tuple[Fit, Ints]:
+    def fit(self, settings: Settings, rows: Ints, jobs: int = 1) -> tuple[Fit | None, Ints]:
         """Fit as ``train`` does, on each document once. Also return the fit's own rows."""
         kept = rows[merge([self.examples[row] for row in rows], 0)[0]].tolist()
         chosen = {self.examples[row].id: row for row in kept}
         block = self.block(np.array(list(chosen.values())))
+        if not self.targets.take(rows).sizes().any():  # None of these has a tag.
+            return None, rows
         fit = fit_blocks([block], range(len(chosen)), settings, settings.recipe, jobs)
         return fit, np.array([chosen[id] for id in fit.ids.astype(str).tolist()])
 
@@ -156,7 +158,7 @@ class Corpus:
         judge = Judge(self.scorer(settings, fit), settings.combiner, trial.threshold)
         batches = np.split(split.test, range(BATCH, len(split.test), BATCH))
         predictions = Predictions.join(ordered_map(partial(self.judged, judge), batches, jobs))
-        if not trial.variants:
+        if not (fit and trial.variants):
             return predictions
         train, test = (
             self.block(rows, fit.ensemble.views, settings.encoder) for rows in (fitted, split.test)
@@ -171,11 +173,9 @@ class Corpus:
         # A model without examples has no label to give, which counts as a guess at the first.
         labels = np.array([classes.index(r.label) if r.scores else 0 for r in results])
         sure = np.array([result.verdict in result.scores for result in results])
+        tagged = self.targets.tagged
         given = [
-            [
-                name in ([classes[best]] if result.labels is None else result.labels)
-                for name in classes
-            ]
+            [name in ((result.labels or ()) if tagged else [classes[best]]) for name in classes]
             for result, best in zip(results, labels, strict=True)
         ]
         return Predictions(
@@ -185,7 +185,7 @@ class Corpus:
     def _scores(self, result: Result) -> list[float]:
         """The labels that the model has yet to see share whatever its scores leave."""
         unseen = len(self.targets.classes) - len(result.scores)
-        left = max(0, 1 - sum(result.scores.values())) / max(unseen, 1)
+        left = max(0, 1 - sum(result.scores.values())) / max(unseen, 1) * (not self.targets.tagged)
         return [result.scores.get(name, left) for name in self.targets.classes]
 
     def vectors(self) -> Matrix:

@@ -146,10 +146,11 @@ class DWVTextClassifier(ClassifierMixin, BaseEstimator):
             if weight
         ]
         examples.sort(key=lambda example: -example.weight)  # Of copies, the heaviest stays.
-        model = self.model_ if fitted else Classifier()
-        model.store.add([examples[row] for row in merge(examples, 0)[0]], any_kind=True)
-        train(model.store, None, {} if fitted else self._choices(), jobs=self._jobs())
-        self._form, self._classes, self._names, self.model_ = form, known, names, model
+        store = self.model_.store if fitted else Classifier().store
+        store.add([examples[row] for row in merge(examples, 0)[0]], any_kind=True)
+        train(store, None, {} if fitted else self._choices(), jobs=self._jobs())
+        self._form, self._classes, self._names = form, known, names
+        self.model_ = Classifier(store)
         self._totals = (self._totals if fitted else {}) | {
             name: (self._totals.get(name, 0) if fitted else 0) + total
             for name, total in zip(columns, (weights @ has).tolist(), strict=True)

@@ -1,0 +1,96 @@
+import csv
+import json
+import pickle
+import shutil
+from pathlib import Path
+
+import pytest
+
+from textdwv import Classifier, evaluate
+from textdwv.errors import InputError
+from textdwv.sklearn import DWVTextClassifier
+
+TICKETS = Path(__file__).parents[2] / "corpora/tickets.csv"
+TEXTS, LABELS = zip(*list(csv.reader(TICKETS.read_text().splitlines()))[1:], strict=True)
+SYNONYMS = ["Remboursement?", "Envoi?", "Kennwort?"]
+ANSWERS = ["billing", "shipping", "login"]
+
+
+def labels(model):
+    return [result.label for result in model.classify(SYNONYMS)]
+
+
+@pytest.mark.parametrize("settings", [{}, {"preset": "classic"}, {"resampler": "adaboost"}])
+def test_the_encoder_knows_words_that_no_example_has(thesaurus, settings):
+    assert labels(Classifier.train(TEXTS, LABELS, **settings)) != ANSWERS
+    model = Classifier.train(TEXTS, LABELS, encoder=thesaurus(), **settings)
+    assert labels(model) == labels(pickle.loads(pickle.dumps(model))) == ANSWERS
+    explanation = model.explain(SYNONYMS[0])
+    assert "meaning" in {vote.view for vote in explanation.votes}
+    assert "refund" in explanation.neighbours[0].excerpt
+
+
+def test_each_example_is_encoded_once(thesaurus, tmp_path):
+    encoder, lesson = thesaurus(), "The courier threw the shipment over the fence"
+    Classifier.train([*TEXTS, TEXTS[0]], [*LABELS, LABELS[0]], encoder=encoder).save(tmp_path / "m")
+    model = Classifier.load(tmp_path / "m", encoder=encoder)
+    model.learn(lesson, "shipping")
+    before = labels(model)
+    model.refit()
+    assert labels(model) == before == ANSWERS
+    assert [encoder.seen.count(text) for text in (*TEXTS, lesson)] == [1] * (len(TEXTS) + 1)
+
+
+def test_evaluate_encodes_each_example_once(thesaurus):
+    encoder = thesaurus()
+    found = evaluate(TEXTS, LABELS, encoder=encoder, compare=True, members=3, resampler="bagging")
+    assert found.rows()[0]["encoder"] == "Thesaurus" and found.accuracy > 0.5
+    assert [encoder.seen.count(text) for text in TEXTS] == [1] * len(TEXTS)
+
+
+def test_a_file_needs_the_object_that_it_was_trained_with(thesaurus, tmp_path):
+    Classifier.train(TEXTS, LABELS, encoder=thesaurus()).save(path := tmp_path / "m")
+    with pytest.raises(InputError, match=r"Thesaurus.*encoder="):
+        labels(Classifier.load(path))
+    with pytest.raises(InputError, match="other vectors"):
+        labels(Classifier.load(path, encoder=thesaurus(seed=1)))
+
+
+def test_the_estimator_takes_an_encoder(thesaurus):
+    model = DWVTextClassifier(encoder=thesaurus()).fit(TEXTS, LABELS)
+    assert pickle.loads(pickle.dumps(model)).predict(SYNONYMS).tolist() == ANSWERS
+
+
+@pytest.mark.slow
+def test_a_folder_through_the_commands(cli, export, tmp_path):
+    folder, model = export(), ["--model", tmp_path / "m"]
+
+    def classified():
+        return cli("classify", "--text", "late parcel", *model, check=False)
+
+    cli("train", TICKETS, *model)
+    plain = classified().stdout
+    cli("train", "--encoder", folder, *model)
+    assert json.loads(cli("info", "--format", "jsonl", *model).stdout)["encoder"].startswith(
+        f"{folder}@"
+    )
+    assert (with_encoder := classified().stdout) != plain
+    moved = shutil.move(folder, tmp_path / "moved")
+    assert classified().returncode and f"{folder} is missing" in classified().stderr
+    cli("train", "--encoder", moved, *model)
+    assert classified().stdout == with_encoder
+    (moved / "tokenizer.json").write_text((moved / "tokenizer.json").read_text() + " ")
+    assert "has changed" in classified().stderr
+    cli("train", "--encoder", "none", *model)
+    assert classified().stdout == plain
+
+
+@pytest.mark.slow
+def test_a_cluster_runs_the_encoder(cli, export, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    model = ["--model", tmp_path / "m"]
+    cli("train", TICKETS, "--encoder", export(), *model)
+    local = {"n_workers": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(**local) as dask:
+        found = cli("classify", TICKETS, *model, "--scheduler", dask.scheduler_address)
+    assert found.stdout == cli("classify", TICKETS, *model).stdout

@@ -1,0 +1,42 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from textdwv import Classifier
+from textdwv.model.fitting import blocks, folds
+from textdwv.model.fitting.targets import Targets
+
+
+def test_a_large_set_is_sampled_and_keeps_its_rare_label(topic, monkeypatch):
+    monkeypatch.setattr(blocks, "MAX_ENTRIES", 20_000)
+    monkeypatch.setattr(blocks, "ENTRIES_PER_EXAMPLE", 0)
+    texts = topic("a", 600) + topic("b", 600) + topic("rare", 20)
+    model = Classifier.train(texts, ["a"] * 600 + ["b"] * 600 + ["rare"] * 20)
+    fit = model.judge().scorer.fit
+    held = np.bincount(fit.labels[fit.ensemble.examples])
+    assert len(model.examples()) == 1220 and held[2] == 20 and 20 < held[0] < 150
+    for name in ("a", "b", "rare"):
+        [query] = topic(name, 1, own=0.9)
+        explanation = model.explain(query)
+        assert explanation.label == explanation.neighbours[0].label == name
+
+
+def test_mail_holds_out_all_of_a_rare_label_and_keeps_a_sender_together():
+    labels = ["ham"] * 9000 + ["spam"] * 40
+    senders, sketches = np.arange(9040) // 4, np.zeros((9040, 64), np.uint16)
+    held = folds.held_out_rows(Targets.named(labels), senders, sketches, True, 0)
+    rows = np.concatenate(held)
+    assert len(set(rows)) == len(rows) and (rows >= 9000).sum() == 40
+    assert (rows < 9000).sum() == folds.FOLDS * folds.HELD_OUT_MAIL
+    assert all(set(np.bincount(senders[some])) <= {0, 4} for some in held)
+
+
+def test_training_loads_neither_scipy_nor_scikit_learn():
+    tickets = Path(__file__).parents[2] / "corpora/tickets.csv"
+    code = (
+        f"import sys, textdwv; textdwv.Classifier.train(textdwv.read_labelled({str(tickets)!r}));"
+        "print({'scipy', 'sklearn', 'onnxruntime', 'huggingface_hub'} & sys.modules.keys())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
