@@ -53,7 +53,7 @@ def export(tmp_path, states):
 class Thesaurus:
     """An encoder that knows some synonyms, and notes every text that it is given."""
 
-    SAME = {"remboursement": "refund", "envoi": "order", "kennwort": "password"}  # noqa: RUF012
+    SAME = {"remboursement": "refund", "envoi": "courier", "kennwort": "password"}  # noqa: RUF012
 
     def __init__(self, seed=0):
         self.seed, self.seen = seed, []

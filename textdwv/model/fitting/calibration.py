@@ -11,17 +11,17 @@ from textdwv.model.fitting.targets import Targets
 from textdwv.model.scoring import trust
 from textdwv.model.scoring.evidence import INPUTS, Evidence
 from textdwv.model.scoring.fit import Calibration, Scope
-from textdwv.model.scoring.weighing import scope_cues
+from textdwv.model.scoring.weighing import scope_cues, within_scope
 from textdwv.vectors.views import VIEWS
 
 # Held-out mail is all from strangers, and would teach the combiner to neglect the headers that
 # know a sender.
 MAIL_PULL = 300.0
 FOREIGN = 0.005  # The share of held-out texts whose features alone are too unknown to trust.
-OUT_OF_SCOPE = 0.05  # The share of them with less support than the limit of the model's scope.
-KNOWN_WEIGHT = 0.6  # In that support, beside the best label's logit. Both count in deviations.
+OUT_OF_SCOPE = 0.06  # The share of them with less support than the limit of the model's scope.
+KNOWN_WEIGHT = 0.4  # In that support, beside the best label's logit. Both count in deviations.
 ENOUGH_FOR_SCOPE = 20
-SCALES = np.geomspace(0.05, 2, 40)  # Tried on the weights.
+SCALES = np.linspace(0.04, 2, 50)  # Tried on the weights.
 MODESTY = 0.35  # The chance that the held-out examples leave of a smaller scale than the one taken.
 MIN_SCALE, USUAL_PRIOR = 0.3, 0.5
 
@@ -75,11 +75,15 @@ def _of_text(
     start = np.append(usual * scale, USUAL_PRIOR)
     found = fit_weights(np.dstack([inputs, priors]), labels, start, pulls, counted)
     weights, prior = found[:-1], found[-1]
-    weights *= _modest_scale(inputs @ weights, prior * priors, labels, counted)
+    scope, within = None, np.ones((len(labels), 1))
+    if len(labels) >= ENOUGH_FOR_SCOPE:
+        scope = _scope(cues := scope_cues(views, evidence, weights), len(seen.classes))
+        within = within_scope(scope, cues)[:, None]
+    scale = _modest_scale(within * (inputs @ weights), within * prior * priors, labels, counted)
+    scope = scope and scope._replace(slopes=scope.slopes / [scale, 1])
     sizes = targets.sizes()
     biases = prior * _log_shares(sizes) + _log_shares(targets.sizes(weighted=True) / sizes)
-    scope = _scope(views, evidence, weights) if len(labels) >= ENOUGH_FOR_SCOPE else None
-    return Calibration(np.array([weights] * 2), limits, 1.0, biases, scope)
+    return Calibration(np.array([weights * scale] * 2), limits, 1.0, biases, scope)
 
 
 def text_weights(views: Sequence[str]) -> Floats:
@@ -96,15 +100,17 @@ def _modest_scale(logits: Floats, biases: Floats, labels: Ints, counted: Floats)
 
     Twenty examples are often right by luck. Thousands leave no room below the best scale.
     """
-    rows, logits = np.arange(len(labels)), logits.astype(np.float32)
-    right = np.array([softmax(scale * logits + biases)[rows, labels] for scale in SCALES])
+    rows = np.arange(len(labels))
+    logits, biases = logits.astype(np.float32), biases.astype(np.float32)
+    right = np.array([softmax(scale * logits + biases)[rows, labels] for scale in SCALES.tolist()])
     likelihoods = np.log(right + NOISE) @ counted
     chances = softmax(likelihoods[None])[0]
     return float(np.interp(MODESTY, chances.cumsum() - chances / 2, SCALES))
 
 
-def _scope(views: Sequence[str], evidence: Evidence, weights: Floats) -> Scope:
-    cues = scope_cues(views, evidence, weights)
+def _scope(cues: Floats, n_classes: int) -> Scope:
+    """Two labels usually cover every text between them. Many seldom do."""
+    outside = OUT_OF_SCOPE * (1 - 1 / n_classes) ** 2
     slopes = np.array([1, KNOWN_WEIGHT]) / np.maximum(cues.std(axis=0), [0.5, 0.1])
     slopes /= max((cues @ slopes).std(), 1)
-    return Scope(slopes, float(np.quantile(cues @ slopes, OUT_OF_SCOPE)))
+    return Scope(slopes, float(np.quantile(cues @ slopes, outside)))

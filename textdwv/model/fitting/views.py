@@ -3,17 +3,17 @@
 import numpy as np
 
 from textdwv.arrays import Ints
+from textdwv.model.fitting.dense import fit_dense
 from textdwv.model.fitting.svm import fit_svm
 from textdwv.model.fitting.targets import Targets
 from textdwv.model.scoring.prototypes import Prototypes
-from textdwv.model.scoring.views import DenseView, FittedView, SparseView
+from textdwv.model.scoring.views import FittedView, SparseView
 from textdwv.model.settings import Recipe
 from textdwv.vectors.rows import Rows
 from textdwv.vectors.view import View
 from textdwv.vectors.weighting import Weighting
 
 COST = 5.0  # Unit vectors of many features need a firm margin.
-DENSE_COST = 2.0
 INTERCEPT = 0.5  # The value of a feature that every plain text has.
 CLASSES_SMOOTHED = 5
 MAX_WEIGHTS = 1 << 25  # Features times classes in a view, which binds past 128 classes.
@@ -23,15 +23,8 @@ def fit_view(
     declared: View, counts: Rows, targets: Targets, recipe: Recipe, is_mail: bool
 ) -> tuple[FittedView, Rows]:
     """Return the view without its examples, and their vectors. This overwrites ``counts``."""
-    # In mail an intercept would hand every unfamiliar message to the largest class.
-    intercept = 0 if is_mail else INTERCEPT
     if declared.dense:
-        centre = counts.to_dense().mean(axis=0) * counts.n_rows / (counts.n_rows + 1)
-        dense = DenseView(centre, None, np.zeros((0, len(centre)), np.float32))
-        for _, some in counts.pieces():
-            some.values[:] = dense.unit(some).ravel()
-        prototypes = _prototypes(counts, len(centre), targets, recipe, DENSE_COST, intercept)
-        return dense._replace(prototypes=prototypes), counts
+        return fit_dense(counts, targets, recipe), counts
     most = recipe.max_features and min(recipe.max_features, MAX_WEIGHTS // len(targets.classes))
     has = targets.has() if recipe.class_ratios else None
     # Among many small classes, one use of a feature would give it the highest ratio.
@@ -44,12 +37,13 @@ def fit_view(
         vectors, slots = view.weighting.apply(some)
         pruned.append(Rows.stack([view.pruned(vectors, slots, recipe.kept_features)]))
         some.features[:], some.values[:] = slots, vectors.values * usable.take(slots)
-    prototypes = _prototypes(counts, len(rarities), targets, recipe, COST, intercept)
+    # In mail an intercept would hand every unfamiliar message to the largest class.
+    prototypes = _prototypes(counts, len(rarities), targets, recipe, 0 if is_mail else INTERCEPT)
     return view._replace(prototypes=prototypes), Rows.stack(pruned)
 
 
 def _prototypes(
-    vectors: Rows, width: int, targets: Targets, recipe: Recipe, cost: float, intercept: float
+    vectors: Rows, width: int, targets: Targets, recipe: Recipe, intercept: float
 ) -> Prototypes | None:
     """Each class counts alike, whatever its size. A tag counts by its size."""
     sizes = targets.sizes()
@@ -62,7 +56,7 @@ def _prototypes(
         own = sizes.sum() / len(classes) / sizes[classes]
         if len(classes) == 2:
             positive, own, other = positive[:, 1:], own[1:], own[:1]
-    costs = (cost * np.where(positive, own, other)).astype(np.float32)
+    costs = (COST * np.where(positive, own, other)).astype(np.float32)
     scales = targets.relative_weights().astype(np.float32)
     weights, offsets = fit_svm(vectors, width, targets.labels, positive, costs, scales, intercept)
     return Prototypes.of(classes, weights, offsets)

@@ -11,6 +11,7 @@ from textdwv.vectors.rows import Rows
 from textdwv.vectors.weighting import Weighting
 
 MAX_POSTINGS = 12  # Per feature and class. More add only cost, in a spam campaign above all.
+SHARPNESS = 1.5
 
 
 class Look(NamedTuple):
@@ -59,12 +60,14 @@ class DenseView(NamedTuple):
     centre: Floats
     prototypes: Prototypes | None
     examples: Floats  # Shape (examples, width).
+    landmarks: Floats  # The examples for which the prototypes have weights.
 
     def look(self, counts: Rows, kept_features: int | None, n_classes: int) -> Look:
         vectors = self.unit(counts)
         margins: Floats = np.zeros((counts.n_rows, n_classes))
         if prototypes := self.prototypes:
-            margins = prototypes.margins(vectors @ prototypes.weights.astype(np.float32), n_classes)
+            products = kernel(vectors, self.landmarks) @ prototypes.weights.astype(np.float32)
+            margins = prototypes.margins(products, n_classes)
         return Look(Rows.of_dense(vectors), margins, np.full(counts.n_rows, np.nan, np.float32))
 
     def unit(self, counts: Rows) -> Floats:
@@ -78,6 +81,11 @@ class DenseView(NamedTuple):
         if not n_examples:
             return np.zeros((queries.n_rows, 0), np.float32)
         return queries.to_dense() @ self.examples.T
+
+
+def kernel(vectors: Floats, others: Floats) -> Floats:
+    """Return the Gaussian kernel of unit vectors; shape (vectors, others)."""
+    return np.exp(SHARPNESS * (vectors @ others.T - 1))
 
 
 FittedView = SparseView | DenseView

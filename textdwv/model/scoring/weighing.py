@@ -12,7 +12,7 @@ from textdwv.model.scoring.fit import Calibration, Scope
 from textdwv.model.scoring.trust import MIN_TRUST, familiarity
 from textdwv.vectors.views import VIEWS
 
-SCOPE_FALL = 0.8  # Deviations of support below the limit that leave 1/e of the trust.
+SCOPE_FALL = 0.3  # Deviations of support below the limit that leave 1/e of the trust.
 NEW_TAG = -5.0  # The usual log odds of a tag that only lessons have.
 
 
