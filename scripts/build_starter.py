@@ -31,14 +31,14 @@ from textdwv.text.document import Part
 from textdwv.text.parse import parse
 
 WRITTEN = Path(__file__).resolve().parent.parent / "corpora" / "written"
-MAX_FEATURES = 100_000  # Keeps the file under 8 MB.
+MAX_FEATURES, SAMPLE_SIZE = 80_000, 0.09  # These keep the file under 8 MB.
 OLD_MAIL = {HAM: 1500, SPAM: 600}  # More of 2002 would drown the mail of today.
 # Held-out examples would be mostly old or model-written, and far too easy. So these were chosen by
 # cross-validation over the senders of recent's train half, and on the ham of other train halves.
-WEIGHTS = {"words": (0.8, 2.5, 1.5, 0), "grams": (0.8, 2.5, 0.8, 0), "signs": (0.3, 0.3, 1.0, 0)}
-TEXT_TRUST = 0.7  # A plain text has no signs, and is seldom mail of today.
+WEIGHTS = {"words": (0.8, 2.5, 1.5, 0), "grams": (0.4, 1.0, 0.5, 0), "signs": (0.5, 1.5, 1.3, 0)}
+TEXT_TRUST = 0.8  # A plain text has no signs, and is seldom mail of today.
 KNOWN_SHARE = 0.8  # Of what held-out examples reach: other people's mail has other words.
-EDGES = (-0.3, 1.5, 5.7)
+EDGES = (-0.3, 1.2, 5.0)
 
 
 def written() -> Iterator[Document]:
@@ -96,7 +96,7 @@ def gathered(root: Path, with_tests: bool) -> list[Document]:
 
 def build(documents: list[Document], target: Path) -> None:
     examples = [Example.of(document, document.label or "", False) for document in documents]
-    settings = Settings(base="none")
+    settings = Settings(base="none", sample_size=SAMPLE_SIZE)
     recipe = settings.recipe._replace(views=tuple(WEIGHTS), max_features=MAX_FEATURES)
     block = Block.of(examples, documents, recipe)
     fit = fit_blocks([block], range(len(examples)), settings, recipe)

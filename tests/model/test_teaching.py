@@ -132,18 +132,26 @@ def test_forget_erases_the_text_from_a_model_in_memory(trained, sample):
     assert not traces([record], pickle.dumps(model))
 
 
-def test_teaching_from_no_model(labelled, sample):
-    model, ham, spam = Classifier(), labelled[:30], labelled[30:]
-    assert model.classify_one(sample[0]).verdict == "unsure"
-    for document in [*spam, *ham[: ENOUGH_EXAMPLES - 1]]:
-        model.learn(document, document.label)
+def test_a_first_lesson_or_rule_for_mail_stands_on_the_starter(sample):
+    taught, ruled = Classifier(), Classifier()
+    assert taught.classify_one(sample[1]).verdict == "unsure"
+    taught.learn(sample[4], "ham")
+    ruled.senders.block("pest.example")
+    for model in (taught, ruled):
+        assert [result.verdict for result in model.classify(sample[:2])] == ["ham", "spam"]
+    assert taught.classify_one(sample[4]).verdict == "ham"
+    assert ruled.classify_one(b"From: a@pest.example\n" + sample[0].raw).verdict == "spam"
+
+
+def test_teaching_text_from_no_model(tickets):
+    model, asked = Classifier(), "My parcel has not arrived"
+    first, second = ([d for d in tickets if d.label == label] for label in ("shipping", "login"))
+    for document in [*first, *second[: ENOUGH_EXAMPLES - 1]]:
+        model.learn(document)
         assert model.classify_one(document).verdict == document.label
-        strangers = [b"From: new@example.net\n" + document.raw for document in sample]
-        assert {result.verdict for result in model.classify(strangers)} == {"unsure"}
-    for document in ham:
-        model.learn(document, "ham")
-    model.refit()
-    assert [result.verdict for result in model.classify(sample[:2])] == ["ham", "spam"]
+        assert model.classify_one(asked).verdict == "unsure"
+    model.learn(second)
+    assert model.classify_one(asked).verdict == "shipping"
 
 
 def test_forgetting_everything_leaves_an_empty_model(tickets):

@@ -32,6 +32,9 @@ _WIDTHS = {
     "id": 12,
     "date": 10,
     "action": 6,
+    "margin": 6,
+    "support": 7,
+    "suggested": 9,
 }
 _SHARES = {"subject": 2, "text": 2, "labels": 2, "scores": 4}  # Of the free room. Others get 1.
 
@@ -126,7 +129,11 @@ class Formatter:
         names = [*self.shown, *map(self._kept_name, self.kept)]
         label = min(max(map(len, self.labels), default=0), self.width // 4)
         fixed = {name: max(_WIDTHS[name], len(name)) for name in names if name in _WIDTHS}
-        fixed |= {name: max(fixed[name], label) for name in ("verdict", "label") if name in fixed}
+        fixed |= {
+            name: max(fixed[name], label)
+            for name in ("verdict", "label", "suggested")
+            if name in fixed
+        }
         shares = {name: _SHARES.get(name, 1) for name in names if name not in fixed}
         room = self.width - sum(fixed.values()) - 2 * (len(names) - 1)
         free = {name: max(room * n // sum(shares.values()), 6) for name, n in shares.items()}

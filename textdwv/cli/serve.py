@@ -120,7 +120,7 @@ def _http(stack: ExitStack, service: "Service", host: str, port: int, timeout: f
     from textdwv.delivery.spamd.listening import on_port
 
     with needs_extra("web", "--http"):
-        from textdwv.web import api, connection, guards
+        from textdwv.web import api, guards
 
     token = guards.secret_token()
     listener = stack.enter_context(on_port(host, port))
@@ -131,7 +131,6 @@ def _http(stack: ExitStack, service: "Service", host: str, port: int, timeout: f
         lines.append("HTTP is not encrypted, and /classify needs no token. Guard this port.")
     app = guards.Guard(api.application(service, timeout), token, api.PUBLIC, names={host.lower()})
     server = guards.server_for(app)
-    server.config.http = connection.BoundedConnection
     return _Listening(
         lines, partial(server.run, [listener]), partial(setattr, server, "should_exit", True)
     )

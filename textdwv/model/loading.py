@@ -96,9 +96,8 @@ class Watcher:
                 f"The model {self.store.database.path} is damaged. Refit it with 'textdwv train'."
             ) from error
         base = None
-        if (
-            fit and fit.scale.base_weight
-        ):  # A base consults only the starter, so there is no circle.
+        if fit.scale.base_weight if fit else snapshot.filters_mail and settings.base != "none":
+            # A base consults only the starter, so that there is no circle.
             base = base_scorer(STARTER if self._is_base else settings.base)
         self._fit = fit
         return Scorer(settings, fit, base, snapshot.changed), earlier

@@ -1,7 +1,7 @@
 """Every step from a batch of documents to their scores."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import groupby
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from textdwv.ensemble.combiners import combine
 from textdwv.labels import SPAM
 from textdwv.model.scoring import odds
 from textdwv.model.scoring.clues import NOT_HAM, Clue, from_disagreement, weighed
+from textdwv.model.scoring.copies import fingerprints
 from textdwv.model.scoring.evidence import Evidence
 from textdwv.model.scoring.scorer import Scorer
 from textdwv.model.scoring.templates import copied_domain
@@ -41,28 +42,37 @@ def assess(scorers: Sequence[Scorer], documents: Sequence[Document], combiner: s
     found = _by_wording(runs, documents, combiner, {})
     scores = found.scores
     has_spam = SPAM in scorers[0].classes and not scorers[0].tagged
-    if has_spam and (found.shifts or any(d.is_mail for d in documents)):
-        spam = scorers[0].classes.index(SPAM)
-        before = odds.odds_of(scores, spam)
-        after = before + sum(found.shifts.values())
-        for scorer, rows in runs:
-            template = partial(copied_domain, scorer, _between(found.findings, rows))
-            counts = {name: c.between(rows.start, rows.stop) for name, c in found.counts.items()}
-            found.clues[rows] = scorer.senders.clues(documents[rows], counts, after[rows], template)
-        if combiner == "learned":
-            _add_disagreements(found, documents, spam, after)
-        # Shares of a vote are no odds, so there the clues can only bound them.
-        weigh_clues = weighed if combiner == "learned" else _bounded
-        final = np.array(list(map(weigh_clues, after.tolist(), found.clues)))
-        found.shifts["clues"] = final - after
-        moved = final != before
-        scores[moved] = odds.with_odds(scores[moved], spam, final[moved])
+    if has_spam and (found.shifts or any(document.is_mail for document in documents)):
+        _weigh_senders(runs, documents, found, combiner == "learned")
     for row, (scorer, document) in enumerate(zip(scorers, documents, strict=True)):
         if (classes := scorer.taught_as(document)) is not None:
             found.taught[row] = classes
             scores[row] *= LESSON_DOUBT
             scores[row, classes] += 1 - LESSON_DOUBT
     return found
+
+
+def _weigh_senders(
+    runs: list[tuple[Scorer, slice]],
+    documents: Sequence[Document],
+    found: Assessment,
+    learned: bool,
+) -> None:
+    """Add the clues to an assessment, and bring its scores in line with all its shifts."""
+    spam = runs[0][0].classes.index(SPAM)
+    before = odds.odds_of(found.scores, spam)
+    after = before + sum(found.shifts.values())
+    prints = cache(partial(fingerprints, documents, found.counts))
+    template = partial(copied_domain, runs[0][0], found.findings)
+    for scorer, rows in runs:
+        found.clues[rows] = scorer.senders.clues(documents, rows, after, prints, template)
+    if learned:
+        _add_disagreements(found, documents, spam, after)
+    # Shares of a vote are no odds, so there the clues can only bound them.
+    final = np.array(list(map(weighed if learned else _bounded, after.tolist(), found.clues)))
+    found.shifts["clues"] = final - after
+    moved = final != before
+    found.scores[moved] = odds.with_odds(found.scores[moved], spam, final[moved])
 
 
 def spam_odds(
@@ -83,7 +93,9 @@ def _by_wording(
     classes, calibration, scale = scorer.classes, scorer.fit.calibration, scorer.fit.scale
     if missing := [name for name in scorer.ensemble.views if name not in counts]:
         counts = counts | count_views(documents, missing, scorer.settings.encoder)
-    findings = _with_lessons(runs, scorer.examine(counts, len(classes)))
+    findings = scorer.examine(counts, len(classes))
+    for own_scorer, rows in runs:
+        own_scorer.add_lessons(findings, rows)
     is_mail = np.array([document.is_mail for document in documents])
     wording = weigh(calibration, list(findings), Evidence.of(findings, classes), is_mail)
     scores = wording.scores.copy()
@@ -111,29 +123,6 @@ def _by_wording(
         shifts["thresholds"] = np.where(is_mail, joint - unscaled, 0)
     empty: list[list] = [[]] * len(documents)
     return Assessment(findings, wording, scores, counts, shifts, [*empty], [*empty])
-
-
-def _with_lessons(
-    runs: list[tuple[Scorer, slice]], findings: dict[str, Findings]
-) -> dict[str, Findings]:
-    for scorer, rows in runs:
-        if len(scorer.layers) > 1:
-            for name, found in scorer.with_lessons(_between(findings, rows)).items():
-                findings[name].distances[rows] = found.distances
-                findings[name].margins[rows] = found.margins
-    return findings
-
-
-def _between(findings: dict[str, Findings], rows: slice) -> dict[str, Findings]:
-    return {
-        name: Findings(
-            f.distances[rows],
-            f.margins[rows],
-            f.known[rows],
-            f.queries.between(rows.start, rows.stop),
-        )
-        for name, f in findings.items()
-    }
 
 
 def _add_disagreements(

@@ -23,6 +23,9 @@ USUAL_SERVER = 0.1  # A server that checked this share of the wanted mail is the
 # The three low bits of every hash are 0, and left for the kind of example that it is counted in.
 
 
+_STEPS = np.arange(7)
+
+
 class Record(NamedTuple):
     """The examples that share one key with a message."""
 
@@ -32,6 +35,9 @@ class Record(NamedTuple):
     reported: int  # Of the junk.
 
 
+UNKNOWN = Record(0, 0, 0, 0)
+
+
 @lru_cache(maxsize=8192)
 def hashed(kind: int, text: str) -> int:
     """A sender must not be able to make up a text with the hash of another."""
@@ -39,6 +45,7 @@ def hashed(kind: int, text: str) -> int:
     return int.from_bytes(digest) << 3 if text else 0
 
 
+@lru_cache(maxsize=1024)
 def plain_name(name: str) -> str:
     return "".join(filter(str.isalnum, fold(name[:100])))
 
@@ -84,7 +91,8 @@ class History:
 
     def tallies(self, some: Ints) -> Ints:
         """Count wanted, junk and reported examples, each without and with a pass, on a new axis."""
-        return np.diff(self._entries.searchsorted(some[..., None] + np.arange(7)))
+        places = self._entries.searchsorted(some[..., None] + _STEPS)
+        return places[..., 1:] - places[..., :-1]
 
     @cached_property
     def taught_at(self) -> dict[tuple[int, str], int]:

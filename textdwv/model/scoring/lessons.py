@@ -32,18 +32,22 @@ class Lessons(NamedTuple):
     steps: dict[str, Floats]  # What a cosine of 1 adds to the margins; shape (lessons, classes).
     tagged: bool = False
 
-    def applied(self, name: str, found: Findings) -> Findings:
-        """Add the lessons to one view's findings, which have a column for each of these classes."""
-        cosines = self.indexes[name].products(found.queries, len(self.memory.ids))
-        distances, margins = found.distances.copy(), found.margins.copy()
-        margins[:, : len(self.classes)] += cosines @ self.steps[name]
-        # A lesson given to every member would outvote the fitted examples on merely similar mail.
-        asked, lessons = cosines.nonzero()
-        near = np.maximum(1 - cosines[asked, lessons], 0).round(6)
-        pairs, classes = self.memory.has(lessons).nonzero()
-        cells = asked[pairs], lessons[pairs] % distances.shape[1], classes
-        np.minimum.at(distances, cells, near[pairs])
-        return found._replace(distances=distances, margins=margins)
+    def add_to(self, findings: dict[str, Findings], rows: slice) -> None:
+        """Change some rows of the findings, which have a column for each of these classes."""
+        has = self.memory.labels
+        for name, found in findings.items():
+            queries = found.queries.between(rows.start, rows.stop)
+            cosines = self.indexes[name].products(queries, len(has))
+            asked, lessons = cosines.nonzero()
+            if not len(asked):
+                continue
+            found.margins[rows, : len(self.classes)] += cosines @ self.steps[name]
+            # A lesson in every member would outvote the fitted examples on merely similar mail.
+            pairs, classes = has[lessons].nonzero()
+            asked, lessons = asked[pairs], lessons[pairs]
+            near = (1 - cosines[asked, lessons]).round(6)
+            cells = asked, lessons % found.distances.shape[1], classes
+            np.minimum.at(found.distances[rows], cells, np.maximum(near, 0))
 
 
 def with_classes(classes: Sequence[str], examples: Sequence[Example]) -> tuple[str, ...]:

@@ -8,10 +8,10 @@ from typing import Self
 import numpy as np
 
 from textdwv.ensemble.members import Members
-from textdwv.labels import SPAM
+from textdwv.labels import HAM, SPAM
 from textdwv.model.scoring import history, lessons
 from textdwv.model.scoring.evidence import INPUTS
-from textdwv.model.scoring.fit import Calibration, Fit
+from textdwv.model.scoring.fit import Calibration, Fit, SpamScale
 from textdwv.model.scoring.lessons import Lessons
 from textdwv.model.scoring.memory import Memory
 from textdwv.model.scoring.prototypes import OUTSIDE
@@ -58,7 +58,11 @@ class Scorer:
     ) -> None:
         self.settings, self.base = settings, base
         self.fit = fit = fit or _blank(settings)
-        self.classes = tuple(dict.fromkeys([*fit.classes, *([SPAM] if base else [])]))
+        self.classes = tuple(
+            dict.fromkeys(
+                [*fit.classes, *(([SPAM] if fit.classes else [HAM, SPAM]) if base else [])]
+            )
+        )
         self.tagged = fit.tagged
         self.ensemble, labels, taught = fit.ensemble, fit.labels, fit.taught
         if withdrawn and (gone := np.isin(fit.ids, [id.encode() for id in withdrawn])).any():
@@ -99,7 +103,8 @@ class Scorer:
             counts = count_views(documents, self.ensemble.views, encoder)
             current = self.extended(earlier)
             classes = lessons.with_classes(current.classes, some)
-            findings = current.with_lessons(self.examine(counts, len(classes)))
+            findings = self.examine(counts, len(classes))
+            current.add_lessons(findings, slice(0, len(some)))
             earlier = lessons.taught(earlier, classes, some, documents, counts, findings)
         return earlier
 
@@ -115,11 +120,11 @@ class Scorer:
                 )
         return findings
 
-    def with_lessons(self, findings: dict[str, Findings], first: int = 1) -> dict[str, Findings]:
-        for layer in self.layers[first:]:
+    def add_lessons(self, findings: dict[str, Findings], rows: slice) -> None:
+        """Change these rows of the fit's findings by the lessons since."""
+        for layer in self.layers:
             if layer.lessons:
-                findings = {name: layer.lessons.applied(name, f) for name, f in findings.items()}
-        return findings
+                layer.lessons.add_to(findings, rows)
 
     @cached_property
     def senders(self) -> Senders:
@@ -154,4 +159,13 @@ def _blank(settings: Settings) -> Fit:
     ensemble = TextEnsemble(views, settings.recipe.kept_features, none, members, alphas)
     calibration = Calibration(np.ones((2, len(views) * len(INPUTS))), np.ones(len(views)), 0.0)
     prints = np.zeros((0, BINS), np.uint16)
-    return Fit((), ensemble, calibration, none.astype("S"), none, none.astype(bool), prints)
+    return Fit(
+        (),
+        ensemble,
+        calibration,
+        none.astype("S"),
+        none,
+        none.astype(bool),
+        prints,
+        scale=SpamScale(1),
+    )

@@ -9,7 +9,7 @@ import numpy as np
 from textdwv.arrays import Floats, Ints
 from textdwv.model.scoring import clues
 from textdwv.model.scoring.clues import Clue, doubt
-from textdwv.model.scoring.copies import Echo, Echoes, fingerprints, lone_echoes
+from textdwv.model.scoring.copies import Echo, Echoes, lone_echoes
 from textdwv.model.scoring.history import (
     ADDRESS,
     AUTHOR,
@@ -17,6 +17,7 @@ from textdwv.model.scoring.history import (
     MESSAGE_ID,
     NAME,
     SERVER,
+    UNKNOWN,
     History,
     Record,
     hashed,
@@ -29,7 +30,6 @@ from textdwv.model.storage.senders import Acquaintance
 from textdwv.text.addresses import registrable
 from textdwv.text.document import Document
 from textdwv.text.identity import Identity, identity
-from textdwv.vectors.views import Counts
 
 ECHO_ODDS = 60  # The most that a lesson adds to the log odds, for each unit of resemblance.
 
@@ -53,21 +53,25 @@ class Senders:
         self._ruled = [some.rules for some in reversed(acquaintances) if some.rules]
 
     def clues(
-        self, documents: Sequence[Document], counts: Counts, odds: Floats, template: Template
+        self,
+        documents: Sequence[Document],
+        rows: slice,
+        odds: Floats,
+        prints: Callable[[], Ints],
+        template: Template,
     ) -> list[list[Clue]]:
-        """``odds`` are the log odds of spam without them."""
+        """Judge some rows of a batch. ``odds`` are the log odds of spam without any clue."""
+        documents, odds = documents[rows], odds[rows]
         people = list(map(identity, documents))
         hashes = list(map(keys, people))
         tallies = self._tallies(np.array(hashes)[:, :SERVER]).tolist()
         echoes = {}
         if self._taught:
-            prints = fingerprints(documents, counts)
-            echoes = lone_echoes([some.echoes for some in self._known], prints, odds > 0)
+            echoes = lone_echoes([some.echoes for some in self._known], prints()[rows], odds > 0)
+        cases = zip(documents, people, hashes, tallies, odds.tolist(), strict=True)
         return [
-            self._clues(*case, echoes.get(row), partial(template, row))
-            for row, case in enumerate(
-                zip(documents, people, hashes, tallies, odds.tolist(), strict=True)
-            )
+            self._clues(*case, echoes.get(row), partial(template, rows.start + row))
+            for row, case in enumerate(cases)
         ]
 
     def _clues(
@@ -80,7 +84,9 @@ class Senders:
             return []
         checked = hashes[SERVER] in self._servers
         passed = checked and who.passed
-        address, author, domain, name, mailing_list = (record(some, passed) for some in tallies)
+        address, author, domain, name, mailing_list = [
+            record(some, passed) if any(some) else UNKNOWN for some in tallies
+        ]
         # A sender who always passed is forged unless they pass, whatever the server calls it.
         past = address if address.wanted else domain
         used_to_pass = past.passed > past.wanted / 2
@@ -117,7 +123,8 @@ class Senders:
         return found
 
     def _tallies(self, hashes: Ints) -> Ints:
-        return np.sum([history.tallies(hashes) for history in self._histories], axis=0)
+        first, *later = self._histories
+        return sum((history.tallies(hashes) for history in later), first.tallies(hashes))
 
     def _kept_from(self, kind: int, text: str) -> int:
         return record(self._tallies(np.array(hashed(kind, text))).tolist(), False).wanted

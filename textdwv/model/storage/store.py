@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from textdwv.errors import ModelError
-from textdwv.labels import tags_of
+from textdwv.labels import HAM, SPAM, tags_of
 from textdwv.model.storage import migrations
 from textdwv.model.storage.database import Database, exists
 from textdwv.model.storage.examples import Example, check_kind, check_label_count, outranks
@@ -40,6 +40,7 @@ class Snapshot(NamedTuple):
     lesson_arrays: list[bytes]  # Of the lessons that a reader has already worked out.
     lessons: list[Example]  # The later ones, oldest first.
     acquaintance: Acquaintance
+    filters_mail: bool = False  # Its oldest example is ham or spam, or it has only senders.
 
 
 class Store:
@@ -74,9 +75,13 @@ class Store:
                 "ORDER BY number",
                 [facts.get("lessons", {}).get("until", 0)],
             )
-            lessons = [Example(*row) for row in rows]
+            lessons, worked_out = [Example(*row) for row in rows], [data for (data,) in kept]
+            oldest = db.execute(
+                "SELECT is_mail, label FROM examples ORDER BY rowid LIMIT 1"
+            ).fetchone()
+            filters = oldest in ((1, HAM), (1, SPAM)) if oldest else any(acquaintance)
             return Snapshot(
-                mark, facts, arrays, changed, [data for (data,) in kept], lessons, acquaintance
+                mark, facts, arrays, changed, worked_out, lessons, acquaintance, filters
             )
 
     def keep_lessons(self, mark: Mark, layout: Any, arrays: Iterable[memoryview]) -> None:
