@@ -32,48 +32,46 @@ from textdwv.text.parse import parse
 
 WRITTEN = Path(__file__).resolve().parent.parent / "corpora" / "written"
 MAX_FEATURES, SAMPLE_SIZE = 80_000, 0.09  # These keep the file under 8 MB.
+FREE_MAIL = re.compile(r"@(?:post|\w*mail)\.example")  # The written mail's invented providers.
 OLD_MAIL = {HAM: 1500, SPAM: 600}  # More of 2002 would drown the mail of today.
 # Held-out examples would be mostly old or model-written, and far too easy. So these were chosen by
 # cross-validation over the senders of recent's train half, and on the ham of other train halves.
 WEIGHTS = {"words": (0.8, 2.5, 1.5, 0), "grams": (0.4, 1.0, 0.5, 0), "signs": (0.5, 1.5, 1.3, 0)}
 TEXT_TRUST = 0.8  # A plain text has no signs, and is seldom mail of today.
 KNOWN_SHARE = 0.8  # Of what held-out examples reach: other people's mail has other words.
-EDGES = (-0.3, 1.2, 5.0)
+EDGES = (-0.3, 1.5, 5.5)
 
 
 def written() -> Iterator[Document]:
-    """Yield the model-written examples. Those that give no evidence are read as plain text."""
     for path in sorted(WRITTEN.glob("*wanted-*.txt")):
-        for example in path.read_text(encoding="utf-8").split("\n%%\n"):
+        label = SPAM if path.name.startswith("unwanted") else HAM
+        for number, example in enumerate(path.read_text(encoding="utf-8").split("\n%%\n")):
             head, _, body = example.strip().partition("\n\n")
-            fields = dict(re.findall(r"(?m)^([\w-]+): *(.*)", head))
-            plain = f"{fields.get('Subject', '')}\n{body}"
-            document = _as_mail(fields, body) if "Auth" in fields else parse(plain)
-            yield replace(document, label=SPAM if path.name.startswith("unwanted") else HAM)
+            if "\nAuth:" not in head:  # Both labels get the same plain evidence.
+                head = FREE_MAIL.sub("@gmail.example", head).replace(".example", ".com")
+                head += f"\nAuth: pass\nFormat: {'html' if number % 2 else 'text'}"
+            fields = dict(re.findall(r"(?m)^([\w-]+): *(.*)", head.replace(".example", "")))
+            yield replace(_as_mail(fields, body.replace(".example", "")), label=label)
 
 
-def _as_mail(written: dict[str, str], body: str) -> Document:
+def _as_mail(fields: dict[str, str], body: str) -> Document:
     """Turn the shorthand of corpora/written/README.md into the fields that it stands for."""
-    fields = {name: value.replace(".example", "") for name, value in written.items()}
     host = fields["From"].rpartition("@")[2].strip(">")
-    checks = {
-        "pass": f"pass header.d={host}",
-        "other": "pass header.d=other.example",
-        "fail": f"fail header.d={host}",
-    }
-    head = [f"{name}: {fields[name]}" for name in ("From", "Subject", "Reply-To") if name in fields]
-    head += [f"Authentication-Results: mx; dkim={checks.get(fields['Auth'], 'none')}"]
-    head += [] if "To" in fields else ["To: reader@example.org"]
-    head += ["List-Unsubscribe: <>"] if "Bulk" in fields else []
-    document = parse(
-        "\n".join(
-            [*head, "Content-Type: text/plain; charset=utf-8", "", body.replace(".example", "")]
-        ).encode()
-    )
+    signer = "other.example" if fields["Auth"] == "other" else host
+    lines = [
+        f"{name}: {fields[name]}" for name in ("From", "Subject", "Reply-To") if name in fields
+    ]
+    result = fields["Auth"].replace("other", "pass")
+    lines.append(f"Authentication-Results: mx; dkim={result} header.d={signer}")
+    lines.append(f"To: {fields.get('To', 'reader@example.org')}")
+    if "Bulk" in fields:
+        lines.append("List-Unsubscribe: <>")
+    lines += ["Content-Type: text/plain; charset=utf-8", "", body]
+    document = parse("\n".join(lines).encode())
     names = [fields["Attachment"]] if "Attachment" in fields else []
     return replace(
         document,
-        parts=(Part(document.text, fields.get("Format") == "html"),),
+        parts=(Part(document.text, fields["Format"] == "html"),),
         links=tuple((host, "") for host in fields.get("Links", "").split()),
         attachments=tuple(f"{guess_type(name)[0]} {name}" for name in names),
     )

@@ -10,7 +10,7 @@ from math import log, sqrt
 
 import numpy as np
 
-from textdwv.arrays import Floats, Ints
+from textdwv.arrays import Bools, Floats, Ints
 from textdwv.labels import HAM, SPAM, UNSURE
 from textdwv.model.loading import base_scorer
 from textdwv.model.scoring.assessment import spam_odds
@@ -30,6 +30,7 @@ TAIL, FALSE_SPAM = 0.05, 0.002  # Of strangers' wanted mail: the share in doubt,
 # The ham of one mailbox can be far more alike than its next letter is, so no threshold falls below
 # these log odds. Only a model with next to no spam gets as low as the second.
 LOWEST_HAM, LOWEST_SPAM = -6.0, -1.5
+FEW_SPAM, GOOD_AREA = 5, 0.95  # A few misses say little against a base.
 SEEN = 0.95  # A base that has an example this near has learned the message, and is no test of it.
 
 
@@ -63,20 +64,21 @@ def spam_scale(
     senders = sender_groups(fit.identities, fit.labels)
     n_senders = len(np.unique(senders[~is_spam]))
     youth = max(0.0, 1 - min(int(is_spam.sum()), n_senders) / GROWN)
-    scale, base = SpamScale(), None
-    if youth and suits_a_base(fit.classes, settings):
-        own_weight = 1 - youth * HALF_HEARD / (HALF_HEARD + n_senders)
-        scale = SpamScale(youth, own_weight, bool(is_spam.mean() > 0.5))
-        base = base_scorer(settings.base)
+    has_base = youth > 0 and suits_a_base(fit.classes, settings)
+    base = base_scorer(settings.base) if has_base else None
     testing = ~is_spam[rows] & (familiar > 0.5)
     if not (fit.calibration.maturity and is_spam.any() and testing.any()):
-        return scale._replace(base_weight=float(bool(base)))
-    own, theirs = odds_of(scores, fit.classes.index(SPAM)), np.zeros(len(rows))
+        return SpamScale(base_weight=float(has_base))
+    scale, theirs = SpamScale(), np.zeros(len(rows))
     if base:
         documents = in_batches(examples[row].document() for row in rows)
         found = [spam_odds(base, some, {}) for some in documents]
         theirs, nearest = map(np.concatenate, zip(*found, strict=True))
+        weight = youth * _skill(theirs, is_spam[rows])
+        own_weight = 1 - weight * HALF_HEARD / (HALF_HEARD + n_senders)
+        scale = SpamScale(weight, own_weight, bool(is_spam.mean() > 0.5))
         theirs[nearest >= SEEN] = 0
+    own = odds_of(scores, fit.classes.index(SPAM))
     ham = blended(scale, own / familiar, theirs)[testing]
     scale = scale._replace(edges=_edges(ham, n_senders, youth))
     verdicts = np.array([HAM, UNSURE, SPAM])[
@@ -84,6 +86,13 @@ def spam_scale(
     ]
     truth = np.where(is_spam[rows], SPAM, HAM)
     return scale._replace(expected=dict(Counter(map("{} as {}".format, truth, verdicts))))
+
+
+def _skill(odds: Floats, is_spam: Bools) -> float:
+    """Say how far a base can be heard, by how well it sorts the user's own examples."""
+    beaten = np.sort(odds[~is_spam]).searchsorted(odds[is_spam]) / np.count_nonzero(~is_spam)
+    area = (beaten.sum() + FEW_SPAM) / (len(beaten) + FEW_SPAM)  # Under the ROC curve.
+    return float(np.clip((area - 0.5) / (GOOD_AREA - 0.5), 0.2, 1) ** 2)
 
 
 def _edges(ham: Floats, n_senders: int, youth: float) -> tuple[float, ...]:
