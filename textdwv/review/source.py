@@ -11,7 +11,7 @@ from textdwv.model.teaching.lessons import teachable
 from textdwv.reading import read, read_labelled
 from textdwv.reading import teachable as originals
 from textdwv.review.items import Item
-from textdwv.sources.batch import SHARD_BYTES, SHARD_DOCUMENTS
+from textdwv.sources.batch import SHARD_DOCUMENTS
 from textdwv.sources.mail.address import is_address
 from textdwv.sources.options import ReadOptions
 from textdwv.text.document import Document
@@ -19,6 +19,8 @@ from textdwv.text.parse import parse
 
 if TYPE_CHECKING:
     from textdwv.delivery.sort.desk import Letter
+
+BATCH_BYTES = 512 << 10  # A key may have to wait while one batch is judged.
 
 Batch = list[tuple[Item, Document]]
 Found = Iterator[tuple[Item, Document]]
@@ -52,7 +54,7 @@ class Source:
                 continue
             batch.append((item, document))
             size, empty = size + len(document.raw or document.text), False
-            if len(batch) == SHARD_DOCUMENTS or size >= SHARD_BYTES:
+            if len(batch) == SHARD_DOCUMENTS or size >= BATCH_BYTES:
                 yield batch
                 batch, size = [], 0
         if empty and self._fault:
