@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Hashable
 from functools import cached_property, lru_cache
+from itertools import compress
 from operator import itemgetter
 from typing import Any, Generic, TypeVar
 
@@ -14,6 +15,7 @@ from textdwv.text.sheets import parse_sheets
 K = TypeVar("K", bound=Hashable)
 T = TypeVar("T")
 Setting = tuple[str, Any]
+Source = str | tuple[str | None, ...]
 
 PAGE: Style = {"ink": (0, 0, 0), "paper": (255, 255, 255)}
 # Hidden by browsers' own style sheet, which a page can overrule.
@@ -40,9 +42,10 @@ _MAX_SUBJECTS = 30  # Likewise.
 _SELECTION_STEPS = 100  # What one search of the page counts as.
 _RANK = itemgetter(0, 1)
 _MEMO_CHARS = 1 << 21
+_order = lru_cache(maxsize=1024)(str)  # Any fixed order will do.
 
 
-class _Memo(dict[K, T], Generic[K, T]):
+class Memo(dict[K, T], Generic[K, T]):
     """Parsed CSS, which mail repeats a lot. It is bounded by size, since one key may be huge."""
 
     def __init__(self, parse: Callable[[K], T]) -> None:
@@ -62,20 +65,18 @@ def _old_colour(attribute: str) -> Any:
     return colour(value) or (colour("#" + value) if len(value) == 6 else None)
 
 
-def _of_css(css: str) -> frozenset[Setting]:
-    return frozenset((name.lstrip("!"), value) for name, value in _styles[css].items())
-
-
-def _of_markup(attributes: tuple[str | None, ...]) -> frozenset[Setting]:
-    """Return all that an element with these old-style attributes may set."""
-    ink, paper, text, hidden = attributes
+def _of_source(source: Source) -> frozenset[Setting]:
+    """Return all that an element with this CSS, or these old-style attributes, may set."""
+    if isinstance(source, str):
+        return frozenset([(name.lstrip("!"), value) for name, value in _styles[source].items()])
+    ink, paper, text, hidden = source
     settings = [("ink", _colours[value]) for value in (ink, text) if value]
     settings += [("paper", _colours[paper])] if paper else []
     return frozenset(settings if hidden is None else [*settings, ("gone", True)])
 
 
-_styles, _sheets, _colours = _Memo(parse_style), _Memo(parse_sheets), _Memo(_old_colour)
-_css_settings, _markup_settings = _Memo(_of_css), _Memo(_of_markup)
+_styles, _sheets, _colours = Memo(parse_style), Memo(parse_sheets), Memo(_old_colour)
+_possible = Memo(_of_source)
 
 
 class Cascade:
@@ -83,27 +84,34 @@ class Cascade:
         self._page, self._steps = page, 0
         self._own: dict[Node, Style] = {}
         self.sheet = _sheets[tuple([(sheet.text, _applies(sheet)) for sheet in sheets])]
-        inline, marked = page.select("[style]"), page.select("[color],[bgcolor],[text],[hidden]")
+        inline = page.select("[style]")
+        marked = page.select("[color],[bgcolor],[text],[hidden]")
         self._styled = inline + marked
         self.spend(len(self._styled))
-        self.inline = [element.attr("style") or "" for element in inline]
-        self._possible = [*map(_css_settings.__getitem__, self.inline)] + [
-            _markup_settings[e.attr("color"), e.attr("bgcolor"), e.attr("text"), e.attr("hidden")]
-            for e in marked
+        css = [element.attr("style") or "" for element in inline]
+        marks = [
+            (e.attr("color"), e.attr("bgcolor"), e.attr("text"), e.attr("hidden")) for e in marked
         ]
-        self.settings = frozenset(self.sheet.settings).union(*set(self._possible))
+        self.inline = set(css)
+        self._sources: list[Source] = [*css, *marks]
+        self._kinds = {source: _possible[source] for source in self.inline.union(marks)}
+        self.settings = frozenset(self.sheet.settings).union(*self._kinds.values())
 
     def suspects(self) -> list[tuple[Element, Setting]]:
         """Return the elements at which hiding may start, each with a setting that may do it."""
         hiding = _hiding(self.settings)
         if not hiding:
             return []
-        kinds = {
-            kind: sorted(kind & hiding, key=str) for kind in set(self._possible) if kind & hiding
+        ways = {
+            source: sorted(kind & hiding, key=_order)
+            for source, kind in self._kinds.items()
+            if not hiding.isdisjoint(kind)
         }
-        pairs = zip(self._styled, self._possible, strict=True)
-        found = [(element, way) for element, kind in pairs if kind in kinds for way in kinds[kind]]
-        for way in sorted(hiding.intersection(self.sheet.settings), key=str):
+        pairs = compress(
+            zip(self._styled, self._sources, strict=True), map(ways.get, self._sources)
+        )
+        found = [(element, way) for element, source in pairs for way in ways[source]]
+        for way in sorted(hiding.intersection(self.sheet.settings), key=_order):
             matches = self._page.select(_any_of(self.sheet.settings[way]))
             self.spend(len(matches) + _SELECTION_STEPS)
             found += [(element, way) for element in matches]
@@ -113,7 +121,6 @@ class Cascade:
         """Return what is set on an element itself: by tag, attribute, rule and then inline CSS."""
         if (style := self._own.get(element)) is not None:
             return style
-        self.spend(1)
         style = _by_markup(element)
         if self.sheet.rules:
             self._add_rules(element, style)

@@ -140,9 +140,13 @@ def colour(value: str) -> Colour | None:
     return None
 
 
-@lru_cache(maxsize=1024)
 def blends(ink: Colour | None, paper: Colour | None) -> bool:
     """Tell whether text of one colour is lost on a background of another."""
     if not ink or not paper:
         return ink == ()
-    return all(abs(a - b) <= _SAME_COLOUR for a, b in zip(ink, paper, strict=True))
+    most = _SAME_COLOUR
+    return (
+        abs(ink[0] - paper[0]) <= most
+        and abs(ink[1] - paper[1]) <= most
+        and abs(ink[2] - paper[2]) <= most
+    )

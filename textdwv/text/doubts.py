@@ -2,11 +2,10 @@
 
 import re
 from enum import Enum
-from functools import cached_property
 
 from turbohtml import Node
 
-from textdwv.text.cascade import PAGE, Cascade
+from textdwv.text.cascade import PAGE, Cascade, Memo
 from textdwv.text.css import INHERIT, without_strings
 
 
@@ -45,12 +44,23 @@ _INNER = r"""[^()\[\]{};"'\\]++|"[^";\\\n]*+"|'[^';\\\n]*+'"""
 _PLAIN = re.compile(rf"(?:{_INNER}|;|\((?:{_INNER}|\((?:{_INNER})*+\))*+\)|\[(?:{_INNER})*+\])*+")
 
 
+def _raised_by(css: str) -> set[Doubt]:
+    css = ";" + (without_strings(css) if "/*" in css else css).lower()
+    raised = {doubt for doubt, pattern in _PROPERTIES.items() if pattern.search(css)}
+    return raised if _PLAIN.fullmatch(css) else raised | {Doubt.ALL}
+
+
+_raised = Memo(_raised_by)
+
+
 class Doubts:
     """The doubts that a page raises. Each is looked for only once it is asked about."""
 
     def __init__(self, page: Node, cascade: Cascade) -> None:
         self._page, self._cascade = page, cascade
         self._known = {Doubt.ANY: True}
+        own = _raised[cascade.sheet.declarations]
+        self._by_css = own.union(*map(_raised.__getitem__, cascade.inline))
 
     def __contains__(self, doubt: Doubt) -> bool:
         if doubt not in self._known:
@@ -59,21 +69,11 @@ class Doubts:
 
     def _is_raised(self, doubt: Doubt) -> bool:
         if doubt is Doubt.LAYOUT:  # It matters only if there is other paper to land on.
-            return Doubt.PAINT in self or (self._has_other_paper() and self._uses(doubt))
-        if self._page.select_one(_MARKUP[doubt]) or self._uses(doubt):
+            return Doubt.PAINT in self or (doubt in self._by_css and self._has_other_paper())
+        if doubt in self._by_css or self._page.select_one(_MARKUP[doubt]):
             return True
-        if doubt is Doubt.PAINT:
-            return Doubt.ALL in self
-        return not (self._cascade.sheet.is_plain and _PLAIN.fullmatch(self._css))
-
-    def _uses(self, doubt: Doubt) -> bool:
-        return bool(_PROPERTIES[doubt].search(self._css))
+        return Doubt.ALL in self if doubt is Doubt.PAINT else not self._cascade.sheet.is_plain
 
     def _has_other_paper(self) -> bool:
         papers = {value for name, value in self._cascade.settings if name in ("paper", "picture")}
         return bool(papers - {PAGE["paper"], INHERIT} or self._page.select_one(_OTHER_PAPER))
-
-    @cached_property
-    def _css(self) -> str:
-        inline = [without_strings(css) if "/*" in css else css for css in set(self._cascade.inline)]
-        return ";".join(["", *inline, self._cascade.sheet.declarations]).lower()

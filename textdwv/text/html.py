@@ -32,7 +32,6 @@ _COPIED = (
     "u",
 )
 _READ_ATTRIBUTES = ("style", "class", "id", "href", "color", "bgcolor", "text", "size", "hidden")
-_RENAMED = (*_BLOCKS, "a", "area")
 _SMALL_CHARS = 2 * MAX_STYLED_TAGS  # Such a page cannot have too many tags, or grow too large.
 _MAX_GROWTH = 1 << 28  # Tags times characters. Past it, what was copied is measured.
 
@@ -52,17 +51,13 @@ def read_html(html: str) -> tuple[str, list[Link]]:
         page = root = page.select_one("html") or Element("html")
         root.extend([Element("div", children=[node]) for node in doubtful])
     links = []
-    for element in list(page.iter_elements(_RENAMED)):
-        if (tag := element.tag) == "a":
-            text = element.text.strip()
-            if text or element.find("img"):
-                links.append(anchor_link(element.attr("href") or "", text))
-        elif tag == "area":
-            links.append(anchor_link(element.attr("href") or "", ""))
-        else:
-            if tag == "form":
-                links.append(anchor_link(element.attr("action") or "", ""))
-            element.tag = "div"
+    for element in page.iter_elements(("a", "area", "form")):
+        if (tag := element.tag) != "a":
+            links.append(anchor_link(element.attr("href" if tag == "area" else "action") or "", ""))
+        elif (text := element.text.strip()) or element.find("img"):
+            links.append(anchor_link(element.attr("href") or "", text))
+    for element in page.iter_elements(_BLOCKS):
+        element.tag = "div"
     return page.to_text(), links
 
 
