@@ -12,7 +12,7 @@ from textdwv.errors import InputError
 from textdwv.sources.raw import EDGE_BYTES, MAX_MESSAGE_BYTES, TOO_LARGE, Raw, Shard, join_edges
 
 SHARD_DOCUMENTS = 250  # Enough to spread the fixed cost of a batch's array operations.
-SHARD_BYTES = 2 << 20
+SHARD_BYTES = 8 << 20
 MAX_QUOTED_LINES = 100_000  # Each costs some 200 bytes to unquote; any beyond stay as they are.
 
 HEADER_BYTES = 1 << 16
