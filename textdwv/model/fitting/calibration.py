@@ -11,7 +11,7 @@ from textdwv.model.fitting.targets import Targets
 from textdwv.model.scoring import trust
 from textdwv.model.scoring.evidence import INPUTS, Evidence
 from textdwv.model.scoring.fit import Calibration, Scope
-from textdwv.model.scoring.weighing import scope_cues, within_scope
+from textdwv.model.scoring.weighing import logistic, scope_cues, within_scope
 from textdwv.vectors.views import VIEWS
 
 # Held-out mail is all from strangers, and would teach the combiner to neglect the headers that
@@ -22,7 +22,8 @@ OUT_OF_SCOPE = 0.06  # The share of them with less support than the limit of the
 KNOWN_WEIGHT = 0.4  # In that support, beside the best label's logit. Both count in deviations.
 ENOUGH_FOR_SCOPE = 20
 SCALES = np.linspace(0.04, 2, 50)  # Tried on the weights.
-MODESTY = 0.35  # The chance that the held-out examples leave of a smaller scale than the one taken.
+MODESTY = 0.25  # The chance that the held-out examples leave of a smaller scale than the one taken.
+PROOF = 4.0  # Nats by which the held-out examples must beat chance for half the trust.
 MIN_SCALE, USUAL_PRIOR = 0.3, 0.5
 
 
@@ -79,11 +80,13 @@ def _of_text(
     if len(labels) >= ENOUGH_FOR_SCOPE:
         scope = _scope(cues := scope_cues(views, evidence, weights), len(seen.classes))
         within = within_scope(scope, cues)[:, None]
-    scale = _modest_scale(within * (inputs @ weights), within * prior * priors, labels, counted)
+    scale, proven = _modest_scale(
+        within * (inputs @ weights), within * prior * priors, labels, counted
+    )
     scope = scope and scope._replace(slopes=scope.slopes / [scale, 1])
     sizes = targets.sizes()
     biases = prior * _log_shares(sizes) + _log_shares(targets.sizes(weighted=True) / sizes)
-    return Calibration(np.array([weights * scale] * 2), limits, 1.0, biases, scope)
+    return Calibration(np.array([weights * scale] * 2), limits, proven, biases, scope)
 
 
 def text_weights(views: Sequence[str]) -> Floats:
@@ -95,8 +98,10 @@ def _log_shares(amounts: Floats) -> Floats:
     return logs - logs.mean()
 
 
-def _modest_scale(logits: Floats, biases: Floats, labels: Ints, counted: Floats) -> float:
-    """Return a low quantile of the posterior over the logits' scale.
+def _modest_scale(
+    logits: Floats, biases: Floats, labels: Ints, counted: Floats
+) -> tuple[float, float]:
+    """Return a low quantile of the posterior over the logits' scale, and the trust they earn.
 
     Twenty examples are often right by luck. Thousands leave no room below the best scale.
     """
@@ -105,7 +110,8 @@ def _modest_scale(logits: Floats, biases: Floats, labels: Ints, counted: Floats)
     right = np.array([softmax(scale * logits + biases)[rows, labels] for scale in SCALES.tolist()])
     likelihoods = np.log(right + NOISE) @ counted
     chances = softmax(likelihoods[None])[0]
-    return float(np.interp(MODESTY, chances.cumsum() - chances / 2, SCALES))
+    scale = np.interp(MODESTY, chances.cumsum() - chances / 2, SCALES)
+    return float(scale), float(logistic(2 * (likelihoods.max() - likelihoods[0] - PROOF)))
 
 
 def _scope(cues: Floats, n_classes: int) -> Scope:

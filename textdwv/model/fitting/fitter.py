@@ -102,10 +102,11 @@ def fit_blocks(
             calibration = calibrate(views, held_out, seen, targets, is_mail)
     young = taught.all() and np.count_nonzero(sizes >= ENOUGH_EXAMPLES) < 2
     by_class = dict(zip(targets.classes, sizes.tolist(), strict=True))
+    grown = maturity(by_class, is_mail, targets.tagged)
     fit = Fit(
         targets.classes,
         ensemble._replace(examples=sample[ensemble.examples]),
-        calibration._replace(maturity=0.0 if young else maturity(by_class, is_mail, seen.tagged)),
+        calibration._replace(maturity=0.0 if young else calibration.maturity * grown),
         np.array([example.id.encode() for example in examples], "S"),
         targets.has() if targets.tagged else targets.labels,
         taught,
