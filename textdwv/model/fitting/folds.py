@@ -9,6 +9,7 @@ from textdwv.model.fitting.targets import Targets
 FOLDS = 3
 SMALL_FOLDS, SMALL = 5, 2000  # With fewer examples a fold is cheap, and each one is missed more.
 ENOUGH_HELD_OUT = 3000  # A dozen weights need no more, so large sets run fewer folds.
+PLENTY = 600  # With this much mail of each label, half of it fits nearly as well as all.
 HELD_OUT_MAIL = 1000  # Of each label in each fold. The verdicts' thresholds rest on rare cases.
 
 
@@ -28,6 +29,8 @@ def held_out_rows(
     dealt = dealt[targets.tagged | (np.bincount(of_group)[of_group[dealt]] > 1)]
     dealt = dealt[np.argsort(of_group[dealt], kind="stable")]
     count = needed = FOLDS if len(rows) > SMALL else SMALL_FOLDS
+    if is_mail and np.bincount(labels).min() >= PLENTY:
+        count = needed = 2
     if not is_mail:
         count = max(count, len(rows) // ENOUGH_HELD_OUT)
         needed = min(count, max(1, round(ENOUGH_HELD_OUT * count / len(rows))))

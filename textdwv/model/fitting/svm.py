@@ -14,7 +14,7 @@ from textdwv.vectors.rows import Rows
 MAX_PASSES = 30
 SETTLED = 0.02  # Stop when a pass adds this share to the objective. Going on changes no accuracy.
 SAFE = 0.2  # An example this far beyond every margin is not visited again.
-STEP_ENTRIES, MAX_STEP = 12_000, 64  # Per dense matrix, which then stays in the cache.
+STEP_ENTRIES, MAX_STEP = 6000, 32  # Per dense matrix, which then stays in the cache.
 
 
 def fit_svm(
@@ -55,7 +55,7 @@ def fit_svm(
                 ridges, before, slopes = ridges[moving], before[moving], slopes[moving]
             changes = _descend(matrix @ matrix.T + intercept**2, ridges, slopes, before, signs)
             duals[rows] = before + changes
-            local += matrix.T @ changes
+            local += matrix.T.dot(changes)
             weights[features] = local
             offsets += intercept**2 * changes.sum(axis=0)
             gain += float(np.vdot(changes, changes))

@@ -111,7 +111,10 @@ def _respelt(blocks: Sequence[Block], labels: set[str]) -> list[Block]:
     """Spell the examples' labels as the model does."""
     spelling = cache(Spellings(sorted(labels)))
     examples = (example for block in blocks for example in block.examples)
-    return _holding(blocks, (e._replace(label=spelling(e.label)) for e in examples))
+    respelt = (
+        e if e.label == spelling(e.label) else e._replace(label=spelling(e.label)) for e in examples
+    )
+    return _holding(blocks, respelt)
 
 
 def _holding(blocks: Sequence[Block], examples: Iterable[Example]) -> list[Block]:
