@@ -23,7 +23,7 @@ def to_text(data: bytes, label: str = "") -> str:
     if data.isascii() and 0x1B not in data and 0 not in data:  # It spares loading a library.
         return data.decode()
     codec = None if data.startswith((BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE)) else _declared(label)
-    return data.decode(codec or _of_sample(_sample(data)), "replace").removeprefix("\ufeff")
+    return data.decode(codec or _undeclared(data), "replace").removeprefix("\ufeff")
 
 
 def codec_of(data: bytes) -> str:
@@ -39,11 +39,17 @@ def codec_of(data: bytes) -> str:
 _of_sample = lru_cache(maxsize=256)(codec_of)
 
 
-def _sample(data: bytes) -> bytes:
-    """Return a page's own word on its charset, and the text from where it stops being ASCII."""
+def _undeclared(data: bytes) -> str:
+    """Believe a page that says it is UTF-8, however damaged. Pages often name others wrongly.
+
+    The detector gets the page's own word, and the text from where it stops being ASCII.
+    """
     meta, found = _META.search(data, 0, 1024), _SAMPLE.search(data)
     start, end = found.span() if found else (0, 0)
-    return (meta[0] if meta and start > 3 else b"") + data[max(start - 20, 0) : end]
+    word = meta[0] if meta and start > 3 else b""
+    if b"utf-8" in word.lower():
+        return "utf-8"
+    return _of_sample(word + data[max(start - 20, 0) : end])
 
 
 @lru_cache(maxsize=256)

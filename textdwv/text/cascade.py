@@ -10,7 +10,7 @@ from turbohtml import Element, Namespace, Node
 
 from textdwv.text.css import INHERIT, Colour, Style, blends, colour, parse_style
 from textdwv.text.limits import MAX_STYLE_STEPS, LimitError
-from textdwv.text.sheets import parse_sheets
+from textdwv.text.sheets import Rule, parse_sheets
 
 K = TypeVar("K", bound=Hashable)
 T = TypeVar("T")
@@ -134,18 +134,19 @@ class Cascade:
         return style
 
     def _add_rules(self, element: Element, style: Style) -> None:
-        by_subject = self.sheet.rules
-        rules = [*by_subject.get(element.tag.lower(), ()), *by_subject.get("*", ())]
-        if classes := element.attr("class"):
-            for name in set(classes.lower().split()):
-                rules += by_subject.get("." + name, ())
+        by_subject, classes = self.sheet.rules, element.attr("class") or ""
+        subjects = ["*", element.tag.lower()]
+        if classes:
+            subjects += ["." + name for name in set(classes.lower().split())]
         if id := element.attr("id"):
-            rules += by_subject.get("#" + id.lower(), ())
-        self.spend(len(rules) + len(classes or "") // 16)
-        rules.sort(key=_RANK)
-        for rule in rules:
-            if not rule.selector or element.matches(rule.selector):
-                style |= rule.style
+            subjects.append("#" + id.lower())
+        rules: list[Rule] = []
+        for subject in subjects:
+            rules += by_subject.get(subject, ())
+        self.spend(len(rules) + len(classes) // 16)
+        for _, _, selector, declared in sorted(rules, key=_RANK):
+            if not selector or element.matches(selector):
+                style |= declared
 
     def spend(self, steps: int) -> None:
         self._steps += steps

@@ -5,6 +5,7 @@ Wrongly dropping text is the worse mistake, so such a rule only makes its proper
 """
 
 import re
+from operator import itemgetter
 from typing import NamedTuple
 
 from textdwv.text.css import BLANKS, Style, parse_style, without_strings
@@ -30,11 +31,8 @@ _COMBINATOR = re.compile(r"[\s>+~]")
 _HIGHEST = (99, 0, 0)
 
 
-class Rule(NamedTuple):
-    specificity: tuple[int, ...]
-    order: int
-    selector: str  # Empty if the rule is taken to match all that have its subject.
-    style: Style
+# Its specificity, order, selector and style. With no selector it matches all that have its subject.
+Rule = tuple[tuple[int, ...], int, str, Style]
 
 
 class Sheet(NamedTuple):
@@ -49,7 +47,7 @@ def parse_sheets(sheets: tuple[tuple[str, bool], ...]) -> Sheet:
     """Join a page's sheets, each given with whether it certainly applies.
 
     >>> parse_sheets((("p .a { display: none } @media print { b { color: red } }", True),)).rules
-    {'.a': [Rule(specificity=(0, 1, 1), order=0, selector='p .a', style={'gone': True})]}
+    {'.a': [((0, 1, 1), 0, 'p .a', {'gone': True})]}
     """
     if sum(len(css) for css, _ in sheets) > MAX_CSS_CHARS:
         raise LimitError
@@ -95,16 +93,17 @@ def _add_blocks(css: str, certain: bool, blocks: list[tuple[str, str, bool]]) ->
 
 def _add_rules(sheet: Sheet, prelude: str, order: int, style: Style, certain: bool) -> None:
     # Commas and blanks in brackets part nothing. One invalid selector voids the whole list.
-    selectors = [_read_selector(s.strip(BLANKS)) for s in _BRACKETS.sub(":", prelude).split(",")]
-    if not (certain and all(selector for selector, _, _ in selectors)):
+    if "(" in prelude or "[" in prelude:
+        prelude = _BRACKETS.sub(":", prelude)
+    selectors = [_read_selector(s.strip(BLANKS)) for s in prelude.split(",")]
+    if not (certain and all(map(itemgetter(0), selectors))):
         style = {key: None for key in style if style[key] is not True}
         selectors = [("", subject, _HIGHEST) for _, subject, _ in selectors if style]
     for selector, subject, specificity in selectors:
-        sheet.rules.setdefault(subject.lower(), []).append(
-            Rule(specificity, order, selector, style)
-        )
-        for name, value in style.items():
-            sheet.settings.setdefault((name.lstrip("!"), value), set()).add(subject)
+        sheet.rules.setdefault(subject.lower(), []).append((specificity, order, selector, style))
+    subjects = [subject for _, subject, _ in selectors]
+    for name, value in style.items():
+        sheet.settings.setdefault((name.lstrip("!"), value), set()).update(subjects)
 
 
 def _read_selector(selector: str) -> tuple[str, str, tuple[int, ...]]:
