@@ -3,7 +3,6 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import asdict
 from itertools import groupby
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -59,8 +58,7 @@ def command(
             raise InputError(f"Cannot read {document.source}: {document.error}")
         explanation = classifier.explain(document, combiner=combiner, threshold=threshold, top=top)
         if format == "jsonl":
-            record = asdict(explanation)
-            print(json.dumps(record.pop("result") | record))
+            print(json.dumps(explanation.as_dict()))
         else:
             title = printable(document.subject or document.text[:200])
             print("\n" * found + _cut(f"Document {document.index}: {title}"))

@@ -1,6 +1,6 @@
 """Why a document got its verdict, read from the computation that gave it."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import compress, product
 from typing import Any
 
@@ -55,6 +55,12 @@ class Explanation:
     terms: list[Term]
     trust: float  # From 0 to 1. The terms' values are scaled by it.
     words: list[Word]
+
+    def as_dict(self) -> dict[str, Any]:
+        """Return the fields of a ``classify`` row, and then these."""
+        own = asdict(self)
+        del own["result"]
+        return self.result.as_dict() | own
 
     def __getattr__(self, name: str) -> Any:
         if name not in Result.__slots__:

@@ -3,7 +3,6 @@
 import asyncio
 import json
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import asdict
 from functools import cached_property, partial
 from importlib.resources import files
 
@@ -85,10 +84,8 @@ class _Api:
 
         def work() -> Response:
             model, threshold = self._service.classifier(query.user), self._service.threshold
-            records = [asdict(model.explain(item, threshold=threshold)) for item in query.items]
-            return _json(
-                results=[row.pop("result") | row | {"index": n} for n, row in enumerate(records)]
-            )
+            records = [model.explain(item, threshold=threshold).as_dict() for item in query.items]
+            return _json(results=[row | {"index": n} for n, row in enumerate(records)])
 
         self._batcher.aside(work, done)
 

@@ -6,7 +6,7 @@ well and decides badly. Its ham, which is plentiful, says where the verdicts can
 
 from collections import Counter
 from collections.abc import Sequence
-from math import log, sqrt
+from math import log
 
 import numpy as np
 
@@ -28,8 +28,8 @@ GROWN = 200  # With this many spam and as many wanted senders, a model does with
 HALF_HEARD, HALF_BELIEVED = 30, 100
 TAIL, FALSE_SPAM = 0.05, 0.002  # Of strangers' wanted mail: the share in doubt, and called spam.
 # The ham of one mailbox can be far more alike than its next letter is, so no threshold falls below
-# these log odds. Only a model with next to no spam gets as low as the second.
-LOWEST_HAM, LOWEST_SPAM = -6.0, -1.5
+# these log odds. The second is above 0, since a message with no evidence at all must not be spam.
+LOWEST_HAM, LOWEST_SPAM = -6.0, 0.25
 FEW_SPAM, GOOD_AREA = 5, 0.95  # A few misses say little against a base.
 SEEN = 0.95  # A base that has an example this near has learned the message, and is no test of it.
 
@@ -74,7 +74,7 @@ def spam_scale(
         documents = in_batches(examples[row].document() for row in rows)
         found = [spam_odds(base, some, {}) for some in documents]
         theirs, nearest = map(np.concatenate, zip(*found, strict=True))
-        weight = youth * _skill(theirs, is_spam[rows])
+        weight = youth**2 * _skill(theirs, is_spam[rows])
         own_weight = 1 - weight * HALF_HEARD / (HALF_HEARD + n_senders)
         scale = SpamScale(weight, own_weight, bool(is_spam.mean() > 0.5))
         theirs[nearest >= SEEN] = 0
@@ -104,7 +104,7 @@ def _edges(ham: Floats, n_senders: int, youth: float) -> tuple[float, ...]:
     limit = doubt + float((ham[ham >= doubt] - doubt).mean()) * log(TAIL / FALSE_SPAM)
     belief = n_senders**2 / (n_senders**2 + HALF_BELIEVED**2)
     usual_ham, _, usual_spam = EDGES
-    lowest = usual_spam + (LOWEST_SPAM - usual_spam) * sqrt(youth)
+    lowest = LOWEST_SPAM if youth else usual_spam  # A grown model's odds need no help.
     spam = max(usual_spam + belief * (limit - usual_spam), lowest)
     turn = min(0.0, spam - 1)
     wanted = min(usual_ham + belief * (doubt - usual_ham), usual_ham, turn - 0.5)

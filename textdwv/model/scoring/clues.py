@@ -19,7 +19,8 @@ from textdwv.text.passage import MAX_CHARACTERS
 # Log odds of spam. At the default threshold, ham is below -1.4 and spam above 3.8.
 CERTAIN, SPAM, NOT_SPAM, LABELLED_SPAM = 9.2, 5.0, 2.5, 0.1
 NOT_LABELLED_SPAM, NOT_HAM, HAM = -0.1, -0.5, -3.0
-OBJECTION = 1.0
+OBJECTION = 1.0  # Of a message's text or headers alone, which withholds "ham".
+PLAIN = 2.0  # How much more a plain letter needs to be spam.
 ENOUGH_REPORTS = 3  # Of one sender, to junk whatever they write.
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 
@@ -98,6 +99,15 @@ def from_lures(document: Document, who: Identity, known: bool) -> Iterator[Clue]
             break
     if who.reply_to and is_free_mail(registrable(who.reply_to.rpartition("@")[2])):
         yield doubt(f"Replies would go to {who.reply_to}, not to its sender.")
+
+
+def from_plainness(document: Document, who: Identity, odds: float) -> Iterator[Clue]:
+    """An honest first letter can read like a scam. With nothing to click, it needs more to be one."""
+    offers = document.links or document.attachments or who.reply_to or who.failed
+    if odds > NOT_SPAM and not offers and b"list-unsubscribe" not in who.fields:
+        yield Clue(
+            "It is a plain letter, with nothing to click or open.", most=max(NOT_SPAM, odds - PLAIN)
+        )
 
 
 def from_disagreement(document: Document, text: float, fields: float) -> Clue | None:

@@ -118,6 +118,7 @@ class Senders:
         if not known and not mailing_list.wanted:
             found += self._imitations(who, name, odds, template)
         found += clues.from_lures(document, who, known or mailing_list.wanted > 0)
+        found += clues.from_plainness(document, who, odds)
         if echo and not _agrees(who, author, odds > 0, failed):
             found.append(_alone(echo, odds))
         return found
