@@ -4,10 +4,11 @@ The layout is that of Sentence Transformers, which ONNX exports of its models ke
 """
 
 import json
-import logging
 import os
 import re
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from hashlib import file_digest
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -51,7 +52,7 @@ def find_export(name: str) -> Export:
     path = os.path.expanduser(name)
     if os.path.isdir(path):
         folder = configs = Path(path).absolute()
-        name, graph = str(folder), _graph(name, [g for g in GRAPHS if (folder / g).is_file()])
+        name, graph = str(folder), _graph(name, lambda file: (folder / file).is_file())
         _require(name, folder)
         revision = _digest(folder, graph)
     elif os.path.isabs(path) or os.path.exists(path) or path.startswith("."):
@@ -59,8 +60,7 @@ def find_export(name: str) -> Export:
     else:
         folder = _snapshot(name, None, [TOKENIZER, *_CONFIGS])
         revision = folder.name
-        fetched = (g for g in GRAPHS if (_snapshot(name, revision, [f"{g}*"]) / g).is_file())
-        graph = _graph(name, fetched)
+        graph = _graph(name, partial(_fetched, name, revision))
         _require(name, folder)
         configs = folder if (folder / "modules.json").exists() else _original(folder)
     try:
@@ -76,7 +76,7 @@ def folder_of(export: Export) -> Path:
     name, wanted = export.name, [export.graph, TOKENIZER]
     if not os.path.isabs(name):
         with suppress(InputError):
-            folder = _snapshot(name, export.revision, wanted, local_files_only=True)
+            folder = _snapshot(name, export.revision, wanted, offline=True)
             if all((folder / file).is_file() for file in wanted):
                 return folder
         return _snapshot(name, export.revision, [f"{export.graph}*", TOKENIZER])
@@ -91,31 +91,43 @@ def folder_of(export: Export) -> Path:
     )
 
 
-def _snapshot(name: str, revision: str | None, patterns: list[str], **options: Any) -> Path:
+@contextmanager
+def _hub(name: str, revision: str | None) -> Iterator[Any]:
     with needs_extra("encoder", "An encoder"):
-        from huggingface_hub import snapshot_download
-        from tqdm import tqdm
-
-    class Quiet(tqdm):
-        def __init__(self, *arguments: Any, **choices: Any) -> None:
-            super().__init__(*arguments, **choices | {"disable": True})
-
+        import huggingface_hub
     try:
-        return Path(
-            snapshot_download(
-                name, revision=revision, allow_patterns=patterns, tqdm_class=Quiet, **options
-            )
-        )
+        yield huggingface_hub
     except Exception as error:  # The hub, its HTTP client and the disk each have their own.
-        logging.getLogger(__name__).debug("Cannot fetch %s", name, exc_info=True)
         raise InputError(
             f"Cannot fetch the encoder {name}{f' at revision {revision}' if revision else ''} "
             f"({type(error).__name__}). Check the name and the network, or name a folder."
         ) from error
 
 
-def _graph(name: str, present: Any) -> str:
-    if graph := next(iter(present), None):
+def _snapshot(name: str, revision: str | None, patterns: list[str], offline: bool = False) -> Path:
+    with _hub(name, revision) as hub:
+        from tqdm import tqdm
+
+        class Quiet(tqdm):
+            def __init__(self, *arguments: Any, **choices: Any) -> None:
+                super().__init__(*arguments, **choices | {"disable": True})
+
+        options = {"allow_patterns": patterns, "local_files_only": offline, "tqdm_class": Quiet}
+        return Path(hub.snapshot_download(name, revision=revision, **options))
+
+
+def _fetched(name: str, revision: str, graph: str) -> bool:
+    with _hub(name, revision) as hub:
+        try:
+            hub.hf_hub_download(name, graph, revision=revision)
+        except hub.errors.EntryNotFoundError:
+            return False
+    _snapshot(name, revision, [f"{graph}*"])  # A large graph keeps its weights in further files.
+    return True
+
+
+def _graph(name: str, is_present: Callable[[str], bool]) -> str:
+    if graph := next(filter(is_present, GRAPHS), None):
         return graph
     raise InputError(f"The encoder {name} has no model.onnx. Name an ONNX export, as {EXAMPLE} is.")
 

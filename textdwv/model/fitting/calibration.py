@@ -20,9 +20,10 @@ MAIL_PULL = 300.0
 FOREIGN = 0.005  # The share of held-out texts whose features alone are too unknown to trust.
 OUT_OF_SCOPE = 0.06  # The share of them with less support than the limit of the model's scope.
 KNOWN_WEIGHT = 0.4  # In that support, beside the best label's logit. Both count in deviations.
+DOUBTED = 4  # So many more of them, since a few examples show the edge of the scope poorly.
 ENOUGH_FOR_SCOPE = 20
 SCALES = np.linspace(0.04, 2, 50)  # Tried on the weights.
-MODESTY = 0.25  # The chance that the held-out examples leave of a smaller scale than the one taken.
+MODESTY = 0.35  # The chance that the held-out examples leave of a smaller scale than the one taken.
 PROOF = 4.0  # Nats by which the held-out examples must beat chance for half the trust.
 MIN_SCALE, USUAL_PRIOR = 0.3, 0.5
 
@@ -109,14 +110,14 @@ def _modest_scale(
     logits, biases = logits.astype(np.float32), biases.astype(np.float32)
     right = np.array([softmax(scale * logits + biases)[rows, labels] for scale in SCALES.tolist()])
     likelihoods = np.log(right + NOISE) @ counted
-    chances = softmax(likelihoods[None])[0]
+    chances = softmax((likelihoods - np.log(SCALES))[None])[0]
     scale = np.interp(MODESTY, chances.cumsum() - chances / 2, SCALES)
     return float(scale), float(logistic(2 * (likelihoods.max() - likelihoods[0] - PROOF)))
 
 
 def _scope(cues: Floats, n_classes: int) -> Scope:
     """Two labels usually cover every text between them. Many seldom do."""
-    outside = OUT_OF_SCOPE * (1 - 1 / n_classes) ** 2
+    outside = OUT_OF_SCOPE * (1 - 1 / n_classes) ** 2 + DOUBTED / len(cues)
     slopes = np.array([1, KNOWN_WEIGHT]) / np.maximum(cues.std(axis=0), [0.5, 0.1])
     slopes /= max((cues @ slopes).std(), 1)
     return Scope(slopes, float(np.quantile(cues @ slopes, outside)))
