@@ -26,6 +26,17 @@ def to_text(data: bytes, label: str = "") -> str:
     return data.decode(codec or _undeclared(data), "replace").removeprefix("\ufeff")
 
 
+def is_utf8(data: bytes) -> bool:
+    r"""A few damaged characters do not make UTF-8 something else.
+
+    >>> is_utf8("für, Grüße".encode() + b" caf\xe9"), is_utf8(b"caf\xe9")
+    (True, False)
+    """
+    text = data.decode(errors="replace")
+    damaged = text.count("\ufffd") and text.count("\ufffd") - data.count("\ufffd".encode())
+    return not damaged or len(text) - len(text.encode("ascii", "ignore")) >= 2 * damaged
+
+
 def codec_of(data: bytes) -> str:
     """Return the name that ``bytes.decode`` needs for these bytes."""
     from chardet import EncodingEra, detect
@@ -40,16 +51,12 @@ _of_sample = lru_cache(maxsize=256)(codec_of)
 
 
 def _undeclared(data: bytes) -> str:
-    """Believe a page that says it is UTF-8, however damaged. Pages often name others wrongly.
-
-    The detector gets the page's own word, and the text from where it stops being ASCII.
-    """
+    """The detector gets a page's own word on its charset, and the text where ASCII stops."""
+    if not data.isascii() and 0 not in data and is_utf8(data):
+        return "utf-8"
     meta, found = _META.search(data, 0, 1024), _SAMPLE.search(data)
     start, end = found.span() if found else (0, 0)
-    word = meta[0] if meta and start > 3 else b""
-    if b"utf-8" in word.lower():
-        return "utf-8"
-    return _of_sample(word + data[max(start - 20, 0) : end])
+    return _of_sample((meta[0] if meta and start > 3 else b"") + data[max(start - 20, 0) : end])
 
 
 @lru_cache(maxsize=256)
@@ -63,4 +70,6 @@ def _declared(label: str) -> str | None:
         name = turbohtml.parse(b"", encoding=label).encoding
     except (LookupError, ValueError):
         return None
+    if name == "UTF-8":  # Python's decoder follows the same rules, and is quicker.
+        return name
     return None if name in _NO_ANSWER else f"whatwg-{name}"

@@ -244,3 +244,9 @@ def test_a_signed_message_is_read(tmp_path, options):
     assert parse(signed).text == "lease"
     encrypted = parse(openssl("smime", "-encrypt", "-aes128", "cert"))
     assert (encrypted.text, encrypted.error) == ("", None)
+
+
+def test_a_damaged_byte_does_not_make_utf8_something_else():
+    body = "width=device " + "word " * 200 + "Gr=C3=BC=C3=9Fe"
+    message = f"Content-Transfer-Encoding: quoted-printable\n\n{body}\n"
+    assert parse(message.encode()).text.endswith("Grüße")

@@ -4,7 +4,7 @@ from codecs import BOM_UTF8
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from textdwv.charsets import codec_of
+from textdwv.charsets import codec_of, is_utf8
 from textdwv.errors import InputError
 from textdwv.sources.raw import MAX_MESSAGE_BYTES
 from textdwv.sources.stream import Stream
@@ -26,18 +26,7 @@ def decode(data: bytes, encoding: str | None = None) -> str:
 
 
 def _encoding_of(data: bytes) -> str:
-    r"""A few damaged characters do not make UTF-8 something else.
-
-    >>> _encoding_of("für, Grüße".encode() + b" caf\xe9")
-    'utf-8'
-    """
-    if data.isascii():
-        return "utf-8"
-    text = data.decode(errors="replace")
-    damaged = text.count("\ufffd") and text.count("\ufffd") - data.count("\ufffd".encode())
-    if damaged and len(text) - len(text.encode("ascii", "ignore")) < 2 * damaged:
-        return "utf-8" if data.startswith(BOM_UTF8) else codec_of(data)
-    return "utf-8"
+    return "utf-8" if data.startswith(BOM_UTF8) or is_utf8(data) else codec_of(data)
 
 
 def is_binary(head: bytes) -> bool:
