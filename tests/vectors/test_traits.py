@@ -84,6 +84,6 @@ def test_the_domain_is_the_registrable_one_of_the_address():
 def test_no_field_crowds_out_another(name):
     def read(count):
         extra = f"{name}: {'word ' * 56}\n" * count
-        return header_fields(parse(MESSAGE.replace("Subject:", extra + "Subject:").encode())).text
+        return header_fields(parse(MESSAGE.replace("Subject:", extra + "Subject:").encode()))
 
     assert read(500) == read(1) and read(1).startswith(read(0))

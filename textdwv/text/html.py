@@ -16,37 +16,26 @@ _BLOCKS = (
 )
 _BREAKS = frozenset([*_BLOCKS, "br", "hr", "p", "div", "pre", "dt", *(f"h{n}" for n in "123456")])
 _COPIED = (
-    "a",
-    "b",
-    "big",
-    "code",
-    "em",
-    "font",
-    "i",
-    "nobr",
-    "s",
-    "small",
-    "strike",
-    "strong",
-    "tt",
-    "u",
+    *("a", "b", "big", "code", "em", "font", "i", "nobr", "s", "small", "strike", "strong"),
+    *("tt", "u"),
 )
 _READ_ATTRIBUTES = ("style", "class", "id", "href", "color", "bgcolor", "text", "size", "hidden")
-_SMALL_CHARS = 2 * MAX_STYLED_TAGS  # Such a page cannot have too many tags, or grow too large.
 _MAX_GROWTH = 1 << 28  # Tags times characters. Past it, what was copied is measured.
 
 
-def read_html(html: str) -> tuple[str, list[Link]]:
+def read_html(html: str, tags: int | None = None) -> tuple[str, list[Link]]:
     """Return the visible text, with a paragraph for each block, and the visible links.
+
+    ``tags`` is how many the page has at most, where they have been counted already.
 
     >>> read_html("<p>wat<b>ch</b>es<div>now<i style='display:none'>here</i>")
     ('watches\\n\\nnow', [])
     """
     try:
-        page = _parse(html)
+        page = _parse(html, html.count("<") if tags is None else tags)
         doubtful = take_hidden(page)
     except LimitError:
-        return read_unstyled(html)
+        return _read_unstyled(html)
     if doubtful:
         page = root = page.select_one("html") or Element("html")
         root.extend([Element("div", children=[node]) for node in doubtful])
@@ -61,9 +50,8 @@ def read_html(html: str) -> tuple[str, list[Link]]:
     return page.to_text(), links
 
 
-def _parse(html: str) -> Node:
+def _parse(html: str, tags: int) -> Node:
     """Stop at a page that would outgrow its markup: parsers copy each tag that is left open."""
-    tags = html.count("<") if len(html) > _SMALL_CHARS else 0
     if tags > MAX_STYLED_TAGS:
         raise LimitError
     page = turbohtml.parse(html, positions=False, allow_declarative_shadow_roots=False)
@@ -76,7 +64,7 @@ def _parse(html: str) -> Node:
     return page
 
 
-def read_unstyled(html: str) -> tuple[str, list[Link]]:
+def _read_unstyled(html: str) -> tuple[str, list[Link]]:
     """Read a page that is too large to build, tag by tag. Nothing in it counts as hidden."""
     pieces, links, tag = [], [], None
     for token in turbohtml.tokenize(html):

@@ -154,7 +154,7 @@ class Body:
     def _add(self, part: Part) -> None:
         """Keep a part: as it is while it is HTML that there is room for, or else as its text."""
         is_styled = self._tags <= limits.MAX_STYLED_TAGS
-        text, links = read_part(part, is_styled)
+        text, links = read_part(part, self._tags)
         room = limits.MAX_KEPT_HTML_CHARS - self._html_chars
         if part.is_html and is_styled and len(part.content) <= room:
             self._html_chars += len(part.content)

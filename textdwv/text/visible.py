@@ -15,11 +15,11 @@ _BLANK_RUN = re.compile(rf"[\s\u2800{UNSEEN}]{{8,}}")
 _STRIDE = 32  # Every so many characters are checked for padding, which is cheaper than all.
 
 
-def read_part(part: Part, is_styled: bool = True) -> tuple[str, list[Link]]:
+def read_part(part: Part, tags: int | None = None) -> tuple[str, list[Link]]:
     """Return a part's visible text, capped once its padding is gone, and its links."""
     text = part.content
     if part.is_html:
-        text, links = _html().read_html(text) if is_styled else _html().read_unstyled(text)
+        text, links = _html().read_html(text, tags)
     if len(text) > MAX_TEXT_CHARS:
         text = without_unseen(text)
     if _BLANK_RUN.search(text[::_STRIDE]):

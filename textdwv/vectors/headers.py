@@ -1,9 +1,6 @@
 """The header fields that say who sent a message, with what, and by which route."""
 
 import re
-from functools import lru_cache
-from operator import getitem
-from typing import Any, NamedTuple
 
 from textdwv.fields import VALUE
 from textdwv.text.document import Document
@@ -30,43 +27,28 @@ _FIELD = re.compile(
 _SHAPES = bytes.maketrans(b'123456789.@<>()[]:;,/-_="', b"0" * 9 + b" " * 16)
 
 
-class Route(NamedTuple):
-    """What the header view reads of a message."""
-
-    text: bytes  # The fields that count, and the attachments' names.
-    sender: bytes  # The value of From.
-    to: bytes
-
-
-def header_fields(document: Document) -> Route:
-    found = _FIELD.findall(b"\n" + document.headers)
-    fields, names = zip(*found, (b"", b""), strict=True)  # The last stands for a missing one.
-    cuts, sender, to = _cuts(names)
-    attached = " ".join(document.attachments)[:MAX_FIELD_BYTES].encode(errors="replace")
-    kept: list[Any] = [*map(getitem, fields, cuts), b"\n", attached]
-    text = b"".join(kept)
-    return Route(text, fields[sender][6:], fields[to][4:MAX_FIELD_BYTES])
-
-
-@lru_cache(maxsize=256)  # Each program writes its fields in one order.
-def _cuts(names: tuple[bytes, ...]) -> tuple[list[slice], int, int]:
-    """Return how much of each field counts, and the places of From and To. A hop has no name.
+def header_fields(document: Document) -> bytes:
+    """Return the fields that count, and the attachments' names.
 
     Only the first field of a name counts, so that no kind can crowd out another. Servers write
     above the author's fields, so where they did, a hop below is the sender's own work.
     """
-    cuts, hops = [], 0
-    first: dict[bytes, int] = {}
-    for place, name in enumerate(map(bytes.lower, names)):
-        if name:
-            counts = first.setdefault(name, place) == place
-            hops = MAX_HOPS if name == b"from" and hops else hops
-        else:
-            counts, hops = hops < MAX_HOPS, hops + 1
-        room = MAX_EXTENSION_BYTES if name.startswith(b"x-") else MAX_FIELD_BYTES
-        cuts.append(slice(room if counts else 0))
-    return cuts, first.get(b"from", -1), first.get(b"to", -1)
+    kept, seen, hops = [], set(), 0
+    for field, name in _FIELD.findall(b"\n" + document.headers):
+        if not name:  # A hop has none.
+            hops += 1
+            if hops <= MAX_HOPS:
+                kept.append(field[:MAX_FIELD_BYTES])
+            continue
+        name = name.lower()
+        if hops and name == b"from":
+            hops = MAX_HOPS
+        if name not in seen:
+            seen.add(name)
+            kept.append(field[: MAX_EXTENSION_BYTES if name[:2] == b"x-" else MAX_FIELD_BYTES])
+    attached = " ".join(document.attachments)[:MAX_FIELD_BYTES].encode(errors="replace")
+    return b"".join([*kept, b"\n", attached])
 
 
-def header_words(route: Route) -> bytes:
-    return route.text.translate(_SHAPES)
+def header_words(fields: bytes) -> bytes:
+    return fields.translate(_SHAPES)

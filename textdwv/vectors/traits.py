@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from stringzilla import count
 
-from textdwv.text.addresses import first_address
 from textdwv.text.document import Document
-from textdwv.vectors.headers import MAX_FIELD_BYTES, Route
+from textdwv.text.identity import Identity, identity
+from textdwv.vectors.headers import MAX_FIELD_BYTES
 from textdwv.vectors.rows import run_starts
 
 # Against 1 for a word of the headers. A message has few traits, and a hundred such words.
@@ -31,15 +31,18 @@ _KINDS = bytes(
 )  # fmt: skip
 
 
-def traits(documents: Sequence[Document], routes: Sequence[Route]) -> list[Traits]:
+def traits(documents: Sequence[Document], fields: Sequence[bytes]) -> list[Traits]:
     """Return each document's traits, given its ``header_fields``. A plain text has none."""
     senders = [document.sender[:MAX_FIELD_BYTES].encode(errors="replace") for document in documents]
     dates = [document.date[:MAX_FIELD_BYTES].encode(errors="replace") for document in documents]
     forms = _forms(senders + dates)
-    return list(map(_traits, documents, routes, forms, forms[len(senders) :]))
+    people = list(map(identity, documents))
+    return list(map(_traits, documents, people, fields, forms, forms[len(senders) :]))
 
 
-def _traits(document: Document, route: Route, sender_form: bytes, date_form: bytes) -> Traits:
+def _traits(
+    document: Document, who: Identity, fields: bytes, sender_form: bytes, date_form: bytes
+) -> Traits:
     if not document.is_mail:
         return {}
     size = 0
@@ -50,10 +53,10 @@ def _traits(document: Document, route: Route, sender_form: bytes, date_form: byt
         b"Date like" + date_form: TRAIT_WEIGHT,
         b"under %d characters" % (1 << size.bit_length()): TRAIT_WEIGHT,
     }
-    fields = route.text.lower()
-    for address in _ADDRESSEE.findall(route.to.lower())[:MAX_TO] + _ENVELOPE_TO.findall(fields):
+    fields, to = fields.lower(), who.fields.get(b"to", b"")[: MAX_FIELD_BYTES - len("\nTo:")]
+    for address in _ADDRESSEE.findall(to.lower())[:MAX_TO] + _ENVELOPE_TO.findall(fields):
         found[b"sent to " + address] = RECIPIENT_WEIGHT
-    if domain := first_address(route.sender).domain.encode():
+    if domain := who.domain.encode():
         mentions = min(count(fields, domain), MAX_MENTIONS)
         found[b"sender's domain named %d times" % mentions] = TRAIT_WEIGHT
         own = mentions > 1 and b".%b " % domain in b".%b " % b" .".join(_RELAY.findall(fields))

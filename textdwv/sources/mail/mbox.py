@@ -23,7 +23,8 @@ _AFTER_FROM = (
 ENVELOPE = re.compile(rb"(?:\xef\xbb\xbf)?\s*+From " + _AFTER_FROM)
 _SEPARATOR = re.compile(rb"From (?<=\nFrom )" + _AFTER_FROM)
 _STATE_FIELD = re.compile(
-    rb"\n(?:\r?\n|(Content-[Ll]ength|Status|X-(?:Status|Mozilla-Status2?|Gmail-Labels|IMAP)):(%b))"
+    rb"\n(?=[\r\nCSX])"  # Most lines fail at the first letter.
+    rb"(?:\r?\n|(Content-[Ll]ength|Status|X-(?:Status|Mozilla-Status2?|Gmail-Labels|IMAP)):(%b))"
     % VALUE
 )
 _GIT_DATE = b" Mon Sep 17 00:00:00 2001"  # git format-patch starts every patch with this envelope.
