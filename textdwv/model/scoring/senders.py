@@ -49,6 +49,9 @@ class Senders:
         self._histories = [some.history for some in known]
         self._servers = set().union(*(history.servers for history in self._histories))
         self._taught = [h for h in self._histories if h.memory.taught.any()]
+        self._knows_junk = any(
+            h.memory.identities[h.is_spam, AUTHOR].any() for h in self._histories
+        )
         self._written = [some for some in acquaintances if some.written]
         self._ruled = [some.rules for some in reversed(acquaintances) if some.rules]
 
@@ -118,7 +121,8 @@ class Senders:
         if not known and not mailing_list.wanted:
             found += self._imitations(who, name, odds, template)
         found += clues.from_lures(document, who, known or mailing_list.wanted > 0)
-        found += clues.from_plainness(document, who, odds)
+        if passed or not self._knows_junk:  # Or else the user's own junk says what such mail is.
+            found += clues.from_plainness(document, who, odds)
         if echo and not _agrees(who, author, odds > 0, failed):
             found.append(_alone(echo, odds))
         return found
