@@ -1,3 +1,4 @@
+import doctest
 import json
 import pickle
 from email import message_from_string
@@ -272,3 +273,9 @@ def test_a_label_taught_to_the_model_joins_the_classes(y):
         "jobs",
     ]
     assert_allclose(model.predict_proba([text]).sum(), 1)
+
+
+def test_the_documented_examples(monkeypatch):
+    monkeypatch.chdir(TICKETS.parents[1])
+    failed, tried = doctest.testfile("docs/estimators.md", module_relative=False)
+    assert tried > 5 and not failed

@@ -28,7 +28,10 @@ class Weighting(NamedTuple):
 
         ``has`` flags each row's classes. Without it, this is plain smoothed IDF.
         """
-        features, frequencies = np.unique(counts.features, return_counts=True)
+        by_feature = np.zeros(counts.features.max(initial=0) + 1, np.int32)
+        np.add.at(by_feature, counts.features, np.int32(1))  # Sorting would need a copy of them.
+        features = np.flatnonzero(by_feature > 0)
+        frequencies = by_feature[features]
         at_least = np.bincount(frequencies)[::-1].cumsum()[::-1]
         known = frequencies > np.count_nonzero(at_least[1:] > (max_features or len(features)))
         vocabulary = Vocabulary.of(features[known])

@@ -20,8 +20,8 @@ from textdwv.vectors.views import Counts, count_views
 
 Labelled = Sequence[tuple[Document, str]]
 
-# Features that a fit holds, at 8 bytes each: about 30,000 messages, or 900,000 of a million rows.
-MAX_ENTRIES, ENTRIES_PER_EXAMPLE = 32_000_000, 100
+# Features that a fit holds, at 8 bytes each: about 30,000 messages, or half of a million rows.
+MAX_ENTRIES, ENTRIES_PER_EXAMPLE = 36_000_000, 40
 
 
 class Block(NamedTuple):
