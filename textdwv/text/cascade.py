@@ -83,6 +83,7 @@ class Cascade:
     def __init__(self, page: Node, sheets: list[Element]) -> None:
         self._page, self._steps = page, 0
         self._own: dict[Node, Style] = {}
+        self._papers: dict[Element, Colour | None] = {}
         self.sheet = _sheets[tuple([(sheet.text, _applies(sheet)) for sheet in sheets])]
         inline = page.select("[style]")
         marked = page.select("[color],[bgcolor],[text],[hidden]")
@@ -165,6 +166,11 @@ class Cascade:
 
     def paper(self, element: Element) -> Colour | None:
         """Return the colour behind the text that is directly in an element."""
+        if element not in self._papers:
+            self._papers[element] = self._find_paper(element)
+        return self._papers[element]
+
+    def _find_paper(self, element: Element) -> Colour | None:
         node: Node | None = element
         while isinstance(node, Element) and (node := node.closest(self._painters)) is not None:
             self.spend(1)
@@ -208,7 +214,7 @@ def _applies(sheet: Element) -> bool:
 
 def _by_markup(element: Element) -> Style:
     tag = element.tag
-    style = dict(_BY_TAG.get(tag, ()))
+    style = _BY_TAG[tag].copy() if tag in _BY_TAG else {}
     if tag in _PAINTED:
         if paper := element.attr("bgcolor"):
             style["paper"] = _colours[paper]

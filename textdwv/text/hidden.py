@@ -4,7 +4,6 @@ Only a browser knows where each box ends up. So text that is certainly hidden is
 that is only likely to be hidden goes to the end of the page, where it counts for least.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
 from turbohtml import Element, Node, Text
@@ -13,8 +12,8 @@ from textdwv.text.cascade import PAGE, UNSHOWN, Cascade, Setting
 from textdwv.text.css import blends
 from textdwv.text.doubts import Doubt, Doubts
 
-_SPECIAL = (*UNSHOWN, "iframe", "noembed", "noframes", "template")
-_OWN_SIZE_AND_INK = ("table", *_SPECIAL)
+_SPECIAL = frozenset([*UNSHOWN, "iframe", "noembed", "noframes", "template"])
+_OWN_SIZE_AND_INK = _SPECIAL | {"table"}
 # What could undo each way of hiding a whole box.
 _BOX_DOUBTS = {"gone": Doubt.ALL, "faded": Doubt.PAINT, "away": Doubt.ANY}
 
@@ -41,9 +40,8 @@ def take_hidden(page: Node) -> list[Node]:
 class _Hiding:
     def __init__(self, page: Node, cascade: Cascade) -> None:
         self._page, self._cascade = page, cascade
-        self._texts: dict[
-            Text, tuple[str, Doubt]
-        ] = {}  # What takes each one's place, and its doubt.
+        # What takes each one's place, and its doubt.
+        self._texts: dict[Text, tuple[str, Doubt]] = {}
         self._boxes: dict[Element, Doubt] = {}
 
     def take(self, suspects: list[tuple[Element, Setting]]) -> list[Node]:
@@ -71,8 +69,8 @@ class _Hiding:
         cascade = self._cascade
         if name in _BOX_DOUBTS:
             own = cascade.own(element)
-            if hiding := [doubt for way, doubt in _BOX_DOUBTS.items() if own.get(way)]:
-                self._boxes[element] = hiding[0]
+            if hiding := next(filter(own.get, _BOX_DOUBTS), None):
+                self._boxes[element] = _BOX_DOUBTS[hiding]
             return
         for parent, text in self._under(element, name):
             if name in PAGE:
@@ -83,20 +81,19 @@ class _Hiding:
             elif cascade.inherited(parent, name) is True:
                 self._texts[text] = ("", Doubt.PAINT) if name == "tiny" else (" ", Doubt.ALL)
 
-    def _under(self, element: Element, name: str) -> Iterator[tuple[Element, Text]]:
-        """Yield the texts that may take a property from this element, each with its parent."""
+    def _under(self, element: Element, name: str) -> list[tuple[Element, Text]]:
+        """Return the texts that may take a property from this element, each with its parent."""
         with_blanks = name == "tiny" and element.tag not in ("td", "div")  # They may split a word.
         closed = _SPECIAL if name == "invisible" else _OWN_SIZE_AND_INK
-        pending = [(element, iter(element))]
+        found: list[Any] = []
+        pending, steps = [*element.children[::-1]], 0
         while pending:
-            parent, children = pending[-1]
-            for child in children:
-                if isinstance(child, Text):
-                    if with_blanks or not child.data.isspace():
-                        yield parent, child
-                elif isinstance(child, Element) and len(child) and child.tag not in closed:
-                    self._cascade.spend(1)
-                    pending.append((child, iter(child)))
-                    break
-            else:
-                pending.pop()
+            node = pending.pop()
+            steps += 1
+            if type(node) is Text:
+                if with_blanks or not node.data.isspace():
+                    found.append((node.parent, node))
+            elif type(node) is Element and len(node) and node.tag not in closed:
+                pending += node.children[::-1]
+        self._cascade.spend(steps)
+        return found
