@@ -104,6 +104,8 @@ def _edges(ham: Floats, n_senders: int, youth: float) -> tuple[float, ...]:
     limit = doubt + float((ham[ham >= doubt] - doubt).mean()) * log(TAIL / FALSE_SPAM)
     belief = n_senders**2 / (n_senders**2 + HALF_BELIEVED**2)
     usual_ham, _, usual_spam = EDGES
+    # Above the usual edge there is ham to count, and one mislabelled message must not move it.
+    limit = min(limit, max(usual_spam, float(np.quantile(ham, 1 - FALSE_SPAM, method="lower"))))
     lowest = LOWEST_SPAM if youth else usual_spam  # A grown model's odds need no help.
     spam = max(usual_spam + belief * (limit - usual_spam), lowest)
     turn = min(0.0, spam - 1)
