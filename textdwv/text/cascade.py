@@ -95,7 +95,8 @@ class Cascade:
         ]
         self.inline = set(css)
         self._sources: list[Source] = [*css, *marks]
-        self._kinds = {source: _possible[source] for source in self.inline.union(marks)}
+        distinct: set[Source] = self.inline.union(marks)
+        self._kinds = {source: _possible[source] for source in distinct}
         self.settings = frozenset(self.sheet.settings).union(*self._kinds.values())
 
     def suspects(self) -> list[tuple[Element, Setting]]:

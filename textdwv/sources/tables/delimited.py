@@ -29,7 +29,7 @@ def read(blocks: Iterator[Block], separator: str | None) -> Records:
         return block.texts
 
     def claim(count: int) -> bytes:
-        return b"".join([unclaimed.popleft() for _ in range(count)])
+        return unclaimed.popleft() if count == 1 else b"".join([claim(1) for _ in range(count)])
 
     lines = chain.from_iterable(map(texts, blocks))
     opening, head = list(islice(lines, SAMPLE_LINES)), b""
@@ -109,5 +109,8 @@ def _fit(lines: list[str], separator: str) -> tuple[bool, float]:
 
 
 def _row(header: list[str], separator: str, cells: Cells) -> Row:
-    surplus = separator.join(["", *cells[len(header) :]]).rstrip(separator + " ")
-    return Row({name: cell.lstrip(" ") for name, cell in zip(header, cells, strict=False)}, surplus)
+    row: dict[str, object] = {}
+    for name, cell in zip(header, cells):  # noqa: B905
+        row[name] = cell.lstrip(" ")
+    extra = cells[len(header) :]
+    return Row(row, (separator + separator.join(extra)).rstrip(separator + " ") if extra else "")

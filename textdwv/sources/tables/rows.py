@@ -47,7 +47,10 @@ class Rows:
         names, _, takes_surplus, is_ours = self.choice
         kept = None
         for cells, surplus, error in map(self.row_of, self.records):
-            text = "\n\n".join(filter(None, [as_text(cells.get(name)) for name in names]))
+            text = ""
+            for name in names:
+                if cell := as_text(cells.get(name)):
+                    text = f"{text}\n\n{cell}" if text else cell
             if takes_surplus:
                 text += surplus
             elif surplus:
