@@ -53,6 +53,10 @@ class Identity(NamedTuple):
         )
 
     @property
+    def bounce_domain(self) -> str:
+        return first_address(self.fields.get(b"return-path", b"")).domain
+
+    @property
     def author(self) -> str:
         """The address, and whatever tells apart the people who write through it."""
         through = self.name if self.is_list_address or " via " in self.name else ""

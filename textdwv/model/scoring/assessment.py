@@ -11,7 +11,7 @@ from textdwv.arrays import Floats
 from textdwv.ensemble.combiners import combine
 from textdwv.labels import SPAM
 from textdwv.model.scoring import odds
-from textdwv.model.scoring.clues import NOT_HAM, Clue, from_disagreement, weighed
+from textdwv.model.scoring.clues import Clue, weighed
 from textdwv.model.scoring.copies import fingerprints
 from textdwv.model.scoring.evidence import Evidence
 from textdwv.model.scoring.scorer import Scorer
@@ -64,10 +64,9 @@ def _weigh_senders(
     after = before + sum(found.shifts.values())
     prints = cache(partial(fingerprints, documents, found.counts))
     template = partial(copied_domain, runs[0][0], found.findings)
+    three = np.column_stack([after, _odds_by_part(found, spam)])
     for scorer, rows in runs:
-        found.clues[rows] = scorer.senders.clues(documents, rows, after, prints, template)
-    if learned:
-        _add_disagreements(found, documents, spam, after)
+        found.clues[rows] = scorer.senders.clues(documents, rows, three, prints, template)
     # Shares of a vote are no odds, so there the clues can only bound them.
     final = np.array(list(map(weighed if learned else _bounded, after.tolist(), found.clues)))
     found.shifts["clues"] = final - after
@@ -125,27 +124,17 @@ def _by_wording(
     return Assessment(findings, wording, scores, counts, shifts, [*empty], [*empty])
 
 
-def _add_disagreements(
-    found: Assessment, documents: Sequence[Document], spam: int, spam_odds: Floats
-) -> None:
-    rows = [
-        row
-        for row in np.flatnonzero(spam_odds < NOT_HAM).tolist()
-        if documents[row].is_mail and not any(clue.vouches for clue in found.clues[row])
-    ]
-    if not rows:
-        return
-    inputs = found.wording.inputs[rows]
-    leads = inputs[:, spam] - inputs[np.arange(len(rows)), found.scores[rows].argmax(axis=1)]
-    by_view = (
-        (leads * found.wording.weights[rows])
-        .reshape(len(rows), len(found.findings), -1)
-        .sum(axis=2)
+def _odds_by_part(found: Assessment, spam: int) -> Floats:
+    """Return the log odds of spam by the text and by the headers alone; shape (documents, 2)."""
+    inputs, others = (
+        found.wording.inputs,
+        np.where(np.arange(found.scores.shape[1]) == spam, -1, found.scores),
     )
-    of_fields = np.array([VIEWS[name].mail_only for name in found.findings])
-    for row, text, fields in zip(rows, by_view @ ~of_fields, by_view @ of_fields, strict=True):
-        if clue := from_disagreement(documents[row], text, fields):
-            found.clues[row] = [*found.clues[row], clue]
+    leads = inputs[:, spam] - inputs[np.arange(len(inputs)), others.argmax(axis=1)]
+    by_view = (
+        (leads * found.wording.weights).reshape(len(leads), len(found.findings), -1).sum(axis=2)
+    )
+    return by_view @ [[not VIEWS[name].mail_only, VIEWS[name].mail_only] for name in found.findings]
 
 
 def _bounded(spam_odds: float, clues: list[Clue]) -> float:

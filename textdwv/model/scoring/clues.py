@@ -25,6 +25,14 @@ ENOUGH_REPORTS = 3  # Of one sender, to junk whatever they write.
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 
 
+class Odds(NamedTuple):
+    """A message's log odds of spam before any clue."""
+
+    whole: float
+    text: float  # By the views of its text alone.
+    fields: float  # By the others alone.
+
+
 class Clue(NamedTuple):
     sentence: str
     nudge: float = 0
@@ -102,7 +110,7 @@ def from_lures(document: Document, who: Identity, known: bool) -> Iterator[Clue]
 
 
 def from_plainness(document: Document, who: Identity, odds: float) -> Iterator[Clue]:
-    """An honest first letter can read like a scam. With nothing to click, it needs more to be one."""
+    """An honest first letter can read like a scam. With nothing to click, it needs more."""
     offers = document.links or document.attachments or who.reply_to or who.failed
     if odds > NOT_SPAM and not offers and b"list-unsubscribe" not in who.fields:
         yield Clue(
@@ -110,16 +118,14 @@ def from_plainness(document: Document, who: Identity, odds: float) -> Iterator[C
         )
 
 
-def from_disagreement(document: Document, text: float, fields: float) -> Clue | None:
-    """A stranger can borrow innocent text or a list's fields, so ham needs the word of both.
-
-    ``text`` and ``fields`` are the log odds of spam by each alone.
-    """
-    if text > OBJECTION:
-        return doubt("Its headers look wanted, but its text reads like spam.", 0)
-    if fields > OBJECTION or (fields > -OBJECTION and len(document.text) > MAX_CHARACTERS):
-        return doubt("Its text opens like wanted mail, but its headers do not bear that out.", 0)
-    return None
+def from_disagreement(document: Document, odds: Odds, new_list: bool) -> Iterator[Clue]:
+    """A stranger can borrow innocent text or a list's fields, so ham needs the word of both."""
+    if odds.text > OBJECTION:
+        yield doubt("Its headers look wanted, but its text reads like spam.", 0)
+    elif new_list and odds.text > HAM:
+        yield doubt("It names a mailing list that has not reached you this way before.", 0)
+    elif odds.fields > (-OBJECTION if len(document.text) > MAX_CHARACTERS else OBJECTION):
+        yield doubt("Its text opens like wanted mail, but its headers do not bear that out.", 0)
 
 
 def _messages(count: int) -> str:

@@ -51,13 +51,15 @@ def plain_name(name: str) -> str:
 
 
 def keys(who: Identity) -> list[int]:
-    """A free-mail domain is no identity, and nor is a list's own address."""
+    """A free-mail domain is no identity, and nor is a list's own address. Anyone can name a list,
+    so it is known together with the domain that handed the message over.
+    """
     return [
         0 if who.is_list_address else hashed(ADDRESS, who.address),
         hashed(AUTHOR, who.author),
         0 if who.is_free_mail or who.is_list_address else hashed(DOMAIN, who.domain),
         hashed(NAME, plain_name(who.name)),
-        hashed(LIST, who.mailing_list),
+        hashed(LIST, who.mailing_list and f"{who.mailing_list} {who.bounce_domain}"),
         0 if who.server is None else hashed(SERVER, f"@{who.server}"),
     ]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from textdwv.arrays import Floats, Ints
 from textdwv.model.scoring import clues
-from textdwv.model.scoring.clues import Clue, doubt
+from textdwv.model.scoring.clues import Clue, Odds, doubt
 from textdwv.model.scoring.copies import Echo, Echoes, lone_echoes
 from textdwv.model.scoring.history import (
     ADDRESS,
@@ -63,15 +63,17 @@ class Senders:
         prints: Callable[[], Ints],
         template: Template,
     ) -> list[list[Clue]]:
-        """Judge some rows of a batch. ``odds`` are the log odds of spam without any clue."""
+        """Judge some rows of a batch. ``odds`` has the fields of `Odds` for each document."""
         documents, odds = documents[rows], odds[rows]
         people = list(map(identity, documents))
         hashes = list(map(keys, people))
         tallies = self._tallies(np.array(hashes)[:, :SERVER]).tolist()
         echoes = {}
         if self._taught:
-            echoes = lone_echoes([some.echoes for some in self._known], prints()[rows], odds > 0)
-        cases = zip(documents, people, hashes, tallies, odds.tolist(), strict=True)
+            echoes = lone_echoes(
+                [some.echoes for some in self._known], prints()[rows], odds[:, 0] > 0
+            )
+        cases = zip(documents, people, hashes, tallies, map(Odds._make, odds.tolist()), strict=True)
         return [
             self._clues(*case, echoes.get(row), partial(template, rows.start + row))
             for row, case in enumerate(cases)
@@ -79,7 +81,7 @@ class Senders:
 
     def _clues(
         self, document: Document, who: Identity, hashes: list[int], tallies: list[list[int]],
-        odds: float, echo: Echo | None, template: Callable[[], str | None],
+        odds: Odds, echo: Echo | None, template: Callable[[], str | None],
     ) -> list[Clue]:  # fmt: skip
         if clues.GTUBE in document.text:
             return [Clue("It holds GTUBE, the test text for spam filters.", least=clues.CERTAIN)]
@@ -119,12 +121,16 @@ class Senders:
         if not (failed and used_to_pass) and not _is_to_itself(who, passed):
             found += clues.from_history(who, author, domain, passed)
         if not known and not mailing_list.wanted:
-            found += self._imitations(who, name, odds, template)
+            found += self._imitations(who, name, odds.whole, template)
         found += clues.from_lures(document, who, known or mailing_list.wanted > 0)
         if passed or not self._knows_junk:  # Or else the user's own junk says what such mail is.
-            found += clues.from_plainness(document, who, odds)
-        if echo and not _agrees(who, author, odds > 0, failed):
-            found.append(_alone(echo, odds))
+            found += clues.from_plainness(document, who, odds.whole)
+        if echo and not _agrees(who, author, odds.whole > 0, failed):
+            found.append(_alone(echo, odds.whole))
+        if odds.whole < clues.NOT_HAM and not any(clue.vouches for clue in found):
+            found += clues.from_disagreement(
+                document, odds, bool(who.mailing_list and not mailing_list.wanted)
+            )
         return found
 
     def _tallies(self, hashes: Ints) -> Ints:
