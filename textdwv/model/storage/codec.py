@@ -1,9 +1,13 @@
 """Records as JSON objects, by their fields' names, and plain arrays. There is no pickle."""
 
+from functools import cache
 from types import UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
+
+
+_hints = cache(get_type_hints)
 
 
 def encode(value: Any, arrays: list[memoryview]) -> Any:
@@ -33,7 +37,7 @@ def decode(kind: Any, data: Any, arrays: list[bytes]) -> Any:
         if _checksum(arrays[number]) != checksum:
             raise ValueError("wrong checksum")
         return np.frombuffer(arrays[number], dtype).reshape(shape)
-    hints = dict.fromkeys(data, parts[1]) if origin is dict else get_type_hints(kind)
+    hints = dict.fromkeys(data, parts[1]) if origin is dict else _hints(kind)
     return origin(**{name: decode(hints[name], item, arrays) for name, item in data.items()})
 
 
