@@ -51,8 +51,6 @@ class Runtime:
         options.intra_op_num_threads, options.log_severity_level = 1, 4
         try:
             self._alone = _scales_by_pass(folder / export.graph)
-            if self._alone:
-                options.add_free_dimension_override_by_name("batch_size", 1)
             self._session = onnxruntime.InferenceSession(
                 folder / export.graph, options, ["CPUExecutionProvider"]
             )

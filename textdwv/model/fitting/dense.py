@@ -14,18 +14,21 @@ from textdwv.model.settings import Recipe
 from textdwv.vectors.rows import Rows
 
 MAX_LANDMARKS = 2000  # The fit's time grows with their square.
+MANY, AXES = 6000, 128  # Among many examples, the principal axes find as good a neighbour, sooner.
 RIDGE = 0.1
 JITTER = 1e-3  # Keeps the weights of two landmarks that are nearly equal small.
 STEP = 4000  # Examples whose kernel is held at once.
 
 
 def fit_dense(counts: Rows, targets: Targets, recipe: Recipe) -> DenseView:
-    """Return the view without its examples. ``counts`` become the vectors that it compares."""
+    """Return the view without its examples. ``counts`` become its unit vectors."""
     vectors = counts.to_dense()
     centre = vectors.mean(axis=0) * len(vectors) / (len(vectors) + 1)  # One alone has a direction.
     view = DenseView(centre, None, vectors[:0], vectors[:0])
     for rows, some in counts.pieces():
         vectors[rows] = view.unit(some)
+    if recipe.kept_features and len(vectors) > MANY:
+        view = view._replace(axes=np.linalg.eigh(vectors.T @ vectors)[1][:, -AXES:].copy())
     sizes = targets.sizes()
     classes = np.flatnonzero(sizes)
     if not recipe.prototypes or len(classes) < 2 - targets.tagged:

@@ -24,7 +24,8 @@ def fit_view(
 ) -> tuple[FittedView, Rows]:
     """Return the view without its examples, and their vectors. This overwrites ``counts``."""
     if declared.dense:
-        return fit_dense(counts, targets, recipe), counts
+        dense = fit_dense(counts, targets, recipe)
+        return dense, dense.projected(counts.to_dense())
     most = recipe.max_features and min(recipe.max_features, MAX_WEIGHTS // len(targets.classes))
     has = targets.has() if recipe.class_ratios else None
     # Among many small classes, one use of a feature would give it the highest ratio.

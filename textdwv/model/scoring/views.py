@@ -61,6 +61,7 @@ class DenseView(NamedTuple):
     prototypes: Prototypes | None
     examples: Floats  # Shape (examples, width).
     landmarks: Floats  # The examples for which the prototypes have weights.
+    axes: Floats | None = None  # Those along which the members compare. None is all of them.
 
     def look(self, counts: Rows, kept_features: int | None, n_classes: int) -> Look:
         vectors = self.unit(counts)
@@ -68,11 +69,13 @@ class DenseView(NamedTuple):
         if prototypes := self.prototypes:
             products = kernel(vectors, self.landmarks) @ prototypes.weights.astype(np.float32)
             margins = prototypes.margins(products, n_classes)
-        return Look(Rows.of_dense(vectors), margins, np.full(counts.n_rows, np.nan, np.float32))
+        return Look(self.projected(vectors), margins, np.full(counts.n_rows, np.nan, np.float32))
 
     def unit(self, counts: Rows) -> Floats:
-        vectors = counts.to_dense() - self.centre
-        return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6)
+        return _unit(counts.to_dense() - self.centre)
+
+    def projected(self, vectors: Floats) -> Rows:
+        return Rows.of_dense(vectors if self.axes is None else _unit(vectors @ self.axes))
 
     def holding(self, examples: Rows, classes: Ints, exact: bool) -> Self:
         return self._replace(examples=examples.to_dense())
@@ -81,6 +84,10 @@ class DenseView(NamedTuple):
         if not n_examples:
             return np.zeros((queries.n_rows, 0), np.float32)
         return queries.to_dense() @ self.examples.T
+
+
+def _unit(vectors: Floats) -> Floats:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6)
 
 
 def kernel(vectors: Floats, others: Floats) -> Floats:
