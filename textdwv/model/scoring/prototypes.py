@@ -34,9 +34,15 @@ class Prototypes(NamedTuple):
 
     def products(self, vectors: Rows, slots: Ints) -> Floats:
         """Multiply sparse vectors by the stored weights; shape (queries, columns)."""
-        weights = self.weights.take(slots, axis=0).astype(np.float32)
+        if self.weights.shape[1] == 1:
+            return vectors.sums(vectors.values * self.weights.take(slots))[:, None]
         edges = vectors.edges.tolist()
-        return np.array([vectors.values[r].dot(weights[r]) for r in map(slice, edges, edges[1:])])
+        return np.array(  # A row at a time, so that its weights stay in the processor's cache.
+            [
+                vectors.values[row].dot(self.weights.take(slots[row], axis=0).astype(np.float32))
+                for row in map(slice, edges, edges[1:])
+            ]
+        )
 
     def margins(self, products: Floats, n_classes: int) -> Floats:
         """Return the SVM's score for each class; shape (queries, classes)."""
