@@ -50,13 +50,14 @@ def little_spam(root: Path, base: str) -> None:
     def row(name: str, size: int | None) -> list[object]:
         ham, spam = (part(root / name, "train", label) for label in (HAM, SPAM))
         test, counts = documents(root / name, "test"), Counter[tuple[object, str]]()
+        errors = 0
         for seed in range(DRAWS if size else 1):
             some = spam if size is None else random.Random(seed).sample(spam, size)
             model = Classifier.train(ham + some, base=base)
-            counts.update(
-                (d.label, r.verdict) for d, r in zip(test, model.classify(test), strict=True)
-            )
-        cells = []
+            found = list(zip(test, model.classify(test), strict=True))
+            counts.update((document.label, result.verdict) for document, result in found)
+            errors += sum(document.label != result.label for document, result in found)
+        cells = [f"{errors / (DRAWS if size else 1):.0f}"]
         for label, verdict in ((HAM, SPAM), (HAM, UNSURE), (SPAM, SPAM), (SPAM, HAM)):
             count, total = counts[label, verdict], sum(counts[label, x] for x in VERDICTS)
             cells.append(f"{count / total:.2%}" if size else f"{count:,} of {total:,}")
@@ -67,6 +68,7 @@ def little_spam(root: Path, base: str) -> None:
     header = [
         "Corpus",
         "Spam examples",
+        "Wrong labels",
         "Ham called spam",
         "Ham unsure",
         "Spam caught",

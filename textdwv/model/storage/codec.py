@@ -6,7 +6,6 @@ from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-
 _hints = cache(get_type_hints)
 
 
