@@ -183,11 +183,12 @@ def times(root: Path, encoder: Remembering) -> Rows:
     texts = [document.text for document in documents(root / "banking77", "test")]
     with tempfile.TemporaryDirectory() as name:
         work, model = Path(name), Path(name, "model.dwv")
-        for title, arguments in {
+        commands: dict[str, list[object]] = {
             "`train`": ["train", train, "--encoder", encoder.name],
             "`train` again, with no source": ["train"],
             "`classify`": ["classify", test],
-        }.items():
+        }
+        for title, arguments in commands.items():
             yield [title, run([TEXTDWV, *arguments, "--model", model], work)]
         classifier = Classifier.load(model)
         classifier.classify_one(texts[0])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from textdwv import Classifier, evaluate
+from textdwv import Classifier, evaluate, read_labelled
 from textdwv.errors import InputError
 from textdwv.sklearn import DWVTextClassifier
 
@@ -94,3 +94,12 @@ def test_a_cluster_runs_the_encoder(cli, export, tmp_path):
     with distributed.LocalCluster(**local) as dask:
         found = cli("classify", TICKETS, *model, "--scheduler", dask.scheduler_address)
     assert found.stdout == cli("classify", TICKETS, *model).stdout
+
+
+def test_a_model_of_mail_and_its_base_each_use_their_own_encoder(thesaurus, export, tmp_path):
+    mail = list(read_labelled(TICKETS.with_name("labelled")))
+    Classifier.train(mail[1::2], encoder=export(), base="none").save(tmp_path / "base")
+    model = Classifier.train(mail[::4], encoder=thesaurus(), base=str(tmp_path / "base"))
+    assert model.judge().scorer.base
+    results = model.classify(mail[2::4])
+    assert sum(r.label == d.label for r, d in zip(results, mail[2::4], strict=True)) >= 13

@@ -3,9 +3,11 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from textdwv import Classifier
 from textdwv.model.fitting import blocks, folds
+from textdwv.model.fitting.blas import one_thread
 from textdwv.model.fitting.targets import Targets
 
 
@@ -40,3 +42,16 @@ def test_training_loads_neither_scipy_nor_scikit_learn():
         "print({'scipy', 'sklearn', 'onnxruntime', 'huggingface_hub'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_overlapping_fits_leave_the_hosts_blas_threads_as_they_were():
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    with threadpool_limits(2):
+        before, first, second = threads(), one_thread(), one_thread()
+        first.__enter__(), second.__enter__()
+        first.__exit__(None, None, None)
+        assert threads() <= {1}
+        second.__exit__(None, None, None)
+        assert threads() == before

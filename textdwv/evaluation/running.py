@@ -7,7 +7,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from textdwv.errors import InputError
 from textdwv.evaluation import comparison, protocols
@@ -18,6 +17,7 @@ from textdwv.evaluation.loading import Reader, Side, dataset_of
 from textdwv.evaluation.online import predict_online
 from textdwv.evaluation.results import Evaluation
 from textdwv.labels import SPAM
+from textdwv.model.fitting.blas import one_thread
 from textdwv.model.scoring.verdicts import needed
 from textdwv.model.settings import Settings
 from textdwv.parallel import ordered_map
@@ -82,7 +82,7 @@ def evaluate(
     variants = (
         comparison.variants_of(settings, fixed, isinstance(dataset, Corpus)) if compare else []
     )
-    with threadpool_limits(1):  # The matrices are small, and BLAS threads only wait for each other.
+    with one_thread():
         found = _run(dataset, Trial(settings, threshold, variants), plan, jobs, progress)
     truth, tested_groups = dataset.targets.labels[found.rows], groups[found.rows]
     right = np.column_stack([found.labels.astype(np.int16), found.variants]) == truth[:, None]

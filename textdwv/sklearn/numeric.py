@@ -34,6 +34,9 @@ class DWVClassifier(ClassifierMixin, BaseEstimator):
     ['b']
     """
 
+    classes_: np.ndarray
+    _examples: tuple[Matrix, np.ndarray, Floats]
+
     def __init__(
         self,
         resampler: str = "bagging",
@@ -59,7 +62,7 @@ class DWVClassifier(ClassifierMixin, BaseEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: Matrix, y: Any, sample_weight: Any = None) -> Self:
-        vars(self).pop("ensemble_", None)
+        self.__dict__.pop("ensemble_", None)
         return self.partial_fit(X, y, sample_weight=sample_weight)
 
     def partial_fit(
@@ -81,7 +84,7 @@ class DWVClassifier(ClassifierMixin, BaseEstimator):
             named.append(self.classes_)
         self._examples, self.classes_ = (X, y, weights), np.unique(np.concatenate(named))
         labels = self.classes_.searchsorted(y)
-        totals = np.bincount(labels, weights, len(self.classes_))
+        totals = np.bincount(labels, weights, len(self.classes_)).astype(float)
         self._factors = arguments.class_factors(self.class_weight, self.classes_, totals)
         rows = _repeated(X, labels, weights)
         self._present, labels = np.unique(labels[rows], return_inverse=True)

@@ -43,6 +43,12 @@ class DWVTextClassifier(ClassifierMixin, BaseEstimator):
     [1]
     """
 
+    model_: Classifier
+    _form: str  # Of ``y``: "labels", "matrix" or "lists".
+    _classes: np.ndarray
+    _names: dict[Any, str]  # Each class's label in the model.
+    _totals: dict[str, float]  # Of the sample weights, by that label.
+
     def __init__(
         self,
         preset: str = "default",
@@ -68,7 +74,7 @@ class DWVTextClassifier(ClassifierMixin, BaseEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        vars(self).pop("model_", None)
+        self.__dict__.pop("model_", None)
         return self._add(X, y, (), sample_weight, least_labels=2)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -193,7 +199,7 @@ def _targets(y: Any) -> tuple[str, np.ndarray, Bools]:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
     if issparse(y):
         y = y.toarray()
-    if len(shape := getattr(y, "shape", ())) == 2 and shape[1] > 1:
+    if getattr(y, "shape", ())[1:] not in ((), (1,)):
         return _matrix(np.asarray(y))
     rows = list(cells(y, "labels"))
     if not any(map(is_list, rows)) or all(isinstance(row, list) and len(row) == 1 for row in rows):

@@ -77,14 +77,15 @@ def _of_text(
     start = np.append(usual * scale, USUAL_PRIOR)
     found = fit_weights(np.dstack([inputs, priors]), labels, start, pulls, counted)
     weights, prior = found[:-1], found[-1]
-    scope, within = None, np.ones((len(labels), 1))
+    scope = None
+    within: Floats = np.ones((len(labels), 1))
     if len(labels) >= ENOUGH_FOR_SCOPE:
         scope = _scope(cues := scope_cues(views, evidence, weights), len(seen.classes))
         within = within_scope(scope, cues)[:, None]
     scale, proven = _modest_scale(
         within * (inputs @ weights), within * prior * priors, labels, counted
     )
-    scope = scope and scope._replace(slopes=scope.slopes / [scale, 1])
+    scope = scope and scope._replace(slopes=scope.slopes / np.array([scale, 1]))
     sizes = targets.sizes()
     biases = prior * _log_shares(sizes) + _log_shares(targets.sizes(weighted=True) / sizes)
     return Calibration(np.array([weights * scale] * 2), limits, proven, biases, scope)

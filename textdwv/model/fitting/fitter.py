@@ -5,9 +5,9 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from textdwv.arrays import Ints
+from textdwv.model.fitting.blas import one_thread
 from textdwv.model.fitting.blocks import Block, affordable, count_examples
 from textdwv.model.fitting.calibration import HeldOut, calibrate
 from textdwv.model.fitting.ensemble import fit_ensemble
@@ -53,6 +53,7 @@ class Fitter(NamedTuple):
         # Every class has one example, so there is nothing to calibrate on.
         return ensemble, HeldOut.joined([self._held_out(ensemble, np.arange(1))], limit=0)
 
+    @one_thread()  # Also in a worker that was not forked.
     def _task(self, held: Ints | None) -> list[Any]:
         """Return the ensemble of every example, or the batches of evidence on ``held``."""
         rows = np.delete(np.arange(len(self.targets.labels)), [] if held is None else held)
@@ -94,7 +95,7 @@ def fit_blocks(
     counts = _counts(blocks, order[sample], sampled, views, settings, jobs)
     folds = held_out_rows(seen, senders[sample], prints[sample], is_mail, settings.seed)
     taught = np.array([example.taught for example in examples], bool)
-    with threadpool_limits(1):  # The matrices are small, and BLAS threads only wait for each other.
+    with one_thread():
         ensemble, held_out = Fitter(seen, counts, settings, recipe).run(folds, jobs)
         if targets.tagged:
             calibration = calibrate_tags(views, held_out, seen, targets)

@@ -78,6 +78,7 @@ def spam_odds(
     scorer: Scorer, documents: Sequence[Document], counts: Counts
 ) -> tuple[Floats, Floats]:
     """Return a base model's log odds of spam, and the cosine of its nearest example."""
+    counts = {name: rows for name, rows in counts.items() if not VIEWS[name].dense}  # Its own.
     found = _by_wording([(scorer, slice(0, len(documents)))], documents, "learned", counts)
     nearest = np.min([f.distances.min(axis=(1, 2)) for f in found.findings.values()], axis=0)
     own = odds.odds_of(found.scores, scorer.classes.index(SPAM))
@@ -111,7 +112,8 @@ def _by_wording(
         scores[:] = 0.5  # The other half is whatever the model has yet to see.
     shifts: dict[str, Floats] = {}
     if combiner == "learned" and (scorer.base or scale.edges):
-        own, base = odds.odds_of(scores, classes.index(SPAM)), np.zeros(len(documents))
+        own = odds.odds_of(scores, classes.index(SPAM))
+        base = np.zeros_like(own)
         # The thresholds come from mail, and say nothing of a plain text.
         unscaled, familiar = own, wording.familiarity
         if scorer.base:
