@@ -91,6 +91,11 @@ def test_a_rescued_sender_is_not_junked_again(model, junk):
         model.refit()
 
 
+def test_a_rescued_sender_who_always_fails_is_no_impostor(model):
+    model.learn(mail("desk@club.example", NOTE, "fail"), "ham")
+    assert verdict(model, mail("desk@club.example", f"{NOTE} Or Tuesday?", "fail")) == "ham"
+
+
 PEST = ["Quick question about your site", "Just bumping this", "Any thoughts?", "Last try"]
 
 

@@ -31,6 +31,7 @@ from textdwv.text.addresses import registrable
 from textdwv.text.document import Document
 from textdwv.text.identity import Identity, identity
 
+FORWARDER_EXAMPLES = 3  # Anyone can send through a mailing service that once wrote to the user.
 ECHO_ODDS = 60  # The most that a lesson adds to the log odds, for each unit of resemblance.
 
 Template = Callable[[int], str | None]  # The known domain whose mail a batch's document copies.
@@ -108,7 +109,9 @@ class Senders:
             return [trust, *(c._replace(nudge=0) for c in clues.from_lures(document, who, True))]
         found = []
         known = bool(address.wanted or author.wanted or (domain.wanted and not who.is_list_address))
-        if failed and (used_to_pass or rule or self._trust(who, hashes, passed)):
+        # Some senders fail every time. Their kept mail shows that, and is their record.
+        claimed = failed and not address.wanted and (rule or self._trust(who, hashes, passed))
+        if (failed and used_to_pass) or claimed:
             found.append(
                 doubt(
                     f"It claims to be from {who.address or who.domain}, whom you know, "
@@ -146,7 +149,8 @@ class Senders:
         vouching = {registrable(c.domain) for c in checks if c.result == "pass" and c.domain}
         if mailing_list.wanted and registrable(who.mailing_list.rpartition("@")[2]) in vouching:
             return True
-        return any(self._kept_from(DOMAIN, domain) for domain in vouching - {who.domain})
+        kept = (self._kept_from(DOMAIN, domain) for domain in vouching - {who.domain})
+        return max(kept, default=0) >= FORWARDER_EXAMPLES
 
     def _rule(self, who: Identity) -> tuple[str, bool]:
         """Return the most specific rule of the user's that names this sender."""
