@@ -1,8 +1,8 @@
-"""Which folders are the user's own, and which can be trusted with mail. With the real mbsync."""
+"""Which folders are the user's own, and which can be trusted with mail. With the real programs."""
 
 import os
+import shutil
 import subprocess
-import time
 
 import pytest
 
@@ -28,6 +28,29 @@ Far :far:
 Near :near:
 Create Near
 Expunge Both
+"""
+OFFLINEIMAP = """
+[general]
+accounts = mail
+metadata = ~/own
+
+[Account mail]
+localrepository = near
+remoterepository = far
+
+[Repository near]
+type = Maildir
+localfolders = {near}
+
+[Repository far]
+type = IMAP
+remotehost = 127.0.0.1
+remoteport = {port}
+remoteuser = ann
+remotepass = secret
+ssl = no
+starttls = no
+createfolders = no
 """
 SHARED_WITHOUT_PREFIX = """
 namespace inbox {{
@@ -101,19 +124,49 @@ def test_no_folder_is_created_in_a_synchronised_tree(synced, cli, model, mail):
     assert synced.sync() == 0 and synced.where("spam") == ["Junk"]
 
 
-@pytest.mark.parametrize(
-    "settings", ["Patterns INBOX\n", "Patterns *\n", "Patterns *\nSyncState *\n"]
+@pytest.fixture(
+    params=["Patterns INBOX Kept\n", "", "SyncState *\n", "SyncState ~/own-\n", "offlineimap"]
 )
-def test_a_folder_that_the_server_lacks_gets_no_mail(synced, cli, model, mail, settings, until):
+def sync(request, synced, dovecot, program, tmp_path):
+    """One way to synchronise, in which a folder named Local does not reach the server."""
+    if request.param != "offlineimap":
+        settings = request.param if "Patterns" in request.param else f"Patterns *\n{request.param}"
+        return lambda: synced.sync(settings)
+    config = OFFLINEIMAP.format(port=dovecot.plain_port, near=synced.near)
+    (tmp_path / ".offlineimaprc").write_text(config)
+    command = [program("offlineimap"), "-c", tmp_path / ".offlineimaprc", "-u", "quiet"]
+    return lambda: subprocess.run(command, capture_output=True, check=True)
+
+
+def test_only_a_folder_that_is_on_the_server_gets_mail(synced, sync, cli, model, mail):
+    synced.create("Kept")
     synced.add("INBOX", mail("spam", "spam"))
-    synced.sync(settings)
-    until(lambda: time.time() > (synced.near / "INBOX/.uidvalidity").stat().st_mtime + 1.1)
     for part in ("cur", "new", "tmp"):
-        (synced.near / "Junk" / part).mkdir(parents=True)
-    synced.sync(settings)
-    assert "but Junk is not" in cli("sort", synced.near, "--apply", check=False).stderr
-    synced.sync(settings)
+        (synced.near / "Local" / part).mkdir(parents=True)
+    sync()
+    command = "sort", synced.near, "--apply", "--junk-folder"
+    assert "but Local is not" in cli(*command, "Local", check=False).stderr
+    stray = next(synced.near.glob("INBOX/*/*U=*"))  # As a client would copy it, with its UID.
+    shutil.copy(stray, synced.near / "Local/cur")
+    assert "but Local is not" in cli(*command, "Local", "--rescan", check=False).stderr
+    os.remove(synced.near / "Local/cur" / stray.name)
+    synced.add("INBOX", mail("spam", "more"))
+    sync()
     assert synced.where("spam") == ["INBOX"]
+    cli(*command, "Kept")
+    sync()
+    assert synced.where("more") == ["Kept"]
+
+
+def test_without_the_state_one_message_vouches_for_a_folder(synced, sync, cli, model, mail):
+    synced.create("Kept")
+    synced.add("Kept", mail("spam", "old"))
+    synced.add("INBOX", mail("spam", "new"))
+    sync()
+    elsewhere = os.environ | {"HOME": str(synced.near / "nowhere")}
+    cli("sort", synced.near, "--apply", "--junk-folder", "Kept", env=elsewhere)
+    sync()
+    assert synced.where("new") == ["Kept"]
 
 
 def test_one_unsafe_folder_holds_up_no_other(synced, cli, model, mail):

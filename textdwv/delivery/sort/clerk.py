@@ -115,15 +115,17 @@ class Clerk:
             for key, flags in self.mailbox.flags(folder, list(group)).items()
         }
 
-    def provide(self, label: str) -> str:
-        """Return the folder for a label, and create it if need be."""
+    def provide(self, label: str, traces: Iterable[Trace]) -> str:
+        """Return the folder for these messages of a label, and create it if need be."""
         folder = self.filing.targets[label]
-        if not self.mailbox.is_safe_target(folder, self.filing.inbox):
+        if not self.mailbox.is_safe_target(
+            folder, self.filing.inbox, [t.key or "" for t in traces]
+        ):
             other = {SPAM: "give another --junk-folder", UNSURE: "give another --unsure-folder"}
             raise UnsafeFolder(
-                f"{self.mailbox.name} is synchronised, but {folder} is not, so mail moved there "
-                f"would vanish from the server. Create {folder} on the server and synchronise it, "
-                f"or {other.get(label, '--exclude it')}."
+                f"{self.mailbox.name} is synchronised, but {folder} is not known to be, so mail "
+                f"moved there could vanish from the server. Create {folder} on the server, put a "
+                f"message in it there and synchronise it, or {other.get(label, '--exclude it')}."
             )
         if folder not in self.filing.labels:
             self.notes.append(f"{'Created' if self.journal.writable else 'Would create'} {folder}.")

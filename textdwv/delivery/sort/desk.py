@@ -107,7 +107,7 @@ class Desk:
             trace, filing = self._trace(handle), clerk.filing
             source = target = trace.folder
             if label in filing.targets and filing.labels[source] != label:
-                target = clerk.provide(label)
+                target = clerk.provide(label, [trace])
             elif filing.labels[source] not in (HAM, label):
                 target = filing.inbox
             before = [source, trace.settled, trace.run, trace.verdict]

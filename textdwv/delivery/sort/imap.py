@@ -83,7 +83,7 @@ class ImapMailbox:
     def keeps_arrival_times(self, inbox: str) -> bool:
         return True
 
-    def is_safe_target(self, folder: str, inbox: str) -> bool:
+    def is_safe_target(self, folder: str, inbox: str, keys: Sequence[str]) -> bool:
         return True
 
     def create(self, folder: str) -> None:

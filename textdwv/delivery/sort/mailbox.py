@@ -49,8 +49,8 @@ class Mailbox(Protocol):
     def keeps_arrival_times(self, inbox: str) -> bool:
         """Whether mail that the user moves can be expected to keep its time of arrival."""
 
-    def is_safe_target(self, folder: str, inbox: str) -> bool:
-        """Whether a folder, which may be yet to create, keeps mail as surely as the inbox."""
+    def is_safe_target(self, folder: str, inbox: str, keys: Sequence[str]) -> bool:
+        """Whether a folder, which may be yet to create, keeps these as surely as the inbox."""
 
     def create(self, folder: str) -> None: ...
 

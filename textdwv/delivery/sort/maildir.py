@@ -89,10 +89,11 @@ class Maildir:
         """A move on the server comes here as a download, dated now."""
         return not synchronised.is_synchronised(self._paths[inbox])
 
-    def is_safe_target(self, folder: str, inbox: str) -> bool:
-        if folder not in self._paths:
-            return not any(map(synchronised.is_synchronised, self._paths.values()))
-        return not synchronised.is_passed_over(self._paths[folder], self._paths[inbox])
+    def is_safe_target(self, folder: str, inbox: str, keys: Sequence[str]) -> bool:
+        paths = self._paths
+        if folder not in paths:
+            return not any(map(synchronised.is_synchronised, paths.values()))
+        return not synchronised.is_passed_over(paths[folder], paths[inbox], keys, paths.values())
 
     def create(self, folder: str) -> None:
         from imapclient.imap_utf7 import encode

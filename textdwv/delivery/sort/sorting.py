@@ -140,7 +140,7 @@ class Sorter:
         folders = {}
         for label in sorted({a.label or "" for a in plan.values() if a.action == "move"}):
             try:
-                folders[label] = clerk.provide(label)
+                folders[label] = clerk.provide(label, (t for t in plan if plan[t].label == label))
             except UnsafeFolder as fault:
                 run.faults.append(str(fault))
         moves = {trace: action for trace, action in plan.items() if action.label in folders}
