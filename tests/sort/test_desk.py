@@ -32,7 +32,7 @@ def test_decisions_file_settle_and_can_be_undone_after_a_restart(user, desk, sor
     found = handles(first.inbox())
     assert list(found) == ["friend", "bill", "pest"]
     labels = {"pest": "spam", "bill": "receipts", "friend": "ham"}
-    folders = [first.file(found[name], label).folder for name, label in labels.items()]
+    folders = [first.file(found[name], label) for name, label in labels.items()]
     assert folders == ["Junk", "Receipts", None]
     assert [user.where(name) for name in labels] == [["Junk"], ["Receipts"], ["INBOX"]]
     assert handles(first.inbox()) == {} and sort(user, "--apply") == []
@@ -42,7 +42,7 @@ def test_decisions_file_settle_and_can_be_undone_after_a_restart(user, desk, sor
         second.undo(found[name])
     assert user.contents() == before and handles(second.inbox()).keys() == found.keys()
     assert sort(user, "--apply") == [] and model.read_bytes() == model_before
-    assert second.file(found["pest"], "spam").folder == "Junk"
+    assert second.file(found["pest"], "spam") == "Junk"
     assert sort(user, "--undo") == [("move", "pest", "INBOX")]
 
 
@@ -54,8 +54,8 @@ def test_junked_mail_is_offered_until_it_is_decided(user, desk, sort, mail):
     sort(user, "--apply")
     found = handles(review.junked())
     assert list(found) == ["wrong", "right"] and not list(review.junked(days=-1))
-    assert review.file(found["right"], "spam").folder is None
-    assert review.file(found["wrong"], "ham").folder == "INBOX"
+    assert review.file(found["right"], "spam") is None
+    assert review.file(found["wrong"], "ham") == "INBOX"
     assert not list(review.junked()) and sort(user, "--apply", "--rescan") == []
     review.undo(found["wrong"])
     assert list(handles(review.junked())) == ["wrong"]
@@ -72,7 +72,7 @@ def test_a_message_is_followed_if_sort_moves_it_meanwhile(user, desk, sort, mail
     with pytest.raises(InputError, match="no longer"):
         review.file(found["binned"], "spam")
     sort(user, "--apply")
-    assert review.file(found["moved"], "ham").folder == "INBOX"
+    assert review.file(found["moved"], "ham") == "INBOX"
     assert user.where("moved") == ["INBOX"]
 
 
@@ -83,7 +83,7 @@ def test_a_decision_outlasts_a_dropped_connection(imap_user, desk, mail, setting
     review = desk(user)
     (letter,) = review.inbox()
     user.server.doveadm("kick", "ann")
-    assert review.file(letter.handle, "spam").folder == "Junk"
+    assert review.file(letter.handle, "spam") == "Junk"
     user.client = user.server.connect()
     assert user.where("pest") == ["Junk"]
     review.undo(letter.handle)

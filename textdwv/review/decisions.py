@@ -2,15 +2,10 @@
 
 import json
 import os
-import sqlite3
 from collections.abc import Sequence
-from contextlib import closing
-from hashlib import sha256
 from typing import Any, NamedTuple
 
-from platformdirs import user_data_dir
-
-from textdwv.errors import InputError
+from textdwv.sources.mail.filed import digest, journal_path, make_room, transaction
 
 _SCHEMA = "CREATE TABLE IF NOT EXISTS decisions (source TEXT, id TEXT, json TEXT)"
 
@@ -25,13 +20,10 @@ class Decision(NamedTuple):
 
 class Decisions:
     def __init__(self, model_path: str, source: str) -> None:
-        self._directory = os.path.join(user_data_dir("textdwv"), "review")
-        self._path = os.path.join(self._directory, _digest(model_path))
-        self._source = _digest(source)
+        self._path, self._source = journal_path(model_path, "review"), digest(source)
 
     def add(self, decision: Decision) -> None:
-        os.makedirs(os.path.dirname(self._directory), mode=0o700, exist_ok=True)
-        os.makedirs(self._directory, mode=0o700, exist_ok=True)
+        make_room(self._path)
         row = self._source, decision.id, json.dumps(decision)
         self._run("INSERT INTO decisions VALUES (?, ?, ?)", row)
 
@@ -54,18 +46,8 @@ class Decisions:
         return {decision.id: decision.label for decision in decisions}
 
     def _run(self, query: str, values: Sequence[str] = ()) -> list[Decision]:
-        if not os.path.isdir(self._directory):
+        if not os.path.isdir(os.path.dirname(self._path)):
             return []
-        try:
-            with closing(sqlite3.connect(self._path, timeout=60)) as db, db:
-                db.execute(_SCHEMA)
-                return [Decision(*json.loads(text)) for (text,) in db.execute(query, values)]
-        except (sqlite3.Error, ValueError, TypeError) as error:
-            raise InputError(
-                f"Cannot use the record of decisions {self._path}: {error}. "
-                "Check the disk space, or remove the file if it is damaged."
-            ) from error
-
-
-def _digest(name: str) -> str:
-    return sha256(os.fsencode(name)).hexdigest()[:16]
+        with transaction(self._path) as db:
+            db.execute(_SCHEMA)
+            return [Decision(*json.loads(text)) for (text,) in db.execute(query, values)]

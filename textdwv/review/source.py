@@ -105,7 +105,7 @@ class MailSource(Source):
 
     def file(self, item: Item, label: str) -> str | None:
         with self._turn():
-            return self._desk.file(item.handle, label).folder if item.handle else None
+            return self._desk.file(item.handle, label) if item.handle else None
 
     def unfile(self, handle: str) -> None:
         with self._turn():

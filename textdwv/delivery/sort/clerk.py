@@ -4,6 +4,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from textdwv.delivery.sort.filing import Filing
 from textdwv.delivery.sort.flags import is_marked
@@ -72,6 +73,12 @@ class Clerk:
     def survey(self, labels: Iterable[str], options: ReadOptions, unsure: str | None) -> None:
         self._choices = tuple(labels), options, unsure
         self.filing = Filing.of(self.mailbox.name, self.mailbox.folders(), *self._choices)
+
+    def resume(self, labels: Iterable[str], options: ReadOptions) -> None:
+        """Survey with the last run's folders, since it may have filed spam in, say, Trash."""
+        facts = self.journal.facts
+        options = replace(options, junk_folder=options.junk_folder or facts.get("junk_folder"))
+        self.survey(labels, options, facts.get("unsure_folder"))
 
     def look(self) -> None:
         """Find out what has happened since the last look, and finish any move that was cut off."""

@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -29,11 +28,6 @@ class Letter(NamedTuple):
     handle: str  # Opaque, and good across moves and restarts.
     folder: str
     raw: Raw
-
-
-class Receipt(NamedTuple):
-    handle: str
-    folder: str | None  # Where the message went, or None if it stayed.
 
 
 def can_file(name: str) -> bool:
@@ -66,8 +60,7 @@ class Desk:
         settled = {(t.folder, t.key) for t in self._clerk.journal.traces if t.settled}
         for folder in (filing.targets.get(UNSURE), filing.inbox):
             if folder in filing.labels:
-                keys = [key for key in self._newest(folder) if (folder, key) not in settled]
-                yield from self._letters(folder, keys)
+                yield from self._letters(folder, lambda place: place not in settled)
 
     def junked(self, days: float = 30) -> Iterator[Letter]:
         """Yield what ``sort`` has lately junked and the user has not confirmed, newest first."""
@@ -79,8 +72,7 @@ class Desk:
             if trace.verdict == SPAM and (trace.filed_at or trace.arrived) > since
         }
         for folder in self._clerk.filing.junk:
-            keys = [key for key in self._newest(folder) if (folder, key) in junked]
-            yield from self._letters(folder, keys)
+            yield from self._letters(folder, lambda place: place in junked)
 
     def filed_away(self) -> Iterator[Letter]:
         """Yield the mail of the other folders that give a label."""
@@ -88,13 +80,13 @@ class Desk:
         filing = self._clerk.filing
         for folder, label in filing.labels.items():
             if folder != filing.inbox and label != UNSURE:
-                yield from self._letters(folder, self._newest(folder))
+                yield from self._letters(folder, lambda place: True)
 
-    def file(self, handle: str, label: str) -> Receipt:
-        """Put a message where its label belongs, for good. Teaching is left to the caller."""
+    def file(self, handle: str, label: str) -> str | None:
+        """Put a message where its label belongs, for good. Return that folder if it moved."""
         label = Spellings(self._labels)(label)
         self._labels.add(label)
-        return Receipt(handle, self._retried(lambda: self._file(handle, label)))
+        return self._retried(lambda: self._file(handle, label))
 
     def undo(self, handle: str) -> None:
         """Put a message back as it was before the last decision on it."""
@@ -115,7 +107,7 @@ class Desk:
             trace.handle, trace.undecided = handle, before
             if source == filing.inbox != target:  # A run of its own, for "sort --undo".
                 trace.run = facts["run"] = facts.get("run", 0) + 1
-                facts.update(junk_folder=self._junk_folder)
+                facts.update(junk_folder=self._options.junk_folder or facts.get("junk_folder"))
             self._move(trace, target)
         return None if target == source else target
 
@@ -162,17 +154,13 @@ class Desk:
         return trace
 
     def _survey(self) -> None:
-        clerk = self._clerk
-        clerk.journal.refresh()
-        facts = clerk.journal.facts
-        self._junk_folder = self._options.junk_folder or facts.get("junk_folder")
-        options = replace(self._options, junk_folder=self._junk_folder)
-        self._retried(lambda: clerk.survey(self._labels, options, facts.get("unsure_folder")))
+        self._clerk.journal.refresh()
+        self._retried(lambda: self._clerk.resume(self._labels, self._options))
 
-    def _newest(self, folder: str) -> list[str]:
-        return list(reversed(self._retried(lambda: self._clerk.mailbox.listing(folder))))
-
-    def _letters(self, folder: str, keys: list[str]) -> Iterator[Letter]:
+    def _letters(self, folder: str, wanted: Callable[[tuple[str, str]], bool]) -> Iterator[Letter]:
+        """Yield the messages that are wanted by their folder and key, newest first."""
+        listing = self._retried(lambda: self._clerk.mailbox.listing(folder))
+        keys = [key for key in reversed(listing) if wanted((folder, key))]
         for start in range(0, len(keys), LETTERS_AT_ONCE):
             some = keys[start : start + LETTERS_AT_ONCE]
             raws = self._retried(partial(self._read, folder, some))

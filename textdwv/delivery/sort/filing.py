@@ -55,7 +55,8 @@ class Filing:
                 if label == HAM and role is Role.ARCHIVE:  # As after "train Archive=PATH".
                     label = label_of(folder.name, Role.OWN, options) or HAM
                 labels[folder.name] = label = spellings.get(name_key(label), HAM)
-                if label != HAM and (label != SPAM or _may_take_spam(folder.name, options)):
+                takes_spam = not options.junk_folder or is_named(folder.name, options.junk_folder)
+                if label != HAM and (label != SPAM or takes_spam):
                     targets.setdefault(label, folder.name)
         if unsure_folder:
             unsure = targets.setdefault(UNSURE, unsure_folder)
@@ -92,7 +93,3 @@ class Filing:
 def _label(labeller: Labeller, folder: Folder) -> str | None:
     label = labeller.account(folder.name, folder.flags)(Found(b""))
     return label if isinstance(label, str) else None
-
-
-def _may_take_spam(folder: str, options: ReadOptions) -> bool:
-    return not options.junk_folder or is_named(folder, options.junk_folder)

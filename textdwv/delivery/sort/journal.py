@@ -4,7 +4,7 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, fields
 from operator import attrgetter
 from typing import Any
@@ -149,22 +149,17 @@ class Journal:
         return [t for t in self.traces if not t.missing_since and folder in (None, t.folder)]
 
     def _lock(self, suffix: str) -> FileLock:
-        directory = os.path.dirname(self.path)
-        os.makedirs(os.path.dirname(directory), mode=0o700, exist_ok=True)
-        os.makedirs(directory, mode=0o700, exist_ok=True)
+        filed.make_room(self.path)
         return FileLock(f"{self.path}.{suffix}", mode=0o600)
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
-        try:
-            with closing(sqlite3.connect(self.path, timeout=60)) as db, db:
-                db.execute("BEGIN IMMEDIATE" if self.writable else "BEGIN")
-                db.execute(_SCHEMA)
-                if self.writable:
-                    db.execute(filed.SCHEMA)
-                yield db
-        except (sqlite3.Error, ValueError, TypeError) as error:
-            raise filed.unusable(self.path, error) from error
+        with filed.transaction(self.path) as db:
+            db.execute("BEGIN IMMEDIATE" if self.writable else "BEGIN")
+            db.execute(_SCHEMA)
+            if self.writable:
+                db.execute(filed.SCHEMA)
+            yield db
 
 
 def _write(db: sqlite3.Connection, number: int | None, trace: Trace) -> int | None:

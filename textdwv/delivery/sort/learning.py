@@ -1,7 +1,6 @@
 """Learn from what the user has done in the mailbox: moves, junk keywords and sent mail."""
 
 from collections import defaultdict
-from hashlib import sha256
 
 from textdwv.delivery.sort.clerk import Clerk
 from textdwv.delivery.sort.journal import Trace
@@ -11,6 +10,7 @@ from textdwv.labels import HAM, SPAM, UNSURE
 from textdwv.model.classifier import Classifier
 from textdwv.model.scoring.verdicts import Judge
 from textdwv.model.teaching.lessons import teachable
+from textdwv.sources.mail.filed import digest
 from textdwv.text.document import Document
 from textdwv.text.parse import parse
 
@@ -64,7 +64,7 @@ def note_sent(clerk: Clerk, classifier: Classifier) -> None:
     noted = set(noted if model == classifier.path else ())
     present: set[str] = set()
     for folder in clerk.filing.sent:
-        hashes = {key: _short_hash(f"{folder}/{key}") for key in mailbox.listing(folder)}
+        hashes = {key: digest(f"{folder}/{key}") for key in mailbox.listing(folder)}
         present.update(hashes.values())
         if new := dict(mailbox.headers(folder, [k for k in hashes if hashes[k] not in noted])):
             classifier.note_sent(map(parse, new.values()))
@@ -88,7 +88,3 @@ def _keyword_lesson(trace: Trace, keyword: str, labels: dict[str, str], inbox: s
     if trace.keyword is None and trace.folder != inbox and (by_folder, keyword) != (SPAM, HAM):
         return None
     return keyword if keyword == SPAM or by_folder in (SPAM, UNSURE) else by_folder
-
-
-def _short_hash(name: str) -> str:
-    return sha256(name.encode(errors="surrogateescape")).hexdigest()[:12]

@@ -1,7 +1,6 @@
 """Return the mail of the last run to the inbox, where it then stays."""
 
 import time
-from dataclasses import replace
 
 from textdwv.delivery.sort.clerk import Clerk
 from textdwv.delivery.sort.journal import Trace
@@ -14,9 +13,7 @@ def undo(clerk: Clerk, options: ReadOptions) -> Run:
     """What the user has since moved to another folder is theirs. Name what else cannot return."""
     with clerk.turn():
         journal, facts = clerk.journal, clerk.journal.facts
-        # The run may have filed spam in a folder, such as Trash, that is otherwise passed over.
-        options = replace(options, junk_folder=options.junk_folder or facts.get("junk_folder"))
-        clerk.survey((), options, facts.get("unsure_folder"))
+        clerk.resume((), options)
         clerk.look()
         inbox, run = clerk.filing.inbox, facts.get("run", 0)
         filed = [trace for trace in journal.traces if trace.run == run and trace.folder != inbox]
@@ -45,16 +42,10 @@ def undo(clerk: Clerk, options: ReadOptions) -> Run:
 
 def _actions(clerk: Clerk, there: dict[Trace, Trace]) -> tuple[dict[Trace, Action], set[Trace]]:
     """Describe each return, given the trace under which the message can be read."""
-    named, stubs = {}, set()
+    inbox, stubs = clerk.filing.inbox, set()
+    # A message that the server will not send can still be moved.
+    named = {t: Action.of("move", t, Document("", ""), None, inbox) for t in there.values()}
     for batch in read(clerk, there.values()):
-        for trace, document in batch.items():
-            named[trace] = Action.of("move", trace, document, None, clerk.filing.inbox)
-            if is_stub(document):
-                stubs.add(trace)
-    unread = Document("", "")  # A message that the server will not send can still be moved.
-    actions = {
-        trace: named.get(place) or Action.of("move", trace, unread, None, clerk.filing.inbox)
-        for trace, place in there.items()
-        if place not in stubs
-    }
-    return actions, stubs
+        named |= {t: Action.of("move", t, document, None, inbox) for t, document in batch.items()}
+        stubs |= {trace for trace, document in batch.items() if is_stub(document)}
+    return {trace: named[place] for trace, place in there.items() if place not in stubs}, stubs

@@ -3,12 +3,17 @@
 import os
 import re
 from collections import defaultdict
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from hashlib import sha256
+from typing import TYPE_CHECKING
 
 from textdwv import labels
 from textdwv.errors import InputError
 from textdwv.fields import Named
+
+if TYPE_CHECKING:
+    import sqlite3
 
 SCHEMA = "CREATE TABLE IF NOT EXISTS filed (number INTEGER PRIMARY KEY, header, folder, label)"
 
@@ -17,14 +22,39 @@ _BLANK_LINE = re.compile(rb"\n\r?\n")
 _JOURNAL_NAME = re.compile("[0-9a-f]{16}")
 
 
-def journal_directory() -> str:
+def journal_directory(command: str = "sort") -> str:
     from platformdirs import user_data_dir
 
-    return os.path.join(user_data_dir("textdwv"), "sort")
+    return os.path.join(user_data_dir("textdwv"), command)
 
 
-def journal_path(mailbox: str) -> str:
-    return os.path.join(journal_directory(), sha256(os.fsencode(mailbox)).hexdigest()[:16])
+def journal_path(name: str, command: str = "sort") -> str:
+    return os.path.join(journal_directory(command), digest(name))
+
+
+def digest(name: str) -> str:
+    return sha256(os.fsencode(name)).hexdigest()[:16]
+
+
+def make_room(journal: str) -> None:
+    """Create a journal's directory and the one above, for this user alone."""
+    directory = os.path.dirname(journal)
+    os.makedirs(os.path.dirname(directory), mode=0o700, exist_ok=True)
+    os.makedirs(directory, mode=0o700, exist_ok=True)
+
+
+@contextmanager
+def transaction(journal: str) -> Iterator["sqlite3.Connection"]:
+    import sqlite3
+
+    try:
+        with closing(sqlite3.connect(journal, timeout=60)) as db, db:
+            yield db
+    except (sqlite3.Error, ValueError, TypeError) as error:
+        raise InputError(
+            f"Cannot use the journal {journal}: {error}. "
+            "Check the disk space, or remove the file if it is damaged."
+        ) from error
 
 
 def header_hash(start: bytes) -> str:
@@ -66,19 +96,7 @@ def _last_part(folder: str) -> str:
 
 
 def _rows(path: str) -> list[tuple[str, str, str]]:
-    import sqlite3
-
-    try:
-        with closing(sqlite3.connect(path, timeout=60)) as db:
-            if not db.execute("PRAGMA table_info(filed)").fetchall():
-                return []
-            return db.execute("SELECT header, folder, label FROM filed").fetchall()
-    except sqlite3.Error as error:
-        raise unusable(path, error) from error
-
-
-def unusable(path: str, error: Exception) -> InputError:
-    return InputError(
-        f"Cannot use sort's journal {path}: {error}. "
-        "Check the disk space, or remove the file if it is damaged."
-    )
+    with transaction(path) as db:
+        if not db.execute("PRAGMA table_info(filed)").fetchall():
+            return []
+        return db.execute("SELECT header, folder, label FROM filed").fetchall()
