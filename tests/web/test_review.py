@@ -186,6 +186,28 @@ def test_filing_keeps_its_order_and_reports_failure(
     assert "no longer where it was" in (said[1] if quick_seconds else source.notes[0])
 
 
+@pytest.mark.parametrize("trained", [True, False])
+def test_a_decision_on_a_suspect_files_it(mail, maildir_user, tmp_path, cli, trained):
+    maildir_user.create("Junk")
+    for number in range(20):
+        for folder, topic in (("INBOX", "fruit"), ("Junk", "tools")):
+            words = texts(topic, 1, seed=number)[0]
+            maildir_user.add(folder, f"Subject: {words}\n\n{words}\n".encode(), ["\\Seen"])
+    wanted = b"Subject: kiwi\n\napple pear plum cherry lemon mango\n"
+    maildir_user.add("Junk", wanted)
+    path = str(tmp_path / "mail.dwv")
+    if trained:
+        cli("train", maildir_user.name, "--model", path)
+    classifier = Classifier.load(path, create=True, auto_refit=False)
+    source = open_source(maildir_user.name, ReadOptions(), classifier.labels)
+    review = Review(source, classifier, classifier.path, suspects=True)
+    review.add(suspects(classifier, source, lambda *_: None))
+    review.teach(parse(wanted).id, "ham")
+    assert maildir_user.where("kiwi") == ["INBOX"] and held(classifier, wanted) == ("ham", True)
+    review.undo(parse(wanted).id)
+    assert maildir_user.where("kiwi") == ["Junk"]
+
+
 def filled_in(output, format, label):
     """Give the first row a label, as a person would."""
     if format == "jsonl":

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from threading import Lock
 from typing import TYPE_CHECKING, Any
 
@@ -99,9 +100,15 @@ class MailSource(Source):
         self._next_in_line, self._busy = Lock(), Lock()
 
     def labelled(self, known: Container[str]) -> Batch:
-        parts = (self._found(), self._items(self._desk.filed_away())) if known else ()
-        batch = [(item, document) for part in parts for item, document in part if item.id in known]
-        return batch or super().labelled(known)
+        batch, handles = [], {}
+        for item, document in chain(self._found(), self._items(self._desk.filed_away())):
+            handles[item.id] = item.handle
+            if item.id in known:
+                batch.append((item, document))
+        return batch or [
+            (item._replace(handle=handles.get(item.id)), document)
+            for item, document in super().labelled(known)
+        ]
 
     def file(self, item: Item, label: str) -> str | None:
         with self._turn():
