@@ -2,10 +2,9 @@
 
 import time
 from dataclasses import dataclass
-from typing import cast
 
-from textdwv.delivery.sort import learning
-from textdwv.delivery.sort.clerk import Clerk, UnsafeFolder, by_folder
+from textdwv.delivery.sort import learning, upgrading
+from textdwv.delivery.sort.clerk import Clerk, UnsafeFolder
 from textdwv.delivery.sort.flags import FLAGGED, is_marked, says_not_junk
 from textdwv.delivery.sort.journal import Trace
 from textdwv.delivery.sort.run import Action, Run, is_stub, read
@@ -46,7 +45,7 @@ class Sorter:
         with clerk.turn():
             clerk.survey(classifier.labels, self._options, self._policy.unsure_folder)
             clerk.look()
-            self._complete_old_traces()
+            upgrading.complete(clerk)
             if not classifier.read_only:
                 judge = classifier.judge(threshold=self._policy.threshold)
                 run.actions += learning.learn(clerk, classifier, judge)
@@ -58,15 +57,6 @@ class Sorter:
             run.actions += self._carry_out(plan, run)
         run.notes = clerk.take_notes()
         return run
-
-    def _complete_old_traces(self) -> None:
-        """Journals of version 0.1 do not say on which verdict a message was filed."""
-        clerk, labels = self._clerk, self._clerk.filing.labels
-        old = [t for t in clerk.journal.present() if t.run and not t.header and not t.settled]
-        for folder, group in by_folder(t for t in old if t.folder != clerk.filing.inbox).items():
-            for key, raw in clerk.mailbox.headers(folder, list(group)):
-                group[key].verdict = labels[folder]
-                group[key].header = header_hash(cast(bytes, raw.data))
 
     def _return_disowned(self) -> list[Action]:
         """Take what we have junked, and the user has marked as not junk, out of harm's way."""
