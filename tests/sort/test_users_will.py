@@ -167,7 +167,8 @@ def test_rows_have_the_date_and_the_score(maildir_user, cli, model, mail):
     assert [len(row["date"]) for row in rows] == [10, 10]
 
 
-def test_a_journal_of_the_first_release_goes_on(maildir_user, sort, taught, tmp_path):
+@pytest.mark.parametrize("trains", [False, True])
+def test_a_journal_of_the_first_release_goes_on(maildir_user, sort, taught, tmp_path, cli, trains):
     """The rows are as that release wrote them after it had junked two messages."""
     messages = {
         name: f"Received: from a\n by b\nFrom: a@example.org\nSubject: {name}\n\nHello\n".encode()
@@ -185,6 +186,9 @@ def test_a_journal_of_the_first_release_goes_on(maildir_user, sort, taught, tmp_
     with closing(sqlite3.connect(journal_path(maildir_user.name))) as db, db:
         db.execute("CREATE TABLE rows (number INTEGER PRIMARY KEY, json TEXT NOT NULL)")
         db.executemany("INSERT INTO rows VALUES (?, ?)", enumerate(map(json.dumps, rows)))
+    if trains:
+        cli("train", f"spam={maildir_user.root}/.Junk", check=False)
+        assert labelled(maildir_user.name) == {}
     assert sort(maildir_user) == sort(maildir_user, "--apply") == [("learn", "rescued", "INBOX")]
     assert taught(messages["rescued"]) == "ham" and labelled(maildir_user.name) == {}
     assert sort(maildir_user, "--undo") == [("move", "filed", "INBOX")]

@@ -44,6 +44,7 @@ def command(
       textdwv train tickets.csv --model tickets.dwv
       textdwv train --resampler adaboost --members 9
     """
+    from textdwv.delivery.sort.upgrading import complete_journals
     from textdwv.model.fitting.training import train
     from textdwv.model.outlook import outlook
     from textdwv.model.storage.location import open_store
@@ -54,6 +55,7 @@ def command(
     if replace and not sources:
         raise InputError("--replace would leave the model empty. Give the sources to train on.")
     tally, store = Tally(), open_store(model)
+    complete_journals(sources or (), reading)
     work = labelled_shards(sources, reading, tally, sent=True) if sources else None
     with progress() as advance:
         merger = train(
