@@ -231,12 +231,29 @@ def test_a_printed_queue_of_texts_trains(cli, topics, tmp_path, format):
     assert len(list(topics.examples())) == 61
 
 
-def test_a_printed_queue_of_mail_trains(cli, mail, model, maildir_user, tmp_path):
-    maildir_user.add("INBOX", message := mail("ham"))
+@pytest.mark.parametrize("padding", [0, 100_000])
+def test_a_printed_queue_of_mail_trains(cli, mail, model, maildir_user, tmp_path, padding):
+    message = mail("ham") + random.Random(0).randbytes(padding).hex(" ", 4).encode()
+    maildir_user.add("INBOX", message)
     printed = cli("review", maildir_user.name, "--format", "csv").stdout
+    assert max(map(len, printed.split(","))) < 32_767
     (tmp_path / "next.csv").write_text(filled_in(printed, "csv", "spam"))
     cli("train", tmp_path / "next.csv")
     assert held(Classifier.load(model), message) == ("spam", False)
+
+
+def test_printed_suspects_of_a_mail_model_train(cli, tmp_path):
+    labels = [topic for topic in TOPICS for _ in range(30)]
+    messages = [f"Subject: {t}\n\n{t}\n".encode() for topic in TOPICS for t in texts(topic, 30)]
+    labels[3], model = "tools", tmp_path / "mail.dwv"
+    Classifier.train(messages, labels).save(model)
+    printed = cli("review", "--suspect", "--model", model, "--format", "csv").stdout
+    (tmp_path / "next.csv").write_text(filled_in(printed, "csv", "fruit"))
+    assert (
+        "Added 0 examples, relabelled 1"
+        in cli("train", tmp_path / "next.csv", "--model", model).stderr
+    )
+    assert held(Classifier.load(model), messages[3]) == ("fruit", False)
 
 
 def test_a_table_s_wrong_labels_are_found_without_a_model(cli, tmp_path):

@@ -1,8 +1,8 @@
 """The queue as the rows of a table, which trains once its labels are filled in."""
 
-import zlib
 from base64 import b64encode
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from heapq import nlargest
 from itertools import islice
 from typing import Any
@@ -11,7 +11,8 @@ from textdwv.labels import UNSURE, is_tags, tags_of
 from textdwv.review.doubt import margin, suggestion, support
 from textdwv.review.session import Review
 from textdwv.review.source import Batch
-from textdwv.sources.raw import EDGE_BYTES
+from textdwv.text.document import Document
+from textdwv.text.records import pack
 from textdwv.vectors.views import in_batches
 
 CELL_BYTES = 24_000  # As base64, these fit in a spreadsheet's cell of 32,767 characters.
@@ -20,7 +21,7 @@ EXCERPT = 500
 
 def fields(suspects: bool, is_mail: bool, has_tags: bool) -> list[str]:
     doubt = ["support"] if suspects else ["runner_up", "margin", "copies"]
-    content = ["junked", "sender", "subject", "text", "rfc822"] if is_mail else ["text"]
+    content = ["junked", "sender", "subject", "text", "record"] if is_mail else ["text"]
     return [
         "labels" if has_tags else "label",
         "suggested",
@@ -35,12 +36,8 @@ def fields(suspects: bool, is_mail: bool, has_tags: bool) -> list[str]:
 
 def rows(review: Review, batches: Iterable[Batch]) -> Iterator[dict[str, Any]]:
     """Read everything, and yield a row for each item in order. A suspect's label is filled in."""
-    messages = {}
     for batch in batches:
         review.add(batch)
-        for item, document in batch:
-            if document.raw:
-                messages[item.id] = zlib.compress(document.raw[:EDGE_BYTES], 1)[:CELL_BYTES]
     judge = review.model.judge()
     for some in in_batches(islice(review.queue.in_order(), review.limit)):
         documents = [item.document() for item, _ in some]
@@ -62,8 +59,18 @@ def rows(review: Review, batches: Iterable[Batch]) -> Iterator[dict[str, Any]]:
                 "sender": document.sender,
                 "subject": document.subject,
                 "text": document.text[:EXCERPT] if document.is_mail else document.text,
-                "rfc822": b64encode(messages.get(item.id, b"")).decode(),
+                "record": _packed(item.record, document) if document.is_mail else None,
             }
+
+
+def _packed(record: bytes, document: Document) -> str:
+    """Return a message's id and record in base64. A long one keeps the start of what it shows."""
+    size = 4 * CELL_BYTES
+    while len(record) > CELL_BYTES:
+        names = "text", "headers", "subject", "sender", "date", "links", "attachments"
+        cut = {name: getattr(document, name)[:size] for name in names}
+        record, size = pack(replace(document, parts=(), **cut)), size // 2
+    return b64encode(document.id.encode() + b"\0" + record).decode()
 
 
 def _cell(label: str) -> str | list[str]:

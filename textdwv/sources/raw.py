@@ -12,6 +12,10 @@ class Html(str):
     """A web page, whose visible text is the document."""
 
 
+class Packed(bytes):
+    """A message that has been read before: its id, a zero byte and its ``text.records`` record."""
+
+
 class Raw(NamedTuple):
     """One unparsed document: ``data`` is bytes for a message and a string for plain text."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from textdwv.errors import InputError
-from textdwv.sources.raw import MAX_MESSAGE_BYTES, Html, Raw
+from textdwv.sources.raw import MAX_MESSAGE_BYTES, Html, Packed, Raw
 from textdwv.text import limits
 from textdwv.text.decoding import field_text
 from textdwv.text.document import Document, Part
@@ -18,6 +18,7 @@ from textdwv.text.headers import (
 )
 from textdwv.text.links import distinct
 from textdwv.text.mime import Body
+from textdwv.text.records import unpack
 from textdwv.text.visible import joined, read_part
 
 
@@ -96,12 +97,19 @@ def _open(item: object) -> Document | _Message:
         return item
     raw = item if isinstance(item, Raw) else Raw(_data(item))
     if isinstance(raw.data, bytes):
-        return _Message(raw, raw.data)
+        return _unpacked(raw, raw.data) if type(raw.data) is Packed else _Message(raw, raw.data)
     text = read_part(Part(str(raw.data), True))[0] if isinstance(raw.data, Html) else raw.data
     return Document(
         text_id(text), text,
         source=raw.source, index=raw.position, label=raw.label, error=raw.error,
     )  # fmt: skip
+
+
+def _unpacked(raw: Raw, data: Packed) -> Document:
+    id, _, record = data.partition(b"\0")
+    document = unpack(id.decode(errors="replace"), record)
+    document.source, document.index, document.label = raw.source, raw.position, raw.label
+    return document
 
 
 def _data(item: object) -> str | bytes:

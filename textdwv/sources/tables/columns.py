@@ -27,7 +27,7 @@ from textdwv.sources.tables.table import Table, is_json, opening_table
 CLEAR_LEAD = 3  # An unnamed text column has this many times the letters of any other.
 
 NO_COLUMN = "none"
-MESSAGE_COLUMN = "rfc822"  # Where the review queue puts a whole message.
+MESSAGE_COLUMN = "record"  # Where the review queue puts a packed message.
 
 # The columns of our own output that hold neither a document nor a label that anyone has chosen.
 _ALSO_OURS = re.compile(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from textdwv.sources.batch import Found, State
-from textdwv.sources.raw import MAX_MESSAGE_BYTES, Raw
+from textdwv.sources.raw import MAX_MESSAGE_BYTES, Packed, Raw
 from textdwv.sources.tables.cells import Row, as_text
 from textdwv.sources.tables.columns import MESSAGE_COLUMN, Choice
 
@@ -69,11 +69,14 @@ class Rows:
 
 
 def _message(cell: str) -> bytes:
-    """The review queue holds a message, or its start, compressed and in base64."""
+    """Decode a cell of the review queue, if its record is whole and of a sane size."""
     import zlib
     from base64 import b64decode
 
+    inflater = zlib.decompressobj()
     try:
-        return zlib.decompressobj().decompress(b64decode(cell), MAX_MESSAGE_BYTES)
+        packed = Packed(b64decode(cell))
+        inflater.decompress(packed.partition(b"\0")[2], MAX_MESSAGE_BYTES)
     except (ValueError, zlib.error):
         return b""
+    return packed if inflater.eof else b""
