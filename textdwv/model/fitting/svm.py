@@ -12,7 +12,7 @@ from textdwv.arrays import Bools, Floats, Ints
 from textdwv.vectors.rows import Rows
 
 MAX_PASSES = 30
-SETTLED = 0.02  # Stop when a pass adds this share to the objective. Going on changes no accuracy.
+SETTLED = 0.01  # Stop when a pass adds this share to the objective. Going on changes no accuracy.
 SAFE = 0.2  # An example this far beyond every margin is not visited again.
 STEP_ENTRIES, MAX_STEP = 6000, 32  # Per dense matrix, which then stays in the cache.
 

@@ -14,7 +14,8 @@ from textdwv.vectors.view import View
 from textdwv.vectors.weighting import Weighting
 
 COST = 5.0  # Unit vectors of many features need a firm margin.
-INTERCEPT = 0.5  # The value of a feature that every plain text has.
+# The value of a feature that every plain text has. Small classes gain by it, and large ones lose.
+SMALL_INTERCEPT, LARGE_INTERCEPT, SMALL_CLASS = 0.5, 0.1, 200
 CLASSES_SMOOTHED = 5
 MAX_WEIGHTS = 1 << 25  # Features times classes in a view, which binds past 128 classes.
 
@@ -38,8 +39,10 @@ def fit_view(
         vectors, slots = view.weighting.apply(some)
         pruned.append(Rows.stack([view.pruned(vectors, slots, recipe.kept_features)]))
         some.features[:], some.values[:] = slots, vectors.values * usable.take(slots)
+    small = targets.tagged or counts.n_rows <= SMALL_CLASS * len(targets.classes)
+    intercept = SMALL_INTERCEPT if small else LARGE_INTERCEPT
     # In mail an intercept would hand every unfamiliar message to the largest class.
-    prototypes = _prototypes(counts, len(rarities), targets, recipe, 0 if is_mail else INTERCEPT)
+    prototypes = _prototypes(counts, len(rarities), targets, recipe, 0 if is_mail else intercept)
     return view._replace(prototypes=prototypes), Rows.stack(pruned)
 
 
