@@ -143,6 +143,7 @@ def test_only_a_folder_that_is_on_the_server_gets_mail(synced, sync, cli, model,
     synced.add("INBOX", mail("spam", "spam"))
     for part in ("cur", "new", "tmp"):
         (synced.near / "Local" / part).mkdir(parents=True)
+    (synced.near / "Local/cur/1.own:2,S").write_bytes(mail("spam", "local"))
     sync()
     command = "sort", synced.near, "--apply", "--junk-folder"
     assert "but Local is not" in cli(*command, "Local", check=False).stderr
