@@ -34,12 +34,12 @@ def texts():
 def message():
     """Make a message that was received this many hours after the start."""
 
-    def make(text, hour=None, date="Wed, 1 Jan 2020 00:00:00 +0000", subject="Note"):
+    def make(text, hour=None, date="Wed, 1 Jan 2020 00:00:00 +0000", subject="Note", sender="a"):
         received = ""
         if hour is not None:
             stamp = format_datetime(START + timedelta(hours=hour))
             received = f"Received: from a.example.org\n\tby b.example.org; {stamp}\n"
-        head = f"{received}From: a@example.org\nDate: {date}\nSubject: {subject}\n"
+        head = f"{received}From: {sender}@example.org\nDate: {date}\nSubject: {subject}\n"
         return f"{head}\n{text}\n".encode()
 
     return make
@@ -53,5 +53,5 @@ def mailboxes(tmp_path, texts, message):
     for n, (text, label) in enumerate(zip(*texts(60), strict=True)):
         with open(folder / f"{label}.mbox", "ab") as file:
             file.write(b"From a@example.org Thu Jan  1 00:00:00 2004\n")
-            file.write(message(text, n, subject=n) + b"\n")
+            file.write(message(text, n, subject=n, sender=f"{label}{n}") + b"\n")
     return folder
