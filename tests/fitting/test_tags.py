@@ -2,6 +2,7 @@ import json
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import f1_score
 from sklearn.preprocessing import MultiLabelBinarizer
@@ -70,6 +71,14 @@ def test_tags_from_lessons_alone_and_one_tag_alone(about):
     sets = [["a"], []] * 12
     model = Classifier.train(map(about, sets), sets)
     assert [r.labels for r in model.classify(map(about, sets[:2]))] == sets[:2]
+
+
+def test_columns_of_0_and_1_are_tags(examples):
+    texts, sets = examples
+    flags = MultiLabelBinarizer().fit_transform(sets)
+    named = Classifier.train(texts, pd.DataFrame(flags, columns=["card", "fee", "spam"]))
+    assert named.classify_one(texts[4]) == Classifier.train(texts, sets).classify_one(texts[4])
+    assert sorted(Classifier.train(texts, flags).classify_one(texts[5]).labels) == ["1", "2"]
 
 
 def test_a_model_of_labels_has_no_tags(about):

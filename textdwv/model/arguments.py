@@ -1,6 +1,7 @@
 """Check the documents and labels that a program passes to the library."""
 
 from collections.abc import Iterable, Mapping
+from itertools import compress
 from typing import Any
 
 from textdwv.errors import InputError
@@ -59,8 +60,20 @@ def label_name(label: Any) -> str:
     return str(label)
 
 
+def _flagged(table: Any) -> list[list[object]]:
+    """Return each row's tags, if this is a table with a column of 0 and 1 for each tag."""
+    if getattr(table, "shape", ())[1:] in ((), (1,)):
+        return []
+    import numpy as np
+
+    flags = np.asarray(table.toarray() if hasattr(table, "toarray") else table)
+    tags = getattr(table, "column_names", getattr(table, "columns", range(flags.shape[1])))
+    is_flags = set(flags.ravel().tolist()) <= {0, 1}
+    return [list(compress(tags, row)) for row in flags] if is_flags else []
+
+
 def label_names(labels: Iterable[object], n_examples: int) -> list[str]:
-    names = list(map(label_name, cells(labels, "labels")))
+    names = list(map(label_name, _flagged(labels) or cells(labels, "labels")))
     if len(names) != n_examples:
         raise InputError(f"Got {n_examples} examples and {len(names)} labels. Give one for each.")
     return names
