@@ -1,5 +1,8 @@
 """A young model of mail stands on a base."""
 
+from dataclasses import replace
+from math import log
+
 import pytest
 
 from textdwv import Classifier, InputError, ModelError
@@ -15,6 +18,22 @@ def test_with_no_spam_a_model_is_no_worse_than_the_starter(ham, sample):
     pairs = [(a.verdict, b.verdict) for a, b in zip(ours, theirs, strict=True)]
     assert ("spam", "spam") in pairs
     assert all(a == b for a, b in pairs if b != "unsure")
+
+
+def test_junk_alone_keeps_the_base(labelled, sample):
+    model = Classifier()
+    model.learn([document for document in labelled if document.label == "spam"])
+    assert model.store.summary()[2] == 0  # It has been fitted.
+    assert [result.verdict for result in model.classify(sample[:2])] == ["ham", "spam"]
+
+
+def test_a_third_label_leaves_other_wanted_mail_ham(ham, sample):
+    model = Classifier.train(ham)
+    model.learn(sample[3], "receipts")
+    explanation = model.explain(sample[0])
+    assert explanation.verdict == "ham"
+    lead = log(explanation.confidence / explanation.scores[explanation.runner_up])
+    assert sum(t.value * t.weight for t in explanation.terms) == pytest.approx(lead, abs=1e-4)
 
 
 def test_one_label_needs_a_base(ham):
@@ -38,7 +57,5 @@ def test_a_model_that_is_its_own_base_still_answers(cli, path, sample):
 
 
 def test_an_error_withholds_ham_but_not_spam(trained, sample):
-    from dataclasses import replace
-
     damaged = [replace(document, error="too deep") for document in sample[:2]]
     assert [result.verdict for result in trained.classify(damaged)] == ["unsure", "spam"]

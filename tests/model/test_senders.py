@@ -63,7 +63,8 @@ def test_someone_written_to_is_never_spam_until_reported(model, path, junk):
 def test_reporting_a_forgery_does_not_count_against_the_sender(model, junk):
     model.note_sent([sent("bo@far.example")])
     model.learn([mail("bo@far.example", f"{PRIZE} {n}", "fail") for n in range(4)], "spam")
-    assert verdict(model, mail("bo@far.example", NOTE)) == "ham"
+    for result in ("pass", "none", None):
+        assert verdict(model, mail("bo@far.example", NOTE, result)) == "ham"
 
 
 def test_only_a_reply_to_the_users_own_message_gains(model, junk):
@@ -93,22 +94,47 @@ def test_a_rescued_sender_is_not_junked_again(model, junk):
 
 def test_a_rescued_sender_who_always_fails_is_no_impostor(model):
     model.learn(mail("desk@club.example", NOTE, "fail"), "ham")
-    assert verdict(model, mail("desk@club.example", f"{NOTE} Or Tuesday?", "fail")) == "ham"
+    explanation = model.explain(mail("desk@club.example", f"{NOTE} Or Tuesday?", "fail"))
+    assert explanation.verdict == "ham", explanation.summary
 
 
 PEST = ["Quick question about your site", "Just bumping this", "Any thoughts?", "Last try"]
 
 
-def test_a_pest_is_junked_whatever_they_write(model):
-    model.learn([mail("mike@gmail.com", text) for text in PEST], "spam")
-    assert verdict(model, mail("mike@gmail.com", NOTE)) == "spam"
+@pytest.mark.parametrize("pest", ["mike@gmail.com", "weber@seo.example", "info@seo.example"])
+def test_a_pest_is_junked_whatever_they_write(model, pest):
+    model.learn([mail(pest, text) for text in PEST], "spam")
+    assert verdict(model, mail(pest, NOTE)) == "spam"
     assert verdict(model, mail("anna@gmail.com", NOTE)) != "spam"
+
+
+def test_a_correspondent_may_write_to_herself_or_through_a_form(model, junk):
+    model.note_sent([sent("bo@far.example")])
+    assert verdict(model, b"To: bo@far.example\n" + junk("bo@far.example", result=None)) == "ham"
+    assert (
+        verdict(model, junk("forms@mill.example", fields="Reply-To: bo@far.example\n")) == "unsure"
+    )
+
+
+def test_a_list_author_who_was_rescued_can_be_reported(model):
+    def post(text):
+        return mail(
+            "Bob via Club <club@lists.example>", text, fields="List-Post: <club@lists.example>\n"
+        )
+
+    model.learn(post("Hello all"), "ham")
+    model.learn(list(map(post, PEST)), "spam")
+    assert verdict(model, post(NOTE)) == "spam"
 
 
 @pytest.mark.parametrize(
     ("sender", "fields"),
     [
         ("Site <wordpress@mill.example>", ""),
+        ("Site <info@mill.example>", ""),
+        ("Site <wordpress@mill.example>", "Reply-To: {who}@gmail.com\n"),
+        ("{who} (via Drive) <shares-noreply@drive.example>", ""),
+        ("{who}@far.example", "List-Post: <mailto:walks@lists.example>\n"),
         ("Site <hello@mill.example>", "Reply-To: {who}@far.example\n"),
         ("{who} via Walks <walks@lists.example>", "List-Post: <mailto:walks@lists.example>\n"),
     ],
@@ -118,7 +144,7 @@ def test_a_form_or_a_list_is_not_one_sender(model, sender, fields):
         footer = "This message was passed on by the Old Mill's site. Manage it in your settings."
         return mail(sender.format(who=who), f"{text}\n{footer}", fields=fields.format(who=who))
 
-    model.learn([through("mike", text) for text in PEST], "spam")
+    model.learn([through(f"mike{n % 2}", text) for n, text in enumerate(PEST * 2)], "spam")
     for _ in range(2):
         assert verdict(model, through("anna", "Have you a table for four on Friday?")) != "spam"
         model.refit()
@@ -126,7 +152,7 @@ def test_a_form_or_a_list_is_not_one_sender(model, sender, fields):
 
 def test_reporting_a_clone_does_not_junk_the_original(model):
     notice = "Your statement is ready. Sign in to view it. We never ask for your password by mail."
-    model.learn(mail("alerts@bank-secure.example", notice, "fail"), "spam")
+    model.learn([mail(f"alerts@bank-{n}.example", notice, "fail") for n in "ab"], "spam")
     for _ in range(2):
         assert verdict(model, mail("alerts@realbank.example", notice)) != "spam"
         model.refit()

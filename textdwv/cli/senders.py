@@ -32,6 +32,7 @@ def command(
     """
     from textdwv.model.storage.location import open_store
     from textdwv.model.teaching.rules import Rule, Rules, sender_name
+    from textdwv.text.addresses import registrable
     from textdwv.text.identity import is_free_mail
 
     rules = Rules(open_store(model))
@@ -46,5 +47,9 @@ def command(
     for name in list(map(sender_name, senders)):
         changed = getattr(rules, action)(name)
         report([f"{DONE[action]} {name}." if changed else f"Nothing to change for {name}."])
-        if action != "remove" and is_free_mail(name):
+        if (
+            action != "remove"
+            and (is_free_mail(name) or registrable(f"a.{name}") != registrable(name))
+            and "@" not in name
+        ):
             report([f"Anyone can have an address at {name}, and this rule covers them all."])

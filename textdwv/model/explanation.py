@@ -15,7 +15,7 @@ from textdwv.model.scoring.scorer import Scorer
 from textdwv.model.scoring.verdicts import Judge, Result
 from textdwv.model.scoring.words import Word, telling_words
 from textdwv.model.storage.store import Store
-from textdwv.model.summary import Neighbour, summary
+from textdwv.model.summary import Neighbour, summary, told
 from textdwv.model.teaching.listing import StoredExample
 from textdwv.text.document import Document
 from textdwv.vectors.views import applying
@@ -81,7 +81,7 @@ def explain(store: Store, judge: Judge, document: Document, top: int) -> Explana
     neighbours = _neighbours(store, scorer, assessment, document, top)
     return Explanation(
         result,
-        summary(result, document, assessment, neighbours, store.database.read_only),
+        summary(scorer, result, document, assessment, neighbours, store.database.read_only),
         combiner,
         _reason(scorer, assessment, result, judge.limit(result.label)),
         scorer.classes[second] if second != best else None,
@@ -102,12 +102,12 @@ def _reason(scorer: Scorer, assessment: Assessment, result: Result, limit: float
         return figures
     if result.error and result.label != SPAM:
         return f"It could not be read in full: {result.error}"
-    if assessment.shifts.get("clues", [0])[0] and any(c.is_bound for c in assessment.clues[0]):
-        return f"Who sent it leaves doubt. {figures}"
+    if any(clue.is_bound for clue in told(scorer, assessment)):
+        return f"There is cause for doubt. {figures}"
     if not (scorer.fit.calibration.maturity or scorer.base):
         return "The model has not yet seen enough examples of two labels."
     if assessment.wording.familiarity[0] < verdicts.UNFAMILIAR:
-        return f"It is empty, or unlike every example. {figures}"
+        return f"Its text is unlike every example. {figures}"
     if scorer.fit.calibration.maturity < 0.9:
         return f"The model has few examples, so it is cautious. {figures}"
     return f"The evidence is mixed. {figures}"
@@ -177,6 +177,8 @@ def _terms(
     ]
     if bias := wording.biases[0, best] - wording.biases[0, second]:
         terms.append(Term("labels", "sizes", float(bias), 1.0))
+    if share := assessment.reshares[0, best] - assessment.reshares[0, second]:
+        terms.append(Term("mail", "unfamiliar", float(share), 1.0))
     if side := (scorer.classes[best] == SPAM) - (scorer.classes[second] == SPAM):
         terms += [
             Term("mail", name, side * float(by[0]), 1.0) for name, by in assessment.shifts.items()

@@ -18,8 +18,11 @@ _FIELDS = Named(
 _MESSAGE_ID = re.compile(rb"<([^<>\s]{1,250})>")
 # Programs that pass on what others wrote: contact forms, ticket systems and mail servers.
 _ROBOT = re.compile(
-    r"(?:do)?[-_.]?not?[-_.]?reply|wordpress|www|web|form|notif|mailer|postmaster|apache|nobody"
+    r"[^@]*not?[-_.]?reply|(?:wordpress|www|web(?:master|site|forms?)?|forms?|submissions?"
+    r"|notif(?:y|ications?)|mailer|postmaster|apache|nobody)(?![a-z])"
 )
+_DESK = re.compile(r"(?:info|contact|kontakt|contacto|hello|office|mail|support|admin|sales)@")
+_VIA = re.compile(r"\bvia\b")
 
 
 class Identity(NamedTuple):
@@ -39,17 +42,25 @@ class Identity(NamedTuple):
         return is_free_mail(self.domain)
 
     @property
+    def is_robot(self) -> bool:
+        return bool(_ROBOT.match(self.address)) and not self.is_free_mail
+
+    @property
     def is_relay(self) -> bool:
         """Tell whether the address is a program's, with no sign of who wrote this message."""
-        own_words = self.reply_to or b"list-unsubscribe" in self.fields
-        return not own_words and bool(_ROBOT.match(self.address))
+        return not (self.reply_to or b"list-unsubscribe" in self.fields) and self.is_robot
+
+    @property
+    def may_be_form(self) -> bool:
+        """Tell whether it is a firm's general address, which its contact form may use too."""
+        return not self.reply_to and bool(_DESK.match(self.address))
 
     @property
     def is_list_address(self) -> bool:
         """Tell whether a mailing list has put its own address in place of the author's."""
         posting = self.fields.get(b"list-post", b"") + self.fields.get(b"x-beenthere", b"")
         return bool(self.mailing_list) and (
-            " via " in self.name or self.address.encode() in posting.lower()
+            bool(_VIA.search(self.name)) or self.address.encode() in posting.lower()
         )
 
     @property
@@ -59,7 +70,8 @@ class Identity(NamedTuple):
     @property
     def author(self) -> str:
         """The address, and whatever tells apart the people who write through it."""
-        through = self.name if self.is_list_address or " via " in self.name else ""
+        shared = self.is_robot or self.is_list_address or _VIA.search(self.name)
+        through = self.name if shared else ""
         return self.address and f"{self.address} {through} {self.reply_to}"
 
     def message_ids(self, *names: bytes) -> list[str]:

@@ -46,7 +46,7 @@ def sender_groups(identities: Ints, labels: Ints) -> Ints:
 
 
 def suits_a_base(labels: Sequence[str], settings: Settings) -> bool:
-    wanted = HAM in labels or (SPAM in labels and len(set(labels)) > 1)
+    wanted = HAM in labels or SPAM in labels
     return wanted and settings.base != "none" and settings.combiner == "learned"
 
 
@@ -67,7 +67,8 @@ def spam_scale(
     has_base = youth > 0 and suits_a_base(fit.classes, settings)
     base = base_scorer(settings.base) if has_base else None
     testing = ~is_spam[rows] & (familiar > 0.5)
-    if not (fit.calibration.maturity and is_spam.any() and testing.any()):
+    scaled = settings.combiner == "learned" and fit.calibration.maturity
+    if not (scaled and is_spam.any() and testing.any()):
         return SpamScale(base_weight=float(has_base))
     scale, theirs = SpamScale(), np.zeros(len(rows))
     if base:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textdwv.arrays import Floats
+from textdwv.arrays import Floats, Ints
 from textdwv.ensemble.combiners import combine
-from textdwv.labels import SPAM
+from textdwv.labels import HAM, SPAM
 from textdwv.model.scoring import odds
 from textdwv.model.scoring.clues import Clue, weighed
 from textdwv.model.scoring.copies import fingerprints
@@ -21,6 +21,7 @@ from textdwv.model.scoring.weighing import Weighed, weigh
 from textdwv.text.document import Document
 from textdwv.vectors.views import VIEWS, Counts, count_views
 
+COPY_DISTANCE = 0.5  # Within this, a document has most of an example's wording.
 LESSON_DOUBT = 1e-4  # What is left of the model's own opinion of a document that was taught.
 
 
@@ -29,7 +30,9 @@ class Assessment(NamedTuple):
     wording: Weighed  # By the learned combiner.
     scores: Floats  # Shape (documents, classes).
     counts: Counts
+    base: Floats  # The base model's log odds of spam, or 0.
     shifts: dict[str, Floats]  # What each later step added to the log odds of spam.
+    reshares: Floats  # What was added to the log of each other class's share of the rest.
     clues: list[list[Clue]]
     taught: list[list[int]]  # The classes that the user gave each document itself.
 
@@ -59,17 +62,26 @@ def _weigh_senders(
     learned: bool,
 ) -> None:
     """Add the clues to an assessment, and bring its scores in line with all its shifts."""
-    spam = runs[0][0].classes.index(SPAM)
+    classes = runs[0][0].classes
+    spam = classes.index(SPAM)
     before = odds.odds_of(found.scores, spam)
     after = before + sum(found.shifts.values())
     prints = cache(partial(fingerprints, documents, found.counts))
     template = partial(copied_domain, runs[0][0], found.findings)
-    three = np.column_stack([after, _odds_by_part(found, spam)])
+    parts = np.column_stack([after, _odds_by_part(found, spam), found.base])
     for scorer, rows in runs:
-        found.clues[rows] = scorer.senders.clues(documents, rows, three, prints, template)
+        found.clues[rows] = scorer.senders.clues(documents, rows, parts, prints, template)
     # Shares of a vote are no odds, so there the clues can only bound them.
     final = np.array(list(map(weighed if learned else _bounded, after.tolist(), found.clues)))
     found.shifts["clues"] = final - after
+    if learned and HAM in classes and len(classes) > 2:
+        # As far as the model cannot tell the wanted labels apart, it takes the obvious one.
+        trust = found.wording.trust[:, None]
+        shares = odds.with_odds(found.scores, spam, np.full(len(final), -np.inf))
+        mixed = trust * shares + (1 - trust) * np.eye(len(classes))[_obvious(found, classes)]
+        found.reshares[:] = np.log(np.maximum(mixed, odds.TINY) / np.maximum(shares, odds.TINY))
+        found.reshares[:, spam] = 0
+        found.scores[:] = odds.with_odds(mixed, spam, before)
     moved = final != before
     found.scores[moved] = odds.with_odds(found.scores[moved], spam, final[moved])
 
@@ -111,9 +123,9 @@ def _by_wording(
     if len(classes) == 1 and not scorer.tagged:
         scores[:] = 0.5  # The other half is whatever the model has yet to see.
     shifts: dict[str, Floats] = {}
+    base: Floats = np.zeros(len(documents))
     if combiner == "learned" and (scorer.base or scale.edges):
         own = odds.odds_of(scores, classes.index(SPAM))
-        base = np.zeros_like(own)
         # The thresholds come from mail, and say nothing of a plain text.
         unscaled, familiar = own, wording.familiarity
         if scorer.base:
@@ -123,7 +135,18 @@ def _by_wording(
         joint = odds.final(scale, own, familiar, base)
         shifts["thresholds"] = np.where(is_mail, joint - unscaled, 0)
     empty: list[list] = [[]] * len(documents)
-    return Assessment(findings, wording, scores, counts, shifts, [*empty], [*empty])
+    return Assessment(
+        findings, wording, scores, counts, base, shifts, np.zeros_like(scores), [*empty], [*empty]
+    )
+
+
+def _obvious(found: Assessment, classes: Sequence[str]) -> Ints:
+    """Return the wanted class of an example that a document nearly copies, or else ham."""
+    words = next(some for name, some in found.findings.items() if VIEWS[name].wording)
+    distances = words.distances.min(axis=1)
+    distances[:, classes.index(SPAM)] = np.inf
+    is_copy = distances.min(axis=1) < COPY_DISTANCE
+    return np.where(is_copy, distances.argmin(axis=1), classes.index(HAM))
 
 
 def _odds_by_part(found: Assessment, spam: int) -> Floats:
@@ -136,7 +159,8 @@ def _odds_by_part(found: Assessment, spam: int) -> Floats:
     by_view = (
         (leads * found.wording.weights).reshape(len(leads), len(found.findings), -1).sum(axis=2)
     )
-    return by_view @ [[not VIEWS[name].mail_only, VIEWS[name].mail_only] for name in found.findings]
+    of_fields = np.array([VIEWS[name].mail_only for name in found.findings])
+    return by_view @ np.column_stack([~of_fields, of_fields])
 
 
 def _bounded(spam_odds: float, clues: list[Clue]) -> float:

@@ -5,7 +5,7 @@ fails authentication too, through lists and forwarders. So doubt gives "unsure",
 the wording or the user's own reports as well.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from math import inf
 from typing import NamedTuple
 
@@ -31,6 +31,7 @@ class Odds(NamedTuple):
     whole: float
     text: float  # By the views of its text alone.
     fields: float  # By the others alone.
+    base: float  # By the base model alone.
 
 
 class Clue(NamedTuple):
@@ -65,15 +66,24 @@ def weighed(odds: float, clues: Iterable[Clue]) -> float:
     return max(min(odds, most), least)
 
 
+def telling(odds: float, clues: Sequence[Clue]) -> list[Clue]:
+    """Return the clues that bear on the outcome: one that decides it, or all that have not lost."""
+    final = weighed(odds, clues)
+    deciding = [clue for clue in clues if clue.decides and clue.least <= final <= clue.most]
+    return deciding or [c for c in clues if c.nudge or not c.is_bound or final in (c.least, c.most)]
+
+
 def doubt(sentence: str, nudge: float = 1) -> Clue:
     return Clue(sentence, nudge, least=NOT_HAM)
 
 
-def from_history(who: Identity, author: Record, domain: Record, passed: bool) -> Iterator[Clue]:
-    """Judge a sender who has not failed authentication, or has done so every time."""
+def from_history(
+    who: Identity, author: Record, domain: Record, passed: bool, framed: bool
+) -> Iterator[Clue]:
+    """``framed`` says that it has the frame of a reported message, around other words."""
     if author.junk > 2 * author.wanted:
         sentence = f"{_messages(author.junk)} from {who.address} {_were(author.junk)} spam."
-        if who.is_relay:
+        if who.is_relay or (framed and who.may_be_form):
             yield Clue(sentence, 0.5)
         elif author.reported >= ENOUGH_REPORTS:
             yield Clue(f"You have reported {who.address} {author.reported} times.", least=SPAM)
@@ -85,7 +95,7 @@ def from_history(who: Identity, author: Record, domain: Record, passed: bool) ->
         )  # One address alone is easily forged.
         nudge = -weight if author.wanted > 4 * author.junk else 0
         yield Clue(f"You have kept {_messages(author.wanted)} from {who.address}.", nudge)
-    elif domain.junk >= 2 and not domain.wanted and not who.is_relay:
+    elif domain.junk >= 2 and not domain.wanted and not who.is_robot:
         yield Clue(
             f"{_messages(domain.junk)} from {who.domain} were spam.", min(domain.junk / 2, 2)
         )
@@ -106,7 +116,9 @@ def from_lures(document: Document, who: Identity, known: bool) -> Iterator[Clue]
             yield doubt(f"A link that reads {named} leads to {host}.")
             break
     if who.reply_to and is_free_mail(registrable(who.reply_to.rpartition("@")[2])):
-        yield doubt(f"Replies would go to {who.reply_to}, not to its sender.")
+        yield doubt(
+            f"Replies would go to {who.reply_to}, not to its sender.", float(not who.is_robot)
+        )
 
 
 def from_plainness(document: Document, who: Identity, odds: float) -> Iterator[Clue]:

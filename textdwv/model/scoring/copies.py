@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from textdwv.arrays import Bools, Ints
-from textdwv.model.scoring.history import AUTHOR, History
+from textdwv.model.scoring.history import ADDRESS, AUTHOR, CHECK, FAILED, LIST, History
 from textdwv.model.scoring.index import Index
 from textdwv.text.document import Document
 from textdwv.vectors.sketch import MIN_BINS, as_rows, resemblance, sketches
@@ -38,6 +38,7 @@ class Echo(NamedTuple):
 
     id: str
     resemblance: float
+    is_spam: bool
     lead: float  # Over the closest example of its kind from another sender.
 
 
@@ -64,7 +65,10 @@ class Echoes:
         return found
 
 
-def lone_echoes(everything: Sequence[Echoes], prints: Ints, spam: Bools) -> dict[int, Echo]:
+def lone_echoes(
+    everything: Sequence[Echoes], prints: Ints, spam: Bools, failed: Sequence[bool]
+) -> dict[int, Echo]:
+    """``spam`` says for each query which kind of lesson to look for."""
     found: dict[int, Echo] = {}
     for echoes in everything:
         memory = echoes.history.memory
@@ -73,12 +77,19 @@ def lone_echoes(everything: Sequence[Echoes], prints: Ints, spam: Bools) -> dict
                 continue
             second = BY_CHANCE
             for history in (other.history for other in everything):
-                rows = history.is_spam if spam[query] else history.is_wanted
-                rows = rows & (
-                    history.memory.identities[:, AUTHOR] != memory.identities[row, AUTHOR]
-                )
-                second = resemblance(prints[query], history.memory.fingerprints[rows]).max(
-                    initial=second
-                )
-            found[query] = Echo(memory.ids[row].decode(), share, max(share - float(second), 0))
+                rows = _witnesses(history, memory.identities[row], spam[query], failed[query])
+                others = resemblance(prints[query], history.memory.fingerprints[rows])
+                second = float(others.max(initial=second))
+            id = memory.ids[row].decode()
+            found[query] = Echo(id, share, bool(spam[query]), max(share - second, 0))
     return found
+
+
+def _witnesses(history: History, lesson: Ints, spam: bool, failed: bool) -> Bools:
+    """Mail through the lesson's form or list has its frame, and a forgery has the original's."""
+    known = history.memory.identities
+    rows = history.is_spam & (failed | (known[:, CHECK] != FAILED)) if spam else history.is_wanted
+    for column in (AUTHOR, ADDRESS, LIST):
+        if lesson[column] or column == AUTHOR:
+            rows = rows & (known[:, column] != lesson[column])
+    return rows

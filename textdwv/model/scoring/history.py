@@ -14,8 +14,10 @@ from textdwv.text.identity import Identity, identity
 from textdwv.text.normalise import fold
 
 # The columns of an example's identity. The first six are hashes, and 0 where there is nothing.
-ADDRESS, AUTHOR, DOMAIN, NAME, LIST, SERVER, PASSED, ADDED, SPELLING = range(9)
-MESSAGE_ID = 9  # One more kind of hash, for the user's own messages.
+ADDRESS, AUTHOR, DOMAIN, NAME, LIST, SERVER, CHECK, ADDED, SPELLING = range(9)
+MESSAGE_ID, OWN_ADDRESS = 9, 10  # More kinds of hash, for the user's own messages.
+FAILED, UNPROVEN, PASSED = range(3)  # What authentication made of a message.
+RESCUED = -1
 SPELLING_BYTES = 24  # Of the domain itself, in the last columns, to know its look-alikes by.
 WIDTH = SPELLING + SPELLING_BYTES // 8
 USUAL_SERVER = 0.1  # A server that checked this share of the wanted mail is the user's own.
@@ -23,7 +25,7 @@ USUAL_SERVER = 0.1  # A server that checked this share of the wanted mail is the
 # The three low bits of every hash are 0, and left for the kind of example that it is counted in.
 
 
-_STEPS = np.arange(7)
+_STEPS = np.arange(9)
 
 
 class Record(NamedTuple):
@@ -68,8 +70,9 @@ def identities(documents: Sequence[Document], added: Sequence[int]) -> Ints:
     rows = np.zeros((len(documents), WIDTH), np.int64)
     if any(document.headers for document in documents):
         people = list(map(identity, documents))
-        rows[:, :PASSED] = list(map(keys, people))
-        rows[:, PASSED], rows[:, ADDED] = [who.passed for who in people], added
+        rows[:, :CHECK] = list(map(keys, people))
+        rows[:, CHECK] = [UNPROVEN + who.passed - who.failed for who in people]
+        rows[:, ADDED] = added
         spellings = [who.domain.encode(errors="replace") for who in people]
         spelt = np.array(spellings, f"S{SPELLING_BYTES}").view(np.int64)
         rows[:, SPELLING:] = spelt.reshape(len(people), -1)
@@ -85,35 +88,31 @@ class History:
         self.is_wanted = ~self.is_spam & (memory.labels >= 0 if memory.labels.ndim == 1 else True)
         servers, counts = np.unique(known[self.is_wanted, SERVER], return_counts=True)
         self.servers = set(servers[counts >= USUAL_SERVER * counts.sum()].tolist()) - {0}
-        passed = known[:, PASSED] > 0
-        # An odd tally counts the messages that passed authentication.
-        tallies = np.where(self.is_spam, 2 + 2 * memory.taught, 0) + passed
+        checks = known[:, CHECK]
+        tallies = np.where(self.is_spam, 2 + 3 * memory.taught + checks, checks == PASSED)
         entries = (known[:, :SERVER] + tallies[:, None])[self.is_spam | self.is_wanted]
         self._entries = np.sort(entries[entries > 7])
 
     def tallies(self, some: Ints) -> Ints:
-        """Count wanted, junk and reported examples, each without and with a pass, on a new axis."""
+        """Count on a new axis: wanted without and with a pass, then junk and reports by check."""
         places = self._entries.searchsorted(some[..., None] + _STEPS)
         return places[..., 1:] - places[..., :-1]
 
     @cached_property
-    def taught_at(self) -> dict[tuple[int, str], int]:
-        """When the user last rescued each author, or reported an address with or without a pass."""
-        rows = np.flatnonzero(self.memory.taught)
-        known, spam = self.memory.identities[rows], self.is_spam[rows]
+    def taught_at(self) -> dict[tuple[int, int], int]:
+        """When the user last taught mail of each address and author, by its check or `RESCUED`."""
+        known = self.memory.identities[self.memory.taught]
+        acts = np.where(self.is_spam[self.memory.taught], known[:, CHECK], RESCUED)
         order = known[:, ADDED].argsort()
-        found = np.where(spam, known[:, ADDRESS], known[:, AUTHOR])
-        acts = np.where(
-            spam, np.where(known[:, PASSED], "reported", "reported unproven"), "rescued"
-        )
-        names = zip(found[order].tolist(), acts[order].tolist(), strict=True)
-        return dict(zip(names, (known[order, ADDED] + 1).tolist(), strict=True))
+        known, acts = known[order], acts[order].tolist()
+        times = (known[:, ADDED] + 1).tolist()
+        found: dict[tuple[int, int], int] = {}
+        for column in (ADDRESS, AUTHOR):
+            found.update(zip(zip(known[:, column].tolist(), acts, strict=True), times, strict=True))
+        return found
 
 
-def record(tallies: Sequence[int], passed: bool) -> Record:
-    """Spam that may have been forged does not count against a sender who is shown to be genuine."""
-    wanted, wanted_passed, junk, junk_passed, reported, reported_passed = tallies
-    if passed:
-        junk = reported = 0
-    reported += reported_passed
-    return Record(wanted + wanted_passed, wanted_passed, junk + junk_passed + reported, reported)
+def record(tallies: Sequence[int], check: int) -> Record:
+    """Spam counts only against mail that is no better authenticated: it may have been forged."""
+    junk, reported = sum(tallies[2 + check : 5]), sum(tallies[5 + check :])
+    return Record(tallies[0] + tallies[1], tallies[1], junk + reported, reported)

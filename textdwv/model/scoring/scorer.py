@@ -59,9 +59,7 @@ class Scorer:
         self.settings, self.base = settings, base
         self.fit = fit = fit or _blank(settings)
         self.classes = tuple(
-            dict.fromkeys(
-                [*fit.classes, *(([SPAM] if fit.classes else [HAM, SPAM]) if base else [])]
-            )
+            dict.fromkeys([*fit.classes, *(_of_base(fit.classes) if base else [])])
         )
         self.tagged = fit.tagged
         self.ensemble, labels, taught = fit.ensemble, fit.labels, fit.taught
@@ -139,6 +137,11 @@ class Scorer:
             ):
                 return layer.memory.has(np.array([row]))[0].nonzero()[0].tolist()
         return None
+
+
+def _of_base(own: Sequence[str]) -> list[str]:
+    """A base brings the label spam, and ham too where the model has no label for wanted mail."""
+    return [SPAM] if set(own) - {SPAM} else [HAM, SPAM]
 
 
 def _without(ensemble: TextEnsemble, gone: np.ndarray) -> TextEnsemble:

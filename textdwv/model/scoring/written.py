@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 
 from textdwv.fields import Named
-from textdwv.model.scoring.history import ADDRESS, MESSAGE_ID, hashed
+from textdwv.model.scoring.history import ADDRESS, MESSAGE_ID, OWN_ADDRESS, hashed
 from textdwv.text.addresses import addresses
 from textdwv.text.document import Document
 from textdwv.text.identity import identity
@@ -13,7 +13,7 @@ _RECIPIENTS = Named("to", "cc", "bcc")
 
 
 def written_to(documents: Iterable[Document]) -> dict[int, int]:
-    """Return when each recipient and each Message-ID was last used, in microseconds since 1970."""
+    """Return when each address and Message-ID was last used, in microseconds since 1970."""
     found: dict[int, int] = {}
     for document in documents:
         who = identity(document)
@@ -23,6 +23,7 @@ def written_to(documents: Iterable[Document]) -> dict[int, int]:
             a.address for _, value in _RECIPIENTS.all(document.headers) for a in addresses(value)
         ]
         keys = [hashed(ADDRESS, address) for address in people if address != who.address]
+        keys.append(hashed(OWN_ADDRESS, who.address))
         when = _sent_at(document)
         for key in keys + [hashed(MESSAGE_ID, id) for id in who.message_ids(b"message-id")]:
             found[key] = max(found.get(key, 0), when)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 from textdwv.errors import InputError
+from textdwv.labels import HAM, SPAM
 from textdwv.model.storage.senders import Acquaintance, set_rule
 from textdwv.model.storage.store import Store
 
@@ -39,6 +40,11 @@ class Rules:
         return [Rule(name, "allow" if allowed else "block") for name, allowed in rules.items()]
 
     def _set(self, sender: str, allowed: bool | None) -> bool:
+        labels = self._store.labels()
+        if allowed is None and not labels:
+            self.list()  # A missing model is an error, and is not made.
+        elif allowed is not None and labels and not {HAM, SPAM} & set(labels):
+            raise InputError("A rule makes mail ham or spam, and this model has neither label.")
         change = partial(set_rule, name=sender_name(sender), allowed=allowed)
         changed = self._store.change_senders(change)
         self._on_change()
