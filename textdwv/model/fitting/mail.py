@@ -28,8 +28,8 @@ GROWN = 200  # With this many spam and as many wanted senders, a model does with
 HALF_HEARD, HALF_BELIEVED = 30, 100
 TAIL, FALSE_SPAM = 0.05, 0.002  # Of strangers' wanted mail: the share in doubt, and called spam.
 # The ham of one mailbox can be far more alike than its next letter is, so no threshold falls below
-# these log odds. The second is above 0, since a message with no evidence at all must not be spam.
-LOWEST_HAM, LOWEST_SPAM = -6.0, 0.25
+# these log odds. The second is well above 0, since next to no evidence must not make spam.
+LOWEST_HAM, LOWEST_SPAM = -6.0, 1.0
 FEW_SPAM, GOOD_AREA = 5, 0.95  # A few misses say little against a base.
 SEEN = 0.95  # A base that has an example this near has learned the message, and is no test of it.
 
