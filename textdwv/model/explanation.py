@@ -176,7 +176,7 @@ def _terms(
         if view in applying(assessment.findings, document.is_mail)
     ]
     if bias := wording.biases[0, best] - wording.biases[0, second]:
-        terms.append(Term("labels", "sizes", float(bias), 1.0))
+        terms.append(Term("labels", "calibration", float(bias), 1.0))
     if share := assessment.reshares[0, best] - assessment.reshares[0, second]:
         terms.append(Term("mail", "unfamiliar", float(share), 1.0))
     if side := (scorer.classes[best] == SPAM) - (scorer.classes[second] == SPAM):

@@ -11,7 +11,8 @@ from textdwv.model.fitting.targets import Targets
 from textdwv.model.scoring import trust
 from textdwv.model.scoring.evidence import INPUTS, Evidence
 from textdwv.model.scoring.fit import Calibration, Scope
-from textdwv.model.scoring.weighing import logistic, scope_cues, within_scope
+from textdwv.model.scoring.odds import THRESHOLD, log_odds
+from textdwv.model.scoring.weighing import beyond_verdict, logistic, scope_cues, within_scope
 from textdwv.vectors.views import VIEWS
 
 # Held-out mail is all from strangers, and would teach the combiner to neglect the headers that
@@ -23,6 +24,7 @@ KNOWN_WEIGHT = 0.4  # In that support, beside the best label's logit. Both count
 DOUBTED = 4  # So many more of them, since a few examples show the edge of the scope poorly.
 ENOUGH_FOR_SCOPE = 20
 SCALES = np.linspace(0.04, 2, 50)  # Tried on the weights.
+DAMPINGS = np.linspace(0, 0.9, 19)
 MODESTY = 0.35  # The chance that the held-out examples leave of a smaller scale than the one taken.
 PROOF = 4.0  # Nats by which the held-out examples must beat chance for half the trust.
 MIN_SCALE, USUAL_PRIOR = 0.3, 0.5
@@ -86,9 +88,12 @@ def _of_text(
         within * (inputs @ weights), within * prior * priors, labels, counted
     )
     scope = scope and scope._replace(slopes=scope.slopes / np.array([scale, 1]))
+    damping = _damping(within * (inputs @ (scale * weights) + prior * priors), labels, counted)
     sizes = targets.sizes()
     biases = prior * _log_shares(sizes) + _log_shares(targets.sizes(weighted=True) / sizes)
-    return Calibration(np.array([weights * scale] * 2), limits, proven, biases, scope)
+    return Calibration(
+        np.array([weights * scale] * 2), limits, proven, biases, scope, None, damping
+    )
 
 
 def text_weights(views: Sequence[str]) -> Floats:
@@ -114,6 +119,14 @@ def _modest_scale(
     chances = softmax((likelihoods - np.log(SCALES))[None])[0]
     scale = np.interp(MODESTY, chances.cumsum() - chances / 2, SCALES)
     return float(scale), float(logistic(2 * (likelihoods.max() - likelihoods[0] - PROOF)))
+
+
+def _damping(logits: Floats, labels: Ints, counted: Floats) -> float:
+    """Return the likeliest damping: among many labels, mistakes thin out slower than odds grow."""
+    best, surplus = beyond_verdict(logits)
+    odds = log_odds(THRESHOLD) + np.outer(1 - DAMPINGS, surplus)
+    surprises = np.logaddexp(0, np.where(best == labels, -odds, odds)) @ (counted * (surplus > 0))
+    return float(DAMPINGS[(surprises + PULL * DAMPINGS).argmin()])
 
 
 def _scope(cues: Floats, n_classes: int) -> Scope:

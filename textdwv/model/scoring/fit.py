@@ -28,6 +28,9 @@ class Calibration(NamedTuple):
     biases: Floats = np.zeros(0)  # By class. Mail has none, as its mix of classes shifts.
     scope: Scope | None = None
     tagging: Tagging | None = None
+    damping: float = (
+        0  # The share of the best label's log odds, beyond a verdict's, that is dropped.
+    )
 
 
 class SpamScale(NamedTuple):

@@ -5,14 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textdwv.arrays import Bools, Floats
+from textdwv.arrays import Bools, Floats, Ints
 from textdwv.ensemble.learned import softmax
 from textdwv.model.scoring.evidence import Evidence
 from textdwv.model.scoring.fit import Calibration, Scope
+from textdwv.model.scoring.odds import THRESHOLD, log_odds
 from textdwv.model.scoring.trust import MIN_TRUST, familiarity
 from textdwv.vectors.views import VIEWS
 
 SCOPE_FALL = 0.3  # Deviations of support below the limit that leave 1/e of the trust.
+LEAST_WITHIN = 0.15  # Enough to show which labels lead, and too little for a verdict.
+TINY = 1e-300
 NEW_TAG = -5.0  # The usual log odds of a tag that only lessons have.
 
 
@@ -42,6 +45,9 @@ def weigh(
         # Without trust a tag has its usual odds, where labels are all alike.
         biases += (1 - trust[:, None]) * _widened(tagging.priors, logits.shape[1], NEW_TAG)
         biases -= tagging.contest * strongest_other(logits)
+    if calibration.damping:
+        best, surplus = beyond_verdict(logits + biases)
+        biases[np.arange(len(best)), best] -= calibration.damping * calibration.maturity * surplus
     scores = (logistic if tagging else softmax)(logits + biases)
     return Weighed(familiar, trust, inputs, weights, biases, scores)
 
@@ -58,7 +64,20 @@ def within_scope(scope: Scope, cues: Floats) -> Floats:
 
     A softmax sees only which label leads. A text on another subject has little support for any.
     """
-    return np.exp(np.minimum(cues @ scope.slopes - scope.limit, 0) / SCOPE_FALL)
+    below = np.minimum(cues @ scope.slopes - scope.limit, 0)
+    return np.maximum(np.exp(below / SCOPE_FALL), LEAST_WITHIN)
+
+
+def beyond_verdict(logits: Floats) -> tuple[Ints, Floats]:
+    """Return each row's best class, and by how much its log odds pass those of a verdict.
+
+    >>> [round(float(x[0]), 3) for x in beyond_verdict(np.log([[0.05, 0.9, 0.05]]))]
+    [1.0, 0.811]
+    """
+    best = logits.argmax(axis=1)
+    others = np.exp(logits - logits.max(axis=1, keepdims=True))
+    others[np.arange(len(best)), best] = 0
+    return best, np.maximum(-np.log(others.sum(axis=1) + TINY) - log_odds(THRESHOLD), 0)
 
 
 def logistic(logits: Floats) -> Floats:
