@@ -82,7 +82,8 @@ def few_examples(root: Path) -> None:
             shuffled = random.Random(seed).sample(train, len(train))
             labels = sorted({str(document.label) for document in train})
             some = [document for label in labels for document in with_label(shuffled, label)[:size]]
-            pairs = list(zip(Classifier.train(some).classify(test), test, strict=True))
+            model = Classifier.train(some, base="none")  # The starter has seen spamassassin.
+            pairs = list(zip(model.classify(test), test, strict=True))
             ours.append(sum(r.label != d.label for r, d in pairs))
             flagged += [r.verdict == "spam" for r, d in pairs if d.label == "ham"]
             svm = make_pipeline(TfidfVectorizer(sublinear_tf=True), LinearSVC(random_state=0))
