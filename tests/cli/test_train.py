@@ -88,7 +88,7 @@ def test_learn_starts_a_model_and_passes_over_an_empty_message(cli, rows, own_mo
         for raw in (Path("b.eml").read_bytes(), b"\n")
     ))  # fmt: skip
     assert "Learned 1 as spam" in cli("learn", "spam", "in.mbox").stderr
-    assert [row["verdict"] for row in rows("classify", "a.eml", "b.eml")] == ["unsure", "spam"]
+    assert [row["verdict"] for row in rows("classify", "a.eml", "b.eml")] == ["ham", "spam"]
 
 
 def test_learn_says_why_it_cannot_read_a_file(cli):

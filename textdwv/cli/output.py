@@ -36,7 +36,7 @@ _WIDTHS = {
     "support": 7,
     "suggested": 9,
 }
-_SHARES = {"subject": 2, "text": 2, "labels": 2, "scores": 4}  # Of the free room. Others get 1.
+_SHARES = {"subject": 2, "text": 2, "labels": 2}  # Of the free room. Others get 1.
 
 
 class Format(StrEnum):
@@ -134,6 +134,9 @@ class Formatter:
             for name in ("verdict", "label", "suggested")
             if name in fixed
         }
+        if "scores" in names:  # Each is a label, a blank, five characters and a comma.
+            needed = (self._top or len(self.labels)) * (label + 8) - 2
+            fixed["scores"] = min(max(needed, 6), self.width // 2)
         shares = {name: _SHARES.get(name, 1) for name in names if name not in fixed}
         room = self.width - sum(fixed.values()) - 2 * (len(names) - 1)
         free = {name: max(room * n // sum(shares.values()), 6) for name, n in shares.items()}

@@ -21,6 +21,7 @@ from textdwv.model.scoring.weighing import Weighed, weigh
 from textdwv.text.document import Document
 from textdwv.vectors.views import VIEWS, Counts, count_views
 
+OBVIOUS_LEAD = 4.0  # In log odds, where the model has no trust at all.
 COPY_DISTANCE = 0.5  # Within this, a document has most of an example's wording.
 LESSON_DOUBT = 1e-4  # What is left of the model's own opinion of a document that was taught.
 
@@ -76,9 +77,10 @@ def _weigh_senders(
     found.shifts["clues"] = final - after
     if learned and HAM in classes and len(classes) > 2:
         # As far as the model cannot tell the wanted labels apart, it takes the obvious one.
-        trust = found.wording.trust[:, None]
+        lead = OBVIOUS_LEAD * (1 - found.wording.trust[:, None]) ** 2
         shares = odds.with_odds(found.scores, spam, np.full(len(final), -np.inf))
-        mixed = trust * shares + (1 - trust) * np.eye(len(classes))[_obvious(found, classes)]
+        mixed = shares * np.exp(lead * np.eye(len(classes))[_obvious(found, classes)])
+        mixed /= np.maximum(mixed.sum(axis=1, keepdims=True), odds.TINY)
         found.reshares[:] = np.log(np.maximum(mixed, odds.TINY) / np.maximum(shares, odds.TINY))
         found.reshares[:, spam] = 0
         found.scores[:] = odds.with_odds(mixed, spam, before)
