@@ -142,7 +142,7 @@ def test_two_examples_are_enough(data, options, tmp_path):
         (([], []), {}, "no labelled"),
         ((["a", "b"], "x"), {}, "2 examples and 1 labels"),
         ((["a", "b"], ["x", None]), {}, "no label"),
-        ((["a", "b"], ["x", np.datetime64("NaT")]), {}, "no label"),
+        ((["a", "b"], ["x", np.datetime64("NaT", "s")]), {}, "no label"),
         (([[1], [2]],), {}, "no labels"),
         (([[1], [np.nan]], "xy"), {}, "finite"),
         (([[1], [2]], "xy"), {"online": True}, "--by-time"),

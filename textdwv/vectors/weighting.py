@@ -36,7 +36,7 @@ class Weighting(NamedTuple):
         known = frequencies > np.count_nonzero(at_least[1:] > (max_features or len(features)))
         vocabulary = Vocabulary.of(features[known])
         weights = rarities = (
-            np.log((1 + counts.n_rows) / (1 + np.append(0, frequencies[known]))) + 1
+            np.log((1 + counts.n_rows) / (1 + np.insert(frequencies[known], 0, 0))) + 1
         )
         if has is not None:
             uses = _uses(counts, has, vocabulary, len(weights))
