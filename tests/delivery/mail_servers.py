@@ -10,7 +10,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from tests.conftest import unavailable
-from tests.mail_fixtures import PASSWORD, Dovecot
+from tests.dovecot_server import PASSWORD, Dovecot
 
 DOVECOT = """
 base_dir = {root}/run

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from tests.delivery.mail_servers import MailServer, Postfix
-from tests.mail_fixtures import ImapUser
+from tests.mail_users import ImapUser
 from textdwv.text.parse import parse
 
 PAGE = (Path(__file__).parents[2] / "docs" / "recipes.md").read_text()
