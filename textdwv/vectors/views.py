@@ -63,8 +63,12 @@ def applying(views: Iterable[str], is_mail: bool) -> list[str]:
     return [name for name in views if is_mail or not VIEWS[name].mail_only]
 
 
+def wording_view(views: Iterable[str]) -> str:
+    return next(name for name in views if VIEWS[name].wording)
+
+
 def wording(counts: Counts) -> Rows:
-    return next(rows for name, rows in counts.items() if VIEWS[name].wording)
+    return counts[wording_view(counts)]
 
 
 def count_views(

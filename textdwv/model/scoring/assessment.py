@@ -15,14 +15,13 @@ from textdwv.model.scoring.clues import Clue, weighed
 from textdwv.model.scoring.copies import fingerprints
 from textdwv.model.scoring.evidence import Evidence
 from textdwv.model.scoring.scorer import Scorer
-from textdwv.model.scoring.templates import copied_domain
+from textdwv.model.scoring.templates import COPY, copied_domain
 from textdwv.model.scoring.text_ensemble import Findings
 from textdwv.model.scoring.weighing import Weighed, weigh
 from textdwv.text.document import Document
-from textdwv.vectors.views import VIEWS, Counts, count_views
+from textdwv.vectors.views import VIEWS, Counts, count_views, wording_view
 
 OBVIOUS_LEAD = 4.0  # In log odds, where the model has no trust at all.
-COPY_DISTANCE = 0.5  # Within this, a document has most of an example's wording.
 LESSON_DOUBT = 1e-4  # What is left of the model's own opinion of a document that was taught.
 
 
@@ -144,10 +143,9 @@ def _by_wording(
 
 def _obvious(found: Assessment, classes: Sequence[str]) -> Ints:
     """Return the wanted class of an example that a document nearly copies, or else ham."""
-    words = next(some for name, some in found.findings.items() if VIEWS[name].wording)
-    distances = words.distances.min(axis=1)
+    distances = found.findings[wording_view(found.findings)].distances.min(axis=1)
     distances[:, classes.index(SPAM)] = np.inf
-    is_copy = distances.min(axis=1) < COPY_DISTANCE
+    is_copy = distances.min(axis=1) < 1 - COPY
     return np.where(is_copy, distances.argmin(axis=1), classes.index(HAM))
 
 

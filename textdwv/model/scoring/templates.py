@@ -5,14 +5,14 @@ import numpy as np
 from textdwv.model.scoring.history import DOMAIN, LIST, SPELLING
 from textdwv.model.scoring.scorer import Scorer
 from textdwv.model.scoring.text_ensemble import Findings
-from textdwv.vectors.views import VIEWS
+from textdwv.vectors.views import wording_view
 
 COPY = 0.5  # The cosine of the rarest words, from which one message is made from another.
 
 
 def copied_domain(scorer: Scorer, findings: dict[str, Findings], row: int) -> str | None:
     """Return the domain of a query's nearest example, if that is very near and wanted."""
-    name = next(name for name in findings if VIEWS[name].wording)
+    name = wording_view(findings)
     if findings[name].distances[row].min() > 1 - COPY or not len(scorer.ensemble.examples):
         return None
     history = scorer.layers[0].known.history

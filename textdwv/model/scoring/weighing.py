@@ -11,7 +11,7 @@ from textdwv.model.scoring.evidence import Evidence
 from textdwv.model.scoring.fit import Calibration, Scope
 from textdwv.model.scoring.odds import THRESHOLD, log_odds
 from textdwv.model.scoring.trust import MIN_TRUST, familiarity
-from textdwv.vectors.views import VIEWS
+from textdwv.vectors.views import wording_view
 
 SCOPE_FALL = 0.3  # Deviations of support below the limit that leave 1/e of the trust.
 LEAST_WITHIN = 0.15  # Enough to show which labels lead, and too little for a verdict.
@@ -55,7 +55,7 @@ def weigh(
 def scope_cues(views: Sequence[str], evidence: Evidence, weights: Floats) -> Floats:
     """Return each query's best logit and the known share of its words; shape (queries, 2)."""
     logits = evidence.trusted(np.ones(len(evidence.known))) @ weights
-    known = evidence.known[:, [VIEWS[name].wording for name in views].index(True)]
+    known = evidence.known[:, views.index(wording_view(views))]
     return np.column_stack([logits.max(axis=1), np.nan_to_num(known)])
 
 
