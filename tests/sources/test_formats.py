@@ -20,9 +20,8 @@ from pyarrow import parquet
 
 from textdwv import read, read_labelled
 from textdwv.errors import InputError
-from textdwv.sources import archives, decoding
-from textdwv.sources.compression import library
-from textdwv.sources.stream import Stream
+from textdwv.sources import archives
+from textdwv.sources.stream import Stream, blocks, library
 
 MESSAGE = b"From: ana@example.org\nSubject: Ferry\n\n" + b"It leaves at nine.\n" * 50
 EXAMPLES = {
@@ -257,7 +256,7 @@ def test_an_outlook_message_has_one_id(shared):
 def test_a_line_has_a_limit(write):
     path = write({"t.csv.gz": gzip.compress(b"a\n" + b"x" * (3 << 20))})
     with Stream(path) as stream, pytest.raises(InputError, match="line of over 1 MB"):
-        list(decoding.blocks(path, stream, 1 << 20))
+        list(blocks(path, stream, 1 << 20))
 
 
 def test_outlooks_headers_html_and_attachments(write, monkeypatch):

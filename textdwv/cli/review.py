@@ -11,8 +11,7 @@ from textdwv.cli import model_options as options
 from textdwv.cli import source_options
 from textdwv.cli.groups import with_options
 from textdwv.cli.output import Format, Formatter
-from textdwv.cli.progress import progress
-from textdwv.cli.terminal import report
+from textdwv.cli.terminal import progress, report
 from textdwv.errors import InputError, ModelError, needs_extra
 from textdwv.sources.options import ReadOptions
 

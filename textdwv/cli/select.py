@@ -11,8 +11,7 @@ import typer
 from textdwv.cli import model_options as options
 from textdwv.cli import source_options as source
 from textdwv.cli.groups import with_options
-from textdwv.cli.progress import progress
-from textdwv.cli.terminal import standard_output
+from textdwv.cli.terminal import progress, standard_output
 from textdwv.errors import InputError
 from textdwv.labels import UNSURE, Spellings
 from textdwv.sources.options import ReadOptions

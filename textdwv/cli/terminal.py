@@ -1,12 +1,16 @@
-"""Lines for a terminal, in which hostile text stays text."""
+"""Messages and progress for a terminal, with control characters made harmless."""
 
 import io
 import sys
+import time
 from bisect import bisect
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import IO, Any
 
 from textdwv.text.controls import without_controls
+
+PROGRESS_DELAY = 0.5  # Seconds. Shorter work ends before Rich would have loaded.
 
 
 def printable(text: str) -> str:
@@ -63,3 +67,35 @@ def terminal_width() -> int:
     from shutil import get_terminal_size
 
     return get_terminal_size((120, 0)).columns
+
+
+@contextmanager
+def progress(wanted: bool = True) -> Iterator[Callable[[str, int], None]]:
+    """Yield a function that takes the current stage and how many more documents are done."""
+    start, done, display = time.monotonic(), 0, None
+
+    def advance(stage: str, count: int) -> None:
+        nonlocal done, display
+        done += count
+        # A call without documents announces a stage that cannot report until it ends.
+        if not (wanted and sys.stderr.isatty()) or (
+            count and time.monotonic() < start + PROGRESS_DELAY
+        ):
+            return
+        if display is None:
+            from rich.console import Console
+            from rich.live import Live
+
+            display = Live(
+                console=Console(stderr=True, highlight=False), auto_refresh=False, transient=True,
+                redirect_stdout=False, redirect_stderr=False,
+            )  # fmt: skip
+            display.start()
+        figures = f" {done:,} documents, {time.monotonic() - start:.0f} s" if count else ""
+        display.update(f"{stage}…{figures}", refresh=True)
+
+    try:
+        yield advance
+    finally:
+        if display:
+            display.stop()

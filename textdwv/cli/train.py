@@ -8,8 +8,7 @@ import typer
 from textdwv.cli import model_options as options
 from textdwv.cli import source_options as source
 from textdwv.cli.groups import with_options
-from textdwv.cli.progress import progress
-from textdwv.cli.terminal import report
+from textdwv.cli.terminal import progress, report
 from textdwv.errors import InputError
 from textdwv.labels import tags_of
 from textdwv.sources.options import ReadOptions

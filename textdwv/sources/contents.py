@@ -8,9 +8,7 @@ from itertools import islice
 
 from textdwv.errors import InputError
 from textdwv.sources.batch import Batch, Found, State
-from textdwv.sources.decoding import blocks, decode, is_binary
-from textdwv.sources.folder import Kind
-from textdwv.sources.kinds import INDEX_LINE, binary_format, mail_fields
+from textdwv.sources.folder import ENVELOPE, INDEX_LINE, Kind, binary_format, mail_fields
 from textdwv.sources.mail import mbox
 from textdwv.sources.mail.state import apple_state
 from textdwv.sources.raw import (
@@ -23,7 +21,7 @@ from textdwv.sources.raw import (
     Raw,
     join_edges,
 )
-from textdwv.sources.stream import CHUNK_BYTES, Stream
+from textdwv.sources.stream import CHUNK_BYTES, Stream, blocks, decode, is_binary
 
 NOT_A_DOCUMENT = "Not mail, text, a table or a document that textdwv reads. Export it as one."
 MBOX, MESSAGE, FILE = Frame("mbox"), Frame("message"), Frame("file")
@@ -104,7 +102,7 @@ def _message(stream: Stream) -> Found:
         return Found(
             b"", error="Not a message: it is encrypted, or in another format.", failed=True
         )
-    envelope = mbox.ENVELOPE.match(stream.head)
+    envelope = ENVELOPE.match(stream.head)
     start = envelope.end() if envelope else 3 * stream.head.startswith(BOM_UTF8)
     if stream.path:
         return Found((stream.path, start, os.path.getsize(stream.path) - start, False, None))

@@ -1,12 +1,44 @@
-"""What every kind of source is listed as: folders of files, each file of some kind."""
+"""Folders of files, as which every source is listed, and how a file's kind is told."""
 
+import os
+import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
+from textdwv.fields import end_of_fields
 from textdwv.sources.batch import Found, State
+from textdwv.sources.stream import is_binary
 
 INBOX = "INBOX"
+# Not every writer quotes "From " in a body, so a separator must look like an envelope. It has a
+# ctime date, or else a header field follows a lone sender or a date of some other form.
+AFTER_FROM = (
+    rb"(?:[^\n]{0,300}?[A-Z][a-z]{2} [A-Z][a-z]{2} [ \d]?\d [ \d]?\d:\d\d[^\n]{0,200}\n"
+    rb"|(?:[^\s:]{0,300}+[ \t\r]{0,9}|(?=[^\n]{0,300}\d\d:?\d\d)[^\n]{1,500}+)\n(?=(?i:from|to|date"
+    rb"|subject|received|status|[a-z]{1,20}-[a-z0-9-]{1,60}):))"
+)
+ENVELOPE = re.compile(rb"(?:\xef\xbb\xbf)?\s*+From " + AFTER_FROM)
+INDEX_LINE = re.compile(r"(?i)(spam|ham) +(\S.*?)\s*$")
+
+_TEXT_TABLES = ("csv", "tsv", "tab", "json", "jsonl", "ndjson")
+_WORKBOOKS = ("xlsx", "xlsm", "xlsb", "xls", "ods")
+_OTHERS = "mbox|mbx|mbs|eml|emlx|msg|txt|html|htm|pdf|docx|parquet|arrow|feather"
+_SUFFIXES = re.compile(
+    rf"(?i)(?:\.({'|'.join([_OTHERS, *_TEXT_TABLES, *_WORKBOOKS])}))?(?:\.(?:gz|bz2|xz|zst|lz4))?$"
+)
+_MAGIC = {
+    b"%PDF": "pdf", b"PAR1": "parquet", b"ARRO": "arrow", b"\xff\xff\xff\xff": "arrow stream",
+    b"PK\x03\x04": "zip", b"\xd0\xcf\x11\xe0": "compound",
+}  # fmt: skip
+_TAR = re.compile(rb"[^\n]{257}ustar")
+_PAGE = re.compile(rb"(?i)(?:\xef\xbb\xbf)?\s*+(?:<\?xml[^>]*+>\s*+)?<(?:!doctype html|html[\s>])")
+_MAIL_FIELD = re.compile(
+    rb"(?im)^(?:from|to|subject|received|return-path|delivered-to|message-id"
+    rb"|mime-version|content-type|dkim-signature)([ \t]*):"
+)
+_BYTE_COUNT = re.compile(rb"(\d{1,12}) *\r?\n")
 
 
 class Kind(Enum):
@@ -21,6 +53,13 @@ class Kind(Enum):
     INDEX = auto()  # TREC's list of labels and message files.
     EMPTY = auto()
     BINARY = auto()
+
+
+MAIL_KINDS = (Kind.MBOX, Kind.MESSAGE, Kind.EMLX, Kind.OUTLOOK)
+_KINDS = {
+    "pdf": Kind.DOCUMENT, "docx": Kind.DOCUMENT, "msg": Kind.OUTLOOK, "zip": Kind.ARCHIVE,
+    "tar": Kind.ARCHIVE, "unknown": Kind.BINARY,
+}  # fmt: skip
 
 
 class File(NamedTuple):
@@ -43,3 +82,69 @@ class Folder(NamedTuple):
     def is_mailbox(self) -> bool:
         """Whether it holds only mail, which is listed when it is read."""
         return self.is_maildir or self.read is not None
+
+
+def split_name(path: str) -> tuple[str, str]:
+    """Return a file's name without the suffixes that name its format, and the format's suffix.
+
+    >>> split_name("mail/comp.graphics.MBOX.gz"), split_name("comp.graphics")
+    (('comp.graphics', 'mbox'), ('comp.graphics', ''))
+    """
+    stem, suffix = _SUFFIXES.split(os.path.basename(path), maxsplit=1)[:2]
+    return stem, (suffix or "").lower()
+
+
+def binary_format(path: str, head: bytes) -> str | None:
+    """Name a format by its first bytes. Office files share theirs, so the name counts too."""
+    format = _MAGIC.get(head[:4]) or ("tar" if _TAR.match(head) else None)
+    if not format or (format != "pdf" and b"\0" not in head):
+        return None
+    suffix = split_name(path)[1]
+    if format == "compound":
+        return "workbook" if suffix == "xls" else "msg" if suffix == "msg" else "unknown"
+    if format != "zip":
+        return format
+    is_office = head.startswith((b"[Content_Types].xml", b"_rels/", b"docProps/", b"xl/"), 30)
+    if suffix in _WORKBOOKS or (is_office and b"xl/" in head):
+        return "workbook"
+    if suffix == "docx" or (is_office and b"word/" in head):
+        return "docx"
+    return "unknown" if is_office or head.startswith(b"mimetype", 30) else "zip"
+
+
+def kind_of(path: str, head: bytes) -> Kind:
+    """Tell a file's kind from its name and first bytes. Tables in text are known by name only."""
+    if format := binary_format(path, head):
+        return _KINDS.get(format, Kind.TABLE)
+    stem, suffix = split_name(path)
+    if suffix == "eml":
+        return Kind.MESSAGE
+    if not head.strip():
+        return Kind.TEXT if suffix == "txt" else Kind.EMPTY
+    if suffix in _TEXT_TABLES:
+        return Kind.TABLE
+    if ENVELOPE.match(head) or (suffix in ("mbox", "mbx", "mbs") and not is_binary(head)):
+        return Kind.MBOX
+    if suffix in ("html", "htm", "pdf", "docx") or _PAGE.match(head):
+        return Kind.DOCUMENT
+    if suffix in (*_WORKBOOKS, "parquet", "arrow", "feather"):
+        return Kind.TABLE
+    count = _BYTE_COUNT.match(head)
+    if count and (suffix == "emlx" or mail_fields(head[count.end() :])):
+        return Kind.EMLX
+    # Prose may well open with "Subject:" or "To:", so a .txt file needs two such fields.
+    fields = mail_fields(head)
+    if fields.count(b"") > 1 or (suffix != "txt" and (fields or suffix == "emlx")):
+        return Kind.MESSAGE
+    if is_binary(head):
+        return Kind.BINARY
+    line = INDEX_LINE.match(head[:1024].decode(errors="replace").partition("\n")[0])
+    if line and (stem == "index" or os.path.isfile(os.path.join(os.path.dirname(path), line[2]))):
+        return Kind.INDEX
+    return Kind.TEXT
+
+
+def mail_fields(head: bytes) -> list[bytes]:
+    """Return, for each well-known field in the opening header, the space before its colon."""
+    head = head.removeprefix(BOM_UTF8)
+    return _MAIL_FIELD.findall(head, 0, end_of_fields(head))

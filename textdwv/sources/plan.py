@@ -8,8 +8,7 @@ from typing import NamedTuple
 from textdwv.errors import InputError
 from textdwv.labels import HAM, SPAM, canonical
 from textdwv.sources.batch import Found, State
-from textdwv.sources.folder import INBOX, File, Folder, Kind
-from textdwv.sources.kinds import MAIL_KINDS, split_name
+from textdwv.sources.folder import INBOX, MAIL_KINDS, File, Folder, Kind, split_name
 from textdwv.sources.labelling import ASK_FOR_JUNK, UNLABELLED, Labeller, Rule, Skip
 from textdwv.sources.mail.address import Address, is_address
 from textdwv.sources.mail.folders import Role, decode_name, role_of

@@ -7,8 +7,7 @@ from textdwv.errors import InputError
 from textdwv.labels import SENT, SPAM
 from textdwv.sources import contents
 from textdwv.sources.batch import Found, header_of, loaded, size_of
-from textdwv.sources.folder import Folder, Kind
-from textdwv.sources.kinds import MAIL_KINDS, kind_of
+from textdwv.sources.folder import MAIL_KINDS, Folder, Kind, kind_of
 from textdwv.sources.labelling import UNREAD, Labeller, Rule, Skip
 from textdwv.sources.mail.all_mail import AllMail
 from textdwv.sources.mail.filed import Filed

@@ -9,11 +9,10 @@ from typing import IO, Any
 
 from textdwv.errors import InputError
 from textdwv.sources.batch import Found, SpanReader, current_name
-from textdwv.sources.compression import SUFFIXES, library
 from textdwv.sources.contents import FILE, MBOX, MESSAGE
-from textdwv.sources.kinds import MAIL_KINDS
+from textdwv.sources.folder import MAIL_KINDS
 from textdwv.sources.raw import Frame, Original
-from textdwv.sources.stream import STDIN, is_pipe
+from textdwv.sources.stream import STDIN, SUFFIXES, is_pipe, library
 from textdwv.sources.tree import look_at
 from textdwv.sources.writing import BINARY_FORMATS, Writer, whole, writer
 

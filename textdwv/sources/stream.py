@@ -3,15 +3,21 @@
 import codecs
 import io
 import os
+import re
 import stat
 import sys
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
+from importlib import import_module
 from itertools import chain
-from typing import IO, Any
+from types import ModuleType
+from typing import IO, Any, NamedTuple
 
-from textdwv.sources.compression import compression_of, decompressed
+from textdwv.charsets import codec_of, is_utf8
+from textdwv.errors import InputError, needs_extra
+from textdwv.sources.raw import MAX_MESSAGE_BYTES
 
 STDIN = "-"
 HEAD_BYTES = 1 << 16  # Enough to tell what a file holds.
@@ -21,6 +27,17 @@ _MARKS = {
     codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be",
     codecs.BOM_UTF32_LE: "utf-32-le", codecs.BOM_UTF32_BE: "utf-32-be",
 }  # fmt: skip
+SUFFIXES = {"gz": "gzip", "bz2": "bz2", "xz": "lzma", "zst": "zstd", "lz4": "lz4"}
+
+_DOVECOT_LZ4 = b"Dovecot-LZ4\x0d\x2a\x9b\xc5"
+_MAGIC = re.compile(
+    rb"(?P<gzip>\x1f\x8b\x08)|(?P<bz2>BZh[1-9](?:1AY&SY|\x17rE8P))|(?P<lzma>\xfd7zXZ\x00)"
+    rb"|(?P<zstd>\x28\xb5\x2f\xfd|\x50\x2a\x4d\x18)|(?P<lz4>\x04\x22\x4d\x18)"
+    rb"|(?P<dovecot>%b)" % re.escape(_DOVECOT_LZ4)
+)
+BLOCK_BYTES = 1 << 20  # The encoding is judged from this much at a time.
+
+_CONTROLS = bytes([*range(8), *range(14, 26), *range(28, 32)])
 
 
 class Stream(ExitStack):
@@ -111,3 +128,88 @@ def is_pipe(name: str) -> bool:
         or name.startswith(("/dev/stdin", "/dev/fd/", "/proc/self/"))
         or not stat.S_ISREG(os.stat(name).st_mode)
     )
+
+
+def compression_of(head: bytes) -> str | None:
+    match = _MAGIC.match(head)
+    return match.lastgroup if match else None
+
+
+def library(compression: str) -> ModuleType:
+    """Return the module whose ``open`` reads and writes it."""
+    if compression == "zstd":
+        return import_module(
+            "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+        )
+    if compression in ("lz4", "dovecot"):
+        with needs_extra("formats", "LZ4 compression"):
+            return import_module("lz4.frame")
+    return import_module(compression)
+
+
+def decompressed(compression: str, file: IO[bytes], chunk_bytes: int) -> Iterator[bytes]:
+    """Return the data in pieces. Damage raises whatever the library raises, when it is reached."""
+    module = library(compression)
+    if compression == "dovecot":
+        return _dovecot_chunks(file)
+    return iter(partial(module.open(file).read1, chunk_bytes), b"")
+
+
+def _dovecot_chunks(file: IO[bytes]) -> Iterator[bytes]:
+    """Dovecot's header ends in the largest chunk's size, and each LZ4 block follows its length."""
+    from lz4.block import decompress
+
+    largest = min(int.from_bytes(file.read(len(_DOVECOT_LZ4) + 4)[-4:]), MAX_MESSAGE_BYTES)
+    while length := file.read(4):
+        block = file.read(min(int.from_bytes(length), MAX_MESSAGE_BYTES))
+        if len(length) < 4 or len(block) < int.from_bytes(length):
+            raise EOFError("It ends within a block.")
+        yield decompress(block, largest)
+
+
+class Block(NamedTuple):
+    """Lines with their ends, which may be LF, CRLF or CR."""
+
+    texts: list[str]
+    originals: list[bytes]
+
+
+def decode(data: bytes, encoding: str | None = None) -> str:
+    return data.decode(encoding or _encoding_of(data), "replace").removeprefix("\ufeff")
+
+
+def _encoding_of(data: bytes) -> str:
+    return "utf-8" if data.startswith(BOM_UTF8) or is_utf8(data) else codec_of(data)
+
+
+def is_binary(head: bytes) -> bool:
+    """Text may hold a stray control character, but not one in every fifty bytes."""
+    start = head[:1024]
+    controls = len(start) - len(start.translate(None, _CONTROLS))
+    return controls > 2 + len(start) / 50
+
+
+def blocks(name: str, stream: Stream, limit: int = MAX_MESSAGE_BYTES) -> Iterator[Block]:
+    """Yield a stream's lines. A guess other than UTF-8 holds from then on, as its ``encoding``."""
+    for number, data in enumerate(_whole_lines(name, stream, limit)):
+        encoding = stream.encoding or _encoding_of(data)
+        if encoding != "utf-8":
+            stream.encoding = encoding
+        originals = (data if number else data.removeprefix(BOM_UTF8)).splitlines(keepends=True)
+        yield Block([line.decode(encoding, "replace") for line in originals], originals)
+
+
+def _whole_lines(name: str, stream: Stream, limit: int) -> Iterator[bytes]:
+    pending, end = bytearray(), 0
+    for chunk in stream.chunks():
+        if last := chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1:
+            end = len(pending) + last
+        pending += chunk
+        if len(pending) - end > limit:
+            raise InputError(f"{name} has a line of over {limit >> 20} MB. Put one row on a line.")
+        if end >= (1 if stream.is_live else BLOCK_BYTES):
+            yield bytes(pending[:end])
+            del pending[:end]
+            end = 0
+    if pending:
+        yield bytes(pending)

@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterator
 
 from textdwv.fields import Named
 from textdwv.sources.batch import State
-from textdwv.sources.folder import File, Folder, Kind
-from textdwv.sources.kinds import kind_of, split_name
+from textdwv.sources.folder import File, Folder, Kind, kind_of, split_name
 from textdwv.sources.mail.folders import Role, decode_name, role_of
 from textdwv.sources.mail.state import maildir_state
 from textdwv.sources.stream import Stream

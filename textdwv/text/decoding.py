@@ -1,4 +1,4 @@
-"""Transfer encodings and encoded words, read as leniently as mail clients do."""
+"""Transfer encodings, encoded words, invitations and S/MIME, read as leniently as clients do."""
 
 import re
 from binascii import a2b_base64, a2b_qp
@@ -6,6 +6,7 @@ from binascii import a2b_base64, a2b_qp
 from stringzilla import contains
 
 from textdwv.charsets import to_text
+from textdwv.fields import Named
 from textdwv.text.limits import MAX_FIELD_CHARS
 from textdwv.text.normalise import without_unseen
 
@@ -15,6 +16,12 @@ _FOOTER = re.compile(rb"\n(?:(?<==\n)|\n)(?=[-_]{2}|[^\s]++ ++[^\s])")
 _PADDED_BREAK = re.compile(rb"=[ \t]++\n")  # Transports may add blanks (RFC 2045, section 6.7).
 _NOT_BASE64 = bytes(b for b in range(256) if not (bytes([b]).isalnum() or b in b"+/="))
 _ENCODED_WORD = re.compile(rb"=\?([^?\s*]*+)[^?\s]*+\?([bqBQ])\?([^?]*+)\?=(?:\s++(?==\?))?")
+_EVENT_FIELDS = Named(
+    *(rf"{name}(?:;[^:\n]*+)?" for name in ("summary", "description", "location"))
+)
+_FOLD = re.compile(rb"\n[ \t]")
+_ESCAPE = re.compile(rb"\\([\\;,nN])")
+_SOFT_BREAK = re.compile(r" \n(?<!^-- \n)>*+ ?", re.MULTILINE)
 
 
 def undo_transfer(content: bytes, encoding: bytes) -> bytes:
@@ -74,3 +81,33 @@ def _raw_text(data: bytes, charset: str) -> str:
         return to_text(data) if 0x1B in data else data.decode()
     except UnicodeDecodeError:
         return to_text(data, "" if "utf" in charset.lower() else charset)
+
+
+def event_text(calendar: bytes) -> bytes:
+    r"""Return what an invitation says (RFC 5545).
+
+    >>> event_text(b"UID:1\nSUMMARY;LANGUAGE=en:Tea\\, ca\n ke\nLOCATION:Hall")
+    b'Tea, cake\nHall'
+    """
+    text = b"\n".join([value for _, value in _EVENT_FIELDS.all(_FOLD.sub(b"", calendar))])
+    return _ESCAPE.sub(lambda found: b"\n" if found[1] in b"nN" else found[1], text)
+
+
+def unflowed(text: str) -> str:
+    r"""Join the lines of a text whose writer broke them inside words (RFC 3676, DelSp).
+
+    >>> unflowed("> insur \n> ance\n-- \nAnn")
+    '> insurance\n-- \nAnn'
+    """
+    return _SOFT_BREAK.sub("", text)
+
+
+def signed_content(data: bytes) -> bytes:
+    """Return the entity in an S/MIME signature (RFC 8551). An encrypted one gives nothing."""
+    from asn1crypto.cms import ContentInfo
+
+    try:
+        content = ContentInfo.load(data)["content"]["encap_content_info"]["content"].native
+    except (KeyError, TypeError, ValueError, RecursionError):
+        return b""
+    return content if isinstance(content, bytes) else b""

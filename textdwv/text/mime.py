@@ -9,11 +9,10 @@ from itertools import pairwise
 from stringzilla import count
 
 from textdwv.charsets import to_text
-from textdwv.text import limits, multipart
-from textdwv.text.decoding import field_text, undo_transfer
+from textdwv.text import limits
+from textdwv.text.decoding import event_text, field_text, signed_content, undo_transfer, unflowed
 from textdwv.text.document import Link, Part
-from textdwv.text.entity import CALENDAR, HTML, MESSAGE, PLAIN, Entity
-from textdwv.text.formats import event_text, signed_content, unflowed
+from textdwv.text.entity import CALENDAR, HTML, MESSAGE, PLAIN, Entity, split_flat, split_parts
 from textdwv.text.headers import author_fields, split_message, with_line_feeds
 from textdwv.text.visible import read_part
 
@@ -66,7 +65,7 @@ class Body:
     def _read_multipart(self, entity: Entity, depth: int) -> None:
         boundary = entity.parameter("boundary").encode("latin-1")
         may_enter = self._may_enter(entity, depth)
-        pieces = multipart.split(entity.content, boundary) if boundary and may_enter else []
+        pieces = split_parts(entity.content, boundary) if boundary and may_enter else []
         if not pieces:
             self._read_flat(entity, depth)
             return
@@ -83,7 +82,7 @@ class Body:
 
     def _read_flat(self, entity: Entity, depth: int) -> None:
         """Read what has wrong boundaries, or lies too deep, without regard to its nesting."""
-        pieces = multipart.split_flat(entity.content)
+        pieces = split_flat(entity.content)
         if not pieces:
             self._read_text(HTML if b"</" in entity.content else PLAIN, entity)
             return

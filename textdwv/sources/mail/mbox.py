@@ -7,21 +7,14 @@ from stringzilla import find  # Twenty times as fast as the method of bytes.
 
 from textdwv.fields import VALUE
 from textdwv.sources.batch import Found, Span, State, Version, unquote
+from textdwv.sources.folder import AFTER_FROM, ENVELOPE
 from textdwv.sources.mail.state import mbox_state
 from textdwv.sources.raw import EDGE_BYTES, MAX_MESSAGE_BYTES, TOO_LARGE, join_edges
 from textdwv.sources.stream import Stream
 
 LOOKAHEAD_BYTES = 1024  # More than any separator and the field name after it.
 
-# Not every writer quotes "From " in a body, so a separator must look like an envelope. It has a
-# ctime date, or else a header field follows a lone sender or a date of some other form.
-_AFTER_FROM = (
-    rb"(?:[^\n]{0,300}?[A-Z][a-z]{2} [A-Z][a-z]{2} [ \d]?\d [ \d]?\d:\d\d[^\n]{0,200}\n"
-    rb"|(?:[^\s:]{0,300}+[ \t\r]{0,9}|(?=[^\n]{0,300}\d\d:?\d\d)[^\n]{1,500}+)\n(?=(?i:from|to|date"
-    rb"|subject|received|status|[a-z]{1,20}-[a-z0-9-]{1,60}):))"
-)
-ENVELOPE = re.compile(rb"(?:\xef\xbb\xbf)?\s*+From " + _AFTER_FROM)
-_SEPARATOR = re.compile(rb"From (?<=\nFrom )" + _AFTER_FROM)
+_SEPARATOR = re.compile(rb"From (?<=\nFrom )" + AFTER_FROM)
 _STATE_FIELD = re.compile(
     rb"\n(?=[\r\nCSX])"  # Most lines fail at the first letter.
     rb"(?:\r?\n|(Content-[Ll]ength|Status|X-(?:Status|Mozilla-Status2?|Gmail-Labels|IMAP)):(%b))"

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from textdwv import labels
 from textdwv.errors import InputError
-from textdwv.sources.decoding import decode
 from textdwv.sources.options import ReadOptions
+from textdwv.sources.stream import decode
 from textdwv.sources.tables.cells import (
     BODY_NAMES,
     LABEL_NAMES,
@@ -21,8 +21,7 @@ from textdwv.sources.tables.cells import (
     words,
 )
 from textdwv.sources.tables.label_cells import LabelCells, are_ticks, label_cells
-from textdwv.sources.tables.lines import is_fasttext
-from textdwv.sources.tables.table import Table, is_json, opening_table
+from textdwv.sources.tables.table import Table, is_fasttext, is_json, opening_table
 
 CLEAR_LEAD = 3  # An unnamed text column has this many times the letters of any other.
 

@@ -1,10 +1,12 @@
 """Tell a table of measurements from a table of texts, and read its rows."""
 
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from math import isfinite
 from typing import NamedTuple
+from unicodedata import normalize
 
 from textdwv.errors import InputError
 from textdwv.sources.batch import Found
@@ -12,7 +14,7 @@ from textdwv.sources.folder import Kind
 from textdwv.sources.labelling import Labeller, Skip
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.stream import Stream, is_pipe
-from textdwv.sources.tables import columns, numbers
+from textdwv.sources.tables import columns
 from textdwv.sources.tables.cells import LABEL_NAMES, as_text, is_known_name, repeats, words
 from textdwv.sources.tables.label_cells import label_cells
 from textdwv.sources.tables.table import read_table
@@ -21,6 +23,17 @@ from textdwv.sources.tree import look_at
 
 PROSE = 25  # Characters in an average cell, beyond which a column is text and not names or codes.
 MIN_COUNTED = 10  # Fewer consecutive numbers may well be measurements.
+MISSING = {"", "?", "-", "na", "n/a", "#n/a", "#div/0!", "#value!", "nan", "null", "none"}
+
+_PLAIN = str.maketrans("−–", "--", " '’$€£¥%")
+_ACCOUNTANTS_MINUS = re.compile(r"\A(?:\((.+)\)|(.+)-)\Z")
+_SPELLINGS = {
+    mark: re.compile(
+        rf"[-+]?(?=[{mark}]?\d)(?:\d*+|[1-9]\d?\d?(?:[{other}]\d\d\d)++)"
+        rf"(?:[{mark}]\d*+)?(?:[eE][-+]?\d\d?\d?)?"
+    )
+    for mark, other in (".,", ",.")
+}
 
 
 class NumericRow(NamedTuple):
@@ -53,11 +66,9 @@ def numeric_layout(source: object, options: ReadOptions) -> Layout | None:
     sample = {
         column: kept
         for column, cells in columns.sample_of(table).items()
-        if (kept := [cell for cell in cells if not numbers.is_missing(cell)])
+        if (kept := [cell for cell in cells if not is_missing(cell)])
     }
-    numeric = [
-        c for c in sample if sum(map(bool, map(numbers.marks_of, sample[c]))) > len(sample[c]) / 2
-    ]
+    numeric = [c for c in sample if sum(map(bool, map(marks_of, sample[c]))) > len(sample[c]) / 2]
     if not numeric:
         return None
     found = columns.label_columns(path, table, sample, options) or _coded(sample, numeric)
@@ -116,13 +127,13 @@ def read_numeric(path: str, layout: Layout, labeller: Labeller, place: Place) ->
             )
         if isinstance(label, Skip):
             place.skipped[label.reason] += 1
-        elif any(numbers.is_missing(as_text(row.cells.get(c))) for c in layout.features):
+        elif any(is_missing(as_text(row.cells.get(c))) for c in layout.features):
             place.skipped["with a missing number"] += 1
         else:
             kept[n] = label
             place.labels[label] += 1
     cells = {c: {n: as_text(rows[n].cells[c]) for n in kept} for c in layout.features}
-    marks = {column: numbers.proven_mark(cells[column].values()) for column in cells}
+    marks = {column: proven_mark(cells[column].values()) for column in cells}
     usual = next(filter(None, marks.values()), None)
     values = [_column(path, c, cells[c], marks[c] or usual) for c in cells]
     place.notes.append(f"{len(cells)} columns of numbers, labels from {layout.label!r}")
@@ -138,13 +149,11 @@ def _column(path: str, name: str, cells: dict[int, str], mark: str | None) -> Se
     values = []
     for n, cell in cells.items():
         fault = None
-        if not (marks := numbers.marks_of(cell)):
+        if not (marks := marks_of(cell)):
             fault = "is no number. Mend it, or empty it to skip the row"
         elif mark is None and "," in cell:
             fault = "may have a decimal comma or thousands. Write the numbers without commas"
-        elif not isfinite(
-            value := numbers.number(cell, mark if mark and mark in marks else marks[0])
-        ):
+        elif not isfinite(value := number(cell, mark if mark and mark in marks else marks[0])):
             fault = "is too large. Mend it, or empty it to skip the row"
         if fault:
             raise InputError(
@@ -152,3 +161,37 @@ def _column(path: str, name: str, cells: dict[int, str], mark: str | None) -> Se
             )
         values.append(value)
     return values
+
+
+def is_missing(cell: str) -> bool:
+    return cell.strip().casefold() in MISSING
+
+
+def marks_of(cell: str) -> str:
+    """Return the decimal marks under which a cell is a number.
+
+    >>> [marks_of(cell) for cell in ("1.5", "1.234,5", "1,234", "7", "seven")]
+    ['.', ',', '.,', '.,', '']
+    """
+    plain = _plain(cell)
+    return "".join(mark for mark, spelling in _SPELLINGS.items() if spelling.fullmatch(plain))
+
+
+def proven_mark(cells: Iterable[str]) -> str | None:
+    """Return the decimal mark that the first telling cell has."""
+    return next((marks for marks in map(marks_of, cells) if len(marks) == 1), None)
+
+
+def number(cell: str, mark: str) -> float:
+    """Read a cell that is a number under this decimal mark.
+
+    >>> number("−1.234,5 €", ","), number("12.5%", "."), number("(3)", "."), number("3-", ".")
+    (-1234.5, 0.125, -3.0, -3.0)
+    """
+    value = float(_plain(cell).replace("," if mark == "." else ".", "").replace(",", "."))
+    return value / 100 if "%" in cell else value
+
+
+def _plain(cell: str) -> str:
+    plain = normalize("NFKC", cell).strip().translate(_PLAIN)
+    return _ACCOUNTANTS_MINUS.sub(r"-\1\2", plain)

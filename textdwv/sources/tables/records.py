@@ -6,8 +6,8 @@ from itertools import chain, compress, count, islice
 from typing import Any
 
 from textdwv.errors import InputError
-from textdwv.sources.decoding import Block
 from textdwv.sources.raw import Frame
+from textdwv.sources.stream import Block
 from textdwv.sources.tables.cells import SAMPLE_ROWS, Page, Records, Row
 
 MAX_DOCUMENT_BYTES = 512 << 20  # A JSON document, unlike JSON Lines, is loaded whole.

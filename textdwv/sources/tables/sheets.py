@@ -11,7 +11,7 @@ from textdwv.errors import InputError
 from textdwv.labels import key
 from textdwv.sources.raw import Frame
 from textdwv.sources.tables.cells import SAMPLE_ROWS, Records, Row, as_text, paged
-from textdwv.sources.tables.layout import layout
+from textdwv.sources.tables.delimited import layout
 
 
 def read(name: str, file: IO[bytes], wanted: str | None) -> Records:

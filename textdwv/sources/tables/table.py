@@ -7,16 +7,16 @@ from itertools import chain
 from typing import NamedTuple
 
 from textdwv.errors import InputError
-from textdwv.sources.decoding import Block, blocks, decode, is_binary
-from textdwv.sources.kinds import binary_format, split_name
+from textdwv.sources.folder import binary_format, split_name
 from textdwv.sources.options import ReadOptions
-from textdwv.sources.raw import MAX_MESSAGE_BYTES
-from textdwv.sources.stream import Stream
-from textdwv.sources.tables import delimited, lines, records
-from textdwv.sources.tables.cells import SAMPLE_ROWS, Records, Row
+from textdwv.sources.raw import MAX_MESSAGE_BYTES, Frame
+from textdwv.sources.stream import Block, Stream, blocks, decode, is_binary
+from textdwv.sources.tables import delimited, records
+from textdwv.sources.tables.cells import SAMPLE_ROWS, Page, Records, Row
 
 _DEFAULTS = ReadOptions()
 _JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*(?:[\[{"\]]|$))')
+_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 
 
 class Table(NamedTuple):
@@ -71,9 +71,9 @@ def _text_records(name: str, opening: str, text: Iterator[Block], options: ReadO
         is_json(opening) and not options.lines
     ):
         return records.read(name, text)
-    labelled = split_name(name)[1] != "csv" and not options.separator and lines.is_fasttext(opening)
+    labelled = split_name(name)[1] != "csv" and not options.separator and is_fasttext(opening)
     if labelled or options.lines:
-        return lines.read(text, labelled)
+        return _lines(text, labelled)
     return delimited.read(text, options.separator)
 
 
@@ -84,3 +84,30 @@ def _sampled(found: Records, size: int = SAMPLE_ROWS) -> Table:
         sample += map(found.row_of, page.records[: SAMPLE_ROWS - len(sample)])
     columns = found.columns or list(dict.fromkeys(key for row in sample for key in row.cells))
     return Table(columns, sample, found._replace(pages=chain(first, found.pages)))
+
+
+def is_fasttext(opening: str) -> bool:
+    labelled = [bool(_LABEL.search(line)) for line in opening.strip().splitlines()[:50]]
+    return sum(labelled) > len(labelled) / 2 and labelled[0]  # Or else that line is a header.
+
+
+def _lines(blocks: Iterator[Block], labelled: bool) -> Records:
+    pages = (Page(*block) for block in blocks)
+    if labelled:
+        return Records(_labelled_row, pages, Frame("lines"), ["label", "text"])
+    return Records(_plain_row, pages, Frame("lines"), ["text"])
+
+
+def _plain_row(line: str) -> Row:
+    return Row({"text": line.rstrip("\r\n")})
+
+
+def _labelled_row(line: str) -> Row:
+    """
+    >>> _labelled_row("__label__a __label__b Some text").cells
+    {'label': ['a', 'b'], 'text': 'Some text'}
+    """
+    pieces = _LABEL.split(line)
+    labels = pieces[1::2]
+    label = labels[0] if len(labels) == 1 else labels or None
+    return Row({"label": label, "text": "".join(pieces[::2]).strip()})
