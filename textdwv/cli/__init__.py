@@ -1,7 +1,9 @@
 """The ``textdwv`` command. Each subcommand is the ``command`` function of its own module."""
 
+import atexit
 import gc
 import os
+import signal
 import sys
 from importlib import import_module
 
@@ -22,6 +24,7 @@ def main() -> None:
     # glibc returns each batch's memory to the system until it has freed a block this large.
     bytes(30 << 20)
     _replace_closed_streams()
+    _clean_up_on_signals()
     try:
         status = _run(sys.argv[1:])
         sys.stdout.flush()
@@ -36,6 +39,29 @@ def main() -> None:
         status = _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
     gc.freeze()  # The process is about to end, so a last collection would gain nothing.
     sys.exit(status)
+
+
+def _clean_up_on_signals() -> None:
+    """Treat SIGTERM and SIGHUP as Ctrl-C, so that temporary files go, and then die of the signal.
+
+    Mail servers retry a filter that a signal ended, but bounce on an unknown exit status.
+    """
+    received: list[int] = []
+
+    def interrupt(number: int, _frame: object) -> None:
+        received.append(number)
+        if len(received) == 1:  # A second one would cut the cleaning short.
+            raise KeyboardInterrupt
+
+    @atexit.register  # Registered first, it runs last.
+    def die() -> None:
+        for number in received:
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+
+    for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(number) == signal.SIG_DFL:  # nohup ignores SIGHUP.
+            signal.signal(number, interrupt)
 
 
 def _replace_closed_streams() -> None:
