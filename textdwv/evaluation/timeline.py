@@ -2,9 +2,10 @@
 
 import re
 import time
-import warnings
+from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from itertools import product
 from math import isnan, nan
 
 import numpy as np
@@ -19,7 +20,9 @@ MAX_DATE = 100  # Characters.
 _RECEIVED = re.compile(rb"(?im)^received:(.*+(?:\n[ \t].*+)*+)")
 _TWELVE_HOURS = re.compile(r"(?i)\d ?[ap]\.?m\b")
 _EITHER_ORDER = re.compile(r"(?<![\d/-])(0?[1-9]|1[0-2])[/-](?!\1\b)(?:0?[1-9]|1[0-2])[/-]\d")
-_DAY_FIRST = re.compile(r"(?<![\d.])\d\d?\.\d\d?\.\d")
+_WEEKDAY = re.compile(r"^[A-Za-z]+, ")
+_DAYS = ("%d %b %Y", "%B %d, %Y", "%Y/%m/%d", "%d.%m.%Y", "%m/%d/%Y", "%d/%m/%Y")
+_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 
 
 def receipt(document: Document) -> bytes:
@@ -54,17 +57,16 @@ def timestamp(date: str) -> float:
 
 
 def _moment(date: str) -> datetime:
-    if not _TWELVE_HOURS.search(date):  # The mail parser would take "PM" for a time zone.
-        try:
-            return parsedate_to_datetime(date)
-        except ValueError:
-            pass
     if _EITHER_ORDER.search(date):
         raise ValueError(date)
-    from dateutil.parser import parse
-
-    with warnings.catch_warnings(action="ignore"):
-        return parse(date, default=datetime.min, dayfirst=bool(_DAY_FIRST.search(date)), fuzzy=True)
+    if not _TWELVE_HOURS.search(date):  # The mail parser would take "PM" for a time zone.
+        for parse in (parsedate_to_datetime, datetime.fromisoformat):
+            with suppress(ValueError):
+                return parse(date)
+    for day, clock in product(_DAYS, _CLOCKS):
+        with suppress(ValueError):
+            return datetime.strptime(_WEEKDAY.sub("", date), day + clock)
+    raise ValueError(date)
 
 
 def in_order(times: Floats, labels: Ints, n_sources: int) -> tuple[Ints, str]:
