@@ -23,13 +23,28 @@ def to_text(data: bytes, label: str = "") -> str:
     if data.isascii() and 0x1B not in data and 0 not in data:  # It spares loading a library.
         return data.decode()
     codec = None if data.startswith((BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE)) else _declared(label)
-    return data.decode(codec or _undeclared(data), "replace").removeprefix("\ufeff")
+    return data.decode(codec or detect(data), "replace").removeprefix("\ufeff")
 
 
-def is_utf8(data: bytes) -> bool:
+def detect(data: bytes, whole: bool = False) -> str:
+    """Return the codec for bytes that declare none: UTF-8, or else chardet's guess.
+
+    chardet gets a page's <meta> and the text where ASCII stops, or the ``whole`` of a table.
+    """
+    may_be_other = not whole and (data.isascii() or 0 in data)  # ISO-2022-JP or UTF-16.
+    if data.startswith(BOM_UTF8) or (not may_be_other and _is_utf8(data)):
+        return "utf-8"
+    if whole:
+        return _guess(data)
+    meta, found = _META.search(data, 0, 1024), _SAMPLE.search(data)
+    start, end = found.span() if found else (0, 0)
+    return _cached_guess((meta[0] if meta and start > 3 else b"") + data[max(start - 20, 0) : end])
+
+
+def _is_utf8(data: bytes) -> bool:
     r"""A few damaged characters do not make UTF-8 something else.
 
-    >>> is_utf8("für, Grüße".encode() + b" caf\xe9"), is_utf8(b"caf\xe9")
+    >>> _is_utf8("für, Grüße".encode() + b" caf\xe9"), _is_utf8(b"caf\xe9")
     (True, False)
     """
     text = data.decode(errors="replace")
@@ -37,26 +52,15 @@ def is_utf8(data: bytes) -> bool:
     return not damaged or len(text) - len(text.encode("ascii", "ignore")) >= 2 * damaged
 
 
-def codec_of(data: bytes) -> str:
-    """Return the name that ``bytes.decode`` needs for these bytes."""
-    from chardet import EncodingEra, detect
+def _guess(data: bytes) -> str:
+    import chardet
 
-    found = detect(
-        data, encoding_era=EncodingEra.MODERN_WEB, max_bytes=len(data) + 1, prefer_superset=True
-    )
+    era = chardet.EncodingEra.MODERN_WEB
+    found = chardet.detect(data, encoding_era=era, max_bytes=len(data) + 1, prefer_superset=True)
     return (found["encoding"] or "utf-8").lower()
 
 
-_of_sample = lru_cache(maxsize=256)(codec_of)
-
-
-def _undeclared(data: bytes) -> str:
-    """The detector gets a page's own word on its charset, and the text where ASCII stops."""
-    if not data.isascii() and 0 not in data and is_utf8(data):
-        return "utf-8"
-    meta, found = _META.search(data, 0, 1024), _SAMPLE.search(data)
-    start, end = found.span() if found else (0, 0)
-    return _of_sample((meta[0] if meta and start > 3 else b"") + data[max(start - 20, 0) : end])
+_cached_guess = lru_cache(maxsize=256)(_guess)
 
 
 @lru_cache(maxsize=256)

@@ -15,7 +15,7 @@ from itertools import chain
 from types import ModuleType
 from typing import IO, Any, NamedTuple
 
-from textdwv.charsets import codec_of, is_utf8
+from textdwv.charsets import detect
 from textdwv.errors import InputError, needs_extra
 from textdwv.sources.raw import MAX_MESSAGE_BYTES
 
@@ -175,11 +175,7 @@ class Block(NamedTuple):
 
 
 def decode(data: bytes, encoding: str | None = None) -> str:
-    return data.decode(encoding or _encoding_of(data), "replace").removeprefix("\ufeff")
-
-
-def _encoding_of(data: bytes) -> str:
-    return "utf-8" if data.startswith(BOM_UTF8) or is_utf8(data) else codec_of(data)
+    return data.decode(encoding or detect(data, whole=True), "replace").removeprefix("\ufeff")
 
 
 def is_binary(head: bytes) -> bool:
@@ -192,7 +188,7 @@ def is_binary(head: bytes) -> bool:
 def blocks(name: str, stream: Stream, limit: int = MAX_MESSAGE_BYTES) -> Iterator[Block]:
     """Yield a stream's lines. A guess other than UTF-8 holds from then on, as its ``encoding``."""
     for number, data in enumerate(_whole_lines(name, stream, limit)):
-        encoding = stream.encoding or _encoding_of(data)
+        encoding = stream.encoding or detect(data, whole=True)
         if encoding != "utf-8":
             stream.encoding = encoding
         originals = (data if number else data.removeprefix(BOM_UTF8)).splitlines(keepends=True)
