@@ -1,17 +1,24 @@
 """Mailboxes, files and tables as lazy streams of documents."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from textdwv.labels import SENT, SPAM, canonical
-from textdwv.sources.discover import labelled_shards, shards
-from textdwv.sources.mail.enclosed import Forwards, originals
+from textdwv.sources.batch import Batch
+from textdwv.sources.discover import labelled_batches, shards
 from textdwv.sources.mail.placeholder import is_placeholder
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.plan import Path, Source
-from textdwv.sources.raw import Raw, Shard
+from textdwv.sources.raw import TOO_LARGE, Raw, Shard
+from textdwv.sources.tally import Tally
 from textdwv.text.document import Document
+from textdwv.text.enclosed import Forwards, originals
 from textdwv.text.parse import parse_all
+
+SPAM_SAMPLED = 8  # Of each shard, to tell whether most spam is forwarded.
+
+_DEFAULTS = ReadOptions()
 
 
 def read(*paths: Path, **options: Any) -> Iterator[Document]:
@@ -40,12 +47,22 @@ def read_lessons(label: str, paths: Iterable[Path], options: ReadOptions) -> lis
     """Return what ``textdwv learn`` teaches, or stop where that would teach the wrong thing."""
     label = canonical(label)
     found = _documents(shards(paths, options, label=label))
-    documents = teachable((d for d in found if not is_placeholder(d.raw or b"")), options.attached)
+    documents = [document for document in found if not is_placeholder(document.raw or b"")]
     forwards = Forwards(options.attached)
     for document in documents if label == SPAM else ():
         forwards.count(document.raw or b"")
     forwards.check()
-    return documents
+    return teachable(documents, options.attached)
+
+
+def labelled_shards(
+    sources: Iterable[Source],
+    options: ReadOptions = _DEFAULTS,
+    tally: Tally | None = None,
+    sent: bool = False,
+) -> Iterator[Shard]:
+    """Return the shards of ``labelled_batches``, with wrappers and forwards replaced."""
+    return _unwrapped(labelled_batches(sources, options, tally, sent), options.attached)
 
 
 def teachable(documents: Iterable[Document], attached: bool | None = None) -> list[Document]:
@@ -62,3 +79,38 @@ def teachable(documents: Iterable[Document], attached: bool | None = None) -> li
 
 def _documents(batches: Iterable[Shard]) -> Iterator[Document]:
     return (document for shard in batches for document in parse_all(shard.read()))
+
+
+@dataclass(frozen=True)
+class _Unwrapped:
+    """A shard that gives the messages inside its wrappers and forwards."""
+
+    shard: Shard
+    attached: bool | None
+
+    @property
+    def count(self) -> int:
+        return self.shard.count
+
+    def read(self) -> list[Raw]:
+        raws = []
+        for raw in self.shard.read():
+            if raw.error not in (None, TOO_LARGE):  # Its file has gone since it was listed.
+                continue
+            if isinstance(raw.data, bytes) and raw.label != SENT:
+                raws += [Raw(data, *raw[1:]) for data in originals(raw.data, self.attached)]
+            else:
+                raws.append(raw)
+        return raws
+
+
+def _unwrapped(found: Iterable[Shard], attached: bool | None) -> Iterator[Shard]:
+    forwards = Forwards(attached)
+    for shard in found:
+        spam = [e for e in shard.entries if e[3] == SPAM] if isinstance(shard, Batch) else []
+        sample = spam[:: len(spam) // SPAM_SAMPLED or 1]
+        for raw in Batch(sample).read():
+            if isinstance(raw.data, bytes):
+                forwards.count(raw.data, len(spam) / len(sample))
+        yield _Unwrapped(shard, attached)
+    forwards.check()

@@ -1,6 +1,7 @@
 import pytest
 
-from textdwv.sources.discover import labelled_shards, shards
+from textdwv.reading import labelled_shards
+from textdwv.sources.discover import shards
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.tally import Tally
 

@@ -9,8 +9,8 @@ import pytest
 
 from textdwv import read_labelled
 from textdwv.errors import InputError
-from textdwv.reading import read_sent
-from textdwv.sources.discover import labelled_shards, shards
+from textdwv.reading import labelled_shards, read_sent
+from textdwv.sources.discover import shards
 from textdwv.sources.mail import filed
 
 ME = "me@example.org"

@@ -5,7 +5,8 @@ import sys
 import pytest
 
 from textdwv.errors import InputError
-from textdwv.sources.discover import labelled_shards, shards
+from textdwv.reading import labelled_shards
+from textdwv.sources.discover import shards
 
 ENVELOPE = "From ana@example.org Mon Mar  4 09:00:00 2024\n"
 UUID = "0A1B2C3D-0000-4000-8000-00000000ABCD"

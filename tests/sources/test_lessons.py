@@ -15,6 +15,7 @@ AS_FILE = (
     b"Content-Type: application/octet-stream; name=a.EML\nContent-Transfer-Encoding: base64\n\n"
     + base64.encodebytes(SPAM)
 )
+IMAGE = b"Content-Type: image/png\n\n" + base64.encodebytes(bytes(200_000))
 
 
 def multipart(*parts, boundary=b"b"):
@@ -46,9 +47,13 @@ def test_teaching_takes_the_original_and_classifying_the_wrapper(write, kind):
     [
         (multipart(ENCLOSED), 1),
         (multipart(AS_FILE, ENCLOSED), 2),
+        (multipart(IMAGE, ENCLOSED), 1),
+        (multipart(AS_FILE.replace(b"a.EML", b'"=?utf-8?b?YS5lbWw=?="')), 1),
+        (multipart(IMAGE, ENCLOSED).replace(b"boundary=b", b"boundary=wrong"), 1),
         (multipart(multipart(ENCLOSED), boundary=b"signed"), 1),
         (multipart(b"Content-Type: message/rfc822\n\n" + wrapped(), boundary=b"outer"), 1),
     ],
+    ids=range(7),
 )
 def test_forwarded_spam(write, forward, count):
     write({"a.eml": forward})
@@ -72,7 +77,11 @@ def test_spam_forwarded_inline(write):
     inline = b"From: ana@example.org\nSubject: Fwd: Prize\n\n--- Forwarded message ---\n" + SPAM
     write({f"j/{n}.eml": inline for n in range(5)})
     with pytest.raises(InputError, match="as attachments"):
-        taught("spam=j", attached=True)
+        taught("spam=j")
+    with pytest.raises(InputError, match="as attachments"):
+        read_lessons("spam", ["j/1.eml"], ReadOptions(attached=True))
+    write({"a.eml": multipart(b"Content-Type: message/rfc822\n\n" + inline)})
+    assert taught("spam=a.eml", attached=True) == [inline]
 
 
 @pytest.mark.parametrize("rows", ["a,Work\nb,Home", "a,ham\nb,ham"])

@@ -39,7 +39,8 @@ def command(
       textdwv show tickets.csv --format jsonl
       textdwv show --labels ~/Maildir
     """
-    from textdwv.sources.discover import labelled_shards, shards
+    from textdwv.reading import labelled_shards
+    from textdwv.sources.discover import shards
     from textdwv.sources.tally import Tally
     from textdwv.text.parse import parse_all
 

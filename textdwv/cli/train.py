@@ -48,7 +48,7 @@ def command(
     from textdwv.model.outlook import outlook
     from textdwv.model.storage.location import open_store
     from textdwv.parallel import cores
-    from textdwv.sources.discover import labelled_shards
+    from textdwv.reading import labelled_shards
     from textdwv.sources.tally import Tally, counted
 
     if replace and not sources:

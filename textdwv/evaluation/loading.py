@@ -17,7 +17,7 @@ from textdwv.labels import Spellings, canonical, is_tags, of_tags, tags_of
 from textdwv.model.arguments import cells, label_names, several
 from textdwv.model.settings import Recipe, Settings
 from textdwv.model.storage.examples import check_label_count
-from textdwv.sources.discover import labelled_shards
+from textdwv.reading import labelled_shards
 from textdwv.sources.labelling import Labeller
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.tables.numeric import NumericRow, numeric_layout, read_numeric

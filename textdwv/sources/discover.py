@@ -3,17 +3,14 @@
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice, repeat
 from typing import TYPE_CHECKING
 
 from textdwv.errors import InputError
-from textdwv.labels import SENT, SPAM
 from textdwv.sources import contents
 from textdwv.sources.batch import (
     SHARD_DOCUMENTS,
-    Batch,
     Entry,
     Found,
     State,
@@ -23,16 +20,13 @@ from textdwv.sources.batch import (
 )
 from textdwv.sources.folder import File, Kind, kind_of
 from textdwv.sources.labelling import UNLABELLED, Labeller, Rule, Skip
-from textdwv.sources.mail.enclosed import Forwards, originals
 from textdwv.sources.mail.folders import Role, role_of
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.plan import Path, Source, Step, labelled_plan, plain_plan
-from textdwv.sources.raw import TOO_LARGE, Original, Raw, Shard
+from textdwv.sources.raw import TOO_LARGE, Original, Shard
 from textdwv.sources.stream import Stream
 from textdwv.sources.tally import Place, Tally
 from textdwv.sources.tree import files_of, states_of
-
-SPAM_SAMPLED = 8  # Of each shard, to tell whether most spam is forwarded.
 
 _DEFAULTS = ReadOptions()
 if TYPE_CHECKING:
@@ -66,13 +60,13 @@ def shards(
     return batches(_in_turn(runs, reader.tally))
 
 
-def labelled_shards(
+def labelled_batches(
     sources: Iterable[Source],
     options: ReadOptions = _DEFAULTS,
     tally: Tally | None = None,
     sent: bool = False,
 ) -> Iterator[Shard]:
-    """Return the documents that have a label, as teaching takes them.
+    """Return the documents that have a label, as their files hold them.
 
     A source may also be a pair of label and path. With ``sent``, an account's sent mail comes too,
     under the label ``SENT``.
@@ -81,8 +75,7 @@ def labelled_shards(
     reader = Reader(options, tally, labeller)
     with _in_users_terms(reader.tally):
         plan = labelled_plan(sources, labeller, reader.tally)
-    entries = _in_turn([_labelled(plan, reader, labeller)], reader.tally)
-    return _unwrapped(batches(entries), options.attached)
+    return batches(_in_turn([_labelled(plan, reader, labeller)], reader.tally))
 
 
 @contextmanager
@@ -108,41 +101,6 @@ def _labelled(plan: list[Step], reader: "Reader", labeller: Labeller) -> Iterato
             raise InputError(f"Nothing in {path} has a label. Give it one, as in spam={path}")
     labeller.check_takeout()
     reader.tally.matches.update(labeller.matches())
-
-
-@dataclass(frozen=True)
-class _Unwrapped:
-    """A shard whose wrappers and forwards give way to the messages inside them."""
-
-    shard: Shard
-    attached: bool | None
-
-    @property
-    def count(self) -> int:
-        return self.shard.count
-
-    def read(self) -> list[Raw]:
-        raws = []
-        for raw in self.shard.read():
-            if raw.error not in (None, TOO_LARGE):  # Its file has gone since it was listed.
-                continue
-            if isinstance(raw.data, bytes) and raw.label != SENT:
-                raws += [Raw(data, *raw[1:]) for data in originals(raw.data, self.attached)]
-            else:
-                raws.append(raw)
-        return raws
-
-
-def _unwrapped(found: Iterable[Shard], attached: bool | None) -> Iterator[Shard]:
-    forwards = Forwards(attached)
-    for shard in found:
-        spam = [e for e in shard.entries if e[3] == SPAM] if isinstance(shard, Batch) else []
-        sample = spam[:: len(spam) // SPAM_SAMPLED or 1]
-        for raw in _Unwrapped(Batch(sample), attached).read():
-            if isinstance(raw.data, bytes):
-                forwards.count(raw.data, len(spam) / len(sample))
-        yield _Unwrapped(shard, attached)
-    forwards.check()
 
 
 class Reader:

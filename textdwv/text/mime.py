@@ -16,8 +16,8 @@ from textdwv.text.entity import CALENDAR, HTML, MESSAGE, PLAIN, Entity, split_fl
 from textdwv.text.headers import author_fields, split_message, with_line_feeds
 from textdwv.text.visible import read_part
 
-_SIGNED = ("application/pkcs7-mime", "application/x-pkcs7-mime")
-_ENCLOSING = (MESSAGE, "message/global", *_SIGNED)
+SIGNED = ("application/pkcs7-mime", "application/x-pkcs7-mime")
+_ENCLOSING = (MESSAGE, "message/global", *SIGNED)
 _RICHNESS = {PLAIN: 1, HTML: 2}
 _SPARE_PARTS = 100  # Still read of a multipart once there have been too many.
 
@@ -40,7 +40,7 @@ class Body:
         kind = message.kind
         if not kind.startswith(("text/", "multipart/", "message/")):
             kind = self._note(message)
-        if kind.startswith(("text/", "multipart/", "message/")) or kind in _SIGNED:
+        if kind.startswith(("text/", "multipart/", "message/")) or kind in SIGNED:
             self._read_as(kind, message, depth)
 
     def _read_as(self, kind: str, entity: Entity, depth: int) -> None:
@@ -52,7 +52,7 @@ class Body:
             self._read_text(kind, entity)
 
     def _read_enclosed(self, kind: str, entity: Entity, depth: int) -> None:
-        data = signed_content(entity.decoded()) if kind in _SIGNED else entity.decoded()
+        data = signed_content(entity.decoded()) if kind in SIGNED else entity.decoded()
         if not self._may_enter(entity, depth):
             self._read_flat(Entity({}, data), depth)
             return
