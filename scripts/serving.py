@@ -24,7 +24,7 @@ from peers.samples import Sample
 from peers.sockets import exchange, load
 from timing import TEXTDWV, Usage, call, in_turns, run
 
-from textdwv.delivery.batching import SMALL_BYTES
+from textdwv.delivery.serving import SMALL_BYTES
 
 REQUESTS = 3000
 LESSONS = 5  # Of each user.

@@ -7,7 +7,7 @@ from typing import Any
 from textdwv.labels import SENT, SPAM, canonical
 from textdwv.sources.batch import Batch
 from textdwv.sources.discover import labelled_batches, shards
-from textdwv.sources.mail.placeholder import is_placeholder
+from textdwv.sources.mail.state import is_placeholder
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.plan import Path, Source
 from textdwv.sources.raw import TOO_LARGE, Raw, Shard

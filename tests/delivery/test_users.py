@@ -9,8 +9,7 @@ import pytest
 from tests.delivery.spamd_client import request
 from textdwv import Classifier
 from textdwv.delivery import models
-from textdwv.delivery.log import Log
-from textdwv.delivery.service import Service
+from textdwv.delivery.service import Log, Service
 from textdwv.text.parse import parse
 
 

@@ -136,7 +136,7 @@ def _serve(review: "Review", batches: Iterable["Batch"], port: int, token: str) 
     from threading import Thread
     from urllib.parse import urlencode
 
-    from textdwv.delivery.spamd.listening import on_port
+    from textdwv.delivery.serving import on_port
     from textdwv.web import guards
     from textdwv.web.review import application
 

@@ -65,8 +65,7 @@ def command(
       curl localhost:8025/classify --json '{"texts": ["Where is my card?"]}'
     """
     from textdwv.cli.refitting import refit_if_due
-    from textdwv.delivery.log import Log
-    from textdwv.delivery.service import Service
+    from textdwv.delivery.service import Log, Service
     from textdwv.model.classifier import Classifier
     from textdwv.model.storage.database import READ_ONLY
 
@@ -98,17 +97,17 @@ def _spamd(
     allow_tell: bool,
     timeout: float,
 ) -> _Listening:
-    from textdwv.delivery.spamd import listening
-    from textdwv.delivery.spamd.commands import Commands
-    from textdwv.delivery.spamd.server import Server
+    from textdwv.delivery import serving
+    from textdwv.delivery.spamd import Commands
+    from textdwv.delivery.spamd_server import Server
 
     own = stack.enter_context(ExitStack())
     if isinstance(place, tuple):
-        listener = own.enter_context(listening.on_port(*place))
+        listener = own.enter_context(serving.on_port(*place))
         name = "{}, port {}".format(*listener.getsockname())
     else:
-        name = place or listening.default_path()
-        listener = own.enter_context(listening.on_path(name, mode))
+        name = place or serving.default_path()
+        listener = own.enter_context(serving.on_path(name, mode))
     lines = [f"Listening on {name}"]
     if isinstance(place, tuple) and not name.startswith(("127.", "::1,")):
         lines.append("The spamd protocol has no authentication or encryption. Guard this port.")
@@ -117,7 +116,7 @@ def _spamd(
 
 
 def _http(stack: ExitStack, service: "Service", host: str, port: int, timeout: float) -> _Listening:
-    from textdwv.delivery.spamd.listening import on_port
+    from textdwv.delivery.serving import on_port
 
     with needs_extra("web", "--http"):
         from textdwv.web import api, guards

@@ -118,7 +118,7 @@ class Labeller:
         return any(is_named(folder, name) for name in self.options.exclude)
 
     def _gmail_folder(self, found: Found) -> tuple[str, Role, bool]:
-        from textdwv.sources.mail.takeout import folder_of
+        from textdwv.sources.mail.gmail import folder_of
 
         return folder_of(found.state.gmail_labels, self.options.junk_folder)
 

@@ -9,10 +9,10 @@ from textdwv.sources import contents
 from textdwv.sources.batch import Found, header_of, loaded, size_of
 from textdwv.sources.folder import MAIL_KINDS, Folder, Kind, kind_of
 from textdwv.sources.labelling import UNREAD, Labeller, Rule, Skip
-from textdwv.sources.mail.all_mail import AllMail
 from textdwv.sources.mail.filed import Filed
 from textdwv.sources.mail.folders import Role
-from textdwv.sources.mail.placeholder import is_placeholder
+from textdwv.sources.mail.gmail import AllMail
+from textdwv.sources.mail.state import is_placeholder
 from textdwv.sources.mail.thunderbird import is_imap_store
 from textdwv.sources.plan import Step
 from textdwv.sources.stream import Stream

@@ -13,8 +13,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 import textdwv
-from textdwv.delivery.batching import Batcher
 from textdwv.delivery.service import Service
+from textdwv.delivery.serving import Batcher
 from textdwv.errors import InputError, TextdwvError, described
 from textdwv.model.storage.database import READ_ONLY
 from textdwv.text.parse import parse_all

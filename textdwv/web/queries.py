@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from textdwv.delivery.batching import BULKY_BYTES, MAX_BUFFERED_BYTES, SMALL_BYTES
+from textdwv.delivery.serving import BULKY_BYTES, MAX_BUFFERED_BYTES, SMALL_BYTES
 from textdwv.errors import InputError
 from textdwv.labels import of_tags
 from textdwv.sources.raw import MAX_MESSAGE_BYTES

@@ -12,7 +12,7 @@ from textdwv.errors import InputError
 from textdwv.labels import HAM, SPAM, UNSURE, Spellings
 from textdwv.sources.mail.address import Address, Unavailable, is_address
 from textdwv.sources.mail.folders import Role, role_of
-from textdwv.sources.mail.placeholder import is_placeholder
+from textdwv.sources.mail.state import is_placeholder
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.raw import Raw
 from textdwv.sources.tree import is_maildir

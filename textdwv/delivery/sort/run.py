@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 from textdwv.delivery.sort.clerk import Clerk, by_folder
 from textdwv.delivery.sort.journal import Trace
 from textdwv.sources.batch import SHARD_BYTES, SHARD_DOCUMENTS
-from textdwv.sources.mail.placeholder import is_placeholder
+from textdwv.sources.mail.state import is_placeholder
 from textdwv.text.document import Document
 from textdwv.text.parse import parse
 

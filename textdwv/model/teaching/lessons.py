@@ -7,7 +7,7 @@ from textdwv.labels import Spellings, is_tags, of_tags, tags_of
 from textdwv.model.settings import Settings
 from textdwv.model.storage.examples import Example
 from textdwv.model.storage.store import Store
-from textdwv.sources.mail.placeholder import is_placeholder
+from textdwv.sources.mail.state import is_placeholder
 from textdwv.text.document import Document
 
 

@@ -9,6 +9,12 @@ MOZILLA_READ, MOZILLA_EXPUNGED, MOZILLA_IMAP_DELETED = 0x0001, 0x0008, 0x0020000
 APPLE_READ, APPLE_DELETED, APPLE_DRAFT = 1 << 0, 1 << 1, 1 << 6
 
 _APPLE_FLAGS = re.compile(rb"<key>flags</key>\s*<integer>(\d{1,20})<")
+_PLACEHOLDER = re.compile(
+    rb"\n\r?\nHaving a size of [^\s,]{1,20}, this message is over the MaxSize limit\.\s+"
+    rb"Flag it and sync again \(Sync mode \w{1,10}\) to fetch its real contents\.\s*"
+    rb"(?:The original message is flagged as important\.\s*)?\Z"
+)
+_PLACEHOLDER_BYTES = 300
 
 
 def mbox_state(fields: Mapping[bytes, bytes]) -> State:
@@ -43,6 +49,15 @@ def apple_state(property_list: bytes) -> State:
     flags = int(match[1]) if match else APPLE_READ
     deleted, draft = bool(flags & APPLE_DELETED), bool(flags & APPLE_DRAFT)
     return State(deleted, not flags & APPLE_READ, draft=draft)
+
+
+def is_placeholder(message: bytes) -> bool:
+    """Whether this is the stub that mbsync keeps for a message above its ``MaxSize``.
+
+    The note must be the whole body, so that a sender cannot hide spam by imitating it.
+    """
+    note = _PLACEHOLDER.search(message, max(len(message) - _PLACEHOLDER_BYTES, 0))
+    return bool(note and not re.search(rb"\n\r?\n", message[: note.start()]))
 
 
 def _hexadecimal(value: bytes) -> int:

@@ -12,10 +12,10 @@ from enum import Enum, auto
 from functools import partial
 from selectors import EVENT_READ, EVENT_WRITE
 
-from textdwv.delivery.batching import BULKY_BYTES, MAX_BUFFERED_BYTES, SMALL_BYTES, Batcher
-from textdwv.delivery.spamd.commands import Commands
-from textdwv.delivery.spamd.protocol import (
+from textdwv.delivery.serving import BULKY_BYTES, MAX_BUFFERED_BYTES, SMALL_BYTES, Batcher
+from textdwv.delivery.spamd import (
     PONG,
+    Commands,
     Head,
     Refusal,
     Request,

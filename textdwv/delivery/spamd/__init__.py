@@ -1,1 +1,0 @@
-"""The server for spamc, Exim and other spamd clients."""
