@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from textdwv import read
-from textdwv.delivery import spamd
+from textdwv.delivery.spamd import Refusal, read_head, read_request
 from textdwv.delivery.stamp import Stamp
 from textdwv.errors import TextdwvError
 from textdwv.text.addresses import addresses
@@ -126,8 +126,8 @@ def file(name: str) -> Callable[[bytes], None]:
 
 
 def spamd(data: bytes) -> None:
-    with contextlib.suppress(spamd.Refusal):
-        if request := spamd.read_request(spamd.read_head(data), bytearray(data), True):
+    with contextlib.suppress(Refusal):
+        if request := read_request(read_head(data), bytearray(data), True):
             Stamp("ham", 0.0).onto(request.message())
 
 
