@@ -11,7 +11,9 @@ from textdwv.sources.raw import MAX_MESSAGE_BYTES
 def test_stamps_the_verdict(cli, model, mail, kind):
     message = mail(kind)
     output = cli("filter", input=b"X-Spam-Flag: YES\n" + message).stdout
-    assert output.endswith(f"\nX-Textdwv-Verdict: {kind}\n".encode() + message)
+    assert output.endswith(
+        f"\nX-Textdwv-Verdict: {kind}\nX-Original-Spam-Flag: YES\n".encode() + message
+    )
     assert output.count(b"X-Spam-Flag") == (kind == "spam")
 
 
@@ -29,6 +31,15 @@ def test_unreadable_mail_is_unsure_and_whole(cli, model, mail, name):
     output = cli("filter", input=message).stdout
     assert output.partition(b"X-Textdwv-Verdict: unsure\n")[2] == message
     assert output.startswith(b"X-Spam-Status: No")
+
+
+def test_an_oversized_message_is_read_as_other_commands_read_it(cli, model, mail, tmp_path):
+    """Its id depends on which parts are read, and the lesson is found by that."""
+    message = mail("spam") + b"padding\n" * (MAX_MESSAGE_BYTES // 7) + b"The end\n"
+    (tmp_path / "large.eml").write_bytes(message)
+    cli("learn", "Receipts", tmp_path / "large.eml")
+    output = cli("filter", input=message).stdout
+    assert output.partition(b"X-Textdwv-Verdict: Receipts\n")[2] == message
 
 
 @pytest.mark.parametrize("fault", ["missing", "no model at all", "damaged", "threshold"])

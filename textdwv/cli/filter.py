@@ -2,16 +2,16 @@
 
 import os
 import sys
-from functools import partial
-from itertools import chain
+from typing import IO, TYPE_CHECKING
 
 import typer
 
 from textdwv.cli import model_options as options
 from textdwv.errors import described
-from textdwv.sources.raw import MAX_MESSAGE_BYTES
+from textdwv.sources.raw import EDGE_BYTES, MAX_MESSAGE_BYTES, TOO_LARGE, Raw, join_edges
 
-CHUNK_BYTES = 1 << 20
+if TYPE_CHECKING:
+    from textdwv.delivery.stamp import Stamp
 
 
 def command(model: options.Model = None, threshold: options.Threshold = None) -> None:
@@ -24,20 +24,20 @@ def command(model: options.Model = None, threshold: options.Threshold = None) ->
       textdwv filter < message.eml
       textdwv filter --model starter --threshold 0.9 < message.eml
     """
-    chunks = iter(partial(sys.stdin.buffer.read, CHUNK_BYTES), b"")
-    start: list[bytes] = []  # The whole message, unless it is too large to be judged.
-    fault = None
+    start, rest, fault = b"", None, None
     try:
-        for chunk in chunks:
-            start.append(chunk)
-            if len(start) * CHUNK_BYTES > MAX_MESSAGE_BYTES:
-                break
-        start = [_stamped(b"".join(start), model, threshold)]
+        raw = Raw(start := sys.stdin.buffer.read(MAX_MESSAGE_BYTES + 1))
+        if len(start) > MAX_MESSAGE_BYTES:
+            rest, end = _spooled(start[-EDGE_BYTES:])
+            raw = Raw(join_edges(start[:EDGE_BYTES], end), error=TOO_LARGE)
+        start = _stamp(raw, model, threshold).onto(start)
     except Exception as error:
         fault = described(error)
     try:
         with open(sys.stdout.fileno(), "wb", closefd=False) as output:
-            output.writelines(chain(start, chunks))
+            output.write(start)
+            while rest and (chunk := rest.read(EDGE_BYTES)):
+                output.write(chunk)
     except OSError as error:  # A closed pipe too, which is a quiet end for other commands.
         fault = f"Cannot copy the message: {error.strerror}."
     if fault:
@@ -47,9 +47,21 @@ def command(model: options.Model = None, threshold: options.Threshold = None) ->
         raise typer.Exit(os.EX_TEMPFAIL)
 
 
-def _stamped(message: bytes, model: str | None, threshold: float | None) -> bytes:
+def _spooled(end: bytes) -> tuple[IO[bytes], bytes]:
+    """Copy the rest of the input to a file. Return that, and the input's last bytes."""
+    from tempfile import TemporaryFile
+
+    file = TemporaryFile()  # noqa: SIM115
+    while chunk := sys.stdin.buffer.read(EDGE_BYTES):
+        file.write(chunk)
+        end = (end + chunk)[-EDGE_BYTES:]
+    file.seek(0)
+    return file, end
+
+
+def _stamp(raw: Raw, model: str | None, threshold: float | None) -> "Stamp":
     from textdwv.delivery.stamp import Stamp
     from textdwv.model.classifier import Classifier
+    from textdwv.text.parse import parse
 
-    result = Classifier.load(model).classify_one(message, threshold=threshold)
-    return Stamp.of(result, threshold).onto(message)
+    return Stamp.of(Classifier.load(model).classify_one(parse(raw), threshold=threshold), threshold)

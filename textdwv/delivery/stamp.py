@@ -4,7 +4,6 @@ import re
 from functools import cache
 from typing import NamedTuple, Self
 
-from textdwv.fields import VALUE
 from textdwv.labels import SPAM
 from textdwv.model.scoring.odds import log_odds
 from textdwv.model.scoring.verdicts import Result, needed
@@ -13,7 +12,6 @@ REQUIRED = 5.0  # SpamAssassin's default, which existing rules assume.
 MIN_POINTS, MAX_POINTS = -10.0, 20.0
 MAX_LABEL_CHARS = 100  # Encoded, this still fits a header line of 998 bytes.
 
-_OWN_NAME = rb"(?:x-spam-(?:flag|status|level)|x-textdwv-verdict)[ \t]*+:"
 _PLAIN_LABEL = re.compile(r"(?!.*=\?)[ -~]+")
 
 
@@ -52,9 +50,9 @@ class Stamp(NamedTuple):
         ]
 
     def onto(self, message: bytes) -> bytes:
-        """Return the message with these headers first, and without any earlier copy of them."""
+        """Return the message with these headers first, and earlier ones renamed X-Original-*."""
         newline = b"\r" if b"\n" not in message and b"\r" in message else b"\n"
-        opening, blank_line, forgery = _patterns(newline)
+        opening, blank_line, earlier = _patterns(newline)
         blank = blank_line.search(message)
         end = blank.end() if blank else len(message)
         start = match.end() if (match := opening.match(message, 0, end)) else 0
@@ -62,7 +60,8 @@ class Stamp(NamedTuple):
         line_end = b"\r\n" if fields.partition(b"\n")[0].endswith(b"\r") else b"\n"
         ours = "\n".join([*self.headers(), ""]).encode()
         ours = ours.replace(b"\n", line_end if newline == b"\n" else newline)
-        return b"".join([message[:start], ours, forgery.sub(b"", fields), message[end:]])
+        renamed = earlier.sub(b"X-Original-", fields)
+        return b"".join([message[:start], ours, renamed, message[end:]])
 
 
 def header_value(label: str) -> str:
@@ -81,11 +80,11 @@ def header_value(label: str) -> str:
 
 @cache
 def _patterns(newline: bytes) -> list[re.Pattern[bytes]]:
-    """Match what stays before our headers, the end of the header block, and a forged header."""
+    """Match what stays before our headers, the end of the block, and the "X-" of our names."""
     patterns = [
         # An envelope line comes first, and a stray continuation line must not continue ours.
         rb"(?:>?From (?![ \t]*+:)[^\n]*+\n)*+(?:[ \t][^\n]*+\n)*+",
         rb"(?<![^\n])\r*\n",
-        rb"(?i)(?<![^\n])%b%b\n?" % (_OWN_NAME, VALUE.replace(b".", rb"[^\n]")),
+        rb"(?i)(?<![^\n])x-(?=(?:spam-(?:flag|status|level)|textdwv-verdict)[ \t]*+:)",
     ]
     return [re.compile(pattern.replace(rb"\n", newline)) for pattern in patterns]
