@@ -1,5 +1,6 @@
 import json
 import re
+import resource
 import signal
 import socket
 import subprocess
@@ -62,7 +63,7 @@ class Api:
 @pytest.fixture
 def api(start, model, monkeypatch):
     monkeypatch.setenv("TEXTDWV_TOKEN", TOKEN)
-    return lambda *options: Api(start("serve", "--http", 0, *options))
+    return lambda *options, **more: Api(start("serve", "--http", 0, *options, **more))
 
 
 def test_rows_are_the_librarys(api, model, mail):
@@ -183,6 +184,42 @@ def test_stallers_are_bounded(api, mail, until):
         assert server.call("/classify", b"", large)[0] == 503
         assert all(b" 408 " in staller.recv(99) for staller in stallers)
     assert server.verdicts(mail("spam") + b"prize\n" * 200_000, MAIL) == ["spam"]
+
+
+def few_files():
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
+
+
+@pytest.mark.parametrize("sent", [b"", b"GET /health HTTP/1.1\r\nHost: loc"])
+def test_silent_clients_stop_neither_server(api, mail, short_path, program, sent):
+    server = api("--socket", short_path / "socket", "--timeout", "999", preexec_fn=few_files)
+    with ExitStack() as stack:
+        for _ in range(300):
+            stack.enter_context(socket.create_connection(("127.0.0.1", server.port))).sendall(sent)
+        command = [program("spamc"), "-x", "-y", "-t", "20", "-U", short_path / "socket"]
+        assert b"TEXTDWV_SPAM" in subprocess.check_output(command, input=mail("spam"))
+        assert server.ask("/learn?label=spam", mail("ham"), MAIL)["changed"] == 1
+    server.process.terminate()
+    assert len(server.process.stderr.read().splitlines()) == 2
+
+
+def test_silent_clients_do_not_stop_the_review_page(start, model, mail, tmp_path):
+    (tmp_path / "a.eml").write_bytes(mail("ham"))
+    process = start("review", tmp_path / "a.eml", stdout=subprocess.PIPE, preexec_fn=few_files)
+    port, path = re.search(r":(\d+)(/.*)", process.stdout.readline()).groups()
+    with ExitStack() as stack:
+        for _ in range(300):
+            stack.enter_context(socket.create_connection(("127.0.0.1", int(port))))
+        connection = stack.enter_context(closing(HTTPConnection("127.0.0.1", port, timeout=30)))
+        connection.request("GET", path)
+        assert connection.getresponse().status == 200
+    process.terminate()
+    assert "Traceback" not in process.stderr.read()
+
+
+def test_a_silent_client_is_timed_out(api):
+    with socket.create_connection(("127.0.0.1", api("--timeout", "0.1").port), 30) as connection:
+        assert connection.recv(99) == b""
 
 
 def test_a_broken_model_is_unhealthy_and_still_judges(api, model, mail):

@@ -13,6 +13,7 @@ from starlette.routing import Route
 
 from textdwv.errors import InputError
 from textdwv.web import guards
+from textdwv.web.server import Server
 
 TOKEN = "a-token-of-some-length"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
@@ -26,9 +27,9 @@ async def echo(request):
 def ask():
     routes = [Route(path, echo, methods=["POST"]) for path in ("/open", "/closed")]
     app = Starlette(routes=routes, exception_handlers={HTTPException: guards.json_error})
-    server = guards.server_for(guards.Guard(app, TOKEN, public={"/open"}, names={"mail.example"}))
-    listener = socket.create_server((guards.LOOPBACK, 0))
-    thread = threading.Thread(target=server.run, args=([listener],))
+    listener = socket.create_server(("127.0.0.1", 0))
+    server = Server(guards.Guard(app, TOKEN, public={"/open"}, names={"mail.example"}), listener)
+    thread = threading.Thread(target=server.run)
     thread.start()
 
     def ask(path, headers=(), body=b"hello"):
@@ -40,7 +41,7 @@ def ask():
         return response
 
     yield ask
-    server.should_exit = True
+    server.stop()
     thread.join()
 
 

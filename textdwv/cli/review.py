@@ -136,14 +136,14 @@ def _serve(review: "Review", batches: Iterable["Batch"], port: int, token: str) 
     from threading import Thread
     from urllib.parse import urlencode
 
-    from textdwv.delivery.serving import on_port
-    from textdwv.web import guards
+    from textdwv.delivery.serving import LOOPBACK, on_port
     from textdwv.web.review import application
+    from textdwv.web.server import Server
 
-    server = guards.server_for(application(review, token))
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with on_port(guards.LOOPBACK, port) as listener, suppress(KeyboardInterrupt):
+    with on_port(LOOPBACK, port) as listener, suppress(KeyboardInterrupt):
+        server = Server(application(review, token), listener)
         Thread(target=review.work, args=[batches], daemon=True).start()
-        print(f"{guards.address_of(listener)}/?{urlencode({'token': token})}", flush=True)
+        print(f"{server.address}/?{urlencode({'token': token})}", flush=True)
         report(["Open that address in a browser, and keep it to yourself. Ctrl-C stops."])
-        server.run([listener])
+        server.run()

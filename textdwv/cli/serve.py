@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 import typer
 
 from textdwv.cli import model_options as options
+from textdwv.delivery import serving
+from textdwv.delivery.serving import LOOPBACK
 from textdwv.errors import InputError, ModelError, needs_extra
 
 if TYPE_CHECKING:
     from textdwv.delivery.service import Service
 
-LOOPBACK = "127.0.0.1"
 SWITCH_SECONDS = 0.0002  # The loop waits this long for a busy thread, after each system call.
 
 
@@ -46,7 +47,7 @@ def command(
     ] = False,
     timeout: Annotated[
         float, typer.Option(metavar="SECONDS", min=0.1, help="To send a request or read a reply.")
-    ] = 30,
+    ] = serving.TIMEOUT_SECONDS,
     model: options.Model = None,
     models: Annotated[
         str | None,
@@ -80,12 +81,14 @@ def command(
         service = Service(site, models, threshold, log, refit_if_due)
         if allow_tell and not service.can_learn:
             raise ModelError(READ_ONLY)
+        has_spamd = http is None or bool(socket) or port is not None
+        limits = timeout, serving.max_connections(has_spamd + (http is not None))
         servers = []
-        if http is None or socket or port is not None:
+        if has_spamd:
             place = socket if port is None else (host, port)
-            servers.append(_spamd(stack, service, place, int(socket_mode, 8), allow_tell, timeout))
+            servers.append(_spamd(stack, service, place, int(socket_mode, 8), allow_tell, limits))
         if http is not None:
-            servers.append(_http(stack, service, host, http, timeout))
+            servers.append(_http(stack, service, host, http, limits))
         _run(servers, service)
 
 
@@ -95,9 +98,8 @@ def _spamd(
     place: str | tuple[str, int] | None,
     mode: int,
     allow_tell: bool,
-    timeout: float,
+    limits: tuple[float, int],
 ) -> _Listening:
-    from textdwv.delivery import serving
     from textdwv.delivery.spamd import Commands
     from textdwv.delivery.spamd_server import Server
 
@@ -111,28 +113,27 @@ def _spamd(
     lines = [f"Listening on {name}"]
     if isinstance(place, tuple) and not name.startswith(("127.", "::1,")):
         lines.append("The spamd protocol has no authentication or encryption. Guard this port.")
-    server = Server(listener, Commands(service, allow_tell), timeout)
+    server = Server(listener, Commands(service, allow_tell), *limits)
     return _Listening(lines, partial(server.run, stop_listening=own.close), server.stop)
 
 
-def _http(stack: ExitStack, service: "Service", host: str, port: int, timeout: float) -> _Listening:
-    from textdwv.delivery.serving import on_port
-
+def _http(
+    stack: ExitStack, service: "Service", host: str, port: int, limits: tuple[float, int]
+) -> _Listening:
     with needs_extra("web", "--http"):
         from textdwv.web import api, guards
+        from textdwv.web.server import Server
 
     token = guards.secret_token()
-    listener = stack.enter_context(on_port(host, port))
-    lines = [f"Listening on {guards.address_of(listener)}"]
+    listener = stack.enter_context(serving.on_port(host, port))
+    app = guards.Guard(api.application(service, limits[0]), token, api.PUBLIC, {host.lower()})
+    server = Server(app, listener, *limits)
+    lines = [f"Listening on {server.address}"]
     if not os.environ.get(guards.TOKEN_VARIABLE):  # One that lasts must stay out of the log.
         lines.append(f"Token: {token}")
     if not guards.is_loopback(listener.getsockname()[0]):
         lines.append("HTTP is not encrypted, and /classify needs no token. Guard this port.")
-    app = guards.Guard(api.application(service, timeout), token, api.PUBLIC, names={host.lower()})
-    server = guards.server_for(app)
-    return _Listening(
-        lines, partial(server.run, [listener]), partial(setattr, server, "should_exit", True)
-    )
+    return _Listening(lines, server.run, server.stop)
 
 
 def _run(servers: list[_Listening], service: "Service") -> None:

@@ -1,6 +1,7 @@
 """What the spamd and HTTP servers share: sockets, limits, and the batching of requests."""
 
 import os
+import resource
 import socket
 import stat
 from collections.abc import Callable, Iterator, Sequence
@@ -10,10 +11,16 @@ from typing import Generic, TypeVar
 
 from textdwv.errors import InputError
 
+LOOPBACK = "127.0.0.1"
 BACKLOG = 4096
-SMALL_BYTES = 64 << 10  # Reading more, if it is made to be awkward, would keep others waiting.
+TIMEOUT_SECONDS = 30
+MAX_CONNECTIONS = 900
+SPARE_FILES = 64  # Of the process's limit, for the model and for refits.
+GRACE_SECONDS = 0.5  # A connection this young is never dropped for a newer one.
+TICK_SECONDS = 0.1
+SMALL_BYTES = 64 << 10  # A larger message can take long enough to keep others waiting.
 MAX_BUFFERED_BYTES = 256 << 20  # Of all requests and replies.
-BULKY_BYTES = 256 << 10  # Only a larger transfer gives way when memory is short.
+BULKY_BYTES = 256 << 10  # Only larger transfers are dropped when memory is short.
 BATCH = 32  # Larger batches are hardly cheaper per message, and keep the first one waiting.
 
 Request = TypeVar("Request")
@@ -21,10 +28,10 @@ Reply = TypeVar("Reply")
 
 
 class Batcher(Generic[Request, Reply]):
-    """Gives every request one reply, whatever fails. All calls, also of ``done``, are the loop's.
+    """Answers quick requests in batches on a server's loop, and slow ones on threads.
 
-    ``answer`` replies to several requests at once, ``refuse`` words a failure, and ``on_loop``
-    lets another thread hand a call to the loop.
+    ``answer`` replies to several requests at once, and ``refuse`` turns an error into a reply.
+    ``on_loop`` lets another thread hand a call to the loop, where every ``done`` is called.
     """
 
     def __init__(
@@ -73,6 +80,12 @@ class Batcher(Generic[Request, Reply]):
             if len(requests) == 1:
                 return [self._refuse(error)]
         return [reply for request in requests for reply in self._replies([request])]
+
+
+def max_connections(servers: int = 1) -> int:
+    """Return each server's share of the files that the process may open."""
+    files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    return min(MAX_CONNECTIONS, max((files - SPARE_FILES) // servers, 1))
 
 
 def default_path() -> str:

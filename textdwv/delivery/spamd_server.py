@@ -1,6 +1,5 @@
-"""The connections of ``serve``: one loop reads them all, and judges what waits as a batch."""
+"""The spamd server: one loop reads all connections, and judges what waits as a batch."""
 
-import resource
 import selectors
 import socket
 import time
@@ -12,7 +11,14 @@ from enum import Enum, auto
 from functools import partial
 from selectors import EVENT_READ, EVENT_WRITE
 
-from textdwv.delivery.serving import BULKY_BYTES, MAX_BUFFERED_BYTES, SMALL_BYTES, Batcher
+from textdwv.delivery.serving import (
+    BULKY_BYTES,
+    GRACE_SECONDS,
+    MAX_BUFFERED_BYTES,
+    SMALL_BYTES,
+    TICK_SECONDS,
+    Batcher,
+)
 from textdwv.delivery.spamd import (
     PONG,
     Commands,
@@ -24,11 +30,7 @@ from textdwv.delivery.spamd import (
     read_request,
 )
 
-MAX_CONNECTIONS = 900
-SPARE_FILES = 64  # Of the process's limit, for the model and for refits.
-GRACE_SECONDS = 0.5  # A connection this young never loses its place to a newer one.
 CLOSING_SECONDS = 5  # After SIGTERM, for clients that are still sending or reading.
-TICK_SECONDS = 0.1
 
 _BUSY = Refusal(Status.EX_TEMPFAIL, "The server is busy").reply
 _LATE = Refusal(Status.EX_TEMPFAIL, "The request took too long").reply
@@ -36,7 +38,7 @@ _LATE = Refusal(Status.EX_TEMPFAIL, "The request took too long").reply
 
 class Phase(Enum):
     READING = auto()
-    WAITING = auto()  # For us, so no limit applies.
+    WAITING = auto()  # For our reply, so no time limit applies.
     WRITING = auto()
     DRAINING = auto()  # Closing on unread data would reset the connection and lose the reply.
 
@@ -55,16 +57,17 @@ class Client:
 
 
 class Server:
-    def __init__(self, listener: socket.socket, commands: Commands, timeout: float) -> None:
+    def __init__(
+        self, listener: socket.socket, commands: Commands, timeout: float, capacity: int
+    ) -> None:
         self._listener, self._commands, self._timeout = listener, commands, timeout
-        files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-        self._capacity = min(MAX_CONNECTIONS, max(files - SPARE_FILES, 1))
+        self._capacity = capacity
         self._selector = selectors.DefaultSelector()
         self._clients: dict[Client, None] = {}  # Oldest first.
         self._held = 0
         self._batcher = Batcher(commands.classify, commands.refuse, self._on_loop)
         self._calls: deque[Callable[[], None]] = deque()  # From other threads.
-        self._bell, self._ringer = socket.socketpair()
+        self._wake_reader, self._wake_writer = socket.socketpair()
         self._accepting, self._next_tick = False, 0.0
         self._stopped_at: float | None = None
 
@@ -74,9 +77,9 @@ class Server:
 
     def run(self, stop_listening: Callable[[], None]) -> None:
         self._listener.setblocking(False)
-        self._ringer.setblocking(False)
-        self._selector.register(self._bell, EVENT_READ)
-        with self._selector, self._bell, self._ringer:
+        self._wake_writer.setblocking(False)
+        self._selector.register(self._wake_reader, EVENT_READ)
+        with self._selector, self._wake_reader, self._wake_writer:
             while not self._stopped_at:
                 self._turn()
             self._accept()  # Those who have connected already count as open.
@@ -93,8 +96,8 @@ class Server:
         for key, _ in self._selector.select(0 if self._batcher.waiting else TICK_SECONDS):
             if key.fileobj is self._listener:
                 self._accept()
-            elif key.fileobj is self._bell:
-                self._bell.recv(4096)
+            elif key.fileobj is self._wake_reader:
+                self._wake_reader.recv(4096)
             elif key.data in self._clients:
                 (self._write if key.data.phase is Phase.WRITING else self._read)(key.data)
         while self._calls:
@@ -109,12 +112,14 @@ class Server:
         self._accepting = wanted
 
     def _accept(self) -> None:
-        """When every place is taken, the client that has dawdled longest gives up its own."""
+        """At capacity, a new client replaces the oldest one that is still sending or reading."""
         for _ in range(self._capacity):
-            now, loser = time.monotonic(), None
+            now, dropped = time.monotonic(), None
             if len(self._clients) >= self._capacity:
-                loser = self._oldest(lambda client: client.since < time.monotonic() - GRACE_SECONDS)
-                if not loser:
+                dropped = self._oldest(
+                    lambda client: client.since < time.monotonic() - GRACE_SECONDS
+                )
+                if not dropped:
                     return self._listen(False)
             try:
                 connection, _ = self._listener.accept()
@@ -122,8 +127,8 @@ class Server:
                 return None
             except OSError:  # Out of files or memory; try again at the next tick.
                 return self._listen(False)
-            if loser:
-                self._drop(loser, _BUSY)
+            if dropped:
+                self._drop(dropped, _BUSY)
             connection.setblocking(False)
             client = Client(connection, now)
             self._clients[client] = None
@@ -163,8 +168,8 @@ class Server:
 
     def _on_loop(self, call: Callable[[], None]) -> None:
         self._calls.append(call)
-        with suppress(OSError):  # The bell is ringing already, or the loop has ended.
-            self._ringer.send(b".")
+        with suppress(OSError):  # The loop is awake already, or has ended.
+            self._wake_writer.send(b".")
 
     def _reply(self, client: Client, reply: bytes) -> None:
         client.phase, client.since = Phase.WRITING, time.monotonic()
@@ -192,9 +197,9 @@ class Server:
         self._held += size - client.held
         client.held = size
         while self._held > MAX_BUFFERED_BYTES and (
-            loser := self._oldest(lambda other: other.held > BULKY_BYTES)
+            dropped := self._oldest(lambda other: other.held > BULKY_BYTES)
         ):
-            self._drop(loser, _BUSY)
+            self._drop(dropped, _BUSY)
 
     def _oldest(self, test: Callable[[Client], bool]) -> Client | None:
         return next((c for c in self._clients if c.phase is not Phase.WAITING and test(c)), None)

@@ -1,4 +1,4 @@
-"""What stands before every application: who may ask, how much, and what a browser may then do.
+"""Checks on every HTTP request: its host, origin, token and size. And every reply's headers.
 
 The token travels in a header or in the address. A cookie would also reach every other server on
 the same host, as cookies ignore ports.
@@ -8,23 +8,18 @@ import ipaddress
 import os
 import re
 import secrets
-import socket
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-import uvicorn
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from textdwv.errors import InputError
-from textdwv.web.connection import BoundedConnection
 
-LOOPBACK = "127.0.0.1"
 TOKEN_VARIABLE = "TEXTDWV_TOKEN"
-SECONDS_TO_FINISH = 10  # For the requests under way when the server is told to stop.
 POLICY = (
     b"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     b"connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
@@ -122,25 +117,3 @@ def is_loopback(host: str) -> bool:
         return host == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:
         return False
-
-
-def address_of(listener: socket.socket) -> str:
-    """Return the address of a TCP socket as a browser takes it, with no closing slash."""
-    host, port = listener.getsockname()[:2]
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-
-
-def server_for(app: ASGIApp) -> uvicorn.Server:
-    """Return a quiet server. ``run([listener])`` serves until SIGINT or SIGTERM, then raises it."""
-    config = uvicorn.Config(
-        app,
-        http=BoundedConnection,
-        ws="none",
-        lifespan="off",
-        log_level="error",
-        access_log=False,  # Addresses hold the token.
-        proxy_headers=False,
-        server_header=False,
-        timeout_graceful_shutdown=SECONDS_TO_FINISH,
-    )
-    return uvicorn.Server(config)
