@@ -20,7 +20,7 @@ from textdwv import read
 from textdwv.delivery.spamd import Refusal, read_head, read_request
 from textdwv.delivery.stamp import Stamp
 from textdwv.errors import TextdwvError
-from textdwv.text.addresses import addresses
+from textdwv.senders.addresses import addresses
 from textdwv.text.parse import parse
 from textdwv.text.records import pack, unpack
 from textdwv.vectors.view import Passages

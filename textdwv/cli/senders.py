@@ -32,8 +32,8 @@ def command(
     """
     from textdwv.model.storage.location import open_store
     from textdwv.model.teaching.rules import Rule, Rules, sender_name
-    from textdwv.text.addresses import registrable
-    from textdwv.text.identity import is_free_mail
+    from textdwv.senders.addresses import registrable
+    from textdwv.senders.identity import is_free_mail
 
     rules = Rules(open_store(model))
     if bool(senders) == (action == "list"):

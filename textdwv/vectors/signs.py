@@ -7,10 +7,11 @@ of authentication is no sign, since only the user's own mail says which server t
 import re
 from functools import lru_cache
 
-from textdwv.text.addresses import registrable
-from textdwv.text.attachments import disguise
+from textdwv.senders.addresses import registrable
+from textdwv.senders.deception import disguise
 from textdwv.text.document import Document, Link
-from textdwv.text.identity import Identity, identity, is_free_mail
+from textdwv.senders.identity import Identity, identity
+from textdwv.senders.reputation import is_free_mail
 from textdwv.vectors import hashing
 from textdwv.vectors.rows import Rows
 from textdwv.vectors.view import Passages, View
@@ -86,8 +87,8 @@ def _of_fields(who: Identity) -> list[str]:
         found.append("replies go to free mail" if free else "replies go elsewhere")
     if b"@" not in fields.get(b"to", b""):
         found.append("no recipient named")
-    if who.server is not None and not who.passed:
-        found.append("fails authentication" if who.failed else "not vouched for by its domain")
+    if who.authentication.failed:
+        found.append("fails authentication")
     return found
 
 

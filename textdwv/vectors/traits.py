@@ -7,7 +7,7 @@ import numpy as np
 from stringzilla import count
 
 from textdwv.text.document import Document
-from textdwv.text.identity import Identity, identity
+from textdwv.senders.identity import Identity, identity
 from textdwv.vectors.headers import MAX_FIELD_BYTES
 from textdwv.vectors.rows import run_starts
 

@@ -10,10 +10,10 @@ from math import inf
 from typing import NamedTuple
 
 from textdwv.model.scoring.history import Record
-from textdwv.text.addresses import registrable
+from textdwv.senders.addresses import registrable
 from textdwv.text.attachments import disguise
 from textdwv.text.document import Document
-from textdwv.text.identity import Identity, is_free_mail
+from textdwv.senders.identity import Identity, is_free_mail
 from textdwv.text.passage import MAX_CHARACTERS
 
 # Log odds of spam. At the default threshold, ham is below -1.4 and spam above 3.8.

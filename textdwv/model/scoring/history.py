@@ -10,7 +10,7 @@ import numpy as np
 from textdwv.arrays import Ints
 from textdwv.model.scoring.memory import Memory
 from textdwv.text.document import Document
-from textdwv.text.identity import Identity, identity
+from textdwv.senders.identity import Identity, identity
 from textdwv.text.normalise import fold
 
 # The columns of an example's identity. The first six are hashes, and 0 where there is nothing.

@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from textdwv.model.scoring.history import DOMAIN, SPELLING, SPELLING_BYTES, History
-from textdwv.text.identity import Identity
+from textdwv.senders.identity import Identity
 from textdwv.text.normalise import fold
 
 KNOWN_EXAMPLES = 2  # Of wanted mail, before a domain is worth copying.

@@ -14,9 +14,9 @@ from textdwv.model.scoring.history import AUTHOR, SERVER, UNKNOWN, History, Reco
 from textdwv.model.scoring.lookalikes import Lookalikes
 from textdwv.model.scoring.trusted import Trusted
 from textdwv.model.storage.senders import Acquaintance
-from textdwv.text.addresses import registrable
+from textdwv.senders.addresses import registrable
 from textdwv.text.document import Document
-from textdwv.text.identity import Identity, identity
+from textdwv.senders.identity import Identity, identity
 
 FORWARDER_EXAMPLES = 3  # Anyone can send through a mailing service that once wrote to the user.
 ECHO_ODDS = 60  # The most that a lesson adds to the log odds, for each unit of resemblance.

@@ -8,8 +8,8 @@ from textdwv.model.scoring import clues, history
 from textdwv.model.scoring.clues import Clue
 from textdwv.model.scoring.history import ADDRESS, AUTHOR, PASSED, History, hashed
 from textdwv.model.storage.senders import Acquaintance
-from textdwv.text.addresses import first_address
-from textdwv.text.identity import Identity
+from textdwv.senders.addresses import first_address
+from textdwv.senders.identity import Identity
 
 
 class Trusted:

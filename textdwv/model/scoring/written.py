@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from textdwv.fields import Named
 from textdwv.model.scoring.history import ADDRESS, MESSAGE_ID, OWN_ADDRESS, hashed
-from textdwv.text.addresses import addresses
+from textdwv.senders.addresses import addresses
 from textdwv.text.document import Document
-from textdwv.text.identity import identity
+from textdwv.senders.identity import identity
 
 _RECIPIENTS = Named("to", "cc", "bcc")
 

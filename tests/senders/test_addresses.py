@@ -1,6 +1,6 @@
 import pytest
 
-from textdwv.text.addresses import addresses, first_address, registrable
+from textdwv.senders.addresses import addresses, first_address, registrable
 
 SENDERS = {
     b" Ann Lee <Ann@Example.org>\r": ("Ann Lee", "ann@example.org"),

@@ -1,6 +1,6 @@
 import pytest
 
-from textdwv.text.authentication import authentication
+from textdwv.senders.authentication import authentication
 
 FAIL = ("spf", "fail", "x.example")
 FIELDS = {

@@ -1,0 +1,1 @@
+"""Who a message is from: addresses, authentication, reputation, history and deception."""
