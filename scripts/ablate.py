@@ -22,9 +22,8 @@ from textdwv.ensemble.combiners import combine
 from textdwv.model.fitting import fitter
 from textdwv.model.fitting.calibration import calibrate
 from textdwv.model.fitting.folds import fair_sample
-from textdwv.model.scoring.evidence import INPUTS, Evidence
-from textdwv.model.scoring.text_ensemble import Findings
-from textdwv.model.scoring.weighing import weigh
+from textdwv.model.scoring.combiner import INPUTS, Evidence, weigh
+from textdwv.model.scoring.ensemble import Findings
 from textdwv.model.settings import PRESETS, Settings
 
 Change = AbstractContextManager[Any]

@@ -60,7 +60,7 @@ def model(trained, tmp_path, monkeypatch):
 @pytest.fixture
 def taught(model):
     """Return the label that the user has given a message, if any."""
-    from textdwv.model.storage.location import open_store
+    from textdwv.model.storage.store import open_store
     from textdwv.text.parse import parse
 
     def label(message):

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 import textdwv
-from textdwv.model.storage.location import STARTER_PATH
+from textdwv.model.storage.store import STARTER_PATH
 
 UNIX_ONLY = ["fcntl", "grp", "inotify_simple", "pty", "pwd", "resource", "syslog", "termios", "tty"]
 LIBRARY = """

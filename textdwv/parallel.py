@@ -6,9 +6,12 @@ import signal
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import chain, islice
+from threading import Lock
 from typing import TYPE_CHECKING, Any, TypeVar
+
+from threadpoolctl import threadpool_limits
 
 from textdwv.errors import InputError, TextdwvError, needs_extra
 
@@ -127,3 +130,24 @@ def _cluster(
             yield client.get_executor(pure=False), max(1, sum(client.nthreads().values()))
         finally:
             client.unregister_worker_plugin(key)
+
+
+_lock, _limit = Lock(), ExitStack()
+_fits = 0
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """The limit is the whole process's, so the last of several fits at once lifts it."""
+    global _fits
+    with _lock:
+        if not _fits:
+            _limit.enter_context(threadpool_limits(1, user_api="blas"))
+        _fits += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _fits -= 1
+            if not _fits:
+                _limit.close()

@@ -7,8 +7,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from textdwv import Classifier
 from textdwv.model.fitting import blocks, folds
-from textdwv.model.fitting.blas import one_thread
 from textdwv.model.fitting.targets import Targets
+from textdwv.parallel import one_thread
 
 
 def test_a_large_set_is_sampled_and_keeps_its_rare_label(topic, monkeypatch):

@@ -10,7 +10,7 @@ from sklearn.svm import LinearSVC
 
 from textdwv.ensemble import learned
 from textdwv.model.fitting import svm
-from textdwv.model.fitting.duplicates import _components
+from textdwv.model.fitting.folds import _components
 from textdwv.vectors.rows import Rows
 
 

@@ -15,8 +15,8 @@ from itertools import count
 import pytest
 
 from textdwv import Classifier, ModelError
-from textdwv.model.fitting.training import train
-from textdwv.model.storage.location import open_store
+from textdwv.model.storage.store import open_store
+from textdwv.model.training import train
 from textdwv.text.parse import parse
 
 FORK = multiprocessing.get_context("fork")  # Without start-up, kills land in the real work.

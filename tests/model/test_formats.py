@@ -8,8 +8,8 @@ from contextlib import closing
 import pytest
 
 from textdwv import Classifier
-from textdwv.model.storage.location import open_store
-from textdwv.model.teaching import refit
+from textdwv.model import refit
+from textdwv.model.storage.store import open_store
 
 
 @pytest.fixture

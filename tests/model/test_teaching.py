@@ -12,10 +12,10 @@ import pytest
 
 from textdwv import Classifier
 from textdwv.ensemble.names import COMBINERS
+from textdwv.model import refit
 from textdwv.model.settings import ENOUGH_EXAMPLES
 from textdwv.model.storage.examples import Example
-from textdwv.model.storage.location import open_store
-from textdwv.model.teaching import refit
+from textdwv.model.storage.store import open_store
 from textdwv.text.records import pack
 
 
@@ -176,7 +176,7 @@ def test_lessons_add_up_to_a_refit_in_the_background(tickets, tmp_path):
 
 
 def test_changes_during_a_fit_survive_it(model, path, labelled, sample):
-    from textdwv.model.fitting.training import train
+    from textdwv.model.training import train
 
     def meanwhile(stage, count):
         model.learn(sample[0], "spam")

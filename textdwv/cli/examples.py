@@ -26,8 +26,8 @@ def command(
       textdwv examples --taught
       textdwv examples --label spam --format csv
     """
-    from textdwv.model.storage.location import open_store
-    from textdwv.model.teaching.listing import StoredExample
+    from textdwv.model.storage.store import open_store
+    from textdwv.model.teaching import StoredExample
 
     store = open_store(model)
     wanted = label and Spellings(store.labels())(label)

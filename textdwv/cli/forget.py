@@ -35,7 +35,7 @@ def command(
       textdwv forget --id 3f9a01c27b6e
     """
     from textdwv.cli.refitting import refit_if_due
-    from textdwv.model.storage.location import open_store
+    from textdwv.model.storage.store import open_store
     from textdwv.reading import read, teachable
 
     if not (paths or id):

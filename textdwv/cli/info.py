@@ -19,22 +19,24 @@ def command(
     Example:
       textdwv info --model tickets.dwv --format jsonl
     """
-    from textdwv.model.outlook import outlook
+    from textdwv.model.refit import trouble
     from textdwv.model.settings import Settings
-    from textdwv.model.teaching.refit import trouble
+    from textdwv.model.summary import expectation
 
     store = options.own_or_starter(model)
     facts, counts, changes = store.summary()
     if store.database.read_only:  # The starter keeps its fit, and not its examples.
         counts = facts["fitted"]
     settings = Settings.stored(facts).shown()
-    if (facts.get("layout") or {}).get("scale", {}).get("base_weight"):
+    if (facts.get("layout") or {}).get("spam_filter") and facts["layout"]["spam_filter"][
+        "has_base"
+    ]:
         settings["base"] = settings["base"] or "starter"
     else:
         settings["base"] = "none"
     row = {"path": store.database.path, "format_version": store.version(), **settings}
     row |= {"changes_since_fit": changes}
-    notes = {"expect": outlook(facts), "refit_failed": trouble(facts)}
+    notes = {"expect": expectation(facts), "refit_failed": trouble(facts)}
     if format is not Format.TABLE:
         row |= notes
     if format is Format.JSONL:

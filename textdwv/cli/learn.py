@@ -39,8 +39,8 @@ def command(
       textdwv learn ham - < message
     """
     from textdwv.cli.refitting import refit_if_due
-    from textdwv.model.storage.location import open_store
-    from textdwv.model.teaching import lessons, refit
+    from textdwv.model import refit, teaching
+    from textdwv.model.storage.store import open_store
     from textdwv.reading import read_lessons
 
     store = open_store(model)
@@ -52,11 +52,11 @@ def command(
     for name in [] if new_label else new:
         _check_new(name, known)
     found = read_lessons(label, paths, reading)
-    documents = list(filter(lessons.teachable, found))
+    documents = list(filter(teaching.teachable, found))
     if not documents:
         why = next((document.error for document in found if document.error), "Check the path.")
         raise InputError(f"Found nothing to learn in {', '.join(paths)}. {why}")
-    changed = lessons.learn(store, documents, label)
+    changed = teaching.learn(store, documents, label)
     what = (", ".join(tags_of(label)) or "no tag") + (", a new label" if known and new else "")
     skipped = len(found) - len(documents)
     empty = f"; {skipped:,} empty or unreadable" if skipped else ""

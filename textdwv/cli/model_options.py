@@ -67,7 +67,7 @@ def settings(
 def own_or_starter(model: str | None) -> "Store":
     """Open the model for a command that only reports, and say so if it is the starter."""
     from textdwv.cli.terminal import report
-    from textdwv.model.storage.location import open_store
+    from textdwv.model.storage.store import open_store
 
     store = open_store(model, or_starter=True)
     if store.database.read_only:

@@ -6,9 +6,9 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from textdwv.errors import ModelError
+from textdwv.model import refit
 from textdwv.model.storage.database import Database
 from textdwv.model.storage.store import Store
-from textdwv.model.teaching import refit
 
 if TYPE_CHECKING:
     from textdwv.model.classifier import Classifier

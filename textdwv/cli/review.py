@@ -60,7 +60,7 @@ def command(
     from textdwv.model.classifier import Classifier
     from textdwv.model.storage import database
     from textdwv.model.storage.examples import check_kind
-    from textdwv.model.storage.location import open_store
+    from textdwv.model.storage.store import open_store
     from textdwv.review.session import Review
     from textdwv.review.source import Source, open_source
 

@@ -30,10 +30,11 @@ def command(
       textdwv senders block pest.example
       textdwv senders list
     """
-    from textdwv.model.storage.location import open_store
-    from textdwv.model.teaching.rules import Rule, Rules, sender_name
+    from textdwv.model.storage.store import open_store
+    from textdwv.model.teaching import Rule, Rules
     from textdwv.senders.addresses import registrable
-    from textdwv.senders.identity import is_free_mail
+    from textdwv.senders.contacts import sender_name
+    from textdwv.senders.reputation import is_free_mail
 
     rules = Rules(open_store(model))
     if bool(senders) == (action == "list"):

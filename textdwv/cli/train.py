@@ -14,7 +14,7 @@ from textdwv.labels import tags_of
 from textdwv.sources.options import ReadOptions
 
 if TYPE_CHECKING:
-    from textdwv.model.fitting.merging import Merger
+    from textdwv.model.training import Merger
 
 CONFLICTS_SHOWN = 10
 
@@ -44,9 +44,9 @@ def command(
       textdwv train --resampler adaboost --members 9
     """
     from textdwv.delivery.sort.upgrading import complete_journals
-    from textdwv.model.fitting.training import train
-    from textdwv.model.outlook import outlook
-    from textdwv.model.storage.location import open_store
+    from textdwv.model.storage.store import open_store
+    from textdwv.model.summary import expectation
+    from textdwv.model.training import train
     from textdwv.parallel import cores
     from textdwv.reading import labelled_shards
     from textdwv.sources.tally import Tally, counted
@@ -64,7 +64,7 @@ def command(
     if sources:
         report([_additions(merger)])
     counts = counted(Counter(merger.examples)) or "no examples"
-    report(filter(None, [f"Fitted {store.database.path} on {counts}.", outlook(store.facts())]))
+    report(filter(None, [f"Fitted {store.database.path} on {counts}.", expectation(store.facts())]))
 
 
 def _additions(merger: "Merger") -> str:

@@ -16,7 +16,7 @@ from textdwv.fields import Named
 from textdwv.labels import tags_of
 from textdwv.model.classifier import Classifier
 from textdwv.model.scoring.verdicts import Judge, Result, judge_each
-from textdwv.model.teaching.lessons import teachable
+from textdwv.model.teaching import teachable
 from textdwv.text.controls import without_controls
 from textdwv.text.document import Document
 from textdwv.text.parse import parse_all

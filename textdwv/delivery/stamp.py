@@ -5,8 +5,8 @@ from functools import cache
 from typing import NamedTuple, Self
 
 from textdwv.labels import SPAM
-from textdwv.model.scoring.odds import log_odds
-from textdwv.model.scoring.verdicts import Result, needed
+from textdwv.model.scoring.odds import log_odds, needed
+from textdwv.model.scoring.verdicts import Result
 
 REQUIRED = 5.0  # SpamAssassin's default, which existing rules assume.
 MIN_POINTS, MAX_POINTS = -10.0, 20.0

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.feature_extraction.text import TfidfTransformer
 
-from textdwv.arrays import Floats, Ints, Matrix
+from textdwv.arrays import Floats, Ints, Matrix, joined, taken
 from textdwv.encoders.encoder import Encoder
 from textdwv.evaluation.dataset import (
     NO_TAGS,
@@ -20,26 +20,25 @@ from textdwv.evaluation.dataset import (
     Trial,
     numbered,
 )
-from textdwv.evaluation.timeline import arrival, receipt
 from textdwv.evaluation.variants import variant_labels
 from textdwv.labels import tags_of
-from textdwv.model.embedding import embedded
-from textdwv.model.fitting.blocks import Block, Labelled, count_examples, labelled
-from textdwv.model.fitting.duplicates import duplicate_groups
+from textdwv.model.fitting.blocks import Block, Labelled, count_examples, embedded, labelled
 from textdwv.model.fitting.fitter import fit_blocks
-from textdwv.model.fitting.merging import merge
+from textdwv.model.fitting.folds import duplicate_groups
 from textdwv.model.fitting.targets import Targets
-from textdwv.model.loading import scorer_of
+from textdwv.model.loading import base_scorer, scorer_of
 from textdwv.model.scoring.fit import Fit
 from textdwv.model.scoring.scorer import Scorer
 from textdwv.model.scoring.verdicts import Judge, Result
 from textdwv.model.settings import Recipe, Settings
 from textdwv.model.storage.examples import Example
+from textdwv.model.training import merge
 from textdwv.parallel import ordered_map
 from textdwv.sources.folder import Kind
 from textdwv.sources.raw import Shard
 from textdwv.sources.stream import is_pipe
 from textdwv.sources.tree import look_at
+from textdwv.text.dates import arrival, receipt
 from textdwv.text.document import Document
 from textdwv.vectors.sketch import sketches
 from textdwv.vectors.views import BATCH, count_views, stack_counts, take_counts, wording
@@ -107,8 +106,7 @@ class Corpus:
             for example, origin in zip(examples, self.origins, strict=True)
         )
         self._counts = stack_counts([chunk.block.counts for chunk in chunks])
-        self._fingerprints = np.concatenate([chunk.block.fingerprints for chunk in chunks])
-        self._people = np.concatenate([chunk.block.identities for chunk in chunks])
+        self._details = joined([chunk.block.details for chunk in chunks])
         self._sketches = np.concatenate([chunk.sketches for chunk in chunks])
 
     def groups(self) -> Ints:
@@ -128,7 +126,7 @@ class Corpus:
         entries = sum(len(some.values) for some in counts.values())
         if missing := [view for view in views if view not in counts]:
             counts |= count_examples(missing, encoder, examples)
-        return Block(examples, counts, self._fingerprints[rows], self._people[rows], {}, entries)
+        return Block(examples, counts, taken(self._details, rows), entries)
 
     def embed(self, encoder: Encoder, jobs: int, progress: Callable[[str, int], None]) -> None:
         self.examples = embedded(self.examples, encoder, jobs, progress)
@@ -147,10 +145,10 @@ class Corpus:
         kept = rows[merge([self.examples[row] for row in rows], 0)[0]].tolist()
         chosen = {self.examples[row].id: row for row in kept}
         block = self.block(np.array(list(chosen.values())))
-        if not self.targets.take(rows).sizes().any():  # None of these has a tag.
+        fit = fit_blocks([block], range(len(chosen)), settings, settings.recipe, base_scorer, jobs)
+        if not fit:  # None of these has a tag.
             return None, rows
-        fit = fit_blocks([block], range(len(chosen)), settings, settings.recipe, jobs)
-        return fit, np.array([chosen[id] for id in fit.ids.astype(str).tolist()])
+        return fit, np.array([chosen[id] for id in fit.memory.ids.astype(str).tolist()])
 
     def predict(self, trial: Trial, split: Split, jobs: int = 1) -> Predictions:
         settings = trial.settings

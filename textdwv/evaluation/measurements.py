@@ -10,7 +10,7 @@ from textdwv.arrays import Floats, Ints, Matrix
 from textdwv.ensemble.exact import Ensemble
 from textdwv.evaluation.dataset import Description, Predictions, Split, Trial
 from textdwv.model.fitting.targets import Targets
-from textdwv.model.scoring.verdicts import needed
+from textdwv.model.scoring.odds import needed
 from textdwv.model.settings import Settings
 from textdwv.parallel import ordered_map
 from textdwv.sources.tables.numeric import NumericRow

@@ -17,10 +17,9 @@ from textdwv.evaluation.loading import Reader, Side, dataset_of
 from textdwv.evaluation.online import predict_online
 from textdwv.evaluation.results import Evaluation
 from textdwv.labels import SPAM
-from textdwv.model.fitting.blas import one_thread
-from textdwv.model.scoring.verdicts import needed
+from textdwv.model.scoring.odds import needed
 from textdwv.model.settings import Settings
-from textdwv.parallel import ordered_map
+from textdwv.parallel import one_thread, ordered_map
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.tally import Tally
 

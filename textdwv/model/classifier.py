@@ -1,7 +1,6 @@
 """The library's classifier."""
 
 from collections.abc import Iterable, Iterator
-from functools import partial
 from itertools import chain, tee
 from threading import Thread
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
@@ -15,17 +14,14 @@ from textdwv.model.scoring.verdicts import Judge, Result
 from textdwv.model.settings import Settings
 from textdwv.model.storage.database import Database
 from textdwv.model.storage.examples import Example
-from textdwv.model.storage.location import ModelName, open_store
-from textdwv.model.storage.senders import add_written
-from textdwv.model.storage.store import Store
+from textdwv.model.storage.store import ModelName, Store, open_store
 from textdwv.text.document import Document
 from textdwv.text.parse import parse, parse_all
 from textdwv.vectors.views import in_batches
 
 if TYPE_CHECKING:
     from textdwv.model.explanation import Explanation
-    from textdwv.model.teaching.listing import StoredExample
-    from textdwv.model.teaching.rules import Rules
+    from textdwv.model.teaching import Rules, StoredExample
 
 Item = str | bytes | Document
 AnyItem = TypeVar("AnyItem", bound=Item)
@@ -77,7 +73,7 @@ class Classifier:
         ``sent`` is the user's own mail. The settings are those of the ``train`` command. A list
         of labels is a document's tags, as is a single one under ``multi_label``.
         """
-        from textdwv.model.fitting.training import train
+        from textdwv.model.training import train
 
         model = cls()
         pairs = _labelled(documents, labels)
@@ -143,7 +139,7 @@ class Classifier:
 
     @property
     def senders(self) -> "Rules":
-        from textdwv.model.teaching.rules import Rules
+        from textdwv.model.teaching import Rules
 
         return Rules(self.store, self._watcher.invalidate)
 
@@ -213,7 +209,7 @@ class Classifier:
 
         Several documents take one label, a label each, or their own. Then count the changes.
         """
-        from textdwv.model.teaching import lessons
+        from textdwv.model import teaching
 
         if single := is_single(document):
             some, labels = [document], [label]
@@ -222,7 +218,7 @@ class Classifier:
             labels = label if is_list(label) else [label] * len(some)
         pairs = list(_labelled(some, None if label is None else labels))
         found = [document for document, _ in pairs]
-        count = self._changed(lessons.learn(self.store, found, [name for _, name in pairs], True))
+        count = self._changed(teaching.learn(self.store, found, [name for _, name in pairs], True))
         return bool(count) if single else count
 
     def forget(self, document: Item | Iterable[Item] = (), *, id: str | Iterable[str] = ()) -> int:
@@ -240,22 +236,22 @@ class Classifier:
 
     def note_sent(self, documents: Iterable[Item]) -> bool:
         """Remember whom these messages of the user's were for, and their ids, but no text."""
-        from textdwv.model.scoring.written import written_to
+        from textdwv.senders.contacts import written_to
 
         written = written_to(map(parse, several(documents)))
-        changed = bool(written) and self.store.change_senders(partial(add_written, written=written))
+        changed = bool(written) and self.store.add_written(written)
         self._watcher.invalidate()
         return changed
 
     def examples(self) -> list["StoredExample"]:
         """Return the stored examples, oldest first."""
-        from textdwv.model.teaching.listing import StoredExample
+        from textdwv.model.teaching import StoredExample
 
         return StoredExample.all_in(self.store)
 
     def example(self, id: str) -> "StoredExample | None":
         """Return one example with its text, which `restore` can put back after a change."""
-        from textdwv.model.teaching.listing import StoredExample
+        from textdwv.model.teaching import StoredExample
 
         found = self.store.example(id)
         return StoredExample.of(found) if found else None
@@ -268,13 +264,13 @@ class Classifier:
 
     def refit(self) -> None:
         """Fit again on the stored examples, now."""
-        from textdwv.model.teaching import refit
+        from textdwv.model import refit
 
         refit.now(self.store)
         self._watcher.invalidate()
 
     def _changed(self, count: int) -> int:
-        from textdwv.model.teaching import refit
+        from textdwv.model import refit
 
         self._watcher.invalidate()
         if count and self.auto_refit:
@@ -282,7 +278,7 @@ class Classifier:
                 if refit.is_due(self.store):
                     self.refit()
             elif refit.claim(self.store):
-                import textdwv.model.fitting.training  # noqa: F401  # Too late once the program ends.
+                import textdwv.model.training  # noqa: F401  # Too late once the program ends.
 
                 Thread(target=refit.while_due, args=[self.store], name="textdwv-refit").start()
         return count

@@ -6,19 +6,24 @@ from typing import Any
 
 import numpy as np
 
+from textdwv.arrays import Floats
 from textdwv.ensemble.combiners import shares, support
-from textdwv.labels import SPAM, UNSURE
-from textdwv.model.scoring import verdicts
-from textdwv.model.scoring.assessment import Assessment, assess
-from textdwv.model.scoring.evidence import INPUTS
+from textdwv.labels import SPAM
+from textdwv.model.scoring import policy
+from textdwv.model.scoring.combiner import INPUTS
+from textdwv.model.scoring.odds import odds_of
 from textdwv.model.scoring.scorer import Scorer
-from textdwv.model.scoring.verdicts import Judge, Result
-from textdwv.model.scoring.words import Word, telling_words
+from textdwv.model.scoring.verdicts import Assessment, Judge, Result, assess
+from textdwv.model.scoring.views import SparseView
 from textdwv.model.storage.store import Store
-from textdwv.model.summary import Neighbour, summary, told
-from textdwv.model.teaching.listing import StoredExample
+from textdwv.model.summary import Neighbour, reason, summary
+from textdwv.model.teaching import StoredExample
 from textdwv.text.document import Document
-from textdwv.vectors.views import applying
+from textdwv.vectors.rows import Rows
+from textdwv.vectors.views import VIEWS, Counts, applying
+
+WORDS_PER_SIDE = 8
+COMMON = 0.4  # A word that more of the examples have tells a reader nothing.
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,16 @@ class Term:
     view: str
     input: str
     value: float
+    weight: float
+
+
+@dataclass(frozen=True)
+class Word:
+    """A word or word pair, the label that it speaks for, and its part in its view's score."""
+
+    view: str
+    text: str
+    label: str
     weight: float
 
 
@@ -72,45 +87,27 @@ def explain(store: Store, judge: Judge, document: Document, top: int) -> Explana
     scorer, combiner = judge.scorer, judge.combiner
     if not scorer.classes:
         [empty] = judge([document])
-        reason = "The model has no examples."
-        return Explanation(empty, [reason], combiner, reason, None, [], [], [], 0, [])
+        why = "The model has no examples."
+        return Explanation(empty, [why], combiner, why, None, [], [], [], 0, [])
     assessment = assess([scorer], [document], combiner)
-    [result] = judge.decide([document], assessment)
-    ranking = np.argsort(-assessment.scores[0], kind="stable")
-    best, second = int(ranking[0]), int(ranking[:2][-1])
+    [result] = judge.decide([scorer], [document], assessment)
+    codes = policy.codes_of(document, assessment.senders[0], scorer.taught_as(document))
+    best = scorer.classes.index(result.label)
+    ranking = np.argsort(-assessment.scores[0], kind="stable").tolist()
+    second = next((other for other in ranking if other != best), best)
     neighbours = _neighbours(store, scorer, assessment, document, top)
     return Explanation(
         result,
         summary(scorer, result, document, assessment, neighbours, store.database.read_only),
         combiner,
-        _reason(scorer, assessment, result, judge.limit(result.label)),
+        reason(scorer, assessment, result, judge.limit(result.label), codes),
         scorer.classes[second] if second != best else None,
         neighbours,
         _votes(scorer, assessment, document, combiner),
         _terms(scorer, assessment, document, best, second) if combiner == "learned" else [],
-        float(assessment.wording.trust[0]),
+        float(assessment.vote.trust[0]),
         telling_words(scorer, document, assessment.counts, best, second),
     )
-
-
-def _reason(scorer: Scorer, assessment: Assessment, result: Result, limit: float) -> str:
-    if assessment.taught[0]:
-        taught = ", ".join(result.labels or [result.label])
-        return f"You taught this document as {taught}, which overrides the vote."
-    figures = f"The score of {result.label} is {result.confidence:.3f}, and it needs {limit:.3f}."
-    if result.verdict != UNSURE:
-        return figures
-    if result.error and result.label != SPAM:
-        return f"It could not be read in full: {result.error}"
-    if any(clue.is_bound for clue in told(scorer, assessment)):
-        return f"There is cause for doubt. {figures}"
-    if not (scorer.fit.calibration.maturity or scorer.base):
-        return "The model has not yet seen enough examples of two labels."
-    if assessment.wording.familiarity[0] < verdicts.UNFAMILIAR:
-        return f"Its text is unlike every example. {figures}"
-    if scorer.fit.calibration.maturity < 0.9:
-        return f"The model has few examples, so it is cautious. {figures}"
-    return f"The evidence is mixed. {figures}"
 
 
 def _neighbours(
@@ -167,20 +164,65 @@ def _votes(scorer: Scorer, assessment: Assessment, document: Document, combiner:
 def _terms(
     scorer: Scorer, assessment: Assessment, document: Document, best: int, second: int
 ) -> list[Term]:
-    wording = assessment.wording
-    leads = wording.inputs[0, best] - wording.inputs[0, second]
+    vote = assessment.vote
+    leads = vote.inputs[0, best] - vote.inputs[0, second]
     names = product(assessment.findings, INPUTS)
     terms = [
         Term(view, name, float(lead), float(weight))
-        for (view, name), lead, weight in zip(names, leads, wording.weights[0], strict=True)
+        for (view, name), lead, weight in zip(names, leads, vote.weights[0], strict=True)
         if view in applying(assessment.findings, document.is_mail)
     ]
-    if bias := wording.biases[0, best] - wording.biases[0, second]:
-        terms.append(Term("labels", "calibration", float(bias), 1.0))
-    if share := assessment.reshares[0, best] - assessment.reshares[0, second]:
-        terms.append(Term("mail", "unfamiliar", float(share), 1.0))
-    if side := (scorer.classes[best] == SPAM) - (scorer.classes[second] == SPAM):
+    if assessment.terms:  # Of a spam filter's vote, only a part counts.
+        side = (scorer.classes[best] == SPAM) - (scorer.classes[second] == SPAM)
+        raw = odds_of(vote.scores, scorer.classes.index(SPAM))
+        addends = assessment.terms | {"vote": assessment.terms["vote"] - raw}
         terms += [
-            Term("mail", name, side * float(by[0]), 1.0) for name, by in assessment.shifts.items()
+            Term("mail", "discount" if name == "vote" else name, side * float(values[0]), 1.0)
+            for name, values in addends.items()
         ]
+    scores = np.maximum(assessment.scores[0], 1e-300)
+    rest = float(np.log(scores[best] / scores[second])) - sum(t.value * t.weight for t in terms)
+    if not scorer.tagged and abs(rest) > 1e-6:
+        terms.append(Term("labels", "calibration", rest, 1.0))
     return terms
+
+
+def telling_words(
+    scorer: Scorer, document: Document, counts: Counts, best: int, second: int
+) -> list[Word]:
+    words = []
+    for view in scorer.ensemble.views:
+        naming = VIEWS[view].feature_names
+        if not naming or not (names := naming(document)):
+            continue
+        vector, parts = _parts(scorer, view, counts, best, second)
+        for label, pulls in ((best, parts), (second, -parts)):
+            for entry in np.argsort(-pulls, kind="stable")[:WORDS_PER_SIDE]:
+                if pulls[entry] > 0 and (text := names.get(int(vector.features[entry]))):
+                    words.append(Word(view, text, scorer.classes[label], float(pulls[entry])))
+    return words
+
+
+def _parts(
+    scorer: Scorer, name: str, counts: Counts, best: int, second: int
+) -> tuple[Rows, Floats]:
+    """Split the lead of ``best`` over ``second`` among the document's features.
+
+    The lead is the prototypes' if the view has them, and otherwise that of the nearest examples.
+    """
+    ensemble = scorer.ensemble
+    view = ensemble.views[name]
+    if isinstance(view, SparseView) and view.prototypes:
+        vector, slots = view.weighting.apply(counts[name])
+        columns = view.prototypes.weights[slots] * view.prototypes.step
+        weights = view.prototypes.by_class(columns, len(scorer.classes), absent=0)
+        pulls = vector.values * (weights[:, best] - weights[:, second])
+        return vector, pulls * (view.weighting.rarities[slots] > 1 - np.log(COMMON))
+    vector = ensemble.queries(name, counts)
+    products = ensemble.similarities(name, vector._replace(edges=np.arange(len(vector.values) + 1)))
+    if not products.size:
+        return vector, np.zeros(len(vector.values))
+    memory, cosines = scorer.layers[0].memory, products.sum(axis=0)
+    of_classes = (memory.of_class(label)[ensemble.examples] for label in (best, second))
+    ours, theirs = (np.where(has, cosines, -1).argmax() for has in of_classes)
+    return vector, products[:, ours] - products[:, theirs]

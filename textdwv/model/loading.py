@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+from contextlib import ExitStack
 from functools import cache
 
 from textdwv.errors import ModelError
@@ -12,9 +13,8 @@ from textdwv.model.scoring.lessons import Lessons
 from textdwv.model.scoring.scorer import Scorer
 from textdwv.model.settings import Settings
 from textdwv.model.storage import codec
-from textdwv.model.storage.location import STARTER, open_store
-from textdwv.model.storage.migrations import has_old_fit, layout_of
-from textdwv.model.storage.store import Mark, Snapshot, Store
+from textdwv.model.storage.database import alone
+from textdwv.model.storage.store import STARTER, Mark, Snapshot, Store, open_store
 
 CLOCK_TICK_NS = 20_000_000  # A file changed this recently can change again within its timestamp.
 
@@ -50,10 +50,7 @@ class Watcher:
                 times or not self._mark or not self.store.database.path
             ):
                 if stale or not self._mark or self.store.mark() != self._mark:
-                    self._load(
-                        self.store.state(self._mark.fit if self._mark else None, fitted=not below),
-                        below,
-                    )
+                    self._load(below)
                 settled = all(abs(now - changed) > CLOCK_TICK_NS for changed, *_ in times)
                 # A write to the journal takes effect some time after its timestamp.
                 self._times = times if settled and len(times) < 2 else None
@@ -74,40 +71,74 @@ class Watcher:
                 times.append((status.st_mtime_ns, status.st_size, status.st_ino))
         return times
 
-    def _load(self, snapshot: Snapshot, below: Scorer | None) -> None:
+    def _load(self, below: Scorer | None) -> None:
+        snapshot = self.store.state(self._mark.fit if self._mark else None, fitted=not below)
+        if snapshot.facts.get("stale"):
+            snapshot = self._refitted()
         scorer, earlier = (below, None) if below else self._decoded(snapshot)
         taught = scorer.lessons(snapshot.lessons, earlier)
-        if snapshot.lessons and not below and not has_old_fit(snapshot.facts):
+        if snapshot.lessons and not below:
             arrays: list[memoryview] = []
             self.store.keep_lessons(snapshot.mark, codec.encode(taught, arrays), arrays)
-        self._scorer = scorer.extended(taught, snapshot.acquaintance)
+        self._scorer = scorer.extended(taught, snapshot.contacts)
         self._mark, self._below = snapshot.mark, below
+
+    def _refitted(self) -> Snapshot:
+        """Fit a model of an earlier format again: once and on disk, or failing that in memory."""
+        from textdwv.model.fitting.fitter import encode_fit, fit_examples
+
+        store = self.store
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(alone(str(store.database.path)))
+            except TimeoutError as error:
+                raise ModelError(
+                    f"{store.database.path} is being fitted for this release. Try again shortly."
+                ) from error
+            except OSError:  # Where no lock can be made, no fit can be stored either.
+                pass
+            mark, facts, examples = store.contents()
+            if facts.get("stale"):
+                settings = Settings.stored(facts, store.encoder)
+                if facts.get("fitted") and not store.ids():  # It is a copy of the starter.
+                    settings = settings.changed(base=STARTER)
+                fit = fit_examples(examples, settings, self._base_of)
+                facts, arrays = encode_fit(fit, settings)
+                try:
+                    store.commit_fit(mark, [], [], facts, arrays)
+                except ModelError:
+                    self._mark = None  # So that this fit is decoded, though its mark is the same.
+                    return Snapshot(mark, facts, arrays, [], [], [], store.contacts())
+        return store.state()
 
     def _decoded(self, snapshot: Snapshot) -> tuple[Scorer, Lessons | None]:
         facts, fit = snapshot.facts, self._fit
         settings = Settings.stored(facts, self.store.encoder)
         try:
             if not self._mark or snapshot.mark.fit != self._mark.fit:
-                fit = codec.decode(Fit, layout_of(facts), snapshot.arrays)
+                fit = codec.decode(Fit, facts.get("layout"), snapshot.arrays)
             layout = facts.get("lessons", {}).get("layout")
             earlier = codec.decode(Lessons, layout, snapshot.lesson_arrays)
         except (ValueError, LookupError, TypeError) as error:
             raise ModelError(
                 f"The model {self.store.database.path} is damaged. Refit it with 'textdwv train'."
             ) from error
-        base = None
-        if fit.scale.base_weight if fit else snapshot.filters_mail and settings.base != "none":
-            # A base consults only the starter, so that there is no circle.
-            base = base_scorer(STARTER if self._is_base else settings.base)
+        if fit:
+            has_base = fit.has_base
+        else:
+            has_base = settings.base != "none" and bool(settings.base or self.store.filters_mail())
         self._fit = fit
+        base = self._base_of(settings.base) if has_base else None
         return Scorer(settings, fit, base, snapshot.changed), earlier
+
+    def _base_of(self, name: str | None) -> Scorer:
+        """A base consults only the starter, so that there is no circle."""
+        return base_scorer(STARTER if self._is_base else name)
 
 
 def scorer_of(settings: Settings, fit: Fit | None) -> Scorer:
     """Return the scorer of a fit that is in no store."""
-    return Scorer(
-        settings, fit, base_scorer(settings.base) if fit and fit.scale.base_weight else None
-    )
+    return Scorer(settings, fit, base_scorer(settings.base) if fit and fit.has_base else None)
 
 
 def base_scorer(name: str | None) -> Scorer:

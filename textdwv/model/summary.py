@@ -1,17 +1,17 @@
-"""An explanation's opening, in sentences that a mail user can act on."""
+"""What a model and a verdict come to, in sentences that a mail user can act on."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from textdwv import reasons
 from textdwv.labels import HAM, SPAM, UNSURE
-from textdwv.model.scoring.assessment import Assessment
-from textdwv.model.scoring.clues import Clue, telling
-from textdwv.model.scoring.history import FAILED
-from textdwv.model.scoring.odds import odds_of
+from textdwv.model.scoring import mail, policy
+from textdwv.model.scoring.combiner import INPUTS
 from textdwv.model.scoring.scorer import Scorer
-from textdwv.model.scoring.senders import Sender
-from textdwv.model.scoring.verdicts import Result
+from textdwv.model.scoring.verdicts import UNFAMILIAR, Assessment, Result
+from textdwv.model.storage.store import Facts
+from textdwv.senders.identity import identity
 from textdwv.text.controls import without_controls
 from textdwv.text.document import Document
 from textdwv.vectors.views import VIEWS
@@ -19,7 +19,7 @@ from textdwv.vectors.views import VIEWS
 FAR, FAR_WORDING = 0.93, 0.88  # An example this far away has only a few words in common.
 LONGEST = 300  # Characters of a sentence, which may quote a sender's.
 FIXED = "A model trained on your own mail would know your senders, and can be corrected."
-SWAYED = 1.5  # In log odds: what a base model must add to be worth a word.
+WORTH_A_WORD = 1.0  # In log odds.
 
 
 @dataclass(frozen=True)
@@ -36,12 +36,46 @@ class Neighbour:
     excerpt: str
 
 
-def told(scorer: Scorer, found: Assessment) -> list[Clue]:
-    """Return the clues that bear on the verdict of an assessment's one document."""
-    if not found.clues[0]:
-        return []
-    after = odds_of(found.scores, scorer.classes.index(SPAM))[0]
-    return telling(float(after - found.shifts["clues"][0]), found.clues[0])
+def expectation(facts: Facts) -> str | None:
+    """Sum up a spam filter's verdicts on its newest examples, which it had not met."""
+    learned = (facts.get("layout") or {}).get("spam_filter") or {}
+    counts = Counter[str](learned.get("expected", {}))
+    ham, spam = (sum(n for case, n in counts.items() if case.startswith(x)) for x in (HAM, SPAM))
+    if not ham:
+        young = "With too few examples to test itself, the model relies on its base."
+        return young if learned.get("has_base") else None
+    caught = f"{counts['spam as spam']:,} of {spam:,} spam caught, " if spam else ""
+    return (
+        f"Expect what it did on your newest senders' mail, before learning from it: {caught}"
+        f"{counts['ham as spam']:,} of {ham:,} wanted messages called spam and "
+        f"{counts['ham as unsure']:,} unsure."
+    )
+
+
+def reason(
+    scorer: Scorer, found: Assessment, result: Result, limit: float, codes: list[str]
+) -> str:
+    """Say what decided the verdict of an assessment's one document."""
+    if reasons.TAUGHT in codes:
+        taught = ", ".join(result.labels or [result.label])
+        return f"You taught this document as {taught}, which overrides the vote."
+    figures = f"The score of {result.label} is {result.confidence:.3f}, and it needs {limit:.3f}."
+    if code := policy.deciding(codes, result.verdict):
+        if code == reasons.UNREADABLE:
+            return f"It could not be read in full: {result.error}"
+        then = {SPAM: "it is spam", UNSURE: "it does not pass"}.get(result.verdict, "it is wanted")
+        if code in (reasons.CORRESPONDENT, reasons.ALLOWED) and result.verdict == UNSURE:
+            then = "it is not junked, though it scores as spam"
+        return _tidy(f"{found.senders[0].reasons[code]} So {then}.")
+    if result.verdict != UNSURE:
+        return figures
+    if not scorer.is_mature:
+        return "The model has not yet seen enough examples of two labels."
+    if found.vote.familiarity[0] < UNFAMILIAR or _is_far(found):
+        return f"Its text is unlike every example. {figures}"
+    if scorer.fit.calibration.maturity < 0.9:
+        return f"The model has few examples, so it is cautious. {figures}"
+    return f"The evidence is mixed. {figures}"
 
 
 def summary(
@@ -53,59 +87,100 @@ def summary(
     fixed: bool,
 ) -> list[str]:
     """``fixed`` says that the model cannot be taught."""
-    if found.taught[0]:
+    if scorer.taught_as(document) is not None:
         return [
             f"You taught it as {result.label}.",
             "Teach it another label, or forget it, to change that.",
         ]
-    sender = scorer.senders.find([document])[0] if document.is_mail else None
-    clues = [clue.sentence for clue in told(scorer, found)]
-    if sender and sender.who.address and not any(sender.who.address in clue for clue in clues):
-        has_history = scorer.fit.identities is not None
-        is_new = has_history and not any([*sender.address, *sender.author])
-        clues.insert(
-            0, f"It is from {sender.who.address}{', which has no example' if is_new else ''}."
-        )
-    sentences = [*clues, *_likeness(document, found, neighbours)]
+    told = found.senders[0].reasons
+    sentences = [told[code] for code in policy.in_order(told)]
+    sentences += _evidence(scorer, document, found)
+    if (address := identity(document).address) and not any(address in s for s in sentences):
+        sentences.insert(len(told), f"It is from {address}.")
+    sentences.append(_likeness(document, found, neighbours))
     if result.error:
         sentences.append(f"It could not be read in full: {result.error.rstrip('.')}.")
-    advice = FIXED if fixed else _advice(result, sender, found.clues[0])
-    return [without_controls(sentence[:LONGEST]) for sentence in [*sentences, advice]]
+    return list(map(_tidy, [*sentences, FIXED if fixed else _advice(result, address)]))
 
 
-def _likeness(
-    document: Document, found: Assessment, neighbours: Sequence[Neighbour]
-) -> Iterator[str]:
-    kind = "message" if document.is_mail else "example"
-    by_text = [
-        f.distances.min(initial=1)
-        for name, f in found.findings.items()
-        if VIEWS[name].wording or VIEWS[name].dense
+def _tidy(sentence: str) -> str:
+    return without_controls(sentence[:LONGEST])
+
+
+def _evidence(scorer: Scorer, document: Document, found: Assessment) -> Iterator[str]:
+    """Put the terms of a spam filter's score into words, those that decided it first."""
+    if not (found.terms and scorer.fit.spam_filter):
+        return
+    terms = {name: float(values[0]) for name, values in found.terms.items()}
+    learned, sender, who = scorer.fit.spam_filter, found.senders[0], identity(document)
+    whose = "" if learned.is_general else "your "
+    kind = {True: f"{whose}spam", False: f"{whose}wanted mail"}
+    vote, of_headers = terms["vote"], _headers_share(scorer, found)
+    text = vote * (1 - of_headers) + terms.get("likeness", 0)
+    base, record = terms.get("base", 0), terms.get("sender", 0)
+    history = f"{sender.junk:,} spam and {sender.wanted:,} wanted"
+    weighed = [
+        (text, f"Its wording is like that of {kind[text > 0]}."),
+        (
+            vote * of_headers,
+            f"Its sender and headers are like those of {kind[vote * of_headers > 0]}.",
+        ),
+        (base, f"Among mail at large, it looks like {'spam' if base > 0 else 'wanted mail'}."),
+        (record, f"Earlier mail from {who.address}, or its domain: {history}."),
     ]
+    facts = (
+        f"It is authenticated as from {who.domain}, a well-known site.",
+        "It links only to little-known sites, none of them its sender's.",
+        f"Its sender's name, {who.name[:60]}, is a brand's, and its domain is not.",
+    )
+    weighed += zip((learned.reputation * sender.reputation).tolist(), facts, strict=False)
+    side = 1 if mail.total(found.terms)[0] > 0 else -1
+    for value, sentence in sorted(weighed, key=lambda pair: -side * pair[0]):
+        if abs(value) >= WORTH_A_WORD:
+            yield sentence
+
+
+def _headers_share(scorer: Scorer, found: Assessment) -> float:
+    """Return how much of the vote for or against spam came from the views of the headers."""
+    spam, vote = scorer.classes.index(SPAM), found.vote
+    rival = max(set(range(len(scorer.classes))) - {spam}, key=vote.scores[0].__getitem__)
+    leads = (vote.inputs[0, spam] - vote.inputs[0, rival]) * vote.weights[0]
+    by_view = leads.reshape(-1, len(INPUTS)).sum(axis=1)
+    of_headers = by_view @ [VIEWS[name].mail_only for name in found.findings]
+    return float((of_headers / by_view.sum()).clip(-1, 2)) if by_view.sum() else 0
+
+
+def _is_far(found: Assessment) -> bool:
+    return all(
+        some.distances.min(initial=1) > FAR_WORDING
+        for name, some in found.findings.items()
+        if VIEWS[name].wording or VIEWS[name].dense
+    )
+
+
+def _likeness(document: Document, found: Assessment, neighbours: Sequence[Neighbour]) -> str:
+    kind = "message" if document.is_mail else "example"
     near = [neighbour for neighbour in neighbours if neighbour.distance < FAR]
-    if not near or min(by_text) > FAR_WORDING:
-        yield f"Its text is not much like that of any earlier {kind}."
-    else:
-        counts = Counter(label for neighbour in near for label in neighbour.label.split(", "))
-        labels = ", ".join(f"{n} {label or 'with no tag'}" for label, n in counts.most_common(3))
-        title = (near[0].subject or near[0].excerpt)[:80]
-        nearest = f' The nearest, "{title}", was {near[0].label}.' if title else ""
-        yield f"The most similar earlier {kind}s: {labels}.{nearest}"
-    if abs(swayed := found.shifts.get("base", [0])[0]) >= SWAYED:
-        yield f"To the base model, it reads like {'spam' if swayed > 0 else 'wanted mail'}."
+    if not near or _is_far(found):
+        return f"Its text is not much like that of any one earlier {kind}."
+    counts = Counter(label for neighbour in near for label in neighbour.label.split(", "))
+    labels = ", ".join(f"{n} {label or 'with no tag'}" for label, n in counts.most_common(3))
+    title = (near[0].subject or near[0].excerpt)[:80]
+    nearest = f' The nearest, "{title}", was {near[0].label}.' if title else ""
+    return f"The most similar earlier {kind}s: {labels}.{nearest}"
 
 
-def _advice(result: Result, sender: Sender | None, clues: Sequence[Clue]) -> str:
-    if not sender or result.verdict not in (HAM, SPAM, UNSURE):
+def _advice(result: Result, address: str) -> str:
+    codes = result.reasons
+    if codes is None or result.verdict not in (HAM, SPAM, UNSURE):
         when = "To settle it" if result.verdict == UNSURE else "If that is wrong"
         return f"{when}, teach it the right label."
-    if any(clue.sentence.startswith(("You have blocked", "You have allowed")) for clue in clues):
+    if policy.deciding(codes, result.verdict) in (reasons.ALLOWED, reasons.BLOCKED):
         return "To change that for the sender, remove your rule."
+    if any(code in reasons.WARNINGS for code in codes):
+        return "Follow no link and open no file in it unless you are sure. If so, teach it as ham."
     if result.verdict == SPAM:
-        rescues = sender.who.address and sender.check != FAILED
-        return "If you want it, teach it as ham." + (
-            " That also spares its sender." if rescues else ""
-        )
+        return "If you want it, teach it as ham." + " That also spares its sender." * bool(address)
     if result.verdict == HAM:
         return "If it is junk, teach it as spam, or block its sender."
     return "Teach it as ham or as spam, and the model will know more of its sender and its kind."

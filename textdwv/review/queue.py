@@ -6,7 +6,7 @@ import numpy as np
 
 from textdwv.arrays import Bools, Ints
 from textdwv.labels import UNSURE
-from textdwv.model.fitting.duplicates import DUPLICATE, duplicate_groups
+from textdwv.model.fitting.folds import DUPLICATE, duplicate_groups
 from textdwv.model.scoring.verdicts import Judge
 from textdwv.review.doubt import margin, suggestion, support
 from textdwv.review.items import Item

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from textdwv.errors import InputError, TextdwvError, described
 from textdwv.labels import tags_of
 from textdwv.model.classifier import Classifier
-from textdwv.model.teaching.listing import StoredExample
+from textdwv.model.teaching import StoredExample
 from textdwv.review.decisions import Decision, Decisions
 from textdwv.review.filing import Filer
 from textdwv.review.items import Item

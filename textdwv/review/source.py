@@ -8,7 +8,7 @@ from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 from textdwv.errors import InputError
-from textdwv.model.teaching.lessons import teachable
+from textdwv.model.teaching import teachable
 from textdwv.reading import read, read_labelled
 from textdwv.reading import teachable as originals
 from textdwv.review.items import Item

@@ -11,7 +11,7 @@ from textdwv.errors import InputError
 from textdwv.evaluation.splits import stratified_folds
 from textdwv.labels import tags_of
 from textdwv.model.classifier import Classifier
-from textdwv.model.fitting.duplicates import duplicate_groups
+from textdwv.model.fitting.folds import duplicate_groups
 from textdwv.model.scoring.verdicts import Result
 from textdwv.model.settings import Settings
 from textdwv.review.doubt import suggestion, support

@@ -16,9 +16,7 @@ _COMMENT = rf"\((?:{_TEXT}|\((?:{_TEXT}|\((?:{_TEXT})*+\))*+\))*+\)"
 _OPAQUE = re.compile(rf'"(?:[^"\\]++|\\.)*+"?|{_COMMENT}|\(.*+', re.DOTALL)
 _SYNTAX = re.compile(r'[\s;="]')
 _SERVER = re.compile(r"\s*+([^\s;=/]++)(?!\s*+[=/])")
-_RESULT = re.compile(
-    r";\s*+(spf|dkim|dmarc|arc|compauth)\s*+(?:/\s*+\d++\s*+)?=\s*+(\w++)([^;]*+)"
-)
+_RESULT = re.compile(r";\s*+(spf|dkim|dmarc|arc|compauth)\s*+(?:/\s*+\d++\s*+)?=\s*+(\w++)([^;]*+)")
 _VALUE = r"\s*+=\s*+(?!(?:smtp|header)\.\w++=)(\S++)"  # Some servers leave one empty.
 _DOMAIN_IN = {  # Where each method names the domain that it checked, best first.
     method: [re.compile(rf"\s{name}{_VALUE}") for name in names]
@@ -43,10 +41,15 @@ class Authentication(NamedTuple):
 
     site: str = ""  # The registrable domain of the servers that checked. Microsoft gives none.
     checks: tuple[Check, ...] = ()
-    passes: tuple[str, ...] = ()  # The methods by which the domain in From vouches for the message.
+    passes: tuple[str, ...] = ()  # The methods by which the domain in From vouches for it.
     failed: bool = False
-    refused: bool = False  # By DMARC or by Microsoft's like of it. SPF alone also fails honest mail.
+    refused: bool = False  # By DMARC or Microsoft's compauth. SPF also fails honest mail.
     postponed: bool = False  # The site could not look the domain up.
+
+    @property
+    def is_inbound(self) -> bool:
+        """Microsoft also writes a field on the mail that it sends, but checks no SPF there."""
+        return bool(self.site) or any(check.method == "spf" for check in self.checks)
 
 
 UNCHECKED = Authentication()

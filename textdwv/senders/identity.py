@@ -42,9 +42,8 @@ class Identity(NamedTuple):
     fields: dict[bytes, bytes] = {}  # noqa: RUF012
 
     @property
-    def is_form(self) -> bool:
-        """Tell whether the address is a program's, with no sign of who wrote this message."""
-        return self.is_robot and not (self.reply_to or b"list-unsubscribe" in self.fields)
+    def bounce_domain(self) -> str:
+        return first_address(self.fields.get(b"return-path", b"")).domain
 
     def message_ids(self, *names: bytes) -> list[str]:
         values = b"".join([self.fields.get(name, b"")[-4000:] for name in names])

@@ -19,10 +19,9 @@ from textdwv.errors import InputError
 from textdwv.labels import canonical, key, of_tags
 from textdwv.model.arguments import cells, is_list, is_missing
 from textdwv.model.classifier import Classifier
-from textdwv.model.fitting.merging import merge
-from textdwv.model.fitting.training import train
 from textdwv.model.scoring.verdicts import Result
 from textdwv.model.storage.examples import Example
+from textdwv.model.training import merge, train
 from textdwv.parallel import ordered_map
 from textdwv.sklearn import arguments
 from textdwv.sklearn.arguments import ClassWeight, Seed

@@ -14,6 +14,12 @@ _AUTHORITY = re.compile(
     r"[\0- ]*+(?i:(?:https?|ftp):[/\\]*+|[/\\]{2,}+)(?:[^/\\?#@]*+@)*+([^/\\?#]{,2500}+)"
 )
 _IN_TEXT = re.compile(r"://(?:[^\s/\\?#<>\"@]*+@)*+([^\s/\\?#<>\"]{1,2500}+)")
+# Mail gateways send every link through a site of their own, with the real one inside.
+_REWRITTEN = re.compile(
+    r"(?i)https://(?:[\w-]++\.safelinks\.protection\.outlook\.com/\?url=|urldefense\.com/v3/__"
+    r"|linkprotect\.cudasvc\.com/url\?a=|www\.google\.com/url\?q=)https?(?::|%3a)(?:/|%2f)++"
+    r"((?:(?!%2f|%3f|%23|%5c)[^/&;?#\\]){1,2500}+)"
+)
 _HOST = re.compile(r"\[[\da-f:.]++\]|[\w.-]++")
 _NAMED = re.compile(r"(https?://|www\.)|[\w-]++(?:\.[\w-]++)++(?:[/?#]|\.?$)")
 _MAX_NAME_CHARS = 253  # Of a host, in the DNS.
@@ -34,6 +40,8 @@ def anchor_link(target: str, text: str) -> Link:
     >>> anchor_link("http://a.example/x", " www.Bank.com/login"), anchor_link("#top", "cv.pdf")
     (('a.example', 'www.bank.com'), ('', ''))
     """
+    if inner := _REWRITTEN.match(target):
+        target = f"//{inner[1].replace('%40', '@')}"
     found = _AUTHORITY.match(target)
     return _host(found[1]) if found else "", _named(text) if "." in text else ""
 

@@ -1,47 +1,52 @@
-"""The view of what today's mail carries: links, attachments, bulk-mail fields and failed checks.
+"""The view of what today's mail carries: its sender's form, its links and its attachments.
 
-No sign names the recipient or the receiving site, so a model of them holds for any mailbox. A pass
-of authentication is no sign, since only the user's own mail says which server to believe.
+No sign names the recipient or the receiving site, and none depends on a field that a server may
+drop. So a model of them holds for any mailbox.
 """
 
 import re
 from functools import lru_cache
 
-from textdwv.senders.addresses import registrable
+from textdwv.senders.addresses import first_address, registrable
 from textdwv.senders.deception import disguise
-from textdwv.text.document import Document, Link
-from textdwv.senders.identity import Identity, identity
+from textdwv.senders.identity import identity
 from textdwv.senders.reputation import is_free_mail
+from textdwv.text.document import Document, Link
 from textdwv.vectors import hashing
 from textdwv.vectors.rows import Rows
 from textdwv.vectors.view import Passages, View
 
 MAX_NAMED = 6  # Of the links' domains, and of the attachments. A newsletter has dozens.
 
-_BULK_FIELDS = (
-    "List-Id", "List-Unsubscribe", "List-Unsubscribe-Post", "Feedback-ID", "Precedence",
-    "Auto-Submitted",
-)  # fmt: skip
-_HAS = {name.lower().encode(): f"has {name}" for name in _BULK_FIELDS}
-_ORIGINS = {b"return-path": "bounces go to", b"message-id": "Message-ID from"}
 _WORD = re.compile(r"[a-z]{4,}")
 _DIGIT = re.compile(r"\d")
 _STYLED = re.compile("[\u0250-\u02af\u1d00-\u1d7f\u24b6-\u24e9\U0001d400-\U0001d7ff]")
 
 
-def signs(document: Document) -> list[str]:
+def signs(document: Document, passage: bytes) -> list[str]:
     """Return phrases that an explanation can show."""
     if not document.headers:
         return []
     who = identity(document)
-    found = _of_sender(who.name, who.address, who.domain) + _of_fields(who)
-    found += _of_links(document.links, who.domain)
-    if not (shown := document.subject + who.name).isascii() and _STYLED.search(shown):
+    found = _of_sender(who.name, who.address, who.domain) + _of_links(document.links, who.domain)
+    if not who.is_free_mail:
+        named = who.domain.partition(".")[0].encode(errors="replace") in passage.replace(b" ", b"")
+        found.append("its text names its domain" if named else "its text never names its domain")
+    if who.reply_to:
+        free = is_free_mail(registrable(who.reply_to.rpartition("@")[2]))
+        found.append("replies go to free mail" if free else "replies go elsewhere")
+    if who.authentication.failed:
+        found.append("fails authentication")
+    shown = f"{who.name} {document.subject}"
+    if not shown.isascii() and _STYLED.search(shown):
         found.append("styled letters")
+    if not (recipient := first_address(who.fields.get(b"to", b"")).address):
+        found.append("no recipient named")
+    elif recipient.rpartition("@")[2] in shown:
+        found.append("names its recipient's domain")
     for attachment in document.attachments[:MAX_NAMED]:
         found.append(f"attached {disguise(attachment) or attachment.partition(' ')[0]}")
-    kind = "HTML" if True in [part.is_html for part in document.parts] else "text"
-    return [*found, f"{kind} under {2 << (len(document.text).bit_length() | 1)} characters"]
+    return found
 
 
 @lru_cache(maxsize=1024)
@@ -74,24 +79,6 @@ def _of_name(name: str, label: str, local: str) -> str:
     )
 
 
-def _of_fields(who: Identity) -> list[str]:
-    fields, domain = who.fields, who.domain.encode(errors="replace")
-    found = [_HAS[name] for name in fields if name in _HAS]
-    for name, title in _ORIGINS.items():
-        if name in fields:
-            _, at, host = fields[name].lower().rstrip(b"> \t").rpartition(b"@")
-            own = host == domain or host.endswith(b"." + domain)
-            found.append(f"{title} {'the sender' if own else 'another domain' if at else 'nobody'}")
-    if who.reply_to:
-        free = is_free_mail(registrable(who.reply_to.rpartition("@")[2]))
-        found.append("replies go to free mail" if free else "replies go elsewhere")
-    if b"@" not in fields.get(b"to", b""):
-        found.append("no recipient named")
-    if who.authentication.failed:
-        found.append("fails authentication")
-    return found
-
-
 @lru_cache(maxsize=1024)
 def _of_links(links: tuple[Link, ...], own: str) -> list[str]:
     domains = list(dict.fromkeys([registrable(host) for host, _ in links]))
@@ -110,16 +97,18 @@ def _of_links(links: tuple[Link, ...], own: str) -> list[str]:
     return found
 
 
-def _phrases(document: Document) -> dict[bytes, float]:
-    return dict.fromkeys("\n".join(signs(document)).encode(errors="replace").splitlines(), 1.0)
+def _phrases(batch: Passages) -> list[dict[bytes, float]]:
+    lines = ("\n".join(some) for some in map(signs, batch.documents, batch.texts))
+    return [dict.fromkeys(text.encode(errors="replace").splitlines(), 1.0) for text in lines]
 
 
 def _frequencies(batch: Passages) -> Rows:
-    phrases = hashing.phrases(list(map(_phrases, batch.documents)))
-    return hashing.count(len(batch.documents), phrases)
+    return hashing.count(len(batch.documents), hashing.phrases(_phrases(batch)))
 
 
+# A message has a dozen signs, which ham and spam share. A firm margin would fit their accidents.
 SIGNS = View(
-    _frequencies, (0.3, 0.3, 1.0, 0.3), mail_only=True, vouches=None, min_examples=2,
-    feature_names=lambda document: hashing.phrase_names(_phrases(document)),
+    _frequencies, (0.3, 0.3, 1.5, 0.3), mail_only=True, vouches=None, min_examples=2,
+    cost=0.1, class_ratios=False,
+    feature_names=lambda document: hashing.phrase_names(*_phrases(Passages([document]))),
 )  # fmt: skip

@@ -58,6 +58,6 @@ GRAMS = View(_grams, (0.8, 2.5, 0.8, 1.0), (0.15, 0.8, 1.1, 0.4), vouches=False)
 # A few examples cannot show every form of a word. Many do, and then this view adds only time.
 PREFIXES = View(_prefixes, (0.1, 0.8, 1.3, 0.4), vouches=None, most_examples=60)
 STEMS = View(
-    _stems, (3.0, 2.5, 0.0, 0.0), presets=("classic",), wording=True,
+    _stems, (12.0, 10.0, 0.0, 0.0), (3.0, 2.5, 0.0, 0.0), presets=("classic",), wording=True,
     feature_names=lambda document: hashing.word_names(*_stemmed(Passages([document]))),
 )  # fmt: skip

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from stringzilla import count
 
-from textdwv.text.document import Document
 from textdwv.senders.identity import Identity, identity
+from textdwv.text.document import Document
 from textdwv.vectors.headers import MAX_FIELD_BYTES
 from textdwv.vectors.rows import run_starts
 

@@ -39,3 +39,5 @@ class View(NamedTuple):
     vouches: bool | None = True
     slack: float = 0  # Counted as unknown features in every document, so a short one proves little.
     min_examples: int = 1  # The prototypes leave out features that fewer examples have.
+    cost: float = 5.0  # Of the prototypes' SVM. Unit vectors of many features need a firm margin.
+    class_ratios: bool = True  # Whether a feature weighs more where the classes use it unevenly.

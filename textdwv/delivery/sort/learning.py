@@ -9,7 +9,7 @@ from textdwv.errors import InputError
 from textdwv.labels import HAM, SPAM, UNSURE
 from textdwv.model.classifier import Classifier
 from textdwv.model.scoring.verdicts import Judge
-from textdwv.model.teaching.lessons import teachable
+from textdwv.model.teaching import teachable
 from textdwv.sources.mail.filed import digest
 from textdwv.text.document import Document
 from textdwv.text.parse import parse

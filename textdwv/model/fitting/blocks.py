@@ -1,22 +1,27 @@
-"""Examples with their features, a batch at a time."""
+"""Examples with their features and embeddings, a batch at a time."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from textdwv.arrays import Ints
+from textdwv.arrays import Bools, Floats, Ints
 from textdwv.encoders.encoder import Encoder
 from textdwv.labels import SENT
-from textdwv.model.scoring.copies import fingerprints
-from textdwv.model.scoring.history import identities
-from textdwv.model.scoring.written import written_to
 from textdwv.model.settings import Recipe
 from textdwv.model.storage.examples import Example
+from textdwv.parallel import ordered_map
+from textdwv.senders.contacts import written_to
+from textdwv.senders.history import SenderTable
+from textdwv.senders.lookup import Reputation, Senders
 from textdwv.sources.raw import Shard
+from textdwv.text.dates import arrival
 from textdwv.text.document import Document
 from textdwv.text.parse import parse_all
-from textdwv.vectors.views import Counts, count_views
+from textdwv.vectors.meaning import encoded_text
+from textdwv.vectors.sketch import sketches
+from textdwv.vectors.views import Counts, count_views, in_batches, wording
 
 Labelled = Sequence[tuple[Document, str]]
 
@@ -24,20 +29,39 @@ Labelled = Sequence[tuple[Document, str]]
 MAX_ENTRIES, ENTRIES_PER_EXAMPLE = 36_000_000, 40
 
 
+class Details(NamedTuple):
+    """What a fit needs of each example besides its features."""
+
+    sketches: Ints
+    senders: SenderTable
+    times: Floats  # Of its arrival, or NaN.
+    reputations: Bools  # Of its sender, as a stranger.
+
+    @classmethod
+    def of(cls, documents: Sequence[Document], counts: Counts) -> Self:
+        times = np.full(len(documents), np.nan)
+        reputations = np.zeros((len(documents), len(Reputation._fields)), bool)
+        strangers = Senders()
+        for row, document in enumerate(documents):
+            if document.is_mail:
+                times[row], reputations[row] = (
+                    arrival(document),
+                    strangers.find(document).reputation,
+                )
+        return cls(sketches(wording(counts)), SenderTable.of(documents), times, reputations)
+
+
 class Block(NamedTuple):
     examples: Sequence[Example]
     counts: Counts
-    fingerprints: Ints
-    identities: Ints
-    written: Mapping[int, int] = {}  # What the user's own messages in the batch say.
-    entries: int = 0  # The size of the counts, even once they have been let go.
+    details: Details
+    entries: int  # The size of the counts, even once they have been let go.
 
     @classmethod
     def of(cls, examples: Sequence[Example], documents: Sequence[Document], recipe: Recipe) -> Self:
         counts = count_views(documents, recipe.views)
-        people = identities(documents, [example.added for example in examples])
         entries = sum(len(rows.values) for rows in counts.values())
-        return cls(examples, counts, fingerprints(documents, counts), people, entries=entries)
+        return cls(examples, counts, Details.of(documents, counts), entries)
 
 
 def labelled(source: Shard | Labelled) -> Labelled:
@@ -46,16 +70,14 @@ def labelled(source: Shard | Labelled) -> Labelled:
     return [(document, document.label or "") for document in parse_all(source.read())]
 
 
-def read_block(recipe: Recipe, source: Shard | Labelled) -> Block:
+def read_block(recipe: Recipe, source: Shard | Labelled) -> tuple[Block | None, set[int]]:
+    """Return a batch's examples, and the hashes of whom the user's own messages in it were for."""
     source = labelled(source)
     written = written_to(document for document, label in source if label == SENT)
     source = [(document, label) for document, label in source if label != SENT]
-    if not source:
-        return Block([], {}, np.zeros(0, int), np.zeros(0, int), written)
     examples = [Example.of(document, label, taught=False) for document, label in source]
-    return Block.of(examples, [document for document, _ in source], recipe)._replace(
-        written=written
-    )
+    documents = [document for document, _ in source]
+    return Block.of(examples, documents, recipe) if source else None, written
 
 
 def restore_block(recipe: Recipe, examples: Sequence[Example]) -> Block:
@@ -88,3 +110,24 @@ def affordable(blocks: Sequence[Block], more: int = 0) -> int:
     n_examples = sum(len(block.examples) for block in blocks)
     entries = sum(block.entries for block in blocks) + more * n_examples
     return n_examples * (MAX_ENTRIES + ENTRIES_PER_EXAMPLE * n_examples) // max(entries, 1)
+
+
+def embedded(
+    examples: Sequence[Example],
+    encoder: Encoder,
+    jobs: int = 1,
+    progress: Callable[[str, int], None] = lambda stage, count: None,
+) -> list[Example]:
+    known = {e.id: e.embedding for e in examples if encoder.made(e.embedding)}
+    missing = {example.id: example for example in examples if example.id not in known}
+    if missing:
+        encoder.check()  # Once, before any worker starts.
+    for some in ordered_map(partial(_embeddings, encoder), in_batches(missing.values()), jobs):
+        known |= some
+        progress("Encoding", len(some))
+    return [example._replace(embedding=known[example.id]) for example in examples]
+
+
+def _embeddings(encoder: Encoder, examples: Sequence[Example]) -> dict[str, bytes]:
+    found = encoder.embeddings([encoded_text(example.document()) for example in examples])
+    return {example.id: one for example, one in zip(examples, found, strict=True)}

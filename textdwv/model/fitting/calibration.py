@@ -1,18 +1,25 @@
 """Turn the views' findings into probabilities, as held-out examples say that they should be."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
-from textdwv.arrays import Floats, Ints
+from textdwv.arrays import Bools, Floats, Ints
 from textdwv.ensemble.learned import NOISE, PULL, fit_weights, softmax
 from textdwv.model.fitting.targets import Targets
-from textdwv.model.scoring import trust
-from textdwv.model.scoring.evidence import INPUTS, Evidence
-from textdwv.model.scoring.fit import Calibration, Scope
-from textdwv.model.scoring.odds import THRESHOLD, log_odds
-from textdwv.model.scoring.weighing import beyond_verdict, logistic, scope_cues, within_scope
+from textdwv.model.scoring.combiner import (
+    INPUTS,
+    Evidence,
+    beyond_verdict,
+    familiarity,
+    scope_cues,
+    strongest_other,
+    usual_limits,
+    within_scope,
+)
+from textdwv.model.scoring.fit import Calibration, Scope, Tagging
+from textdwv.model.scoring.odds import THRESHOLD, log_odds, logistic
 from textdwv.vectors.views import VIEWS
 
 # Held-out mail is all from strangers, and would teach the combiner to neglect the headers that
@@ -36,25 +43,13 @@ class HeldOut(NamedTuple):
     evidence: Evidence
     labels: Ints
     rows: Ints
-
-    @classmethod
-    def joined(cls, batches: Sequence[Self], limit: int | None = None) -> Self:
-        columns = zip(*((*b.evidence, *b[1:]) for b in batches), strict=True)
-        *evidence, labels, rows = (np.concatenate(column)[:limit] for column in columns)
-        return cls(Evidence(*evidence), labels, rows)
+    folds: Ints
 
 
-def calibrate(
-    views: Sequence[str], held_out: HeldOut, seen: Targets, targets: Targets, is_mail: bool
-) -> Calibration:
-    """``seen`` are the examples that the fit learns from, and ``targets`` all of the model's."""
-    return _of_mail(views, held_out) if is_mail else _of_text(views, held_out, seen, targets)
-
-
-def _of_mail(views: Sequence[str], held_out: HeldOut) -> Calibration:
-    evidence, labels, _ = held_out
-    limits = trust.usual_limits(evidence.known)
-    inputs = evidence.trusted(trust.familiarity(views, evidence.known, evidence.nearest, limits))
+def calibrate_mail(views: Sequence[str], held_out: HeldOut, filters_spam: bool) -> Calibration:
+    evidence, labels, *_ = held_out
+    limits = None if filters_spam else usual_limits(evidence.known)
+    inputs = evidence.trusted(familiarity(views, evidence, limits))
     usual = np.concatenate([VIEWS[name].usual_weights for name in views])
     weights = [fit_weights(inputs, labels, usual, MAIL_PULL)] * 2
     textual = np.repeat([not VIEWS[name].mail_only for name in views], len(INPUTS))
@@ -63,13 +58,16 @@ def _of_mail(views: Sequence[str], held_out: HeldOut) -> Calibration:
     return Calibration(np.array(weights), limits, 1.0)
 
 
-def _of_text(
+def calibrate_text(
     views: Sequence[str], held_out: HeldOut, seen: Targets, targets: Targets
 ) -> Calibration:
-    """Tasks differ tenfold in how much their texts tell, so the weights' scale is found first."""
-    evidence, labels, rows = held_out
-    limits = trust.usual_limits(evidence.known, FOREIGN)
-    inputs = evidence.trusted(trust.familiarity(views, evidence.known, evidence.nearest, limits))
+    """Tasks differ tenfold in how much their texts tell, so the weights' scale is found first.
+
+    ``seen`` are the examples that the fit learns from, and ``targets`` all of the model's.
+    """
+    evidence, labels, rows, _ = held_out
+    limits = usual_limits(evidence.known, FOREIGN)
+    inputs = evidence.trusted(familiarity(views, evidence, limits))
     counted = seen.relative_weights()[rows]
     usual = text_weights(views)
     [scale] = fit_weights((inputs @ usual)[..., None], labels, np.ones(1), 1.0, counted)
@@ -135,3 +133,65 @@ def _scope(cues: Floats, n_classes: int) -> Scope:
     slopes = np.array([1, KNOWN_WEIGHT]) / np.maximum(cues.std(axis=0), [0.5, 0.1])
     slopes /= max((cues @ slopes).std(), 1)
     return Scope(slopes, float(np.quantile(cues @ slopes, outside)))
+
+
+USUAL_SCALE, USUAL_CONTEST = 1.5, 0.1
+OWN_PULL = 3.0  # How firmly a tag's own bias keeps to that of all tags.
+CUTS = np.linspace(0.2, 0.5, 7)
+
+
+def calibrate_tags(
+    views: Sequence[str], held_out: HeldOut, seen: Targets, targets: Targets
+) -> Calibration:
+    evidence, labels, rows, _ = held_out
+    limits, has = usual_limits(evidence.known, FOREIGN), seen.table[labels]
+    inputs, usual = evidence.trusted(np.ones(len(has))), USUAL_SCALE * text_weights(views)
+    sizes = targets.sizes()
+    priors = np.log((sizes + 0.5) / (len(targets.labels) - sizes + 0.5))
+    counted = seen.relative_weights()[rows].repeat(has.shape[1])
+    # The weights cannot be negative, so a term of either sign stands twice.
+    by_tag = np.column_stack([priors, np.ones_like(priors), -priors, -np.ones_like(priors)])
+    constants = np.broadcast_to(by_tag, (*has.shape, 4))
+    others = -strongest_other(inputs @ usual)[..., None]
+    start = np.append(usual, [USUAL_CONTEST, 0, 0, 0, 0])
+    found = _logistic_weights(np.dstack([inputs, others, constants]), has, start, counted)
+    weights = found[: len(usual)]
+    logits = inputs @ weights
+    # The contest was judged by the usual weights. Judge it again by those just found.
+    rest = np.dstack([logits, -strongest_other(logits), constants])
+    scale, contest, *signed = _logistic_weights(rest, has, np.append(1, found[-5:]), counted)
+    shared = by_tag @ signed
+    logits = rest @ [scale, contest, *signed]
+    own = _own_biases(logits, has, counted.reshape(has.shape))
+    tagging = Tagging(priors, float(contest / max(scale, 1e-3)), _best_cut(logits + own, has))
+    return Calibration(np.array([weights * scale] * 2), limits, 1.0, shared + own, None, tagging)
+
+
+def _logistic_weights(inputs: Floats, has: Bools, usual: Floats, counted: Floats) -> Floats:
+    """A tag against its absence is a softmax over two classes, of which one has no evidence."""
+    pairs = np.zeros((has.size, 2, len(usual)), np.float32)
+    pairs[:, 1] = inputs.reshape(has.size, len(usual))
+    return fit_weights(pairs, has.ravel().astype(int), usual, PULL, counted)
+
+
+def _own_biases(logits: Floats, has: Bools, counted: Floats) -> Floats:
+    """Fit what each tag adds to its logits, by Newton's method."""
+    biases = np.zeros(has.shape[1])
+    for _ in range(4):
+        scores = logistic(logits + biases)
+        slope = (counted * (has - scores)).sum(axis=0) - OWN_PULL * biases
+        biases += np.clip(slope / ((counted * scores * (1 - scores)).sum(axis=0) + OWN_PULL), -1, 1)
+    return biases
+
+
+def _best_cut(logits: Floats, has: Bools) -> float:
+    """Return the score from which tags apply. Where few are certain, less than a half finds more.
+
+    For honest probabilities, the cut with the best F1 is half that F1 (Lipton et al. 2014).
+    """
+    scores = logistic(logits)
+    f1 = max(
+        (2 * (has & (scores >= cut)).sum() + 1) / (has.sum() + (scores >= cut).sum() + 1)
+        for cut in CUTS
+    )
+    return float(np.clip(f1 / 2, CUTS[0], 0.5))

@@ -1,28 +1,42 @@
 """Fit the ensemble, and the combiner on the ensemble's held-out findings."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from textdwv.arrays import Ints
-from textdwv.model.fitting.blas import one_thread
-from textdwv.model.fitting.blocks import Block, affordable, count_examples
-from textdwv.model.fitting.calibration import HeldOut, calibrate
+from textdwv.arrays import Ints, joined, taken
+from textdwv.labels import SPAM, tags_of
+from textdwv.model.fitting.blocks import (
+    Block,
+    Details,
+    affordable,
+    count_examples,
+    gathered,
+    restore_block,
+)
+from textdwv.model.fitting.calibration import (
+    HeldOut,
+    calibrate_mail,
+    calibrate_tags,
+    calibrate_text,
+)
 from textdwv.model.fitting.ensemble import fit_ensemble
 from textdwv.model.fitting.folds import fair_sample, held_out_rows
-from textdwv.model.fitting.mail import sender_groups, spam_scale
-from textdwv.model.fitting.tagging import calibrate_tags
+from textdwv.model.fitting.mail import fit_spam_filter, suits_a_base
 from textdwv.model.fitting.targets import Targets
-from textdwv.model.scoring.evidence import Evidence
-from textdwv.model.scoring.fit import Fit
-from textdwv.model.scoring.text_ensemble import TextEnsemble
-from textdwv.model.scoring.trust import maturity
-from textdwv.model.scoring.weighing import weigh
+from textdwv.model.scoring.combiner import Evidence, maturity
+from textdwv.model.scoring.ensemble import TextEnsemble
+from textdwv.model.scoring.fit import Fit, Memory
+from textdwv.model.scoring.mail import base_odds
+from textdwv.model.scoring.scorer import Scorer, own_filter
 from textdwv.model.settings import ENOUGH_EXAMPLES, Recipe, Settings
+from textdwv.model.storage import codec
 from textdwv.model.storage.examples import Example
-from textdwv.parallel import ordered_map
+from textdwv.model.storage.store import Facts
+from textdwv.parallel import one_thread, ordered_map
+from textdwv.senders.history import own_sites
 from textdwv.vectors.rows import Scattered
 from textdwv.vectors.views import (
     BATCH,
@@ -35,6 +49,8 @@ from textdwv.vectors.views import (
 
 MAX_CELLS = 1 << 26  # Examples times classes, each of which has a number in the SVM's solver.
 
+BaseOf = Callable[[str | None], Scorer]  # Opens a base model by its name. None is the starter.
+
 
 class Fitter(NamedTuple):
     """Fits ensembles on one set of examples."""
@@ -44,14 +60,18 @@ class Fitter(NamedTuple):
     settings: Settings
     recipe: Recipe
 
-    def run(self, folds: list[Ints], jobs: int = 1) -> tuple[TextEnsemble, HeldOut]:
+    def run(self, folds: Sequence[Ints], jobs: int = 1) -> tuple[TextEnsemble, HeldOut]:
         """Return the ensemble of all examples, and other ensembles' evidence on held-out ones."""
         [ensemble], *found = ordered_map(self._task, [None, *folds], jobs)
-        batches = [batch for fold in found for batch in fold]
+        batches = [
+            batch._replace(folds=batch.folds + number)
+            for number, fold in enumerate(found)
+            for batch in fold
+        ]
         if batches:
-            return ensemble, HeldOut.joined(batches)
+            return ensemble, joined(batches)
         # Every class has one example, so there is nothing to calibrate on.
-        return ensemble, HeldOut.joined([self._held_out(ensemble, np.arange(1))], limit=0)
+        return ensemble, taken(self._held_out(ensemble, np.arange(1)), slice(0))
 
     @one_thread()  # Also in a worker that was not forked.
     def _task(self, held: Ints | None) -> list[Any]:
@@ -68,23 +88,35 @@ class Fitter(NamedTuple):
 
     def _held_out(self, ensemble: TextEnsemble, rows: Ints) -> HeldOut:
         evidence = self._evidence(ensemble, take_counts(self.counts, rows))
-        return HeldOut(evidence, self.targets.labels[rows], rows)
+        return HeldOut(evidence, self.targets.labels[rows], rows, np.zeros(len(rows), int))
 
     def _evidence(self, ensemble: TextEnsemble, counts: Counts) -> Evidence:
         return Evidence.of(ensemble.examine(counts), self.targets.classes)
 
 
+def fit_examples(examples: Sequence[Example], settings: Settings, base_of: BaseOf) -> Fit | None:
+    """Fit on stored examples, which have their embeddings."""
+    blocks = gathered(restore_block(settings.recipe, some) for some in in_batches(examples))
+    return fit_blocks(blocks, range(len(examples)), settings, settings.recipe, base_of)
+
+
 def fit_blocks(
-    blocks: Sequence[Block], rows: Sequence[int], settings: Settings, recipe: Recipe, jobs: int = 1
-) -> Fit:
-    """Fit on these rows of the blocks. The order of the rows makes no difference."""
+    blocks: Sequence[Block],
+    rows: Sequence[int],
+    settings: Settings,
+    recipe: Recipe,
+    base_of: BaseOf,
+    jobs: int = 1,
+) -> Fit | None:
+    """Fit on these rows of the blocks, in whatever order. Without any label there is no fit."""
     everything = [example for block in blocks for example in block.examples]
     order = np.array(sorted(rows, key=lambda row: everything[row].id))
     examples = [everything[row] for row in order]
+    if not any(tags_of(example.label) for example in examples):
+        return None
     targets, is_mail = Targets.of(examples), any(example.is_mail for example in examples)
-    prints = np.concatenate([block.fingerprints for block in blocks])[order]
-    people = np.concatenate([block.identities for block in blocks])[order] if is_mail else None
-    senders = np.arange(len(order)) if people is None else sender_groups(people, targets.labels)
+    details: Details = taken(joined([block.details for block in blocks]), order)
+
     width = len(examples[0].embedding) // 2 if settings.encoder else 0
     most = min(affordable(blocks, width), MAX_CELLS // len(targets.classes))
     sample = fair_sample(targets.labels, most)
@@ -93,32 +125,67 @@ def fit_blocks(
     late = late_views(settings.preset, settings.encoder, is_mail, float(np.median(sizes)))
     views = applying([*recipe.views, *late], is_mail)
     counts = _counts(blocks, order[sample], sampled, views, settings, jobs)
-    folds = held_out_rows(seen, senders[sample], prints[sample], is_mail, settings.seed)
-    taught = np.array([example.taught for example in examples], bool)
+    folds = held_out_rows(seen, taken(details, sample), is_mail, settings.seed)
+
+    has_base = is_mail and not targets.tagged and suits_a_base(targets.classes, settings)
+    filters_spam = has_base or (is_mail and not targets.tagged and SPAM in targets.classes)
     with one_thread():
         ensemble, held_out = Fitter(seen, counts, settings, recipe).run(folds, jobs)
         if targets.tagged:
             calibration = calibrate_tags(views, held_out, seen, targets)
+        elif is_mail:
+            calibration = calibrate_mail(views, held_out, filters_spam)
         else:
-            calibration = calibrate(views, held_out, seen, targets, is_mail)
+            calibration = calibrate_text(views, held_out, seen, targets)
+    taught = np.array([example.taught for example in examples], bool)
     young = taught.all() and np.count_nonzero(sizes >= ENOUGH_EXAMPLES) < 2
-    by_class = dict(zip(targets.classes, sizes.tolist(), strict=True))
-    grown = maturity(by_class, is_mail, targets.tagged)
+    grown = 0.0 if young else maturity(sizes.tolist(), targets.tagged)
+    ids = np.array([example.id.encode() for example in examples], "S")
+    labels = targets.has() if targets.tagged else targets.labels
     fit = Fit(
         targets.classes,
         ensemble._replace(examples=sample[ensemble.examples]),
-        calibration._replace(maturity=0.0 if young else calibration.maturity * grown),
-        np.array([example.id.encode() for example in examples], "S"),
-        targets.has() if targets.tagged else targets.labels,
-        taught,
-        prints,
-        people,
+        calibration._replace(maturity=calibration.maturity * grown),
+        Memory(ids, labels, taught, details.senders if is_mail else None),
     )
-    if not is_mail or targets.tagged:
+    if not filters_spam:
         return fit
-    found = weigh(fit.calibration, views, held_out.evidence, np.ones(len(held_out.rows), bool))
-    held = sample[held_out.rows], found.scores, found.familiarity
-    return fit._replace(scale=spam_scale(fit, settings, examples, *held))
+    base = base_of(settings.base) if has_base else None
+    sites = own_sites(details.senders.sites[details.times.argsort(kind="stable")])
+    fit = fit._replace(
+        spam_filter=own_filter(base or base_of(None), has_base)._replace(sites=sites)
+    )
+    held = sample[held_out.rows]
+    of_base = _counts(
+        blocks,
+        order[held],
+        [examples[row] for row in held],
+        base.views if base else [],
+        base.settings if base else settings,
+        jobs,
+    )
+    odds = [
+        base_odds(base, take_counts(of_base, np.array(some)), np.ones(len(some), bool))
+        for some in in_batches(range(len(held)))
+    ]
+    learned = fit_spam_filter(
+        Scorer(settings, fit, base), held_out, taken(details, held), np.concatenate([[], *odds])
+    )
+    return fit._replace(spam_filter=learned)
+
+
+def encode_fit(fit: Fit | None, settings: Settings) -> tuple[Facts, list[memoryview]]:
+    arrays: list[memoryview] = []
+    layout = codec.encode(fit, arrays)
+    return {"settings": settings.as_dict(), "fitted": label_counts(fit), "layout": layout}, arrays
+
+
+def label_counts(fit: Fit | None) -> dict[str, int]:
+    if not fit:
+        return {}
+    labels = fit.memory.labels
+    counts = labels.sum(axis=0) if fit.tagged else np.bincount(labels)
+    return dict(zip(fit.classes, counts.tolist(), strict=True))
 
 
 def _counts(

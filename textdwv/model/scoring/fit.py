@@ -5,7 +5,32 @@ from typing import NamedTuple
 import numpy as np
 
 from textdwv.arrays import Bools, Floats, Ints
-from textdwv.model.scoring.text_ensemble import TextEnsemble
+from textdwv.model.scoring.ensemble import TextEnsemble
+from textdwv.senders.history import SenderTable
+from textdwv.senders.lookup import Reputation
+
+
+class Memory(NamedTuple):
+    """What a model knows of each example without its text: a row for each."""
+
+    ids: np.ndarray
+    labels: np.ndarray  # A class's number, or a row with a flag for each class. See `has`.
+    taught: Bools
+    senders: SenderTable | None  # Only for mail.
+
+    def has(self, rows: Ints) -> Bools:
+        """Return the classes of these examples; shape (rows, classes that any example has)."""
+        labels = self.labels[rows]
+        return (
+            labels
+            if labels.ndim > 1
+            else labels[:, None] == np.arange(self.labels.max(initial=-1) + 1)
+        )
+
+    def of_class(self, number: int) -> Bools:
+        if self.labels.ndim == 1:
+            return self.labels == number
+        return self.labels[:, number : number + 1].sum(axis=1) > 0
 
 
 class Scope(NamedTuple):
@@ -22,39 +47,41 @@ class Tagging(NamedTuple):
 
 
 class Calibration(NamedTuple):
-    weights: Floats  # Of the learned combiner: a row for plain text, then a row for mail.
-    usual_limits: Floats
+    """The learned combiner."""
+
+    weights: Floats  # A row for plain text, then a row for mail.
+    usual_limits: Floats | None  # Of `familiarity`. A spam filter has its own measure of that.
     maturity: float
     biases: Floats = np.zeros(0)  # By class. Mail has none, as its mix of classes shifts.
     scope: Scope | None = None
     tagging: Tagging | None = None
-    damping: float = (
-        0  # The share of the best label's log odds, beyond a verdict's, that is dropped.
-    )
+    damping: float = 0  # The share of the best log odds, beyond a verdict's, that is dropped.
 
 
-class SpamScale(NamedTuple):
-    """How a model of mail turns its own and its base's log odds of spam into the final ones."""
+class SpamFilter(NamedTuple):
+    """What a model of ham and spam has learned for its score."""
 
-    base_weight: float = 0
-    own_weight: float = 1
-    mostly_spam: bool = False
-    edges: tuple[float, ...] = ()  # Where ham ends, the label turns, and spam begins.
-    expected: dict[str, int] = {}  # noqa: RUF012  # The verdicts on held-out examples.
+    reputation: Floats = np.zeros(len(Reputation._fields))  # The weight of each of its fields.
+    shift: float = 0  # Added to the vote's log odds of spam.
+    vote_weight: float = 0
+    has_base: bool = False
+    is_general: bool = True  # It knows mail at large, as the starter does, and not one mailbox.
+    sites: tuple[int, ...] | None = None  # That check the user's mail. With None, any is believed.
+    expected: dict[str, int] = {}  # noqa: RUF012  # The verdicts on the newest held-out examples.
 
 
 class Fit(NamedTuple):
     classes: tuple[str, ...]
     ensemble: TextEnsemble
     calibration: Calibration
-    ids: np.ndarray  # This and the next four have a row for each example.
-    labels: np.ndarray
-    taught: Bools
-    fingerprints: Ints
-    identities: Ints | None = None  # Only for mail.
-    scale: SpamScale = SpamScale()
+    memory: Memory
+    spam_filter: SpamFilter | None = None
+
+    @property
+    def has_base(self) -> bool:
+        return bool(self.spam_filter and self.spam_filter.has_base)
 
     @property
     def tagged(self) -> bool:
-        """Examples have any number of classes, and ``labels`` has a flag for each."""
-        return self.labels.ndim > 1
+        """Examples have any number of classes, and the memory has a flag for each."""
+        return self.memory.labels.ndim > 1

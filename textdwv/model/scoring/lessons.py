@@ -10,16 +10,47 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textdwv.arrays import Floats, Ints
+from textdwv.arrays import Floats, Ints, joined
 from textdwv.labels import is_tags, tags_of
-from textdwv.model.scoring.copies import fingerprints
-from textdwv.model.scoring.history import identities
-from textdwv.model.scoring.index import Index
-from textdwv.model.scoring.memory import Memory
-from textdwv.model.scoring.text_ensemble import Findings
+from textdwv.model.scoring.ensemble import Findings
+from textdwv.model.scoring.fit import Memory
 from textdwv.model.storage.examples import Example
+from textdwv.senders.history import SenderTable
 from textdwv.text.document import Document
-from textdwv.vectors.views import Counts
+from textdwv.vectors.rows import Rows, ranges
+
+
+class Index(NamedTuple):
+    """Entries sorted by feature. Unlike ``Postings``, it takes no more room than they do."""
+
+    features: Ints = np.zeros(0, np.int32)
+    rows: Ints = np.zeros(0, np.int32)
+    values: Floats = np.zeros(0, np.float32)
+
+    def extended(self, vectors: Rows, first: int) -> "Index":
+        """Add these vectors as the rows numbered from ``first``."""
+        rows = np.arange(first, first + vectors.n_rows, dtype=np.int32).repeat(vectors.lengths)
+        features = np.append(self.features, vectors.features.astype(np.int32))
+        order = features.argsort(kind="stable")
+        values = np.append(self.values, vectors.values)
+        return Index(features[order], np.append(self.rows, rows)[order], values[order])
+
+    def products(self, queries: Rows, n_rows: int) -> Floats:
+        """Return dot products of shape (queries, rows).
+
+        >>> some = Rows(np.array([0, 2, 3]), np.array([4, 7, 7]), np.array([1.0, 2.0, 3.0]))
+        >>> Index().extended(some, 0).products(some, 2).tolist()
+        [[5.0, 6.0], [6.0, 9.0]]
+        """
+        features = queries.features.astype(np.int32, copy=False)
+        starts = self.features.searchsorted(features)
+        lengths = self.features.searchsorted(features, "right") - starts
+        entries = ranges(starts, lengths)
+        cells = (np.arange(queries.n_rows) * n_rows).repeat(queries.lengths).repeat(lengths)
+        terms = queries.values.repeat(lengths) * self.values.take(entries)
+        sums = np.bincount(cells + self.rows.take(entries), terms, queries.n_rows * n_rows)
+        return sums.astype(float, copy=False).reshape(queries.n_rows, n_rows)
+
 
 STEP = 0.5  # Of the way to the margin. A whole step overshoots, since lessons are mostly mistakes.
 GRAIN = 1 / 1024  # Steps are rounded to this, so that the size of a batch cannot show in them.
@@ -59,7 +90,6 @@ def taught(
     classes: tuple[str, ...],
     examples: Sequence[Example],
     documents: Sequence[Document],
-    counts: Counts,
     findings: dict[str, Findings],
 ) -> Lessons:
     """Add a batch of examples. ``findings`` are those of the model with the earlier lessons."""
@@ -68,8 +98,7 @@ def taught(
         np.array([example.id.encode() for example in examples], "S"),
         has,
         np.array([example.taught for example in examples], bool),
-        fingerprints(documents, counts),
-        identities(documents, [example.added for example in examples]),
+        SenderTable.of(documents),
     )
     first = len(earlier.memory.ids) if earlier else 0
     indexes, steps = {}, {}
@@ -79,9 +108,11 @@ def taught(
         steps[name] = _steps(found.margins, np.where(has, 1, -1), cosines)
         indexes[name] = (earlier.indexes[name] if earlier else Index()).extended(vectors, first)
         if earlier:
-            steps[name] = _stacked(earlier.steps[name], steps[name])
+            steps[name] = joined([_widened(earlier.steps[name], has), steps[name]])
     if earlier:
-        memory = Memory(*map(_stacked, earlier.memory, memory))
+        memory = joined(
+            [earlier.memory._replace(labels=_widened(earlier.memory.labels, has)), memory]
+        )
     tagged = bool(earlier and earlier.tagged) or any(is_tags(e.label) for e in examples)
     return Lessons(classes, memory, indexes, steps, tagged)
 
@@ -95,8 +126,6 @@ def _steps(margins: Floats, targets: Ints, cosines: Floats) -> Floats:
     return steps
 
 
-def _stacked(old: np.ndarray, new: np.ndarray) -> np.ndarray:
-    """Put the new rows below the old, which get zeros for any new class."""
-    if old.shape[1:] != new.shape[1:]:
-        old = np.pad(old, [(0, 0), (0, new.shape[1] - old.shape[1])])
-    return np.concatenate([old, new])
+def _widened(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Give the old rows zeros for any new class."""
+    return np.pad(old, [(0, 0), (0, new.shape[1] - old.shape[1])])

@@ -3,26 +3,25 @@
 from collections.abc import Sequence
 from copy import copy
 from functools import cached_property
+from itertools import compress
 from typing import Self
 
 import numpy as np
 
 from textdwv.ensemble.members import Members
 from textdwv.labels import HAM, SPAM
-from textdwv.model.scoring import history, lessons
-from textdwv.model.scoring.evidence import INPUTS
-from textdwv.model.scoring.fit import Calibration, Fit, SpamScale
+from textdwv.model.scoring import lessons
+from textdwv.model.scoring.combiner import INPUTS
+from textdwv.model.scoring.ensemble import Findings, TextEnsemble
+from textdwv.model.scoring.fit import Calibration, Fit, Memory, SpamFilter
 from textdwv.model.scoring.lessons import Lessons
-from textdwv.model.scoring.memory import Memory
-from textdwv.model.scoring.prototypes import OUTSIDE
-from textdwv.model.scoring.senders import Known, Senders
-from textdwv.model.scoring.text_ensemble import Findings, TextEnsemble
-from textdwv.model.scoring.views import FittedView, SparseView
+from textdwv.model.scoring.views import OUTSIDE, FittedView, SparseView
 from textdwv.model.settings import Settings
 from textdwv.model.storage.examples import Example
-from textdwv.model.storage.senders import Acquaintance
+from textdwv.senders.contacts import Contacts
+from textdwv.senders.history import History, SenderTable
+from textdwv.senders.lookup import Senders
 from textdwv.text.document import Document
-from textdwv.vectors.sketch import BINS
 from textdwv.vectors.views import BATCH, Counts, count_views
 from textdwv.vectors.vocabulary import Vocabulary
 from textdwv.vectors.weighting import Weighting
@@ -37,8 +36,12 @@ class Layer:
         self.memory, self.classes, self.lessons = memory, classes, taught
 
     @cached_property
-    def known(self) -> Known:
-        return Known(history.History(self.memory, (*self.classes, SPAM).index(SPAM)))
+    def history(self) -> History:
+        memory = self.memory
+        is_spam = memory.of_class((*self.classes, SPAM).index(SPAM))
+        is_wanted = ~is_spam & (memory.labels >= 0 if memory.labels.ndim == 1 else True)
+        table = memory.senders or SenderTable.blank(len(memory.ids))
+        return History(table, is_wanted, is_spam, memory.taught)
 
     @cached_property
     def taught_rows(self) -> dict[bytes, int]:
@@ -57,27 +60,37 @@ class Scorer:
         withdrawn: Sequence[str] = (),
     ) -> None:
         self.settings, self.base = settings, base
-        self.fit = fit = fit or _blank(settings)
-        self.classes = tuple(
-            dict.fromkeys([*fit.classes, *(_of_base(fit.classes) if base else [])])
-        )
+        self.fit = fit = fit or _blank(settings, base)
+        of_filter = _of_filter(fit.classes) if fit.spam_filter else []
+        self.classes = tuple(dict.fromkeys([*fit.classes, *of_filter]))
         self.tagged = fit.tagged
-        self.ensemble, labels, taught = fit.ensemble, fit.labels, fit.taught
-        if withdrawn and (gone := np.isin(fit.ids, [id.encode() for id in withdrawn])).any():
-            labels = labels & ~gone[:, None] if fit.tagged else np.where(gone, -1, labels)
-            taught = taught & ~gone
+        self.ensemble, memory = fit.ensemble, fit.memory
+        if withdrawn and (gone := np.isin(memory.ids, [id.encode() for id in withdrawn])).any():
+            labels = (
+                memory.labels & ~gone[:, None] if fit.tagged else np.where(gone, -1, memory.labels)
+            )
+            memory = memory._replace(labels=labels, taught=memory.taught & ~gone)
             self.ensemble = _without(fit.ensemble, gone)
-        people = fit.identities
-        if people is None:
-            people = np.broadcast_to(np.int64(0), (len(fit.ids), history.WIDTH))
-        prints = fit.fingerprints[:, :BINS]
-        if not len(prints):  # The starter has none.
-            prints = np.broadcast_to(np.uint16(0), (len(fit.ids), BINS))
-        memory = Memory(fit.ids, labels, taught, prints, people)
         self.layers: tuple[Layer, ...] = (Layer(memory, self.classes),)
-        self.acquaintances: tuple[Acquaintance, ...] = ()
+        self.contacts: tuple[Contacts, ...] = ()
 
-    def extended(self, taught: Lessons | None, acquaintance: Acquaintance | None = None) -> Self:
+    @property
+    def views(self) -> list[str]:
+        """Its own, and those that its base reads."""
+        return list(dict.fromkeys([*self.ensemble.views, *(self.base.views if self.base else ())]))
+
+    @property
+    def is_mature(self) -> bool:
+        """Whether it knows enough to give a verdict on a document that it was not taught."""
+        return self.fit.calibration.maturity > 0 or self.base is not None
+
+    @cached_property
+    def hears_members(self) -> bool:
+        """Whether the members count in its score. The starter goes by its prototypes alone."""
+        weights = self.fit.calibration.weights.reshape(-1, len(INPUTS))
+        return bool(weights[:, : INPUTS.index("prototype")].any())
+
+    def extended(self, taught: Lessons | None, contacts: Contacts | None = None) -> Self:
         """Return a scorer that also knows these, and shares everything else."""
         other = copy(self)
         vars(other).pop("senders", None)
@@ -85,8 +98,8 @@ class Scorer:
             other.classes = taught.classes
             other.tagged |= taught.tagged and not self.fit.classes
             other.layers += (Layer(taught.memory, taught.classes, taught),)
-        if acquaintance:
-            other.acquaintances += (acquaintance,)
+        if contacts:
+            other.contacts += (contacts,)
         return other
 
     def lessons(
@@ -103,12 +116,12 @@ class Scorer:
             classes = lessons.with_classes(current.classes, some)
             findings = self.examine(counts, len(classes))
             current.add_lessons(findings, slice(0, len(some)))
-            earlier = lessons.taught(earlier, classes, some, documents, counts, findings)
+            earlier = lessons.taught(earlier, classes, some, documents, findings)
         return earlier
 
-    def examine(self, counts: Counts, n_classes: int) -> dict[str, Findings]:
+    def examine(self, counts: Counts, n_classes: int, search: bool = True) -> dict[str, Findings]:
         """Return the fit's findings, with room for the classes that came later."""
-        findings = self.ensemble.examine(counts)
+        findings = self.ensemble.examine(counts, search)
         if more := n_classes - len(self.fit.classes):
             for name, found in findings.items():
                 queries, members, _ = found.distances.shape
@@ -126,21 +139,22 @@ class Scorer:
 
     @cached_property
     def senders(self) -> Senders:
-        return Senders([layer.known for layer in self.layers], self.acquaintances)
+        sites = self.fit.spam_filter and self.fit.spam_filter.sites
+        return Senders([layer.history for layer in self.layers], self.contacts, sites)
 
-    def taught_as(self, document: Document) -> list[int] | None:
+    def taught_as(self, document: Document) -> list[str] | None:
         """Return the classes that the user gave this very document, or None."""
         for layer in reversed(self.layers):
             if (
                 layer.taught_rows
                 and (row := layer.taught_rows.get(document.id.encode(errors="replace"))) is not None
             ):
-                return layer.memory.has(np.array([row]))[0].nonzero()[0].tolist()
+                return list(compress(self.classes, layer.memory.has(np.array([row]))[0]))
         return None
 
 
-def _of_base(own: Sequence[str]) -> list[str]:
-    """A base brings the label spam, and ham too where the model has no label for wanted mail."""
+def _of_filter(own: Sequence[str]) -> list[str]:
+    """A spam filter has the label spam, and ham too where it has no other for wanted mail."""
     return [SPAM] if set(own) - {SPAM} else [HAM, SPAM]
 
 
@@ -152,7 +166,7 @@ def _without(ensemble: TextEnsemble, gone: np.ndarray) -> TextEnsemble:
     return ensemble._replace(members=Members(rows[kept], counts))
 
 
-def _blank(settings: Settings) -> Fit:
+def _blank(settings: Settings, base: Scorer | None) -> Fit:
     """Return the fit of a model that has not been fitted: it knows and trusts nothing."""
     none = np.zeros(0, np.intp)
     view = SparseView(Weighting(Vocabulary.of(none), *np.ones((2, 1), np.float32)), None, ())
@@ -161,14 +175,11 @@ def _blank(settings: Settings) -> Fit:
     alphas = np.ones((len(views), settings.members))
     ensemble = TextEnsemble(views, settings.recipe.kept_features, none, members, alphas)
     calibration = Calibration(np.ones((2, len(views) * len(INPUTS))), np.ones(len(views)), 0.0)
-    prints = np.zeros((0, BINS), np.uint16)
-    return Fit(
-        (),
-        ensemble,
-        calibration,
-        none.astype("S"),
-        none,
-        none.astype(bool),
-        prints,
-        scale=SpamScale(1),
-    )
+    memory = Memory(none.astype("S"), none, none.astype(bool), None)
+    return Fit((), ensemble, calibration, memory, own_filter(base, True) if base else None)
+
+
+def own_filter(general: Scorer, has_base: bool) -> SpamFilter:
+    """Start a mailbox's filter. Its junk holds too few cases to learn what reputation is worth."""
+    reputation = (general.fit.spam_filter or SpamFilter()).reputation
+    return SpamFilter(reputation, has_base=has_base, is_general=False)

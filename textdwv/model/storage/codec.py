@@ -1,5 +1,6 @@
 """Records as JSON objects, by their fields' names, and plain arrays. There is no pickle."""
 
+from collections.abc import Sequence
 from functools import cache
 from types import UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
@@ -21,7 +22,7 @@ def encode(value: Any, arrays: list[memoryview]) -> Any:
     return [encode(item, arrays) for item in value] if isinstance(value, tuple) else value
 
 
-def decode(kind: Any, data: Any, arrays: list[bytes]) -> Any:
+def decode(kind: Any, data: Any, arrays: Sequence[bytes | memoryview]) -> Any:
     """Build a value of this type. Damaged input raises ValueError, LookupError or TypeError."""
     origin, parts = get_origin(kind) or kind, get_args(kind)
     if isinstance(data, list):

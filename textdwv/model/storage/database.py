@@ -10,9 +10,9 @@ from json import JSONDecodeError
 
 from textdwv.errors import ModelError
 from textdwv.model.storage import migrations
+from textdwv.model.storage.migrations import FORMAT_VERSION
 
 APPLICATION_ID = 0x74647776  # "tdwv"
-FORMAT_VERSION = 2
 PAGE_BYTES = 16384  # Large pages make a fit quick to load.
 WAIT_SECONDS = 60  # For another writer. None holds the lock while fitting.
 READ_ONLY = "The starter model cannot be changed. Name your own with --model."
@@ -61,8 +61,8 @@ class Database:
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         with self._connected(writing=False) as connection, connection:
+            connection.executescript("PRAGMA temp_store = MEMORY; BEGIN")
             migrations.imitate_tables(connection)
-            connection.execute("BEGIN")
             yield connection
 
     @contextmanager
@@ -112,7 +112,7 @@ class Database:
             raise ModelError(READ_ONLY)
         try:
             if create and not exists(self.path):
-                with _creation_lock(self.path):
+                with alone(self.path):
                     if not exists(self.path):
                         yield from _drafted(self.path, self.page_bytes)
                         return
@@ -145,14 +145,14 @@ def exists(path: str) -> bool:
 
 
 @contextmanager
-def _creation_lock(path: str) -> Iterator[None]:
-    """Several first lessons may arrive at once."""
+def alone(path: str) -> Iterator[None]:
+    """Take turns at what only one process need do, such as making a model that several teach."""
     from filelock import FileLock
 
     os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
-    with FileLock(f"{path}-lock"):
+    with FileLock(f"{path}-lock", timeout=WAIT_SECONDS):
         yield
-    with suppress(OSError):  # With the model in place, nobody needs the lock.
+    with suppress(OSError):  # With the work done, nobody needs the lock.
         os.remove(f"{path}-lock")
 
 

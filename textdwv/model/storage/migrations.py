@@ -1,24 +1,13 @@
-"""Read the models of earlier formats, and bring them up to date at the first write.
+"""Read the models of earlier formats, and bring their tables up to date at the first write.
 
-A format 1 fit goes on answering until the next refit, since its features have kept their numbers.
+No code reads an earlier format's fit. Such a model has the fact ``stale``, and is fitted again from
+its examples at first use.
 """
 
 import sqlite3
-from typing import Any
 
-# Format 1 wrote each record as its class's name and its values in order.
-_FIELDS_1 = {
-    "Fit": "classes ensemble calibration ids labels taught fingerprints",
-    "Panel": "views kept_features examples members alphas",
-    "View": "weighting prototypes postings",
-    "Weighting": "vocabulary weights rarities",
-    "Vocabulary": "blocks",
-    "Prototypes": "classes weights step",
-    "Postings": "vocabulary edges entries",
-    "Members": "rows counts",
-    "Calibration": "weights usual_limits maturity",
-}
-
+FORMAT_VERSION = 3
+OF_THE_FIT = ("layout", "lessons")  # The facts that describe arrays.
 
 _COLUMNS_2 = {"added": ("INTEGER", "0"), "weight": ("REAL", "1.0"), "embedding": ("BLOB", "x''")}
 _TABLES_2 = (
@@ -37,34 +26,25 @@ def upgrade_tables(db: sqlite3.Connection) -> None:
             db.execute(f"ALTER TABLE examples ADD COLUMN {name} {kind} NOT NULL DEFAULT {default}")
         for table in _TABLES_2:
             db.execute(f"CREATE TABLE {table}")
-        db.execute("PRAGMA user_version = 2")
+    if version(db) < 3:
+        db.execute("INSERT INTO facts SELECT 'stale', 'true' FROM facts WHERE name = 'fit'")
+        db.executemany("DELETE FROM facts WHERE name = ?", zip(OF_THE_FIT))
+        db.execute("DELETE FROM blobs WHERE name IN ('lessons', 'times')")
+        db.execute("DELETE FROM arrays")
+        db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
 
 def imitate_tables(db: sqlite3.Connection) -> None:
-    """Give a reader today's tables, without a change to the file."""
+    """Show a reader what `upgrade_tables` would make, without a change to the file."""
     if version(db) == 1:
         columns = ", ".join(f"{default} AS {name}" for name, (_, default) in _COLUMNS_2.items())
-        db.executescript(
-            "PRAGMA temp_store = MEMORY; CREATE TEMP VIEW examples AS "
-            f"SELECT rowid AS rowid, *, {columns} FROM main.examples;"
-            + "".join(f"CREATE TEMP TABLE {table};" for table in _TABLES_2)
+        db.execute(
+            f"CREATE TEMP VIEW examples AS SELECT rowid AS rowid, *, {columns} FROM main.examples"
         )
-
-
-def has_old_fit(facts: dict[str, Any]) -> bool:
-    return "Fit" in (facts.get("layout") or ())
-
-
-def layout_of(facts: dict[str, Any]) -> Any:
-    """Return the fit's layout in today's form."""
-    return _named(facts["layout"]) if has_old_fit(facts) else facts.get("layout")
-
-
-def _named(data: Any) -> Any:
-    if not isinstance(data, dict) or "array" in data:
-        return data
-    [(kind, content)] = data.items()
-    if kind == "dict":
-        return {name: _named(item) for name, item in content.items()}
-    items = list(map(_named, content))
-    return items if kind == "tuple" else dict(zip(_FIELDS_1[kind].split(), items, strict=True))
+        for table in _TABLES_2:
+            db.execute(f"CREATE TEMP TABLE {table}")
+    if version(db) < 3:
+        db.execute(
+            f"CREATE TEMP VIEW facts AS SELECT * FROM main.facts WHERE name NOT IN {OF_THE_FIT} "
+            "UNION SELECT 'stale', 'true' FROM main.facts WHERE name = 'fit'"
+        )

@@ -4,8 +4,9 @@ import json
 import os
 import sqlite3
 import time
+from array import array
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -14,12 +15,16 @@ from textdwv.labels import HAM, SPAM, tags_of
 from textdwv.model.storage import migrations
 from textdwv.model.storage.database import Database, exists
 from textdwv.model.storage.examples import Example, check_kind, check_label_count, outranks
-from textdwv.model.storage.senders import Acquaintance
+from textdwv.senders.contacts import Contacts
 
 _COLUMNS = ", ".join(Example._fields)
 _PLACES = ", ".join("?" * len(Example._fields))
 
+STARTER = "starter"
+STARTER_PATH = os.path.normpath(os.path.join(__file__, "..", "..", "..", "starter.dwv"))
+
 Facts = dict[str, Any]
+ModelName = str | os.PathLike[str] | None
 
 
 class Mark(NamedTuple):
@@ -35,12 +40,11 @@ class Snapshot(NamedTuple):
 
     mark: Mark
     facts: Facts
-    arrays: list[bytes]  # The fit's. Left empty if the caller has this fit already.
+    arrays: Sequence[bytes | memoryview]  # The fit's. Empty if the caller has this fit already.
     changed: list[str]  # The ids that were taught or forgotten since the fit.
-    lesson_arrays: list[bytes]  # Of the lessons that a reader has already worked out.
+    lesson_arrays: Sequence[bytes | memoryview]  # Of the lessons that a reader has worked out.
     lessons: list[Example]  # The later ones, oldest first.
-    acquaintance: Acquaintance
-    filters_mail: bool = False  # Its oldest example is ham or spam, or it has only senders.
+    contacts: Contacts
 
 
 class Store:
@@ -59,11 +63,13 @@ class Store:
     def state(self, known_fit: str | None = None, fitted: bool = True) -> Snapshot:
         """Unless ``fitted``, the model's own fit is ignored, and every example is a lesson."""
         with self.database.reading() as db:
-            facts, arrays, acquaintance = _facts(db), [], Acquaintance.read(db)
+            facts, arrays, contacts = _facts(db), [], _contacts(db)
             mark = _mark(db, facts)
             if not fitted:
                 rows = db.execute(f"SELECT {_COLUMNS} FROM examples ORDER BY rowid")
-                return Snapshot(mark, {}, [], [], [], [Example(*r) for r in rows], acquaintance)
+                return Snapshot(mark, {}, [], [], [], [Example(*r) for r in rows], contacts)
+            if facts.get("stale"):
+                return Snapshot(mark, facts, [], [], [], [], contacts)
             if facts.get("fit") != known_fit:
                 for (number,) in db.execute("SELECT number FROM arrays ORDER BY number").fetchall():
                     with db.blobopen("arrays", "data", number, readonly=True) as blob:
@@ -76,13 +82,14 @@ class Store:
                 [facts.get("lessons", {}).get("until", 0)],
             )
             lessons, worked_out = [Example(*row) for row in rows], [data for (data,) in kept]
-            oldest = db.execute(
-                "SELECT is_mail, label FROM examples ORDER BY rowid LIMIT 1"
-            ).fetchone()
-            filters = oldest in ((1, HAM), (1, SPAM)) if oldest else any(acquaintance)
-            return Snapshot(
-                mark, facts, arrays, changed, worked_out, lessons, acquaintance, filters
-            )
+            return Snapshot(mark, facts, arrays, changed, worked_out, lessons, contacts)
+
+    def filters_mail(self) -> bool:
+        """Tell whether its oldest example is ham or spam, or it has none and knows of senders."""
+        with self.database.reading() as db:
+            query = "SELECT is_mail, label FROM examples ORDER BY rowid LIMIT 1"
+            oldest = db.execute(query).fetchone()
+            return oldest in ((1, HAM), (1, SPAM)) if oldest else any(_contacts(db))
 
     def keep_lessons(self, mark: Mark, layout: Any, arrays: Iterable[memoryview]) -> None:
         """Spare the next reader the work on the lessons up to ``mark``, if that needs no wait."""
@@ -170,10 +177,29 @@ class Store:
             ) from error
         return len(gone)
 
-    def change_senders(self, change: Callable[[sqlite3.Connection], bool]) -> bool:
+    def contacts(self) -> Contacts:
+        with self.database.reading() as db:
+            return _contacts(db)
+
+    def set_rule(self, name: str, allowed: bool | None) -> bool:
+        """Set a rule about a sender or, with None, remove it. Say whether anything changed."""
+        with self.database.writing() as db:
+            if changed := _contacts(db).rules.get(name) != allowed:
+                db.execute("DELETE FROM rules WHERE name = ?", [name])
+                if allowed is not None:
+                    db.execute("INSERT INTO rules VALUES (?, ?)", [name, allowed])
+                _count_change_of_senders(db)
+        return changed
+
+    def add_written(self, hashes: set[int], replace: bool = False) -> bool:
+        """Remember what `written_to` found in sent mail. Say whether anything changed."""
         with self.database.writing(create=True) as db:
-            if changed := change(db):
-                _set_facts(db, {"senders": _facts(db).get("senders", 0) + 1})
+            before = set(_contacts(db).written)
+            after = hashes if replace else before | hashes
+            if changed := after != before:
+                db.execute("DELETE FROM blobs WHERE name = 'written'")
+                db.execute("INSERT INTO blobs VALUES ('written', ?)", [array("q", sorted(after))])
+                _count_change_of_senders(db)
         return changed
 
     def commit_fit(
@@ -205,7 +231,7 @@ class Store:
             db.execute("DELETE FROM arrays")
             db.executemany("INSERT INTO arrays VALUES (?, ?)", enumerate(arrays))
             _set_facts(db, facts | {"fit": os.urandom(8).hex(), "refit_started": 0})
-            db.execute("DELETE FROM facts WHERE name = 'refit_failed'")
+            db.execute("DELETE FROM facts WHERE name IN ('refit_failed', 'stale')")
         return True
 
     def claim_refit(self, patience: float) -> bool:
@@ -263,3 +289,30 @@ def _facts(db: sqlite3.Connection) -> Facts:
 def _set_facts(db: sqlite3.Connection, facts: Facts) -> None:
     rows = [(name, json.dumps(value)) for name, value in facts.items()]
     db.executemany("REPLACE INTO facts VALUES (?, ?)", rows)
+
+
+def open_store(name: ModelName, or_starter: bool = False) -> Store:
+    """Resolve a path, "starter", or None for $TEXTDWV_MODEL and then the user's own model.
+
+    With ``or_starter``, a user who has named no model and has none gets the starter.
+    """
+    name = name or os.environ.get("TEXTDWV_MODEL")
+    if not name:
+        from platformdirs import user_data_dir
+
+        name = os.path.join(user_data_dir("textdwv"), "model.dwv")
+        if or_starter and not exists(name):
+            name = STARTER
+    if name == STARTER:
+        return Store(Database(STARTER_PATH, read_only=True))
+    return Store(Database(os.path.realpath(os.path.expanduser(name))))
+
+
+def _contacts(db: sqlite3.Connection) -> Contacts:
+    rules = {name: bool(ok) for name, ok in db.execute("SELECT * FROM rules ORDER BY name")}
+    written = db.execute("SELECT data FROM blobs WHERE name = 'written'").fetchone()
+    return Contacts(rules, array("q", written[0] if written else b""))
+
+
+def _count_change_of_senders(db: sqlite3.Connection) -> None:
+    _set_facts(db, {"senders": _facts(db).get("senders", 0) + 1})

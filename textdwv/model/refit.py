@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 from textdwv.errors import ModelError, described
 from textdwv.model.settings import ENOUGH_EXAMPLES
-from textdwv.model.storage.migrations import has_old_fit
 from textdwv.model.storage.store import Facts, Store
 
 MIN_CHANGES, MAX_CHANGES, CHANGED_SHARE = 25, 100, 0.1
@@ -20,7 +19,7 @@ def is_due(store: Store) -> bool:
     grown = any(fitted.get(label, 0) < ENOUGH_EXAMPLES for label in enough) and len(enough) > 1
     emptied = bool(fitted.keys() - counts.keys())
     limit = min(max(MIN_CHANGES, CHANGED_SHARE * sum(fitted.values())), MAX_CHANGES)
-    return changes > 0 and (grown or emptied or changes >= limit or has_old_fit(facts))
+    return changes > 0 and (grown or emptied or changes >= limit)
 
 
 def claim(store: Store) -> bool:
@@ -32,7 +31,7 @@ def claim(store: Store) -> bool:
 
 
 def now(store: Store, jobs: int = 1) -> None:
-    from textdwv.model.fitting.training import train
+    from textdwv.model.training import train
 
     train(store, None, {}, jobs=jobs)
 

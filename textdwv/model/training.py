@@ -1,29 +1,77 @@
 """Gather new and stored examples, fit, and store the result in one transaction."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import chain, islice
-from operator import itemgetter
-from typing import Any
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from textdwv.errors import InputError, ModelError
-from textdwv.labels import Spellings, tags_of
-from textdwv.model.embedding import embedded
-from textdwv.model.fitting.blocks import Block, Labelled, gathered, read_block, restore_block
-from textdwv.model.fitting.fitter import fit_blocks
+from textdwv.labels import SPAM, Spellings, tags_of
+from textdwv.model.fitting.blocks import (
+    Block,
+    Labelled,
+    embedded,
+    gathered,
+    read_block,
+    restore_block,
+)
+from textdwv.model.fitting.fitter import encode_fit, fit_blocks, label_counts
 from textdwv.model.fitting.mail import suits_a_base
-from textdwv.model.fitting.merging import Merger, merge
-from textdwv.model.scoring.fit import Fit
+from textdwv.model.loading import base_scorer
 from textdwv.model.settings import Recipe, Settings
-from textdwv.model.storage import codec, database
-from textdwv.model.storage.examples import Example, check_kind, check_label_count
-from textdwv.model.storage.senders import add_written
+from textdwv.model.storage import database
+from textdwv.model.storage.examples import Example, check_kind, check_label_count, outranks
 from textdwv.model.storage.store import Facts, Mark, Store
 from textdwv.parallel import ordered_map
 from textdwv.sources.raw import Shard
 from textdwv.vectors.views import in_batches
+
+
+class Conflict(NamedTuple):
+    """One document under two labels."""
+
+    kept: Example
+    dropped_label: str
+
+
+@dataclass
+class Merger:
+    added: int = 0
+    changed: int = 0  # Added or relabelled.
+    repeated: int = 0
+    conflicts: list[Conflict] = field(default_factory=list)
+    examples: dict[str, int] = field(default_factory=dict)  # Per label, in the model.
+
+
+def merge(examples: Sequence[Example], n_stored: int) -> tuple[list[int], Merger]:
+    """Return one row for each document. The first ``n_stored`` examples are in the model."""
+    merger = Merger()
+    chosen = {example.id: row for row, example in enumerate(examples[:n_stored])}
+    copies: dict[str, list[int]] = {}
+    for row in range(n_stored, len(examples)):
+        copies.setdefault(examples[row].id, []).append(row)
+    for id, rows in copies.items():
+        row = _commonest(examples, rows) if len(rows) > 1 else rows[0]
+        if id in chosen:
+            rows.append(chosen[id])
+            row = row if outranks(examples[row], examples[chosen[id]]) else chosen[id]
+        else:
+            merger.added += 1
+        chosen[id] = row
+        others = dict.fromkeys(
+            examples[r].label for r in rows if examples[r].label != examples[row].label
+        )
+        merger.conflicts += [Conflict(examples[row], label) for label in others]
+    merger.repeated = len(examples) - n_stored - merger.added
+    return list(chosen.values()), merger
+
+
+def _commonest(examples: Sequence[Example], rows: list[int]) -> int:
+    """Among labels that one run gives equally often, take the first, unless it is spam."""
+    counts = Counter(examples[row].label for row in rows)
+    return max(rows, key=lambda row: (counts[examples[row].label], examples[row].label != SPAM))
 
 
 def train(
@@ -39,11 +87,8 @@ def train(
     mark, facts, stored = _contents(store, must_exist=sources is None)
     settings = Settings.stored({} if replace else facts, store.encoder).changed(**choices)
     recipe = settings.recipe
-    new = gathered(_read(sources or (), recipe, jobs, progress))
-    written = dict(
-        sorted((pair for block in new for pair in block.written.items()), key=itemgetter(1))
-    )
-    new = [block for block in new if block.examples]
+    written: set[int] = set()
+    new = gathered(_read(sources or (), recipe, jobs, progress, written))
     while True:
         kept = [] if replace else stored
         new = _respelt(new, {example.label for example in kept})
@@ -59,9 +104,8 @@ def train(
             examples = embedded(examples, settings.encoder, jobs, progress)
             blocks = _holding(blocks, examples)
         progress("Fitting", 0)
-        has_classes = any(tags_of(examples[row].label) for row in rows)
-        fit = fit_blocks(blocks, rows, settings, recipe, jobs) if has_classes else None
-        merger.examples = _label_counts(fit)
+        fit = fit_blocks(blocks, rows, settings, recipe, base_scorer, jobs)
+        merger.examples = label_counts(fit)
         added = [examples[row] for row in sorted(rows) if row >= len(kept)]
         merger.changed = len(added)
         removed = [example.id for example in stored] if replace else []
@@ -69,7 +113,7 @@ def train(
         if store.commit_fit(mark, added, removed, *encode_fit(fit, settings), encoded):
             store.encoder = settings.encoder and settings.encoder.if_given()
             if written or replace:
-                store.change_senders(partial(add_written, written=written, replace=replace))
+                store.add_written(written, replace)
             return merger
         mark, _, stored = store.contents()  # Another fit finished first, so start from that.
 
@@ -79,23 +123,13 @@ def _read(
     recipe: Recipe,
     jobs: int,
     progress: Callable[[str, int], None],
+    written: set[int],
 ) -> Iterator[Block]:
-    for block in ordered_map(partial(read_block, recipe), sources, jobs):
-        progress("Reading", len(block.examples))
-        yield block
-
-
-def encode_fit(fit: Fit | None, settings: Settings) -> tuple[Facts, list[memoryview]]:
-    arrays: list[memoryview] = []
-    layout = codec.encode(fit, arrays)
-    return {"settings": settings.as_dict(), "fitted": _label_counts(fit), "layout": layout}, arrays
-
-
-def _label_counts(fit: Fit | None) -> dict[str, int]:
-    if not fit:
-        return {}
-    counts = fit.labels.sum(axis=0) if fit.tagged else np.bincount(fit.labels)
-    return dict(zip(fit.classes, counts.tolist(), strict=True))
+    for block, hashes in ordered_map(partial(read_block, recipe), sources, jobs):
+        written |= hashes
+        if block:
+            progress("Reading", len(block.examples))
+            yield block
 
 
 def _contents(store: Store, must_exist: bool) -> tuple[Mark, Facts, list[Example]]:

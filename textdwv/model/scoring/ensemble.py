@@ -6,7 +6,6 @@ import numpy as np
 
 from textdwv.arrays import Floats, Ints
 from textdwv.ensemble.members import Members
-from textdwv.model.scoring.trust import known_share
 from textdwv.model.scoring.views import FittedView
 from textdwv.vectors.rows import Rows
 from textdwv.vectors.views import VIEWS, Counts, applying
@@ -33,13 +32,19 @@ class TextEnsemble(NamedTuple):
     members: Members
     alphas: Floats  # Each member's static weight; shape (views, members).
 
-    def examine(self, counts: Counts) -> dict[str, Findings]:
+    def examine(self, counts: Counts, search: bool = True) -> dict[str, Findings]:
+        """Unless ``search``, the members are not asked, and every example is far."""
         n_classes = self.members.counts.shape[1]
         findings = {}
         for name, view in self.views.items():
-            queries, margins, known = view.look(counts[name], self.kept_features, n_classes)
-            share = known_share(VIEWS[name], counts[name], known)
-            findings[name] = Findings(self.search(name, queries), margins, share, queries)
+            queries, margins, known = view.look(
+                counts[name], self.kept_features if search else None, n_classes
+            )
+            totals = counts[name].sums(counts[name].values)
+            share = known / np.where(totals > 0, totals + VIEWS[name].slack, np.nan)
+            far = queries.n_rows, 1, n_classes
+            distances = self.search(name, queries) if search else np.ones(far)
+            findings[name] = Findings(distances, margins, share, queries)
         return findings
 
     def queries(self, name: str, counts: Counts) -> Rows:

@@ -1,1 +1,0 @@
-"""Lessons and senders: what changes a model between two fits."""

@@ -1,0 +1,15 @@
+"""The codes in a result's ``reasons``. docs/design.md says what each does to the verdict."""
+
+FORGED = "forged"
+LOOKALIKE = "lookalike"
+DECEPTIVE_LINK = "deceptive-link"
+DANGEROUS_ATTACHMENT = "dangerous-attachment"
+WARNINGS = (FORGED, LOOKALIKE, DECEPTIVE_LINK, DANGEROUS_ATTACHMENT)
+
+TAUGHT = "taught"
+GTUBE = "gtube"
+BLOCKED = "blocked"
+UNREADABLE = "unreadable"
+ALLOWED = "allowed"
+CORRESPONDENT = "correspondent"
+REPORTED = "reported"
