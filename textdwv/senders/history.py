@@ -39,7 +39,12 @@ class SenderTable(NamedTuple):
     @classmethod
     def blank(cls, n: int) -> Self:
         """Return the table of plain texts, which takes no memory."""
-        rows: tuple[Any, ...] = np.zeros(6, np.int64), np.int8(0), np.bytes_(), np.zeros(len(METHODS), np.int64)
+        rows: tuple[Any, ...] = (
+            np.zeros(6, np.int64),
+            np.int8(0),
+            np.bytes_(),
+            np.zeros(len(METHODS), np.int64),
+        )
         return cls(*(np.broadcast_to(row, (n, *row.shape)) for row in rows))
 
     @classmethod
