@@ -12,6 +12,10 @@ class InputError(TextdwvError, ValueError):
     """A path, file, label or option cannot be used."""
 
 
+class UnreadableError(InputError):
+    """A file is damaged or past a limit, so that no option would help."""
+
+
 class ModelError(TextdwvError):
     """The model file is missing, damaged or cannot be written."""
 
@@ -19,6 +23,16 @@ class ModelError(TextdwvError):
 def described(error: Exception) -> str:
     """Return any failure as one line for a log."""
     return str(error) if isinstance(error, TextdwvError) else f"Failed with {error!r}."
+
+
+@contextmanager
+def naming(path: str) -> Iterator[None]:
+    """Put a file's name before any error about its contents."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (f"{path}: {error}",)
+        raise
 
 
 @contextmanager

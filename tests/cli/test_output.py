@@ -17,7 +17,7 @@ ROW = {"label": "ham", "confidence": 0.75, "scores": {"ham": 0.75, "spam": 0.25}
 
 def written(format, *rows, kept=()):
     shown = ("label", "confidence", "subject")
-    formatter = Formatter(format, FIELDS, shown, ("ham", "spam"), kept, width=40)
+    formatter = Formatter(format, FIELDS, shown, ("ham", "spam"), kept, 40, None, True, False)
     return (formatter.header() + pickle.loads(pickle.dumps(formatter)).rows(rows)).decode()
 
 

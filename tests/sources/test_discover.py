@@ -266,7 +266,7 @@ def test_label_equals_path(write, labelled, tmp_path, monkeypatch):
         ("a.eml", "spam=a.eml"),
         ("=a.eml", "lacks its label"),
         ("unsure=a.eml", "reserved"),
-        ("spam=a.zip", "Cannot unpack a.zip"),
+        ("spam=a.zip", "a.zip: Cannot unpack"),
         ("notes.txt", "LABEL=PATH"),
     ],
 )

@@ -8,6 +8,9 @@ import sys
 import tarfile
 import tempfile
 import zipfile
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from types import SimpleNamespace
 
 import docx
@@ -16,12 +19,15 @@ import lz4.frame
 import pyarrow as pa
 import pytest
 import xlsxwriter
-from pyarrow import parquet
+from pyarrow import dataset, parquet
 
 from textdwv import read, read_labelled
 from textdwv.errors import InputError
 from textdwv.sources import archives
+from textdwv.sources.discover import shards
+from textdwv.sources.mail.outlook import as_message
 from textdwv.sources.stream import Stream, blocks, library
+from textdwv.text.parse import parse
 
 MESSAGE = b"From: ana@example.org\nSubject: Ferry\n\n" + b"It leaves at nine.\n" * 50
 EXAMPLES = {
@@ -109,18 +115,168 @@ def test_an_archive_reads_as_its_directory(write, name, pack, tmp_path, monkeypa
 
 
 def test_an_error_names_the_archive(write, labelled):
-    with pytest.raises(InputError, match=r"^a.zip/t.csv has no column of labels"):
+    with pytest.raises(InputError, match=r"^a.zip/t.csv: It has no column of labels"):
         labelled(write({"a.zip": zipped({"t.csv": "text\nHello there\n"})}))
 
 
-def test_an_archive_stays_within_its_directory_and_its_limit(write, raws, tmp_path, monkeypatch):
-    with pytest.raises(InputError, match=r"Cannot unpack a\.tgz"):
-        raws(write({"a.tgz": tarred({f"../../..{tmp_path}/out": b"x"})}))
-    assert not (tmp_path / "out").exists()
+def test_an_archive_stays_within_its_directory_and_its_limit(write, tmp_path, monkeypatch):
+    (document,) = read(write({"a.tgz": tarred({f"../../..{tmp_path}/out": b"Hi"})}))
+    assert document.text == "Hi" and not (tmp_path / "out").exists()
     monkeypatch.setattr(archives, "ALWAYS_ALLOWED_BYTES", 1 << 20)
     for pack in (zipped, tarred):
-        with pytest.raises(InputError, match="over 1 MB"):
-            raws(write({"b": pack({"zeros": bytes(2 << 20)})}))
+        (document,) = read(write({"b": pack({"a.txt": b"Hi", "zeros": bytes(2 << 20)})}))
+        assert "limit of 1 MB" in document.error
+
+
+@pytest.mark.filterwarnings("ignore:Duplicate name")
+@pytest.mark.parametrize("pack", [zipped, tarred])
+def test_members_of_one_name_are_all_read(write, labelled, pack):
+    pairs = [("c/spam.csv", b"text\nOne"), ("c/spam.csv", b"text\nTwo"), ("c/ham/a.txt", b"Three")]
+    pairs += [("c/ham/a.txt", b"Four"), ("c/ham/a.txt", b"Five")]
+    found = labelled(write({"c": pack(SimpleNamespace(items=lambda: pairs))}))
+    assert found == {"One": "spam", "Two": "spam", "Three": "ham", "Four": "ham", "Five": "ham"}
+
+
+def test_a_damaged_member_costs_no_other(write, raws, labelled, tally):
+    data = bytearray(zipped({"a.eml": MESSAGE, "b.txt": "Hi"}))
+    data[50] ^= 0xFF
+    assert [raw.data for raw in raws(write({"c.zip": bytes(data)}))] == ["Hi"]
+    assert tally.failures[0].startswith("c.zip/a.eml: Cannot unpack")
+    with pytest.raises(InputError, match="Cannot unpack"):
+        labelled("spam=c.zip")
+
+
+def workbook(**sheets):
+    with xlsxwriter.Workbook(data := io.BytesIO()) as book:
+        for name, cells in sheets.items():
+            sheet = book.add_worksheet(name)
+            for place, value in cells.items():
+                sheet.write(place, value)
+    return data.getvalue()
+
+
+def test_stray_cells_choose_no_sheet_and_add_no_columns(write, raws):
+    tickets = {"A1": "text", "A2": "Late", "A3": "Broken", "A4": "Lost", "XFD3": "x"}
+    path = write({"t.xlsx": workbook(notes={"A1": "Hi", "A900": "Bye"}, tickets=tickets)})
+    assert [raw.data for raw in raws(path)] == ["Late", "Broken", "Lost"]
+
+
+def columnar(table, **options):
+    parquet.write_table(table, data := io.BytesIO(), compression="zstd", **options)
+    return data.getvalue()
+
+
+def repeated(text, count):
+    return pa.table({"text": pa.DictionaryArray.from_arrays([0] * count, [text])})
+
+
+COMPRESSED_FILE = partial(pa.ipc.new_file, options=pa.ipc.IpcWriteOptions(compression="zstd"))
+
+
+def heavy_arrow():
+    megabyte = pa.py_buffer(bytes(1 << 20))
+    table = pa.table(
+        {str(n): pa.Array.from_buffers(pa.int8(), 1 << 20, [None, megabyte]) for n in range(900)}
+    )
+    return ipc(COMPRESSED_FILE, table)
+
+
+def heavy_pdf():
+    lines = zlib.compress(b"0 0 m 9 9 l S\n" * 3_000_000)
+    return pdf(lines).replace(b"<</Length", b"<</Filter/FlateDecode/Length")
+
+
+BOMBS = {
+    "far.xlsx": lambda: workbook(a={"A1": "text", "XFD9000": "x"}),
+    "cell.parquet": lambda: columnar(pa.table({"text": ["a" * (70 << 20)]})),
+    "repeats.parquet": lambda: columnar(repeated("a" * (2 << 20), 2000), store_schema=False),
+    "typed.parquet": lambda: columnar(repeated("a" * (2 << 20), 2000)),
+    "repeats.arrow": lambda: ipc(COMPRESSED_FILE, repeated("a" * 300_000, 2000)),
+    "batch.arrow": heavy_arrow,
+    "lines.pdf": heavy_pdf,
+    "empty.docx": lambda: zipped({"word/document.xml": b"<p/>" * (10 << 20)}),
+    "objects.json.gz": lambda: gzip.compress(b"[" + b"{}," * (15 << 20), 1),
+    "padded.pdf.gz": lambda: gzip.compress(b"%PDF" + bytes(40 << 20), 1),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", BOMBS)
+def test_a_small_file_that_would_take_gigabytes_costs_only_its_own_rows(write, name):
+    write({name: BOMBS[name](), "next.xlsx": workbook(a={"A1": "text", "A2": "Hi"})})
+    refused, following = read(name, "next.xlsx")
+    assert "limit" in refused.error and following.text == "Hi"
+
+
+def test_many_rows_of_one_short_text_are_no_bomb(write):
+    path = write({"t.parquet": columnar(repeated("word " * 2000, 9000), store_schema=False)})
+    assert sum(shard.count for shard in shards([path])) == 9000
+
+
+def test_no_type_of_column_blocks_a_file(write, raws):
+    far = pa.array([3_000_000], pa.date32())
+    columns = {
+        "text": ["Hi"],
+        "until": far,
+        "spans": pa.ListArray.from_arrays([0, 1], pa.StructArray.from_arrays([far], ["end"])),
+        "at": pa.array([1], pa.timestamp("ns")),
+        "zoned": pa.array([0], pa.timestamp("s", "UTC")),
+        "counts": pa.array([[("a", 1)]], pa.map_(pa.string(), pa.int8())),
+    }
+    (raw,) = raws(write({"t.parquet": columnar(pa.table(columns))}), keep_columns=True)
+    assert (raw.data, raw.columns["spans"]) == ("Hi", [{"end": "10183-09-21"}])
+    assert str(raw.columns["at"]).endswith("000000001") and raw.columns["counts"] == {"a": 1}
+
+
+def test_nested_fields_in_parquet(write, labelled):
+    table = pa.table(
+        {"doc": TABLE.select(["text"]).to_pylist(), "of": TABLE.select(["label"]).to_pylist()}
+    )
+    assert labelled(write({"t.parquet": columnar(table)})) == EXAMPLES
+
+
+@pytest.mark.parametrize("format", ["parquet", "csv"])
+def test_partitions_are_columns(write, labelled, format):
+    labels = ["a/b = c", "shipping", None]
+    table = pa.table({"text": list(EXAMPLES), "year": [2026] * 3, "label": labels})
+    write({"t/_SUCCESS": ""})
+    dataset.write_dataset(
+        table, "t", format=format, partitioning=["year", "label"], partitioning_flavor="hive",
+        existing_data_behavior="overwrite_or_ignore",
+    )  # fmt: skip
+    assert labelled("t") == dict(zip(EXAMPLES, labels[:2], strict=False))
+
+
+def test_word_gives_what_a_reader_sees_once(write):
+    def run(text, properties=""):
+        return f"<w:r><w:rPr>{properties}</w:rPr><w:t>{text} </w:t></w:r>"
+
+    box = f"<w:txbxContent><w:p>{run('boxed')}</w:p></w:txbxContent>"
+    paragraph = [
+        run("shown"),
+        run("hidden", "<w:vanish/>"),
+        run("styled", '<w:rStyle w:val="Secret"/>'),
+        run("unhidden", '<w:rStyle w:val="Secret"/><w:vanish w:val="0"/>'),
+        f"<w:moveFrom>{run('moved')}</w:moveFrom><w:moveTo>{run('moved')}</w:moveTo>",
+        f"<w:del>{run('deleted')}</w:del><w:ins>{run('added')}</w:ins>",
+        f"<w:r><m:Choice>{box}</m:Choice><m:Fallback>{box}</m:Fallback></w:r>",
+    ]
+    parts = {
+        "document": f"<w:p>{''.join(paragraph)}</w:p>",
+        "footnotes": f"<w:p>{run('noted')}</w:p>",
+        "styles": '<w:style w:styleId="Secret"><w:rPr><w:vanish/></w:rPr></w:style>',
+    }
+    files = {f"word/{n}.xml": f'<w:x xmlns:w="w" xmlns:m="m">{x}</w:x>' for n, x in parts.items()}
+    (document,) = read(write({"a.docx": zipped(files)}))
+    assert document.text.split() == ["shown", "unhidden", "moved", "added", "boxed", "noted"]
+
+
+def test_pdfs_from_several_threads(write):
+    files = {f"{n}.pdf": pdf(b"BT /F 12 Tf 50 700 Td (Page %d) Tj ET" % n) for n in range(40)}
+    write(files)
+    with ThreadPoolExecutor(8) as threads:
+        texts = list(threads.map(lambda name: next(read(name)).text, files))
+    assert texts == [f"Page {n}" for n in range(40)] and "pypdfium2" not in sys.modules
 
 
 def test_workbooks(write, labelled, raws, tally):
@@ -138,9 +294,8 @@ def test_workbooks(write, labelled, raws, tally):
     assert "sheet 'Tickets'" in tally.lines()[0]
     assert [raw.data for raw in raws("t.xlsx", sheet="notes")] == ["Read me first"]
     with pytest.raises(InputError, match="--sheet 'Notes' or 'Tickets'"):
-        raws("t.xlsx", sheet="x")
-    with pytest.raises(InputError, match=r"Cannot read cut\.xlsx"):
-        raws("cut.xlsx")
+        list(read("t.xlsx", sheet="x"))
+    assert "Cannot read it as a workbook" in next(read("cut.xlsx")).error
 
 
 def test_parquet_and_arrow(write, labelled):
@@ -153,7 +308,7 @@ def test_parquet_and_arrow(write, labelled):
     }
     write(files | {"cut.parquet": data.getvalue()[:-20]})
     assert [labelled(name) for name in files] == [EXAMPLES] * 4
-    with pytest.raises(InputError, match=r"Cannot read cut\.parquet"):
+    with pytest.raises(InputError, match=r"cut\.parquet: Cannot read"):
         labelled("cut.parquet")
 
 
@@ -255,11 +410,11 @@ def test_an_outlook_message_has_one_id(shared):
 
 def test_a_line_has_a_limit(write):
     path = write({"t.csv.gz": gzip.compress(b"a\n" + b"x" * (3 << 20))})
-    with Stream(path) as stream, pytest.raises(InputError, match="line of over 1 MB"):
-        list(blocks(path, stream, 1 << 20))
+    with Stream(path) as stream, pytest.raises(InputError, match="limit of 1 MB"):
+        list(blocks(stream, 1 << 20))
 
 
-def test_outlooks_headers_html_and_attachments(write, monkeypatch):
+def test_outlooks_headers_html_and_attachments(monkeypatch):
     """No library writes .msg files, so this one's reading is stood in for."""
     received = "Received: from a\r\n by b\r\nFrom: Ana <a@example.org>\r\nContent-Type: x/y\r\n\r\n"
     saved = SimpleNamespace(
@@ -269,7 +424,7 @@ def test_outlooks_headers_html_and_attachments(write, monkeypatch):
         attachments=[SimpleNamespace(mime_type=None, file_name="menü.bin", file_bytes=b"1")] * 2,
     )  # fmt: skip
     monkeypatch.setattr("oxmsg.Message.load", lambda file: saved)
-    first, again = read(*[write({"a.msg": b"\xd0\xcf\x11\xe0" + bytes(600)})] * 2)
+    first, again = (parse(as_message("a.msg")) for _ in range(2))
     assert (first.sender, first.subject, first.text) == (
         "Ana <a@example.org>",
         "Grüße",

@@ -6,6 +6,7 @@ import json
 import pandas
 import pytest
 
+from textdwv import read
 from textdwv.errors import InputError
 from textdwv.sources.stream import Stream
 from textdwv.sources.tables.table import read_table
@@ -215,11 +216,10 @@ def test_every_row_keeps_its_place(write, raws):
     ]
 
 
-def test_kept_columns(write, raws, tally):
+def test_kept_columns(write, raws):
     write({"a.csv": "id,text\n007,hi\n", "b.jsonl": '{"text": "yo", "n": NaN, "id": 8}'})
     found = raws("a.csv", "b.jsonl", keep_columns=True)
     assert [raw.columns for raw in found] == [{"id": "007"}, {"n": None, "id": 8}]
-    assert tally.kept_columns == ["id", "n"]
 
 
 @pytest.mark.parametrize(("header", "columns"), [("a;b;kind\n", "a b kind"), ("", "1 2 3")])
@@ -283,6 +283,84 @@ def test_each_line_is_a_document(write, raws, labelled):
 @pytest.mark.parametrize(
     ("rows", "cause"), [('a","b\n' * 3000, "do not pair"), ("," * 30_000 + "x", "columns")]
 )
-def test_a_table_that_would_take_for_ever_is_refused(write, raws, rows, cause):
-    with pytest.raises(InputError, match=cause):
-        raws(write({"t.csv": f"text,label\n{rows}"}))
+def test_a_table_that_would_take_for_ever_is_refused(write, rows, cause):
+    assert cause in next(read(write({"t.csv": f"text,label\n{rows}"}))).error
+
+
+def test_the_hosts_csv_module_is_left_alone(write, raws):
+    assert len(raws(write({"t.csv": table([("text",), ("word " * 40_000,)])}))[0].data) == 200_000
+    assert csv.field_size_limit() == 128 << 10
+
+
+@pytest.mark.parametrize("separator", ",\t")
+@pytest.mark.parametrize("rows_before", [1, 1500])
+@pytest.mark.parametrize(
+    ("cell", "text"),
+    [
+        (r'"It said \"no\" twice"', 'It said "no" twice'),
+        (r'"A pipe of 5\""', 'A pipe of 5"'),
+        (r'"It is 5\"| not 6"', 'It is 5"| not 6'),
+        (r'"\"Two\"' + "\n" + r'lines \\"', '"Two"\nlines \\'),
+        (r"It said \"no\"", 'It said "no"'),
+    ],
+)
+def test_backslashes_before_quotes(write, labelled, separator, rows_before, cell, text):
+    content = "label|text\n" + "a|In C:\\temp\n" * rows_before + f'b|{cell}\na|"Yes, sir"\n'
+    path = write({"t.csv": content.replace("|", separator)})
+    with pytest.raises(InputError, match=rf"Line {rows_before + 2} .*--backslash-escapes"):
+        labelled(path)
+    expected = {"In C:\\temp": "a", text.replace("|", separator): "b", "Yes, sir": "a"}
+    assert labelled(path, backslash_escapes=True) == expected
+
+
+def test_a_backslash_in_ordinary_csv_is_text(write, labelled):
+    rows = {"See C:\\dir, or D:\\": "a", 'print("\\"")': "b"}
+    assert labelled(write({"t.csv": table([("text", "label"), *rows.items()])})) == rows
+
+
+def test_the_header_can_be_declared(write, raws):
+    write({"a.csv": "What they said to us\nLate again\n", "b.csv": "comment\nLate again\n"})
+    assert [raw.data for raw in raws("a.csv", header=True)] == ["Late again"]
+    assert [raw.data for raw in raws("b.csv", header=False)] == ["comment", "Late again"]
+
+
+def lines(*records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def test_nested_fields(write, labelled, raws):
+    records = [
+        {"id": "abc", "doc": {"text": text, "by": "Ana"}, "meta": {"label": label, "n": 1}}
+        for text, label in ROWS
+    ]
+    path = write({"t.jsonl": lines(*records)})
+    assert labelled(path) == EXAMPLES
+    assert labelled(path, text_column="doc.by", label_column="meta.n") == {"Ana": "1"}
+    for option, column in (("text_column", "doc"), ("label_column", "meta")):
+        with pytest.raises(InputError, match=f"is an object.*'{column}\\."):
+            labelled(path, **{option: column})
+    write({"chat.jsonl": lines({"turns": [{"content": "Hi"}, {"content": "Bye"}]})})
+    assert raws("chat.jsonl")[0].data == "Hi\nBye"
+
+
+def test_columns_outrank_nested_fields(write, labelled):
+    meta = {"title": "A page", "type": "html", "content": "words " * 9}
+    records = [{"body": text, "category": label, "meta": meta} for text, label in ROWS]
+    assert labelled(write({"t.jsonl": lines(*records)})) == EXAMPLES
+
+
+def test_an_object_is_never_a_text_or_a_label(write, raws, labelled):
+    odd = [{"text": {"a": "b"}, "label": "x"}, {"text": "Odd", "label": {"a": 1}}]
+    path = write({"t.jsonl": lines(*[{"text": "Hi", "label": "y"}] * 1000, *odd)})
+    assert labelled(path) == {"Hi": "y"} and "no text in 'text'" in raws(path)[-2].error
+    with pytest.raises(InputError, match="holds objects"):
+        labelled(write({"t.csv": table([("text", "label"), ("Hi", '[{"start": 1}]')])}))
+
+
+def test_a_last_line_that_was_cut_off_is_no_row(write, raws, labelled):
+    rows = "".join(f"Row {n**7} ends,a\n" for n in range(9000))
+    path = write({"t.csv.gz": gzip.compress(f"text,label\n{rows}".encode())[:-999]})
+    *whole, last = raws(path)
+    assert "damaged" in last.error and all(raw.data.endswith("ends") for raw in whole)
+    with pytest.raises(InputError, match="damaged"):
+        labelled(path)

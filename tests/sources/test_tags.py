@@ -44,6 +44,8 @@ def test_a_separator_inside_a_label_makes_no_tags(write, labelled):
     assert labelled(path, multi_label=True)["a"] == of_tags(["Food", "drink"])
     path = write({"u.tsv": table("text\tlabel", "|".join)})
     assert labelled(path, multi_label=False)["One"] == "bill|late fee"
+    path = write({"v.tsv": table("text\tlabel", repr)})
+    assert labelled(path, multi_label=False)["One"] == repr(TAGS["One"])
 
 
 def test_options_apply_to_each_tag(write, labelled, tally):
@@ -66,3 +68,38 @@ def test_a_cell_that_is_no_tick_is_named(write, labelled):
     path = write({"t.tsv": table("text\tbill\tlate fee", ticks("1", "0")) + "\nFive\tn/a\tmaybe"})
     with pytest.raises(InputError, match="'late fee' holds 'maybe'"):
         labelled(path, multi_label=True)
+
+
+def test_label_studios_choices(write, labelled):
+    def cell(tags):
+        return json.dumps({"choices": tags}) if len(tags) > 1 else "".join(tags)
+
+    records = [{"text": text, "label": {"choices": tags}} for text, tags in TAGS.items()]
+    write({"t.tsv": table("text\tlabel", cell), "t.json": json.dumps(records)})
+    assert labelled("t.tsv") == labelled("t.json") == TAGGED
+
+
+@pytest.mark.parametrize(
+    "cell", ["[{}, {}]", "[{}.0, {}.0]", "[{}. {}.]"], ids=["JSON", "floats", "NumPy"]
+)
+def test_lists_of_0_and_1_mark_tags_by_position(write, labelled, cell):
+    marks = {"One": (1, 1), "Two": (0, 1), "Three": (1, 0), "Four": (0, 0)}
+    rows = "".join(f"{text}\t{cell.format(*row)}\n" for text, row in marks.items())
+    records = [{"text": text, "label": row} for text, row in marks.items()]
+    write({"t.tsv": f"text\tlabel\n{rows}", "t.json": json.dumps(records)})
+    expected = dict(zip(marks, map(of_tags, ["01", "1", "0", ""]), strict=True))
+    assert labelled("t.tsv") == labelled("t.json") == expected
+
+
+def test_lists_of_class_numbers_are_those_numbers(write, labelled):
+    path = write({"t.tsv": "text\tlabels\nOne\t[0, 1]\nTwo\t[1]\n"})
+    assert labelled(path) == {"One": of_tags("01"), "Two": of_tags("1")}
+
+
+def test_any_separator_can_be_named(write, labelled):
+    write({"a.tsv": table("text\tlabel", "#".join), "b.tsv": table("text\tlabel", " + ".join)})
+    with pytest.raises(InputError, match="--tag-separator '#'"):
+        labelled("a.tsv")
+    assert labelled("a.tsv", tag_separator="#") == labelled("b.tsv", tag_separator="+") == TAGGED
+    assert labelled("a.tsv", multi_label=False)["One"] == "bill#late fee"
+    assert labelled(write({"c.csv": "text,label\nLinq,C#\nPipes,F#\n"}))["Linq"] == "C#"

@@ -1,11 +1,14 @@
 """``textdwv classify``: a row per document."""
 
+import os
 import sys
-from collections import Counter
+from collections import Counter, deque
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -16,10 +19,14 @@ from textdwv.cli.output import Format, FormatOption, Formatter, chosen_format
 from textdwv.cli.terminal import progress
 from textdwv.errors import InputError
 from textdwv.sources.options import ReadOptions
+from textdwv.writing.formats import compressed
+from textdwv.writing.tables import format_of, table_writer
 
 if TYPE_CHECKING:
     from textdwv.model.scoring.verdicts import Judge
+    from textdwv.sources.discover import Originals
     from textdwv.sources.raw import Shard
+    from textdwv.writing.output import Output
 
 FIELDS = (
     "source", "index", "id", "sender", "subject",
@@ -37,6 +44,16 @@ def command(
     ] = None,
     model: options.Model = None,
     format: FormatOption = None,
+    output: Annotated[
+        str | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Write .parquet, .xlsx, .csv or .jsonl, with a table's own columns.",
+        ),
+    ] = None,
+    force: source.Force = False,
     top: Annotated[
         int | None, typer.Option(metavar="K", min=1, help="Give only the K best scores.")
     ] = None,
@@ -54,39 +71,97 @@ def command(
     Examples:
       textdwv classify mailbox.mbox
       textdwv classify ~/Maildir --threshold 0.95 --format jsonl
-      textdwv classify tickets.csv --model tickets.dwv --keep-columns --format csv
+      textdwv classify tickets.csv --model tickets.dwv -o labelled.xlsx
       textdwv classify --text "Where is my parcel?" --model tickets.dwv --top 3
       tail -f questions.log | textdwv classify --lines --model tickets.dwv
     """
     from textdwv.model.classifier import Classifier
     from textdwv.parallel import ordered_map
     from textdwv.sources.batch import batches
-    from textdwv.sources.discover import shards
+    from textdwv.sources.discover import Originals, shards
     from textdwv.sources.tally import Tally, counted
 
     if not paths and not text and not reading.lines:
         raise InputError("Nothing to classify. Give a path, --text TEXT, or - for standard input.")
-    paths, tally, format = paths or ([] if text else ["-"]), Tally(), chosen_format(format)
+    paths, tally = paths or ([] if text else ["-"]), Tally()
+    table_format = _table_format(output, format) if output and output != "-" else None
+    waiting = deque(Originals("", [each]) for each in text or ()) if table_format else None
+    if table_format:
+        format = Format.JSONL if table_format in ("json", "jsonl") else Format.CSV
+    format, keep_columns = chosen_format(format), keep_columns and not table_format
     reading = replace(reading, keep_columns=keep_columns, keep_text=format is not Format.TABLE)
-    typed = batches((each, "--text", n, None, None, None) for n, each in enumerate(text or ()))
-    work = chain(typed, shards(paths, reading, tally))
+    lists_columns = keep_columns and format is not Format.JSONL
+    work = chain(
+        batches((each, "--text", n, None, None, None) for n, each in enumerate(text or ())),
+        shards(paths, reading, tally, originals=waiting, lists_columns=lists_columns),
+    )
     judge = Classifier(options.own_or_starter(model)).judge(combiner, threshold)
     first = next(work, None)
     is_mail = source.holds_mail(tally, first) if format is not Format.JSONL else True
     formatter = _formatter(format, judge, is_mail, top, tuple(tally.kept_columns))
+    classify = partial(_classify, judge, formatter.records if table_format else formatter.rows)
     verdicts: Counter[str] = Counter()
-    if first or not tally.failures:
-        sys.stdout.buffer.write(formatter.header())
-        sys.stdout.flush()
-    with progress(wanted=not sys.stdout.isatty()) as advance:
-        classify, work = partial(_classify, judge, formatter), chain(filter(None, [first]), work)
-        jobs = source.jobs_for(paths, reading, jobs)
-        for rows, counts in ordered_map(classify, work, jobs, scheduler):
-            sys.stdout.buffer.write(rows)
-            sys.stdout.flush()
-            verdicts += counts
-            advance("Classifying", counts.total())
+
+    def results() -> Generator[Any, None, None]:
+        all_work, workers = (
+            chain(filter(None, [first]), work),
+            source.jobs_for(paths, reading, jobs),
+        )
+        with progress(wanted=bool(table_format) or not sys.stdout.isatty()) as advance:
+            for rows, counts in ordered_map(classify, all_work, workers, scheduler):
+                yield rows
+                verdicts.update(counts)
+                advance("Classifying", counts.total())
+
+    with closing(results()) as batches_of_rows:
+        if table_format and waiting is not None:
+            from textdwv.writing.output import Output
+
+            with Output(output, paths, force) as target:
+                _write(target, table_format, formatter, waiting, batches_of_rows)
+                source.commit(target, tally, verdicts.total())
+        else:
+            header = formatter.header() if first or not tally.failures else b""
+            for rows in chain([header], batches_of_rows):
+                sys.stdout.buffer.write(rows)
+                sys.stdout.flush()
     source.conclude(tally, counted(verdicts) if verdicts else None)
+
+
+def _table_format(output: str, format: Format | None) -> str:
+    named = format_of(output) or format
+    if named in (None, Format.TABLE) or format not in (None, named) or os.path.isdir(output):
+        raise InputError(
+            f"Cannot tell the format of {output}. Name a file that ends in .parquet, .xlsx, .csv "
+            "or .jsonl, and give no other --format."
+        )
+    return str(named)
+
+
+def _write(
+    target: "Output",
+    format: str,
+    formatter: Formatter,
+    waiting: "deque[Originals]",
+    results: Iterable[list[dict[str, Any]]],
+) -> None:
+    """Write each result with the cells of the row that it belongs to."""
+    from textdwv.sources.discover import paired
+
+    with (
+        target.open() as file,
+        compressed(file, target.path) as file,
+        table_writer(file, format, formatter.columns, target.draft) as table,
+    ):
+        for records in chain(results, [[]]):  # The last inputs may be empty tables.
+            documents: list[dict[str, Any]] = []
+            for originals, own in paired(waiting, records):
+                target.add_input(originals.path)
+                if originals.frame:
+                    table.copy(originals, range(len(own)), own, formatter.kept_name)
+                else:
+                    documents += own
+            table.write(documents)
 
 
 def _formatter(
@@ -102,7 +177,9 @@ def _formatter(
     return Formatter(format, fields, shown, judge.scorer.classes, kept, top=top)
 
 
-def _classify(judge: "Judge", formatter: Formatter, shard: "Shard") -> tuple[bytes, Counter[str]]:
+def _classify(
+    judge: "Judge", formatted: Callable[[Any], Any], shard: "Shard"
+) -> tuple[Any, Counter[str]]:
     from textdwv.labels import of_tags
     from textdwv.text.parse import parse_all
 
@@ -114,4 +191,4 @@ def _classify(judge: "Judge", formatter: Formatter, shard: "Shard") -> tuple[byt
         if not document.is_mail:
             row["sender"] = row["subject"] = None
     verdicts = (of_tags(row["labels"]) if row.get("labels") else row["verdict"] for row in rows)
-    return formatter.rows(rows), Counter(verdicts)
+    return formatted(rows), Counter(verdicts)

@@ -1,28 +1,27 @@
 """Rows as a table, JSON Lines or CSV. In each of them, hostile text stays text."""
 
-import io
+import os
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import chain
 from typing import Annotated, Any
 
 import typer
-import ujson  # It writes a row of scores three times as fast as the standard library.
 
 from textdwv.cli.terminal import fit, printable, terminal_width
+from textdwv.errors import InputError
 from textdwv.text.controls import without_controls
+from textdwv.writing.formats import as_json
+from textdwv.writing.tables import csv_cell, csv_lines
 
 Row = Mapping[str, Any]
 
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|\t")
-_NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d+)?")
-# Where ";" is the list separator, a spreadsheet starts a new cell there, whatever the quoting.
-_INNER_FORMULA = re.compile(r'([;\t\n][ "]*+)(?=[=+@]|-[^\s-])')
-_json = partial(ujson.dumps, separators=(", ", ": "), escape_forward_slashes=False, default=str)
+# In a file or pipe, CSV keeps the direction marks that Hebrew and Arabic need.
+_CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202d\u202e]")
 
 _WIDTHS = {
     "verdict": 6,
@@ -70,63 +69,97 @@ class Formatter:
     kept: Sequence[str] = ()
     width: int = field(default_factory=terminal_width)
     top: int | None = None  # Only so many scores, the best first.
+    to_terminal: bool = field(default_factory=lambda: os.isatty(1))
+    to_file: bool = field(default_factory=lambda: os.path.isfile("/dev/stdout"))
 
     def header(self) -> bytes:
         if self.format is Format.JSONL:
             return b""
         if self.format is Format.TABLE:
             return self._line([printable(name).upper() for name in self._widths]).encode()
-        scores = [f"score_{label}" for label in self.labels]
-        if self.top:
-            scores = [f"top{n + 1}{end}" for n in range(self._top) for end in ("", "_score")]
-        names = [name for x in self.fields for name in (scores if x == "scores" else [x])]
-        return _csv([names + [self._kept_name(name) for name in self.kept]])
+        return csv_lines([map(self._csv_cell, [*self.columns, *map(self.kept_name, self.kept)])])
 
     def rows(self, rows: Iterable[Row]) -> bytes:
         if self.top:
-            rows = ({**row, "scores": _best(row["scores"], self.top)} for row in rows)
+            rows = map(self._with_best_scores, rows)
         if self.format is Format.CSV:
-            return _csv(map(self._csv_cells, rows))
+            return csv_lines(map(self._csv_cells, rows))
         if self.format is Format.TABLE:
             return "".join(map(self._table_line, rows)).encode()
-        return "".join(map(self._json_line, rows)).replace("\x7f", "\\u007f").encode()
+        return "".join([as_json(self._record(row), ascii=True) + "\n" for row in rows]).encode()
+
+    def records(self, rows: Iterable[Row]) -> list[dict[str, Any]]:
+        """Return the rows' values by name: as JSON Lines has them, or else under ``columns``."""
+        rows = map(self._with_best_scores, rows) if self.top else rows
+        if self.format is Format.JSONL:
+            return list(map(self._record, rows))
+        values = (map(_harmless, self._values(row)) for row in rows)
+        return [dict(zip(self.columns, row, strict=True)) for row in values]
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The fields, with a column for each score."""
+        scores = [f"score_{label}" for label in self.labels]
+        if self.top:
+            scores = [f"top{n + 1}{end}" for n in range(self._top) for end in ("", "_score")]
+        return [name for x in self.fields for name in (scores if x == "scores" else [x])]
+
+    def kept_name(self, name: str, others: Container[str] = ()) -> str:
+        """A kept column never takes the name of one of ours, nor that of another kept one."""
+        if name.casefold() not in self._own_names:
+            return name
+        while (name := f"input_{name}") in self.kept or name in others:
+            pass
+        return name
 
     @property
     def _top(self) -> int:
         return min(self.top or 0, len(self.labels))
 
-    def _kept_name(self, name: str) -> str:
-        """A kept column never takes the name of one of ours, nor that of another kept one."""
-        if name.casefold() not in self._own_names:
-            return name
-        while (name := f"input_{name}") in self.kept:
-            pass
-        return name
-
     @cached_property
     def _own_names(self) -> set[str]:
-        return {*self.fields, *(f"score_{label}".casefold() for label in self.labels)}
+        return {name.casefold() for name in (*self.fields, *self.columns)}
 
-    def _json_line(self, row: Row) -> str:
+    def _with_best_scores(self, row: Row) -> Row:
+        scores = row["scores"]
+        best = sorted(scores, key=scores.__getitem__, reverse=True)[: self.top]
+        return {**row, "scores": {label: scores[label] for label in best}}
+
+    def _record(self, row: Row) -> dict[str, Any]:
         record = {name: value for name in self.fields if (value := row.get(name)) is not None}
-        if columns := row.get("columns"):
-            record |= {self._kept_name(name): cell for name, cell in columns.items()}
-        return _json(record) + "\n"
+        if kept := row.get("columns"):
+            record |= {self.kept_name(name, kept): cell for name, cell in kept.items()}
+        return record
 
-    def _csv_cells(self, row: Row) -> list[object]:
-        cells: list[object] = []
+    def _values(self, row: Row) -> list[object]:
+        values: list[object] = []
         for name in self.fields:
             if name == "scores" and self.top:
-                cells += chain.from_iterable(row[name].items())
+                values += chain.from_iterable(row[name].items())
             elif name == "scores":
-                cells += map((row.get(name) or {}).get, self.labels)
+                values += map((row.get(name) or {}).get, self.labels)
             else:
-                cells.append(row.get(name))
-        return cells + list(map((row.get("columns") or {}).get, self.kept))
+                values.append(row.get(name))
+        return values
+
+    def _csv_cells(self, row: Row) -> list[object]:
+        kept = row.get("columns") or {}
+        if late := [name for name in kept.keys() - self.kept if not name.isdigit()]:
+            raise InputError(
+                f"The column {late[0]!r} appears after the header was written. Use --format jsonl."
+            )
+        kept_cell = csv_cell if self.to_file else self._csv_cell
+        return [*map(self._csv_cell, self._values(row)), *map(kept_cell, map(kept.get, self.kept))]
+
+    def _csv_cell(self, value: object) -> object:
+        if value is None or type(value) in (int, float):
+            return value
+        text = csv_cell(value).replace("\r\n", "\n")
+        return without_controls(text) if self.to_terminal else _harmless(text)
 
     @cached_property
     def _widths(self) -> dict[str, int]:
-        names = [*self.shown, *map(self._kept_name, self.kept)]
+        names = [*self.shown, *map(self.kept_name, self.kept)]
         label = min(max(map(len, self.labels), default=0), self.width // 4)
         fixed = {name: max(_WIDTHS[name], len(name)) for name in names if name in _WIDTHS}
         fixed |= {
@@ -162,26 +195,5 @@ class Formatter:
         return "  ".join(map(fit, cells, self._widths.values())).rstrip() + "\n"
 
 
-def _best(scores: Mapping[str, float], count: int) -> dict[str, float]:
-    return {
-        label: scores[label]
-        for label in sorted(scores, key=scores.__getitem__, reverse=True)[:count]
-    }
-
-
-def _csv(rows: Iterable[Sequence[object]]) -> bytes:
-    import csv
-
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_csv_cell, row) for row in rows)
-    return text.getvalue().encode()
-
-
-def _csv_cell(value: object) -> object:
-    """Put an apostrophe before text that a spreadsheet would run."""
-    if isinstance(value, dict | list):
-        value = _json(value)
-    if not isinstance(value, str) or _NUMBER.fullmatch(value):
-        return value
-    text = without_controls(value.replace("\r\n", "\n"))
-    return "'" * bool(_FORMULA.match(text)) + _INNER_FORMULA.sub(r"\1'", text)
+def _harmless(value: object) -> object:
+    return _CONTROLS.sub("\ufffd", value) if isinstance(value, str) else value

@@ -4,6 +4,7 @@ import sys
 from collections import deque
 from enum import StrEnum
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -13,12 +14,12 @@ from textdwv.cli import source_options as source
 from textdwv.cli.groups import with_options
 from textdwv.cli.terminal import progress, standard_output
 from textdwv.errors import InputError
-from textdwv.labels import UNSURE, Spellings
+from textdwv.labels import HAM, UNSURE, Spellings
 from textdwv.sources.options import ReadOptions
 
 if TYPE_CHECKING:
     from textdwv.model.scoring.verdicts import Judge
-    from textdwv.sources.raw import Original, Shard
+    from textdwv.sources.raw import Shard
 
 LABELS_SHOWN = 20
 
@@ -37,6 +38,7 @@ def command(
         str | None,
         typer.Option("--output", "-o", metavar="PATH", help="A file, or a directory ending in /."),
     ] = None,
+    force: source.Force = False,
     model: options.Model = None,
     combiner: options.Combiner = None,
     threshold: options.Threshold = None,
@@ -45,7 +47,9 @@ def command(
     jobs: options.Jobs = None,
     scheduler: source.Scheduler = None,
 ) -> None:
-    """Write the documents that have a label, unchanged and in their own format.
+    """Write the documents that have a label, unchanged.
+
+    A table's rows take the format that --output names, and otherwise keep their own.
 
     \b
     Examples:
@@ -55,25 +59,32 @@ def command(
     """
     from textdwv.model.classifier import Classifier
     from textdwv.parallel import ordered_map
-    from textdwv.sources.discover import shards
-    from textdwv.sources.selection import Selection
+    from textdwv.sources.discover import Originals, paired, shards
     from textdwv.sources.tally import Tally
+    from textdwv.writing.output import Output
+    from textdwv.writing.selection import Selection
 
-    tally, originals = Tally(), deque["Original"]()
-    work = shards(paths, reading, tally, originals=originals)
+    tally, waiting = Tally(), deque[Originals]()
+    work = shards(paths, reading, tally, originals=waiting)
     judge = Classifier(options.own_or_starter(model)).judge(combiner, threshold)
     wanted = {_known(label, judge.scorer.classes) for label in keep}
-    choose = partial(_choose, judge, wanted | {UNSURE} if unsure is Unsure.KEEP else wanted)
+    choose = partial(_choose, judge, wanted, unsure is Unsure.KEEP, threshold)
     kept = doubted = total = 0
     with (
-        Selection(paths, output, tally.archives.shown, standard_output()) as selection,
+        Output(output, paths, force, stdout=standard_output()) as target,
+        Selection(target, paths, tally.archives.shown) as selection,
         progress(wanted=bool(output) or not sys.stdout.isatty()) as advance,
     ):
-        jobs = source.jobs_for(paths, reading, jobs)
-        for choices, doubts in ordered_map(choose, work, jobs, scheduler):
-            selection.add((originals.popleft(), choice) for choice in choices)
+        results = ordered_map(choose, work, source.jobs_for(paths, reading, jobs), scheduler)
+        for choices, doubts in chain(results, [([], 0)]):  # The last inputs may be empty tables.
+            for originals, some in paired(waiting, choices):
+                selection.add(originals, [n for n, is_chosen in enumerate(some) if is_chosen])
+            selection.flush()
             kept, doubted, total = kept + sum(choices), doubted + doubts, total + len(choices)
-            advance("Selecting", len(choices))
+            if choices:
+                advance("Selecting", len(choices))
+        selection.finish()
+        source.commit(target, tally, total)
     fate = "kept" if unsure is Unsure.KEEP else "dropped"
     doubt = f"; {doubted:,} unsure were {fate}" if doubted and UNSURE not in wanted else ""
     source.conclude(tally, f"Selected {kept:,} of {total:,}{doubt}." if total else None)
@@ -91,12 +102,22 @@ def _known(label: str, classes: tuple[str, ...]) -> str:
     return name
 
 
-def _choose(judge: "Judge", wanted: set[str], shard: "Shard") -> tuple[list[bool], int]:
+def _choose(
+    judge: "Judge", wanted: set[str], keeps_unsure: bool, threshold: float | None, shard: "Shard"
+) -> tuple[list[bool], int]:
     """Say which documents to keep, and how many are unsure."""
     from textdwv.text.parse import parse_all
 
     choices, doubts = [], 0
-    for result in judge(parse_all(shard.read())):
-        choices.append(not wanted.isdisjoint(result.labels or [result.verdict]))
+    documents = parse_all(shard.read())
+    for document, result in zip(documents, judge(documents), strict=True):
+        is_wanted = not wanted.isdisjoint(result.labels or [result.verdict])
+        if threshold and not is_wanted and not result.error:
+            # More than its score decides whether a message is ham.
+            labels = wanted - {HAM} if document.is_mail else wanted
+            if any(result.scores.get(label, 0) >= threshold for label in labels):
+                choices.append(True)
+                continue
+        choices.append(is_wanted or (keeps_unsure and result.verdict == UNSURE))
         doubts += result.verdict == UNSURE
     return choices, doubts

@@ -2,6 +2,8 @@
 
 import sys
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -49,7 +51,9 @@ def command(
     format = chosen_format(format)
     absent: tuple[str, ...] = () if labels else ("label", "labels")
     formatter = None
-    for shard in (labelled_shards if labels else shards)(paths, options, tally):
+    lists_columns = keep_columns and format is not Format.JSONL
+    read = labelled_shards if labels else partial(shards, lists_columns=lists_columns)
+    for shard in read(paths, options, tally):
         raws = shard.read()
         if not formatter:
             found = [raw.label for raw in raws if raw.label]
@@ -59,7 +63,8 @@ def command(
             absent += () if format is Format.JSONL else ("label",) if has_tags else ("labels",)
             fields = [name for name in FIELDS if name not in absent]
             shown = [name for name in fields if name not in ("source", "id", "date", "error")]
-            formatter = Formatter(format, fields, shown, found, tuple(tally.kept_columns))
+            kept = dict.fromkeys(chain(tally.kept_columns, *(raw.columns or () for raw in raws)))
+            formatter = Formatter(format, fields, shown, found, tuple(kept))
             sys.stdout.buffer.write(formatter.header())
         sys.stdout.buffer.write(formatter.rows(map(_row, parse_all(raws), raws)))
         sys.stdout.flush()

@@ -14,13 +14,14 @@ from textdwv.sources.options import ReadOptions
 if TYPE_CHECKING:
     from textdwv.sources.raw import Shard
     from textdwv.sources.tally import Tally
+    from textdwv.writing.output import Output
 
 FAILURES_SHOWN = 20
 
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 TextColumn = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="A table's text column, by name or number; or several: A,B."),
+    typer.Option(metavar="NAME", help="A table's text column: a name, A.B, a number, or A,B."),
 ]
 LabelColumn = Annotated[
     str | None,
@@ -30,12 +31,20 @@ MultiLabel = Annotated[
     bool | None,
     typer.Option("--multi-label/--single-label", help="Whether labels are tags, several a row."),
 ]
+TagSeparator = Annotated[
+    str | None, typer.Option(metavar="TEXT", help="What separates the tags in a cell.")
+]
 Encoding = Annotated[
     str | None, typer.Option(metavar="NAME", help="The encoding of tables and text files.")
 ]
 Separator = Annotated[
-    str | None, typer.Option(metavar="CHAR", help="What parts a table's cells, such as ';' or tab.")
+    str | None, typer.Option(metavar="CHAR", help="What separates cells, such as ';' or tab.")
 ]
+BackslashEscapes = Annotated[
+    bool | None, typer.Option(help='Whether a quote in a cell is written \\", as by Spark.')
+]
+Header = Annotated[bool | None, typer.Option(help="Whether a table's first row names its columns.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace an existing output.")]
 Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")]
 Lines = Annotated[bool, typer.Option("--lines", help="Each line is a document.")]
 Attached = Annotated[
@@ -91,6 +100,8 @@ def reading(
     text_column: TextColumn = None,
     encoding: Encoding = None,
     separator: Separator = None,
+    backslash_escapes: BackslashEscapes = None,
+    header: Header = None,
     sheet: Sheet = None,
     lines: Lines = False,
     password_command: PasswordCommand = None,
@@ -112,6 +123,7 @@ def lesson_reading(
 @with_options(base=lesson_reading)
 def labelled_reading(
     multi_label: MultiLabel = None,
+    tag_separator: TagSeparator = None,
     spam_label: SpamLabel = None,
     rename: Rename = None,
     exclude: Exclude = None,
@@ -152,9 +164,20 @@ def holds_mail(tally: "Tally", first: "Shard | None") -> bool:
     return tally.has_mail or not first or isinstance(first.read()[0].data, bytes)
 
 
+def commit(output: "Output", tally: "Tally", count: int) -> None:
+    """Put an output in place. If an input failed, it replaces nothing, and needs a document."""
+    if count or not (tally.failures or _others(tally)):
+        left = output.commit(replace=not tally.failures)
+        report(f"Left {path} as it was, since an input failed." for path in left[:FAILURES_SHOWN])
+
+
+def _others(tally: "Tally") -> int:
+    return sum(place.skipped["other files"] for place in tally.places.values())
+
+
 def conclude(tally: "Tally", summary: str | None) -> None:
     """Report what was read, with no summary if it was nothing. An unread file fails the command."""
-    skipped = sum(place.skipped["other files"] for place in tally.places.values())
+    skipped = _others(tally)
     if summary is None and skipped and not tally.failures:
         raise InputError(
             f"Found no documents, only {skipped:,} files of other kinds. Check the path."

@@ -3,10 +3,10 @@
 import os
 from codecs import BOM_UTF8
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 
-from textdwv.errors import InputError
+from textdwv.errors import UnreadableError
 from textdwv.sources.batch import Batch, Found, State
 from textdwv.sources.folder import ENVELOPE, INDEX_LINE, Kind, binary_format, mail_fields
 from textdwv.sources.mail import mbox
@@ -15,16 +15,13 @@ from textdwv.sources.raw import (
     EDGE_BYTES,
     MAX_MESSAGE_BYTES,
     TOO_LARGE,
-    Frame,
     Html,
-    Original,
     Raw,
     join_edges,
 )
 from textdwv.sources.stream import CHUNK_BYTES, Stream, blocks, decode, is_binary
 
 NOT_A_DOCUMENT = "Not mail, text, a table or a document that textdwv reads. Export it as one."
-MBOX, MESSAGE, FILE = Frame("mbox"), Frame("message"), Frame("file")
 
 
 def documents(
@@ -51,13 +48,6 @@ def documents(
         yield Found("", error=NOT_A_DOCUMENT, failed=True)
 
 
-def original(path: str, found: Found) -> Original:
-    """Return a document that is no row of a table as ``select`` needs it."""
-    if found.original and len(found.original) > 1:
-        return MBOX, path, found
-    return FILE if isinstance(found.content, str) else MESSAGE, path, found
-
-
 def message_file(path: str, state: State) -> Found:
     """Return the one message in a file, such as a Maildir's."""
     try:
@@ -78,20 +68,15 @@ def read_message_file(path: str) -> Raw:
 
 def _converted(stream: Stream, format: str) -> Found:
     from textdwv.sources import office
+    from textdwv.sources.isolation import isolated
 
+    parse: Callable[[str], str | bytes] = office.pdf_text if format == "pdf" else office.word_text
+    if format == "msg":
+        from textdwv.sources.mail.outlook import as_message as parse
     try:
-        content: str | bytes
-        if format == "msg":
-            from textdwv.sources.mail.outlook import as_message
-
-            content = as_message(stream.seekable())
-        else:
-            content = (office.pdf_text if format == "pdf" else office.word_text)(stream.seekable())
-    except InputError:
-        raise
-    except Exception as error:  # Each library has its own kinds.
-        why = str(error).rstrip(".") or type(error).__name__
-        return Found("", error=f"Cannot read it as {format.upper()}: {why}.", failed=True)
+        content = isolated(parse, stream.on_disk(), format=format.upper(), remedy="Save its text.")
+    except UnreadableError as error:
+        return Found("", error=str(error), failed=True)
     if not content:
         return Found("", error="It has no text. Run OCR on a scan first.", failed=True)
     return Found(content)
@@ -122,7 +107,7 @@ def _emlx(stream: Stream) -> Found:
 
 
 def _listed(path: str, stream: Stream) -> Iterator[Found]:
-    for line in (line for block in blocks(path, stream) for line in block.texts):
+    for line in (line for block in blocks(stream) for line in block.texts):
         if match := INDEX_LINE.match(line):
             found = message_file(os.path.join(os.path.dirname(path), match[2]), State())
             yield found._replace(label=match[1], original=())

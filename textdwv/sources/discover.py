@@ -1,38 +1,49 @@
-"""Paths and labelled sources to shards, in input order."""
+"""Paths to shards of documents, in input order: numbered, labelled or skipped, and counted."""
 
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain, islice, repeat
-from typing import TYPE_CHECKING
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
-from textdwv.errors import InputError
+from textdwv.errors import InputError, UnreadableError, naming
 from textdwv.sources import contents
-from textdwv.sources.batch import (
-    SHARD_DOCUMENTS,
-    Entry,
-    Found,
-    State,
-    batches,
-    header_of,
-    loaded,
-)
-from textdwv.sources.folder import File, Kind, kind_of
+from textdwv.sources.batch import Entry, Found, State, batches, header_of, loaded
+from textdwv.sources.folder import File, Kind, kind_of, partition_of
 from textdwv.sources.labelling import UNLABELLED, Labeller, Rule, Skip
 from textdwv.sources.mail.folders import Role, role_of
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.plan import Path, Source, Step, labelled_plan, plain_plan
-from textdwv.sources.raw import TOO_LARGE, Original, Shard
-from textdwv.sources.stream import Stream
+from textdwv.sources.raw import TOO_LARGE, Frame, Shard
+from textdwv.sources.stream import Stream, is_pipe
 from textdwv.sources.tally import Place, Tally
 from textdwv.sources.tree import files_of, states_of
 
-_DEFAULTS = ReadOptions()
-if TYPE_CHECKING:
-    from textdwv.sources.tables.table import Table
-
 FAULTS_NAMED = 10
+
+_DEFAULTS = ReadOptions()
+
+
+class Originals(NamedTuple):
+    """One document, or a shard of a table's rows, as its file holds it."""
+
+    path: str
+    items: Any  # A list of one ``Found``, or a page's originals.
+    frame: Frame | None = None  # Only a table has these.
+    header: Sequence[str] = ()
+    partition: dict[str, object] | None = None
+    rows: Any = None  # Their ``Rows``.
+
+
+def paired(
+    waiting: deque[Originals], results: Sequence[Any]
+) -> Iterator[tuple[Originals, Sequence[Any]]]:
+    """Take out the originals that some results belong to, and those of any empty tables."""
+    start = 0
+    while waiting and (start < len(results) or not len(waiting[0].items)):
+        originals = waiting.popleft()
+        yield originals, results[start : (start := start + len(originals.items))]
 
 
 def shards(
@@ -40,31 +51,26 @@ def shards(
     options: ReadOptions = _DEFAULTS,
     tally: Tally | None = None,
     label: str | None = None,
-    originals: deque[Original] | None = None,
+    originals: deque[Originals] | None = None,
+    lists_columns: bool = False,
 ) -> Iterator[Shard]:
-    """Return every document that is not deleted, without labels.
+    """Return every document that is not deleted, without labels. A missing path raises at once.
 
-    A missing path raises at once. On return, ``tally`` has all its ``kept_columns`` and knows
-    whether there is mail. A named file that cannot be read goes to its ``failures``; without a
-    tally it is a document with an error. If the documents are to be taught a ``label``, a table
-    with labels of its own is refused. ``originals`` receives each document as its file holds it.
+    A file that cannot be read goes to the tally's ``failures``, or else is a document with an
+    error. If the documents are to be taught a ``label``, a table with labels of its own is refused.
+    With ``lists_columns``, the tally has all its ``kept_columns`` on return.
     """
     reader = Reader(options, tally, originals=originals)
-    with _in_users_terms(reader.tally):
-        runs = []
-        for step in plain_plan(paths, options, reader.tally):
-            run = reader.read(step._replace(label=label))
-            if options.keep_columns and not step.folder.is_mailbox:
-                run = chain(list(islice(run, 1)), run)
-            runs.append(run)
-    return batches(_in_turn(runs, reader.tally))
+    with _naming_archives(reader.tally):
+        plan = plain_plan(paths, options, reader.tally)
+        runs = [reader.read(step._replace(label=label)) for step in plan]
+        for n, step in enumerate(plan if lists_columns else ()):
+            runs[n] = _with_columns_listed(step, runs[n], reader)
+    return batches(_in_turn([*runs, reader.unpacking_failures()], reader.tally))
 
 
 def labelled_batches(
-    sources: Iterable[Source],
-    options: ReadOptions = _DEFAULTS,
-    tally: Tally | None = None,
-    sent: bool = False,
+    sources: Iterable[Source], options: ReadOptions, tally: Tally | None, sent: bool
 ) -> Iterator[Shard]:
     """Return the documents that have a label, as their files hold them.
 
@@ -73,34 +79,9 @@ def labelled_batches(
     """
     labeller = Labeller(options, sent)
     reader = Reader(options, tally, labeller)
-    with _in_users_terms(reader.tally):
+    with _naming_archives(reader.tally):
         plan = labelled_plan(sources, labeller, reader.tally)
     return batches(_in_turn([_labelled(plan, reader, labeller)], reader.tally))
-
-
-@contextmanager
-def _in_users_terms(tally: Tally) -> Iterator[None]:
-    """Let an error name an archive, and not the directory that it was unpacked into."""
-    try:
-        yield
-    except InputError as error:
-        error.args = (tally.archives.shown(str(error)),)
-        raise
-
-
-def _in_turn(runs: list[Iterator[Entry | Shard]], tally: Tally) -> Iterator[Entry | Shard]:
-    with _in_users_terms(tally):
-        yield from chain.from_iterable(runs)
-
-
-def _labelled(plan: list[Step], reader: "Reader", labeller: Labeller) -> Iterator[Entry | Shard]:
-    for step in plan:
-        yield from reader.read(step)
-        path, place = step.folder.path, reader.tally.places[step.folder.path]
-        if step.own_labels and list(place.skipped) == [UNLABELLED.reason] and not place.labels:
-            raise InputError(f"Nothing in {path} has a label. Give it one, as in spam={path}")
-    labeller.check_takeout()
-    reader.tally.matches.update(labeller.matches())
 
 
 class Reader:
@@ -109,7 +90,7 @@ class Reader:
         options: ReadOptions,
         tally: Tally | None,
         labeller: Labeller | None = None,
-        originals: deque[Original] | None = None,
+        originals: deque[Originals] | None = None,
     ) -> None:
         self.options, self.tally, self._originals = options, tally or Tally(), originals
         self._reports_failures = tally is not None
@@ -138,16 +119,39 @@ class Reader:
                 message = contents.message_file(file.path, file.state)
                 yield from self._numbered([message], file, step)
             else:
-                yield from self._file(file, step)
+                with naming(file.path):
+                    yield from self._file(file, step)
+
+    def unpacking_failures(self) -> Iterator[Entry]:
+        for path, why in self.tally.archives.failures:
+            self.tally.failures.append(f"{path}: {why}")
+            if not self._reports_failures:
+                yield b"", path, 0, None, None, why
 
     def _file(self, file: File, step: Step) -> Iterator[Entry | Shard]:
-        with Stream(file.path, self.options.encoding, live=self.options.lines) as stream:
-            kind = self._kind(file, stream, step)
-            if kind is Kind.TABLE:
-                yield from self._table(file, stream, step)
-                return
-            found = contents.documents(file.path, stream, kind, self._originals is not None)
-            yield from self._numbered(_with_damage(found, stream), file, step)
+        """Only teaching stops at a bad table, since it would store a model that lacks its rows."""
+        count = 0
+        try:
+            with Stream(file.path, self.options.encoding, live=self.options.lines) as stream:
+                if (kind := self._kind(file, stream, step)) is Kind.TABLE:
+                    items = self._table(file, stream, step)
+                else:
+                    found = contents.documents(file.path, stream, kind, self._originals is not None)
+                    items = self._numbered(found, file, step)
+                for item in items:
+                    count += 1 if isinstance(item, tuple) else item.count
+                    yield item
+                if (fault := stream.error) and kind is Kind.TABLE:
+                    raise UnreadableError(fault)
+        except (InputError, OSError) as error:
+            needs_option = isinstance(error, InputError) and not isinstance(error, UnreadableError)
+            if step.rule or (needs_option and not self._reports_failures):
+                raise
+            fault = (
+                f"Cannot read it: {error.strerror}." if isinstance(error, OSError) else str(error)
+            )
+        if fault:
+            yield from self._numbered([Found("", error=fault, failed=True)], file, step, count)
 
     def _kind(self, file: File, stream: Stream, step: Step) -> Kind:
         kind = file.kind or kind_of(file.path, stream.head)
@@ -155,7 +159,7 @@ class Reader:
         if self.options.lines and (kind is Kind.TEXT or is_named_text or stream.is_pipe):
             return Kind.TABLE
         if kind is Kind.TEXT and file.kind is None:
-            from textdwv.sources.tables.columns import looks_like_table
+            from textdwv.sources.tables.table import looks_like_table
 
             is_told = self.options.text_column or self.options.separator
             if step.own_labels or is_told or looks_like_table(stream.head):
@@ -163,48 +167,33 @@ class Reader:
         return kind
 
     def _table(self, file: File, stream: Stream, step: Step) -> Iterator[Entry | Shard]:
+        from textdwv.sources.tables.columns import check_labels, choose
+        from textdwv.sources.tables.rows import pages_of
         from textdwv.sources.tables.table import read_table
 
-        table = read_table(file.path, stream, self.options)
-        count = (yield from self._rows(table, file, step)) if table.sample else 0
-        if stream.encoding and not self.options.encoding and not stream.recoded_from:
-            note = f"read as {stream.encoding} (--encoding overrides)"
-            self.tally.places[step.folder.path].notes.append(note)
-        yield from self._numbered(_with_damage((), stream), file, step, count)
-
-    def _rows(self, table: "Table", file: File, step: Step) -> Generator[Entry | Shard, None, int]:
-        from textdwv.sources.tables import columns
-        from textdwv.sources.tables.rows import Rows
-
-        options, tally, records = self.options, self.tally, table.records
-        choice = columns.choose(file.path, table, options, step.own_labels)
-        if step.label:
-            columns.check_unlabelled(file.path, table, choice, options, step.label)
-        if step.own_labels and not choice.labels and not step.default_label:
-            raise columns.no_labels(file.path, table)
+        options, notes = self.options, self.tally.places[step.folder.path].notes
+        partition = partition_of(file.path) if file.kind else {}
+        table = read_table(file.path, stream, options, partition)
+        originals = Originals(file.path, [], table.frame, table.header, partition)
+        if self._originals is not None:
+            self._originals.append(originals)
+        if not table.sample:
+            return
+        choice = choose(table, options, step.own_labels)
+        check_labels(table, choice, options, step.label, step.own_labels and not step.default_label)
         if len(table.columns) > 1 or not options.lines:
-            tally.places[step.folder.path].notes += filter(None, [records.note, choice.describe()])
-        needed, dropped = [*choice.text, *(choice.labels.columns if choice.labels else ())], None
-        if options.keep_columns:
-            needed, dropped = table.columns, [] if options.keep_text else choice.text
-            known = {*tally.kept_columns, *dropped}
-            tally.kept_columns += [column for column in table.columns if column not in known]
-        pages = records.pages
-        if records.narrowed:
-            pages = records.narrowed(needed, self._originals is not None)
-        rows = partial(Rows, records.row_of, choice, dropped)
+            notes += filter(None, [table.note, choice.describe()])
+        source = self.tally.archives.shown(file.path)
+        pages = pages_of(table, choice, options, source, self._originals is not None)
         if step.rule:
-            found = (rows(page.records).labelled(step.default_label) for page in pages)
-            yield from self._numbered(chain.from_iterable(found), file, step)
-            return len(table.sample)
-        count, source = 0, tally.archives.shown(file.path)
-        for page in pages:
+            found = chain.from_iterable(rows.labelled(step.default_label) for rows, _ in pages)
+            yield from self._numbered(found, file, step)
+        for rows, items in () if step.rule else pages:
             if self._originals is not None:
-                self._originals += zip(repeat(records.frame), repeat(file.path), page.originals)
-            for at in range(0, len(page.records), SHARD_DOCUMENTS):
-                yield rows(page.records[at : at + SHARD_DOCUMENTS], source, count + at)
-            count += len(page.records)
-        return count
+                self._originals.append(originals._replace(items=items, rows=rows))
+            yield rows
+        if stream.encoding and not options.encoding and not stream.recoded_from:
+            notes.append(f"read as {stream.encoding} (--encoding overrides)")
 
     def _numbered(
         self, documents: Iterable[Found], file: File, step: Step, position: int = 0
@@ -229,7 +218,7 @@ class Reader:
             if source != file.path:  # The unpacked copy may be gone before a worker reads it.
                 found = loaded(found)
             if self._originals is not None:
-                self._originals.append(contents.original(file.path, found))
+                self._originals.append(Originals(file.path, [found]))
             yield found.content, source, position, label, found.columns, found.error
             position += 1
 
@@ -237,16 +226,54 @@ class Reader:
         """Deal with a file that could not be read. Among others in a folder, it keeps its row."""
         is_lost = file.kind is None and position == 0
         if step.rule and is_lost:
-            raise InputError(f"{file.path}: {found.error}")
+            raise InputError(str(found.error))
         if not step.rule:
             self.tally.failures.append(self.tally.archives.shown(f"{file.path}: {found.error}"))
         return not (is_lost and self._reports_failures)
 
 
-def _with_damage(documents: Iterable[Found], stream: Stream) -> Iterator[Found]:
-    yield from documents
-    if stream.error:
-        yield Found(b"", error=stream.error, failed=True)
+@contextmanager
+def _naming_archives(tally: Tally) -> Iterator[None]:
+    """Let an error name an archive, and not the directory that it was unpacked into."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (tally.archives.shown(str(error)),)
+        raise
+
+
+def _in_turn(runs: Sequence[Iterator[Entry | Shard]], tally: Tally) -> Iterator[Entry | Shard]:
+    with _naming_archives(tally):
+        yield from chain.from_iterable(runs)
+
+
+def _labelled(plan: list[Step], reader: Reader, labeller: Labeller) -> Iterator[Entry | Shard]:
+    for step in plan:
+        yield from reader.read(step)
+        path, place = step.folder.path, reader.tally.places[step.folder.path]
+        has_none = list(place.skipped) == [UNLABELLED.reason] and not place.labels
+        if step.own_labels and has_none and not partition_of(path):
+            raise InputError(f"Nothing in {path} has a label. Give it one, as in spam={path}")
+    labeller.check_takeout()
+    reader.tally.matches.update(labeller.matches())
+
+
+def _with_columns_listed(step: Step, run: Iterator[Any], reader: Reader) -> Iterator[Entry | Shard]:
+    """Read a file ahead for its columns, or the first rows of a pipe."""
+    if step.folder.is_mailbox:
+        return run
+    if any(not file.kind and is_pipe(file.path) for file in step.folder.files):
+        ahead: Iterable[Any] = list(islice(run, 1))
+        run = chain(ahead, run)
+    else:
+        ahead = Reader(reader.options, Tally()).read(step._replace(wanted=(None, Kind.TABLE)))
+    for rows in ahead:
+        if isinstance(rows, tuple):
+            break
+        reader.tally.kept_columns |= dict.fromkeys(rows.kept_columns())
+        if rows.format not in ("json", "jsonl"):  # In those, any row may bring a new key.
+            break
+    return run
 
 
 def _is_wanted(rule: Rule | None, state: State) -> bool:

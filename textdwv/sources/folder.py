@@ -32,6 +32,8 @@ _MAGIC = {
     b"%PDF": "pdf", b"PAR1": "parquet", b"ARRO": "arrow", b"\xff\xff\xff\xff": "arrow stream",
     b"PK\x03\x04": "zip", b"\xd0\xcf\x11\xe0": "compound",
 }  # fmt: skip
+_COPY_NUMBER = re.compile(r"~\d+~")  # What an archive's second member of one name gets.
+_PARTITION = re.compile(r"([^/=]++)=([^/]*+)/(?=(?:[^/=]++=[^/]*+/)*+[^/]*+$)")
 _TAR = re.compile(rb"[^\n]{257}ustar")
 _PAGE = re.compile(rb"(?i)(?:\xef\xbb\xbf)?\s*+(?:<\?xml[^>]*+>\s*+)?<(?:!doctype html|html[\s>])")
 _MAIL_FIELD = re.compile(
@@ -91,7 +93,22 @@ def split_name(path: str) -> tuple[str, str]:
     (('comp.graphics', 'mbox'), ('comp.graphics', ''))
     """
     stem, suffix = _SUFFIXES.split(os.path.basename(path), maxsplit=1)[:2]
-    return stem, (suffix or "").lower()
+    return _COPY_NUMBER.sub("", stem), (suffix or "").lower()
+
+
+def partition_of(path: str) -> dict[str, object]:
+    """Return the cells that a partitioned table keeps in the names of a file's directories.
+
+    >>> partition_of("t/team=a%2Fb/year=2026/part-0.parquet")
+    {'team': 'a/b', 'year': 2026}
+    """
+    from urllib.parse import unquote
+
+    cells: dict[str, object] = {}
+    for name, value in _PARTITION.findall(path):
+        cell = int(value) if re.fullmatch(r"0|-?[1-9]\d{,17}", value) else unquote(value)
+        cells[unquote(name)] = None if value == "__HIVE_DEFAULT_PARTITION__" else cell
+    return cells
 
 
 def binary_format(path: str, head: bytes) -> str | None:

@@ -1,37 +1,81 @@
-"""The text of PDF and Word files."""
+"""The text of PDF and Word files. Call these through ``isolation``."""
 
-from typing import IO
+import os
+import re
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element, parse
+from zipfile import ZipFile
 
-from textdwv.errors import needs_extra
+from textdwv.errors import UnreadableError, needs_extra
+from textdwv.sources.stream import OVERGROWN, most_unpacked
 
-ENOUGH_CHARS = 1_000_000  # Far more than any view reads.
-MAX_UNPACKED_BYTES = 64 << 20  # Of a Word file's XML, which takes ten times as much once parsed.
+MAX_CHARS = 1_000_000
+
+_WORD_PARTS = re.compile(r"word/(?:document\d*|footnotes|endnotes)\.xml")
+# A text box is stored twice, and tracked changes keep what was deleted or moved away.
+_UNSEEN = {"Fallback", "del", "moveFrom", "pPr", "rPr"}
+_CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 
 
-def pdf_text(file: IO[bytes]) -> str:
+def pdf_text(path: str) -> str:
     with needs_extra("formats", "Reading PDF"):
         from pypdfium2 import PdfDocument
 
     text = ""
-    with PdfDocument(file) as document:
+    with PdfDocument(path) as document:
         for page in document:
             text += page.get_textpage().get_text_bounded() + "\n\n"
-            if len(text) > ENOUGH_CHARS:
+            page.close()
+            if len(text) > MAX_CHARS:
                 break
     # PDFium marks a word that is hyphenated across lines with U+0002.
-    return text.replace("\r\n", "\n").replace("\x02", "").strip()
+    return text.replace("\r\n", "\n").replace("\x02", "").strip()[:MAX_CHARS]
 
 
-def word_text(file: IO[bytes]) -> str:
-    """Return the paragraphs in order, also those in tables and text boxes."""
-    from zipfile import ZipFile
+def word_text(path: str) -> str:
+    """Return what Word shows of the body, its tables and text boxes, and then the notes."""
+    with ZipFile(path) as package:
+        names = sorted(filter(_WORD_PARTS.fullmatch, package.namelist()))
+        if not names:
+            raise ValueError("it holds no document")
+        if sum(package.getinfo(n).file_size for n in names) > most_unpacked(os.path.getsize(path)):
+            raise UnreadableError(f"{OVERGROWN} Save its text.")
+        styles = Element("")
+        if "word/styles.xml" in package.namelist():
+            styles = parse(package.open("word/styles.xml")).getroot()
+        hidden = {_attribute(s, "styleId") for s in styles if _is_hidden(s, set(), False)} - {None}
+        roots = (parse(package.open(name)).getroot() for name in names)
+        text = "".join(piece for root in roots for piece in _shown(root, hidden, False))
+    return text.strip()[:MAX_CHARS]
 
-    with needs_extra("formats", "Reading DOCX"):
-        from docx import Document
-        from docx.oxml.ns import qn
 
-    entries = ZipFile(file).infolist()
-    if sum(e.file_size for e in entries if e.file_size > 3 * e.compress_size) > MAX_UNPACKED_BYTES:
-        raise ValueError(f"it holds over {MAX_UNPACKED_BYTES >> 20} MB of markup")
-    pieces = Document(file).element.body.iter(qn("w:p"), qn("w:r"))
-    return "".join("\n" if x.tag == qn("w:p") else x.text for x in pieces).strip()
+def _shown(parent: Element, hidden_styles: set[str | None], inherited: bool) -> Iterator[str]:
+    for element in parent:
+        name = element.tag.rpartition("}")[2]
+        if name == "t":
+            yield element.text or ""
+        elif name == "p":
+            is_hidden = _attribute(element.find("{*}pPr/{*}pStyle"), "val") in hidden_styles
+            yield "\n"
+            yield from _shown(element, hidden_styles, is_hidden)
+            yield "\n" * parent.tag.endswith("}txbxContent")  # The text around a box goes on.
+        elif name in _CHARACTERS:
+            yield _CHARACTERS[name]
+        elif name not in _UNSEEN and not (
+            name == "r" and _is_hidden(element, hidden_styles, inherited)
+        ):
+            yield from _shown(element, hidden_styles, inherited)
+
+
+def _is_hidden(element: Element, hidden_styles: set[str | None], inherited: bool) -> bool:
+    """Whether a run or a style has the property "vanish", itself or by its style."""
+    if (properties := element.find(element.tag.rpartition("}")[0] + "}rPr")) is None:
+        return inherited
+    if (vanish := properties.find("{*}vanish")) is not None:
+        return _attribute(vanish, "val") not in ("0", "false", "off")
+    return inherited or _attribute(properties.find("{*}rStyle"), "val") in hidden_styles
+
+
+def _attribute(element: Element | None, name: str) -> str | None:
+    """Word's strict and transitional formats differ in their namespace."""
+    return None if element is None else element.get(f"{element.tag.rpartition('}')[0]}}}{name}")

@@ -13,13 +13,16 @@ class ReadOptions:
     text_column: str | None = None  # A name or a number from 1; several are joined by commas.
     label_column: str | None = None  # Several columns of 0 and 1 are tags; "none" ignores any.
     multi_label: bool | None = None  # Whether labels are tags. By default a table's cells decide.
+    tag_separator: str | None = None  # Between the tags in a cell.
     encoding: str | None = None  # Of tables and text files.
     separator: str | None = None  # Between a table's cells.
+    backslash_escapes: bool | None = None  # Whether a cell's quote is written \". None asks.
+    header: bool | None = None  # Whether a table's first row names its columns.
     sheet: str | None = None  # Of a workbook. By default it is the one with the most rows.
     lines: bool = False  # Each line of a text is a document.
     attached: bool | None = None  # Teach what a forward encloses. None stops on forwarded spam.
-    keep_columns: bool = False  # Carry a table's other cells in ``Raw.columns``.
-    keep_text: bool = False  # And those of its text too.
+    keep_columns: bool = False  # Carry a table's other cells in ``Raw.columns``,
+    keep_text: bool = False  # and those of its text too.
     spam_label: str | None = None  # Another label that means spam.
     rename: Mapping[str, str] = field(default_factory=dict)  # Label or folder to new label.
     exclude: Collection[str] = ()  # Labels and folders to leave out.
@@ -35,6 +38,10 @@ class ReadOptions:
             object.__setattr__(self, "separator", "\t")
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
             raise InputError("--separator takes one character, as in --separator ';', or tab.")
+        if self.tag_separator == "" or (self.tag_separator and self.multi_label is False):
+            raise InputError("--tag-separator takes some text, and no --single-label beside it.")
+        if self.tag_separator:
+            object.__setattr__(self, "multi_label", True)
         try:
             b"\n".decode(self.encoding or "utf-8", "replace")
         except (LookupError, UnicodeError):

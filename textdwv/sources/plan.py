@@ -8,7 +8,7 @@ from typing import NamedTuple
 from textdwv.errors import InputError
 from textdwv.labels import HAM, SPAM, canonical
 from textdwv.sources.batch import Found, State
-from textdwv.sources.folder import INBOX, MAIL_KINDS, File, Folder, Kind, split_name
+from textdwv.sources.folder import INBOX, MAIL_KINDS, File, Folder, Kind, partition_of, split_name
 from textdwv.sources.labelling import ASK_FOR_JUNK, UNLABELLED, Labeller, Rule, Skip
 from textdwv.sources.mail.address import Address, is_address
 from textdwv.sources.mail.folders import Role, decode_name, role_of
@@ -52,6 +52,8 @@ def plain_plan(paths: Iterable[Path], options: ReadOptions, tally: Tally) -> lis
 def labelled_plan(sources: Iterable[Source], labeller: Labeller, tally: Tally) -> list[Step]:
     pairs = [pair for source in sources for pair in _split(source)]
     pairs = _by_own_names([(label, tally.archives.opened(path)) for label, path in pairs])
+    for path, why in tally.archives.failures:
+        raise InputError(f"{path}: {why}")
     given = {os.path.realpath(path) for label, path in pairs if label}
     listed = [
         (label, path, folders if label else _named(folders, path, given, len(pairs) == 1))
@@ -223,9 +225,10 @@ def _corpus_step(
         raise InputError(f"{folder.path} has no label. Give it one, as in spam={folder.path}")
     if kind is Kind.TEXT and labeller.options.lines and not alone:
         kind = Kind.TABLE  # As in "good.txt bad.txt".
-    is_part = split_name(folder.path)[1] in ("parquet", "arrow")  # As in "data/train-00000".
+    # One table may be many files, as in "data/train-00000.parquet" and "label=bug/part-0.csv".
+    is_part = split_name(folder.path)[1] in ("parquet", "arrow") or partition_of(folder.path)
     if kind in (Kind.INDEX, Kind.TEXT) or (kind is Kind.TABLE and (len(parts) == 1 or is_part)):
-        default = None if alone or kind is Kind.TEXT else label
+        default = None if alone or kind is Kind.TEXT or "=" in label else label
         return Step(folder, labeller.own, wanted, own_labels=True, default_label=default)
     if not label:
         return Step(folder, lambda _: UNLABELLED, wanted)

@@ -37,9 +37,6 @@ class Frame(NamedTuple):
     encoding: str | None = None  # Where the originals are UTF-8 but the file was not.
 
 
-Original = tuple[Frame, str, Any]  # With its file, a document in the form that its format has.
-
-
 class Shard(Protocol):
     """A picklable batch of documents that any process can read."""
 

@@ -6,7 +6,6 @@ import os
 import re
 import stat
 import sys
-from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
@@ -16,28 +15,29 @@ from types import ModuleType
 from typing import IO, Any, NamedTuple
 
 from textdwv.charsets import detect
-from textdwv.errors import InputError, needs_extra
+from textdwv.errors import UnreadableError, needs_extra
 from textdwv.sources.raw import MAX_MESSAGE_BYTES
 
 STDIN = "-"
 HEAD_BYTES = 1 << 16  # Enough to tell what a file holds.
 CHUNK_BYTES = 1 << 18  # Fits the processor's cache.
+BLOCK_BYTES = 1 << 20  # The encoding is judged from this much at a time.
+MAX_GROWTH = 100  # Compression shrinks mail to a third, and a table to a tenth.
+ALWAYS_UNPACKED_BYTES = 32 << 20
+OVERGROWN = f"It unpacks to over its limit of {MAX_GROWTH} times its size."
+SUFFIXES = {"gz": "gzip", "bz2": "bz2", "xz": "lzma", "zst": "zstd", "lz4": "lz4"}
 
+_CONTROLS = bytes([*range(8), *range(14, 26), *range(28, 32)])
 _MARKS = {
     codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be",
     codecs.BOM_UTF32_LE: "utf-32-le", codecs.BOM_UTF32_BE: "utf-32-be",
 }  # fmt: skip
-SUFFIXES = {"gz": "gzip", "bz2": "bz2", "xz": "lzma", "zst": "zstd", "lz4": "lz4"}
-
 _DOVECOT_LZ4 = b"Dovecot-LZ4\x0d\x2a\x9b\xc5"
 _MAGIC = re.compile(
     rb"(?P<gzip>\x1f\x8b\x08)|(?P<bz2>BZh[1-9](?:1AY&SY|\x17rE8P))|(?P<lzma>\xfd7zXZ\x00)"
     rb"|(?P<zstd>\x28\xb5\x2f\xfd|\x50\x2a\x4d\x18)|(?P<lz4>\x04\x22\x4d\x18)"
     rb"|(?P<dovecot>%b)" % re.escape(_DOVECOT_LZ4)
 )
-BLOCK_BYTES = 1 << 20  # The encoding is judged from this much at a time.
-
-_CONTROLS = bytes([*range(8), *range(14, 26), *range(28, 32)])
 
 
 class Stream(ExitStack):
@@ -59,9 +59,10 @@ class Stream(ExitStack):
         self.encoding = encoding  # Of the bytes that come out, if it is known.
         self.recoded_from: str | None = None
         self.head: bytes = (self.file.read1 if self.is_live else self.file.read)(HEAD_BYTES)
-        self._rest: Iterator[bytes] = iter(partial(self.file.read1, CHUNK_BYTES), b"")
-        if compression := compression_of(self.head):
-            self._become(self._until_damage(decompressed(compression, self.reader(), CHUNK_BYTES)))
+        self._stored_bytes = len(self.head)
+        self._rest: Iterator[bytes] = iter(self._read, b"")
+        if magic := _MAGIC.match(self.head):
+            self._become(self._until_damage(_decompressed(str(magic.lastgroup), self.reader())))
         if wide := _wide_encoding(self.head, encoding):
             self.encoding, self.recoded_from = "utf-8", wide
             self._become(map(str.encode, codecs.iterdecode(self.chunks(), wide, "replace")))
@@ -73,17 +74,28 @@ class Stream(ExitStack):
         """Return the stream as a file that cannot seek."""
         return io.BufferedReader(_Chunks(self.chunks()))
 
-    def seekable(self) -> IO[bytes]:
-        """Return it as a file that can. A pipe or compressed file is first copied to disk."""
+    def on_disk(self) -> str:
+        """Return a path that holds the stream. A pipe or compressed file is copied to one."""
         if self.path:
-            self.file.seek(0)
-            return self.file
-        from tempfile import TemporaryFile
+            return self.path
+        from tempfile import NamedTemporaryFile
 
-        copy = self.enter_context(TemporaryFile())  # noqa: SIM115
-        copy.writelines(self.chunks())
-        copy.seek(0)
-        return copy
+        copy = self.enter_context(NamedTemporaryFile(prefix="textdwv-"))  # noqa: SIM115
+        for chunk in self.chunks():
+            copy.write(chunk)
+            self.check_growth(copy.tell())
+        copy.flush()
+        return copy.name
+
+    def check_growth(self, held_bytes: int) -> None:
+        """Refuse to hold far more of the stream at once than its file takes."""
+        if held_bytes > most_unpacked(self._stored_bytes):
+            raise UnreadableError(f"{OVERGROWN} Decompress it first.")
+
+    def _read(self) -> bytes:
+        chunk = self.file.read1(CHUNK_BYTES)
+        self._stored_bytes += len(chunk)
+        return chunk
 
     def _become(self, chunks: Iterator[bytes]) -> None:
         self.head, self._rest, self.path = b"", filter(None, chunks), None
@@ -121,18 +133,17 @@ def _wide_encoding(head: bytes, encoding: str | None) -> str | None:
     return None
 
 
+def most_unpacked(stored_bytes: int) -> int:
+    return max(ALWAYS_UNPACKED_BYTES, MAX_GROWTH * stored_bytes)
+
+
 def is_pipe(name: str) -> bool:
     """Whether only this process can read ``name``, and only once."""
     return (
         name == STDIN
-        or name.startswith(("/dev/stdin", "/dev/fd/", "/proc/self/"))
+        or name.startswith(("/dev/std", "/dev/fd/", "/proc/self/"))
         or not stat.S_ISREG(os.stat(name).st_mode)
     )
-
-
-def compression_of(head: bytes) -> str | None:
-    match = _MAGIC.match(head)
-    return match.lastgroup if match else None
 
 
 def library(compression: str) -> ModuleType:
@@ -147,12 +158,11 @@ def library(compression: str) -> ModuleType:
     return import_module(compression)
 
 
-def decompressed(compression: str, file: IO[bytes], chunk_bytes: int) -> Iterator[bytes]:
-    """Return the data in pieces. Damage raises whatever the library raises, when it is reached."""
+def _decompressed(compression: str, file: IO[bytes]) -> Iterator[bytes]:
     module = library(compression)
     if compression == "dovecot":
         return _dovecot_chunks(file)
-    return iter(partial(module.open(file).read1, chunk_bytes), b"")
+    return iter(partial(module.open(file).read1, CHUNK_BYTES), b"")
 
 
 def _dovecot_chunks(file: IO[bytes]) -> Iterator[bytes]:
@@ -185,27 +195,32 @@ def is_binary(head: bytes) -> bool:
     return controls > 2 + len(start) / 50
 
 
-def blocks(name: str, stream: Stream, limit: int = MAX_MESSAGE_BYTES) -> Iterator[Block]:
+def blocks(stream: Stream, limit: int = MAX_MESSAGE_BYTES) -> Iterator[Block]:
     """Yield a stream's lines. A guess other than UTF-8 holds from then on, as its ``encoding``."""
-    for number, data in enumerate(_whole_lines(name, stream, limit)):
+    for number, data in enumerate(_whole_lines(stream, limit)):
         encoding = stream.encoding or detect(data, whole=True)
         if encoding != "utf-8":
             stream.encoding = encoding
-        originals = (data if number else data.removeprefix(BOM_UTF8)).splitlines(keepends=True)
+        originals = (data if number else data.removeprefix(codecs.BOM_UTF8)).splitlines(
+            keepends=True
+        )
         yield Block([line.decode(encoding, "replace") for line in originals], originals)
 
 
-def _whole_lines(name: str, stream: Stream, limit: int) -> Iterator[bytes]:
+def _whole_lines(stream: Stream, limit: int) -> Iterator[bytes]:
     pending, end = bytearray(), 0
     for chunk in stream.chunks():
         if last := chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1:
             end = len(pending) + last
         pending += chunk
         if len(pending) - end > limit:
-            raise InputError(f"{name} has a line of over {limit >> 20} MB. Put one row on a line.")
+            raise UnreadableError(f"A line is over the limit of {limit >> 20} MB. Shorten it.")
+        stream.check_growth(len(pending))
         if end >= (1 if stream.is_live else BLOCK_BYTES):
             yield bytes(pending[:end])
             del pending[:end]
             end = 0
+    if stream.error:  # Its last line is cut short.
+        del pending[end:]
     if pending:
         yield bytes(pending)

@@ -41,7 +41,7 @@ class Place:
 @dataclass
 class Tally:
     places: dict[str, Place] = field(default_factory=lambda: defaultdict(Place))
-    kept_columns: list[str] = field(default_factory=list)  # Of all tables, in order.
+    kept_columns: dict[str, None] = field(default_factory=dict)  # Of all tables, in order.
     matches: Counter[str] = field(default_factory=Counter)  # By option that names something.
     failures: list[str] = field(default_factory=list)  # Each file that could not be read, and why.
     has_mail: bool = False  # Whether any path is known to hold mail before it is read.

@@ -18,6 +18,7 @@ _CLIENT_FILE = re.compile(
     r"|^(?:dovecot[.-](?:index|list|mailbox|uid|keywords|acl)|courier(?:imap|pop3))"
     r"|^(?:table_of_contents|filterlog\.html|feeds\.json|feeditems\.json|maildirfolder"
     r"|Thumbs\.db|desktop\.ini|__MACOSX|MailData|shared-folders)$"
+    r"|^_(?:SUCCESS|(?:common_)?metadata|(?:started|committed)_\d+)$"  # Spark's.
 )
 _DATASET_FILES = {"dataset_info.json", "dataset_dict.json"}
 
@@ -28,7 +29,13 @@ def walk(path: str, name: str = "", above: frozenset[str] = frozenset()) -> Iter
     if real in above:  # A link to a directory above would never end.
         return
     above |= {real}
-    entries = sorted(os.scandir(path), key=lambda entry: _natural(entry.name))
+    try:
+        entries = sorted(os.scandir(path), key=lambda entry: _natural(entry.name))
+    except PermissionError:
+        if len(above) == 1:
+            raise
+        yield Folder(path, name, [File(path, Kind.MESSAGE)])  # Its row will say what is wrong.
+        return
     names = {entry.name for entry in entries}
     entries = [entry for entry in entries if not _CLIENT_FILE.search(entry.name)]
     for index in (os.path.join(path, "index"), os.path.join(path, "full", "index")):

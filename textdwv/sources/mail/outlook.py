@@ -2,7 +2,6 @@
 
 from email.message import EmailMessage
 from email.utils import format_datetime
-from typing import IO
 
 from oxmsg import Message
 
@@ -13,8 +12,8 @@ _MESSAGE_ID = 0x1035  # PidTagInternetMessageId
 _MIME = Named("content-.+?", "mime-version")  # They describe a body that Outlook has taken apart.
 
 
-def as_message(file: IO[bytes]) -> bytes:
-    saved = Message.load(file)
+def as_message(path: str) -> bytes:
+    saved = Message.load(path)
     received = (saved.properties.str_prop_value(_TRANSPORT_HEADERS) or "").encode(errors="replace")
     if received.startswith(b"Microsoft Mail Internet Headers"):
         received = received.partition(b"\n")[2]

@@ -1,13 +1,15 @@
 """A table's rows, and what their cells and the names of their columns suggest."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Sized
+from itertools import chain
 from typing import Any, NamedTuple
 
 from textdwv.sources.batch import SHARD_BYTES
 from textdwv.sources.raw import Frame
 
 SAMPLE_ROWS = 1000
+MAX_DEPTH = 10  # Of the objects whose fields can be named.
 
 BODY_NAMES = {"text", "body", "message", "content"}
 OTHER_TEXT_NAMES = {
@@ -22,42 +24,88 @@ LABEL_NAMES = {
 }  # fmt: skip
 OUR_NAMES = {"source", "index", "id", "confidence"}  # Together, they mark our own output.
 TAG_NAMES = {"labels", "tags", "categories", "topics", "intents"}
+MISSING = {"", "n/a", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "null", "nan"}
+
+
+Cells = dict[str, object]
+Sample = dict[str, list[str]]  # The cells of each column that are not empty.
 
 
 class Row(NamedTuple):
-    cells: dict[str, object]
+    cells: Cells
     surplus: str = ""  # What follows the last column, separators included.
     error: str | None = None
 
 
 class Page(NamedTuple):
     records: Sequence[Any]  # Each row in a form that is cheap to make and to send to a worker,
-    originals: Sequence[Any]  # and as its file holds it.
+    originals: Any  # and as its file holds it: a list, or an Arrow table.
 
 
-class Records(NamedTuple):
-    """What the reader of each format returns."""
+class Table(NamedTuple):
+    """A table of any format. Blank rows are left out."""
 
-    row_of: Callable[[Any], Row]  # It pickles.
-    pages: Iterator[Page]
     frame: Frame
-    columns: list[str] | None = None  # None where each row names its own.
+    row_of: Callable[[Any], Row]  # From a record. It pickles.
+    pages: Iterator[Page]
+    header: Sequence[str] = ()  # "1", "2" and so on if the file has none. JSON's rows have keys.
     note: str = ""
     # The pages anew with only these columns, where that saves work; with whole originals or not.
     narrowed: Callable[[Collection[str], bool], Iterator[Page]] | None = None
+    sample: Sequence[Cells] = ()  # The first rows, flattened, to judge the columns by.
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(chain(self.header, *self.sample)))
+
+    @property
+    def rows(self) -> Iterator[Row]:
+        return (self.row_of(record) for page in self.pages for record in page.records)
 
 
-def paged(pairs: Iterable[tuple[list[str], Any]]) -> Iterator[Page]:
-    """Gather rows' cells and originals."""
+def paged(pairs: Iterable[tuple[Any, Sized]]) -> Iterator[Page]:
+    """Gather rows' records and originals."""
     records, originals, size = [], [], 0
-    for cells, original in pairs:
-        records.append(cells)
+    for record, original in pairs:
+        records.append(record)
         originals.append(original)
-        size += sum(map(len, cells))
+        size += len(original)
         if len(records) == SAMPLE_ROWS or size >= SHARD_BYTES:
             yield Page(records, originals)
             records, originals, size = [], [], 0
     yield Page(records, originals)
+
+
+def is_object(cell: object) -> bool:
+    """Whether a cell is an object or a list of them, and so neither a text nor a label."""
+    return isinstance(cell, dict) or (isinstance(cell, list) and dict in map(type, cell))
+
+
+def flattened(cells: Mapping[str, object], depth: int = MAX_DEPTH) -> Cells:
+    """Replace objects by their fields. Label Studio's {"choices": [...]} stands for its list.
+
+    >>> flattened({"doc": {"text": "Hi"}, "turns": [{"said": "a"}, {"said": "b"}]})
+    {'doc.text': 'Hi', 'turns.said': ['a', 'b']}
+    """
+    flat: dict[str, Any] = {}
+    for name, cell in cells.items():
+        if not is_object(cell):
+            flat[name] = cell
+        elif isinstance(cell, dict) and list(cell) == ["choices"]:
+            flat[name] = cell["choices"]
+        elif isinstance(cell, dict) and depth:
+            flat |= {f"{name}.{key}": x for key, x in flattened(cell, depth - 1).items()}
+        elif isinstance(cell, list) and depth:
+            for item in cell:
+                for key, value in flattened({name: item}, depth - 1).items():
+                    flat.setdefault(key, []).append(value)
+    return flat
+
+
+def cell_at(cells: Mapping[str, object], name: str) -> object:
+    """Return a cell or a nested field. An object is neither."""
+    cell = cells.get(name)
+    return flattened(cells).get(name) if cell is None or is_object(cell) else cell
 
 
 def words(name: str) -> list[str]:
@@ -91,7 +139,7 @@ def repeats(cells: Sequence[str]) -> bool:
 
 
 def as_text(cell: object) -> str:
-    """Return a JSON value as a CSV file would hold it."""
+    """Return a cell as a CSV file would hold it."""
     if isinstance(cell, str):
         return cell
     if isinstance(cell, bytes):
@@ -99,3 +147,12 @@ def as_text(cell: object) -> str:
     if isinstance(cell, list):
         return "\n".join(map(as_text, cell))
     return "" if cell is None else str(cell).lower() if isinstance(cell, bool) else str(cell)
+
+
+def sample_of(table: Table) -> Sample:
+    sample: Sample = {column: [] for column in table.columns}
+    for cells in table.sample:
+        for column, cell in cells.items():
+            if text := as_text(cell).strip():
+                sample[column].append(text)
+    return sample

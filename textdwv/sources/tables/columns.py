@@ -1,27 +1,26 @@
 """Which columns of a table hold the text and the label."""
 
-import json
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from textdwv import labels
 from textdwv.errors import InputError
 from textdwv.sources.options import ReadOptions
-from textdwv.sources.stream import decode
 from textdwv.sources.tables.cells import (
     BODY_NAMES,
     LABEL_NAMES,
     OUR_NAMES,
     SUBJECT_NAMES,
     TAG_NAMES,
-    as_text,
+    Sample,
+    Table,
     is_ham_or_spam,
-    is_known_name,
     repeats,
+    sample_of,
     words,
 )
-from textdwv.sources.tables.label_cells import LabelCells, are_ticks, label_cells
-from textdwv.sources.tables.table import Table, is_fasttext, is_json, opening_table
+from textdwv.sources.tables.label_cells import LabelCells, are_ticks, check_separator, label_cells
 
 CLEAR_LEAD = 3  # An unnamed text column has this many times the letters of any other.
 
@@ -32,8 +31,6 @@ MESSAGE_COLUMN = "record"  # Where the review queue puts a packed message.
 _ALSO_OURS = re.compile(
     r"verdict|error|scores?(_.*)?|top\d.*|suggested|runner_up|margin|copies|sender"
 )
-
-Sample = dict[str, list[str]]  # The cells of each column that are not empty.
 
 
 class Choice(NamedTuple):
@@ -50,47 +47,22 @@ class Choice(NamedTuple):
         return f"{text}, {'tags' if self.labels.are_tags else 'labels'} from {names}"
 
 
-def looks_like_table(head: bytes) -> bool:
-    """Whether text that has no telling file name is a table, and not prose with commas."""
-    text = decode(head)
-    if is_json(text):
-        try:
-            json.JSONDecoder(strict=False).raw_decode(text.lstrip())
-        except (ValueError, RecursionError):
-            return bool(re.match(r'[\s\[]*\{\s*"[^"]*"\s*:', text))
-        return True
-    if is_fasttext(text):
-        return True
-    table = opening_table(head)
-    even = [row for row in table.sample if len(row.cells) == len(table.columns) and not row.surplus]
-    if len(table.columns) == 1:
-        return table.columns[0].casefold() == "text" and bool(even)
-    if len(even) <= len(table.sample) / 2:
-        return False
-    sample = sample_of(table)
-    return (
-        any(is_known_name(name) and " " not in name for name in table.columns)
-        or any(cells and all(map(is_ham_or_spam, cells)) for cells in sample.values())
-        or (len(even) > 4 and len(even) == len(table.sample) and any(map(repeats, sample.values())))
-    )
-
-
-def choose(name: str, table: Table, options: ReadOptions, labelled: bool) -> Choice:
+def choose(table: Table, options: ReadOptions, labelled: bool) -> Choice:
     """Pick the columns that the user named or that are clear. The label may stay None."""
     if not table.columns:
-        raise InputError(f"{name} has no rows with text. Check that it is a table.")
+        raise InputError("It has no rows with text. Check that it is a table.")
     sample = sample_of(table)
-    text = _named(name, table, options.text_column, "--text-column")
+    text = _named(table, options.text_column, "--text-column")
     if is_ours := OUR_NAMES.issubset(table.columns):
         sample = _without_ours(sample)
         text = text or [column for column in sample if column == MESSAGE_COLUMN]
-    found = label_columns(name, table, {c: x for c, x in sample.items() if c not in text}, options)
+    found = label_columns(table, {c: x for c, x in sample.items() if c not in text}, options)
     if not text:
         others = {
             c: cells for c, cells in sample.items() if [c] != found or len(table.columns) == 1
         }
-        text = _text_columns(name, others)
-    choice = Choice(text, None, text[-1] == table.columns[-1], is_ours)
+        text = _text_columns(others)
+    choice = Choice(text, None, text[-1] in table.header[-1:], is_ours)
     if not labelled or _ignores_labels(table, options):
         return choice
     others = {column: cells for column, cells in sample.items() if column not in text and cells}
@@ -99,41 +71,42 @@ def choose(name: str, table: Table, options: ReadOptions, labelled: bool) -> Cho
     are_tags = bool(options.label_column)
     if options.multi_label and len(ticks) > 1 and not are_tags and set(found) <= set(ticks):
         found, are_tags = ticks, True
-    found = found or [column for column, cells in others.items() if repeats(cells)]
+    found = found or _outermost([column for column, cells in others.items() if repeats(cells)])
     if not found and len(others) == 1 and len(table.sample) < 10:  # Too few rows to repeat.
         found = [column for column in others if words(column)[-1:] != ["id"]]
     if len(found) > 1 and not are_tags:
         tags = ", or take columns of 0 and 1 as tags with --multi-label" if len(ticks) > 1 else ""
         raise InputError(
-            f"{name}: the labels could be in column {_either(found)}. "
-            f"Choose one with --label-column{tags}."
+            f"The labels could be in column {_either(found)}. Choose one with --label-column{tags}."
         )
     if is_ours and found == ["labels"] and options.multi_label is None:  # As in a review's queue.
         return choice._replace(labels=LabelCells(found, True, ",", skips_blanks=True))
+    if len(found) == 1:
+        check_separator(found[0], sample.get(found[0], []), options)
     return choice._replace(labels=label_cells(found, table.sample, options)) if found else choice
 
 
-def no_labels(name: str, table: Table) -> InputError:
-    return InputError(
-        f"{name} has no column of labels among {', '.join(map(repr, table.columns[:20]))}. "
-        "Name one with --label-column, or give the file as LABEL=PATH."
-    )
-
-
-def check_unlabelled(
-    name: str, table: Table, choice: Choice, options: ReadOptions, label: str
+def check_labels(
+    table: Table, choice: Choice, options: ReadOptions, label: str | None, needs_own: bool
 ) -> None:
-    """Stop before one label is given to rows that plainly have several of their own."""
+    """Stop if rows need labels and have none, or are to get one ``label`` and have several."""
+    if needs_own and not choice.labels:
+        raise InputError(
+            f"It has no column of labels among {', '.join(map(repr, table.columns[:20]))}. "
+            "Name one with --label-column, or give the file as LABEL=PATH."
+        )
+    if not label:
+        return
     sample = {c: cells for c, cells in sample_of(table).items() if c not in choice.text}
-    for column in label_columns(name, table, sample, options):
+    for column in label_columns(table, sample, options):
         cells = label_cells([column], table.sample, options)
-        own = {cells.label(row.cells) for row in table.sample} - {None}
+        own = {cells.label(row) for row in table.sample} - {None}
         keys = {labels.key(labels.canonical(name)) for name in own if name and name != "unsure"}
         is_contrary = keys <= {labels.HAM, labels.SPAM} and keys - {labels.key(label)}
         if len(keys) > 1 or (keys and is_contrary):
             raise InputError(
-                f"{name} has labels of its own in column {column!r}. Learn those with 'textdwv "
-                f"train {name}', or add '--label-column {NO_COLUMN}' to make every row {label}."
+                f"It has labels of its own in column {column!r}. Learn those with 'textdwv train', "
+                f"or add '--label-column {NO_COLUMN}' to make every row {label}."
             )
 
 
@@ -144,14 +117,7 @@ def _without_ours(sample: Sample) -> Sample:
     return {c: x for c, x in sample.items() if c not in unused and not _ALSO_OURS.fullmatch(c)}
 
 
-def sample_of(table: Table) -> Sample:
-    return {
-        column: [text for row in table.sample if (text := as_text(row.cells.get(column)).strip())]
-        for column in table.columns
-    }
-
-
-def _named(name: str, table: Table, wanted: str | None, option: str) -> list[str]:
+def _named(table: Table, wanted: str | None, option: str) -> list[str]:
     if wanted is None:
         return []
     known = {str(number): column for number, column in enumerate(table.columns, start=1)}
@@ -159,9 +125,9 @@ def _named(name: str, table: Table, wanted: str | None, option: str) -> list[str
     known |= {column: column for column in table.columns}
     parts = [wanted] if wanted in known else [part.strip().casefold() for part in wanted.split(",")]
     if not all(part in known for part in parts):
-        raise InputError(
-            f"{name} has no column {wanted!r}. Give {option} {_either(table.columns)}."
-        )
+        fields = [column for column in table.columns if column.startswith(f"{wanted}.")]
+        fault = f"{wanted!r} is an object" if fields else f"It has no column {wanted!r}"
+        raise InputError(f"{fault}. Give {option} {_either(fields or table.columns)}.")
     # Jira repeats a column's name for each comment or label, and the repeats have been numbered.
     return [
         column
@@ -175,34 +141,34 @@ def _ignores_labels(table: Table, options: ReadOptions) -> bool:
     return options.label_column == NO_COLUMN and NO_COLUMN not in table.columns
 
 
-def label_columns(name: str, table: Table, sample: Sample, options: ReadOptions) -> list[str]:
+def label_columns(table: Table, sample: Sample, options: ReadOptions) -> list[str]:
     """Return the columns that the user named, or else the best candidates by name or by value."""
     if _ignores_labels(table, options):
         return []
     if options.label_column:
-        return _named(name, table, options.label_column, "--label-column")
-    named = [column for column in sample if LABEL_NAMES.intersection(words(column)[-1:])]
+        return _named(table, options.label_column, "--label-column")
+    named = _named_like(LABEL_NAMES, sample)
     exact = [column for column in named if words(column) in (["label"], ["input", "label"])]
     by_value = [
         column
         for column, cells in sample.items()
         if sum(map(is_ham_or_spam, cells)) > len(cells) / 2
     ]
-    tags = [column for column in sample if TAG_NAMES.intersection(words(column)[-1:])]
-    return (tags if options.multi_label else []) or exact or by_value or named or tags
+    tags = _named_like(TAG_NAMES, sample)
+    return _outermost((tags if options.multi_label else []) or exact or by_value or named or tags)
 
 
-def _text_columns(name: str, sample: Sample) -> list[str]:
+def _text_columns(sample: Sample) -> list[str]:
     """Return the column of the body, after that of the subject if there is one."""
     letters = {
         column: sum(sum(map(str.isalpha, cell[:500])) for cell in cells)
         for column, cells in sample.items()
     }
-    subjects = [column for column in sample if SUBJECT_NAMES.intersection(words(column)[-1:])]
+    subjects = _outermost(_named_like(SUBJECT_NAMES, sample))
     bodies = [column for column in sample if column not in subjects[:1]]
-    named = [column for column in bodies if BODY_NAMES.intersection(words(column)[-1:])]
+    named = _named_like(BODY_NAMES, bodies)
     named = [column for column in named if words(column)[0] != "label"]  # As in "label_text".
-    named = [column for column in named if words(column) == ["text"]] or named
+    named = [column for column in named if words(column) == ["text"]] or _outermost(named)
     worded = [column for column in bodies if letters[column]]
     longest = max(map(letters.__getitem__, bodies), default=0)
     named = [
@@ -216,15 +182,25 @@ def _text_columns(name: str, sample: Sample) -> list[str]:
     if len(sample) == 1:
         return list(sample)
     if not candidates:
-        raise InputError(f"{name} has no column of text. Name one with --text-column.")
+        raise InputError("It has no column of text. Name one with --text-column.")
     most = max(map(letters.__getitem__, candidates))
     candidates = [column for column in candidates if letters[column] * CLEAR_LEAD >= most]
     if len(candidates) > 1:
         raise InputError(
-            f"{name}: the text could be in column {_either(candidates)}. "
+            f"The text could be in column {_either(candidates)}. "
             "Choose with --text-column, and name the labels with --label-column."
         )
-    return subjects[:1] + candidates
+    # A title among a document's metadata is not its subject.
+    return [c for c in subjects[:1] if c.count(".") <= candidates[0].count(".")] + candidates
+
+
+def _named_like(names: set[str], columns: Iterable[str]) -> list[str]:
+    return [column for column in columns if names.intersection(words(column)[-1:])]
+
+
+def _outermost(columns: list[str]) -> list[str]:
+    """Columns outrank nested fields."""
+    return [column for column in columns if "." not in column] or columns
 
 
 def _either(columns: list[str]) -> str:

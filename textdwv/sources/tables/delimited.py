@@ -1,21 +1,22 @@
-"""CSV and its relatives: the separator and the rows."""
+"""CSV and its relatives: the separator, the rows and the header."""
 
-import csv
 import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from functools import partial
+from importlib.util import find_spec, module_from_spec
 from itertools import chain, dropwhile, islice
+from typing import Any
 
-from textdwv.errors import InputError
+from textdwv.errors import InputError, UnreadableError
+from textdwv.sources.options import ReadOptions
 from textdwv.sources.raw import MAX_MESSAGE_BYTES, Frame
 from textdwv.sources.stream import Block
 from textdwv.sources.tables.cells import (
     BODY_NAMES,
     OUR_NAMES,
-    SAMPLE_ROWS,
-    Records,
     Row,
+    Table,
     is_ham_or_spam,
     is_known_name,
     is_number,
@@ -27,14 +28,21 @@ SEPARATORS = "\t;|,"  # Rarest in prose first, which settles ties.
 SAMPLE_LINES = 300
 SAMPLE_LINE_CHARS = 50_000
 MAX_COLUMNS = 20_000  # Excel has 16,384.
-MAX_PASSES = 10  # After a quote that never closes, the lines that it took are read again.
 MAX_TITLE_ROWS = 20
+MAX_PASSES = 10  # After a quote that never closes, the lines that it took are read again.
 
 Cells = list[str]
 
+# The limit on a cell belongs to the module, so this instance leaves the host program's alone.
+_spec: Any = find_spec("_csv")
+csv = module_from_spec(_spec)
+_spec.loader.exec_module(csv)
+csv.field_size_limit(MAX_MESSAGE_BYTES)
 
-def read(blocks: Iterator[Block], separator: str | None) -> Records:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_MESSAGE_BYTES))
+_BACKSLASH = re.compile(r'(\\["\\])|\\')
+
+
+def read(blocks: Iterator[Block], options: ReadOptions) -> Table:
     unclaimed: deque[bytes] = deque()  # The bytes of the lines that no record has taken yet.
 
     def texts(block: Block) -> list[str]:
@@ -44,7 +52,10 @@ def read(blocks: Iterator[Block], separator: str | None) -> Records:
     def claim(count: int) -> bytes:
         return unclaimed.popleft() if count == 1 else b"".join([claim(1) for _ in range(count)])
 
-    lines = chain.from_iterable(map(texts, blocks))
+    separator = options.separator
+    lines: Iterator[str] = chain.from_iterable(map(texts, blocks))
+    if options.backslash_escapes:  # Python takes any backslash for an escape, also in "C:\temp".
+        lines = (_BACKSLASH.sub(lambda found: found[1] or "\\\\", line) for line in lines)
     opening, head = list(islice(lines, SAMPLE_LINES)), b""
     if opening and (declared := re.fullmatch(r'(?i)"?sep=(.)"?\s*', opening[0])):  # Excel's hint.
         del opening[0]
@@ -53,23 +64,22 @@ def read(blocks: Iterator[Block], separator: str | None) -> Records:
     separator = separator or max(SEPARATORS, key=lambda s: _fit(starts, s))
     # Only spaces before a quote need the parser's help; it would eat those after commas in prose.
     padded = re.search(rf'(?m)(?:"|^\w*|\d){re.escape(separator)} +"', "".join(starts))
-    claimed = ((c, claim(n)) for c, n in _records(chain(opening, lines), separator, bool(padded)))
+    records = _records(chain(opening, lines), separator, bool(padded), options.backslash_escapes)
+    claimed = ((cells, claim(count)) for cells, count in records)
     pairs = (pair for pair in claimed if "".join(pair[0]).strip())
-    sample = list(islice(pairs, SAMPLE_ROWS))
+    sample = list(zip(*next(paged(pairs)), strict=True))
     if sample and max(len(cells) for cells, _ in sample) > MAX_COLUMNS:
-        raise InputError(f"The table has over {MAX_COLUMNS:,} columns. Check its separator.")
-    header, start = layout([cells for cells, _ in sample])
+        raise UnreadableError(f"It has over {MAX_COLUMNS:,} columns. Check its separator.")
+    header, start = layout([cells for cells, _ in sample], options.header)
     head += b"".join(original for _, original in sample[:start])
-    repeated = (
-        sample[start - 1][0] if start else None
-    )  # Files that were joined repeat their header.
+    repeated = sample[start - 1][0] if start else None  # Joined files repeat their header.
     pages = paged(pair for pair in chain(sample[start:], pairs) if pair[0] != repeated)
-    frame = Frame("csv", (separator, *header), head)
-    return Records(partial(_row, header, separator), pages, frame, header)
+    frame = Frame("tsv" if separator == "\t" else "csv", (separator, *header), head)
+    return Table(frame, partial(_row, header, separator), pages, header)
 
 
 def _records(
-    lines: Iterable[str], separator: str, padded: bool = True
+    lines: Iterable[str], separator: str, padded: bool = True, backslashes: bool | None = False
 ) -> Iterator[tuple[Cells, int]]:
     """Yield each record and its number of lines. A stray quote spoils no line but its own."""
     source = iter(lines)
@@ -81,27 +91,55 @@ def _records(
             taken.append(line)
             yield line
 
+    def check_escapes() -> None:
+        if (
+            backslashes is None
+            and '\\"' in (text := "".join(taken))
+            and _is_escaped(text, separator)
+        ):
+            raise InputError(
+                f'Line {done + 1} writes a quote as \\", as Spark does. Add --backslash-escapes, '
+                "or --no-backslash-escapes if the backslash is part of the text."
+            )
+
     is_tsv, done, repeated = separator == "\t", 0, 0
+    reader = partial(csv.reader, delimiter=separator, escapechar="\\" if backslashes else None)
     while True:
         try:
-            for cells in csv.reader(
-                feed(), delimiter=separator, skipinitialspace=padded and not is_tsv, strict=True
-            ):
+            for cells in reader(feed(), skipinitialspace=padded and not is_tsv, strict=True):
                 if is_tsv and len(taken) > 1 and _are_whole_rows(taken, cells):
                     raise csv.Error
+                check_escapes()
                 yield cells, len(taken)
                 done += len(taken)
                 taken.clear()
             return
         except csv.Error:
+            check_escapes()
             line, *rest = taken
             again.extendleft(reversed(rest))
             taken.clear()
         done, repeated = done + 1, repeated + len(rest)
         if repeated > MAX_PASSES * (done + len(again)) + SAMPLE_LINES**2:
-            raise InputError(f"The table's quotes do not pair, as in line {done}. Export it again.")
+            raise UnreadableError(f"Its quotes do not pair, as in line {done}. Export it again.")
         line = line.rstrip("\r\n")[:MAX_MESSAGE_BYTES]
-        yield line.split(separator) if is_tsv else next(csv.reader([line], delimiter=separator)), 1
+        yield line.split(separator) if is_tsv else next(reader([line])), 1
+
+
+def _is_escaped(text: str, separator: str) -> bool:
+    r"""Whether a record starts well only if backslashes escape its quotes.
+
+    >>> _is_escaped(r'1,"a \"b\""', ","), _is_escaped(r'1,"C:\"', ",")
+    (True, False)
+    """
+    mark = re.escape(separator)
+    doubled = rf' *+"(?:[^"]++|"")*+"|[^"\n{mark}]*+'
+    escaped = rf' *+"(?:[^"\\]++|\\.)*+(?:"|\Z)|(?:[^"\\\n{mark}]++|\\.)*+'
+    is_doubled, is_escaped = (
+        re.match(rf"(?s)(?:(?>{cell}){mark})*+(?>{cell})\r?(?:\n|\Z)", text)
+        for cell in (doubled, escaped)
+    )
+    return bool(is_escaped and not is_doubled)
 
 
 def _are_whole_rows(lines: list[str], cells: Cells) -> bool:
@@ -113,53 +151,51 @@ def _fit(lines: list[str], separator: str) -> tuple[bool, float]:
     """How well a separator explains the lines: it frees known names, or gives even rows."""
     records = [cells for cells, _ in _records(lines, separator) if "".join(cells).strip()]
     wide = [cells for cells in records if len(cells) > 1]
-    if len(wide) <= len(records) / 2 and not any(count_names(cells) > 1 for cells in wide):
+    if len(wide) <= len(records) / 2 and not any(_count_names(cells) > 1 for cells in wide):
         return False, 0.0 if separator == "," else -1.0
-    named = any(count_names(cells) > 1 for cells in wide[:MAX_TITLE_ROWS])
+    named = any(_count_names(cells) > 1 for cells in wide[:MAX_TITLE_ROWS])
     labelled = sum(is_ham_or_spam(cells[0]) or is_ham_or_spam(cells[-1]) for cells in wide)
     even = Counter(map(len, wide)).most_common(1)[0][1]
     return named, (even + labelled) / len(records)
 
 
 def _row(header: list[str], separator: str, cells: Cells) -> Row:
-    row: dict[str, object] = {}
-    for name, cell in zip(header, cells):  # noqa: B905
-        row[name] = cell.lstrip(" ")
     extra = cells[len(header) :]
-    return Row(row, (separator + separator.join(extra)).rstrip(separator + " ") if extra else "")
+    surplus = (separator + separator.join(extra)).rstrip(separator + " ") if extra else ""
+    return Row(dict(zip(header, cells, strict=False)), surplus)
 
 
-def count_names(cells: Cells) -> int:
+def _count_names(cells: Cells) -> int:
     return sum(is_known_name(cell) and not is_ham_or_spam(cell) for cell in cells)
 
 
-def layout(sample: list[Cells]) -> tuple[list[str], int]:
+def layout(sample: list[Cells], has_header: bool | None) -> tuple[list[str], int]:
     """Return the names of the columns, and the number of the first record of data."""
     if not sample:
         return [], 0
-    usual = _usual_width(sample)
+    lone = sample[0][0].strip() if len(sample[0]) == 1 else ""
+    if has_header or (
+        has_header is None and (lone.casefold() in BODY_NAMES or {*sample[0]} >= OUR_NAMES)
+    ):
+        return _column_names(sample[0], sample[1:]), 1
+    usual, is_prose = _usual_width(sample), _is_prose(sample)
+    if has_header is False:
+        return [str(n + 1) for n in range(1 if is_prose else usual)], 0
     opening = sample[:MAX_TITLE_ROWS]
-    if OUR_NAMES.issubset(sample[0]):
-        return _column_names(sample[0], []), 1
-    if len(sample[0]) == 1 and sample[0][0].strip().casefold() in BODY_NAMES:
-        return _column_names(sample[0], []), 1
     filled = [sum(bool(cell.strip()) for cell in cells) for cells in sample]
     least = min(2, Counter(filled).most_common(1)[0][0])
     full = [n for n, cells in enumerate(opening) if len(cells) >= usual and filled[n] >= least]
     first = full[0] if full else 0
-    named = [n for n, cells in enumerate(opening) if count_names(cells) >= 2]
-    named += [n for n, cells in enumerate(opening) if count_names(cells) and n in full]
-    is_prose = _is_prose(sample)
+    named = [n for n, cells in enumerate(opening) if _count_names(cells) >= 2]
+    named += [n for n, cells in enumerate(opening) if _count_names(cells) and n in full]
     for n in named if is_prose else (*named, first):
         if _is_header(sample[n], sample[n + 1 :], is_first=n <= first):
             return _column_names(sample[n], sample[n + 1 :]), n + 1
-    if is_prose:
-        # A lone word above lines that are nearly all longer is their header.
-        lone = [len(cells) == 1 and cells[0].strip().isidentifier() for cells in sample]
-        is_named = lone[0] and sum(lone[1:]) < (len(sample) - 1) / 10
-        return ([sample[0][0].strip()], 1) if is_named else (["1"], 0)
+    if is_prose:  # A lone word above lines that are nearly all longer is their header.
+        words = sum(len(cells) == 1 and cells[0].strip().isidentifier() for cells in sample[1:])
+        return ([lone], 1) if lone.isidentifier() and words < (len(sample) - 1) / 10 else (["1"], 0)
     start = next(n for n, cells in enumerate(sample) if len(cells) >= min(usual, 2))
-    return [str(number + 1) for number in range(usual)], start
+    return [str(n + 1) for n in range(usual)], start
 
 
 def _usual_width(sample: list[Cells]) -> int:
@@ -204,14 +240,14 @@ def _is_header(cells: Cells, below: list[Cells], is_first: bool) -> bool:
         return not all(numeric)  # pandas numbers its columns.
     if any(name in values and (repeats(values) or len(values) < 10) for name, values in columns):
         return False
-    if count_names(cells) >= 2:
+    if _count_names(cells) >= 2:
         return True
     for name, values in columns:
         if is_number(name) or (is_ham_or_spam(name) and any(map(is_ham_or_spam, values))):
             return False
     if any(len(name.split()) > 4 for name, _ in columns) and not any(numeric):
         return False
-    if count_names(cells):
+    if _count_names(cells):
         return is_first or any(numeric) or any(repeats(values) for _, values in columns)
     if len(columns) == 1:
         return False

@@ -8,16 +8,17 @@ from textdwv import labels
 from textdwv.errors import InputError
 from textdwv.labels import HAM, SPAM
 from textdwv.sources.options import ReadOptions
-from textdwv.sources.tables.cells import Row, as_text, words
+from textdwv.sources.tables.cells import MISSING, Cells, as_text, cell_at, words
 
-_NO_LABEL = {"", "n/a", "#n/a", "null", "nan"}
 _YES_NO = {"1": "0", "true": "false", "yes": "no", "y": "n"}
-_TICKS = dict.fromkeys([*_YES_NO, "x"], True) | dict.fromkeys(
-    [*_YES_NO.values(), *_NO_LABEL], False
-)
+_TICKS = dict.fromkeys([*_YES_NO, "x"], True) | dict.fromkeys([*_YES_NO.values(), *MISSING], False)
 _SEPARATORS = ("\n", "|", ";", ",")  # Rarest inside a tag first.
-_WRITTEN_LIST = re.compile(r"""\[\s*(?:(?:'[^']*'|"[^"]*"|-?\d+)[,\s]*)*+\]""")  # JSON or Python.
-_ITEM = re.compile(r"""'([^']*)'|("[^"]*")|(-?\d+)""")
+_ITEM = re.compile(r"""'([^']*)'|("(?:[^"\\]|\\.)*")|(-?\d+(?:\.\d*)?|[Tt]rue|[Ff]alse)""")
+# A list as JSON, Python or NumPy writes it, or as Label Studio wraps it.
+_WRITTEN_LIST = re.compile(
+    rf'\s*(?:{{\s*"choices":\s*)?\[(\s*(?:(?:{_ITEM.pattern})[,\s]*)*+)\][\s}}]*'
+)
+_WRITTEN_OBJECT = re.compile(r"""[\s\[]*\{\s*["']""")
 _DECIMAL_COMMA = re.compile(r"(-?\d+),0+")
 
 
@@ -28,51 +29,74 @@ class LabelCells(NamedTuple):
     are_tags: bool = False
     separator: str | None = None  # Between the tags in a cell.
     meanings: Mapping[str, str] = {}
-    are_ticked: bool = False
+    are_ticked: bool = False  # By a column for each tag, or else by a place in a list.
+    is_whole: bool = False  # A cell of text is one label, whatever it looks like.
     skips_blanks: bool = False  # An empty cell is yet to be filled in, rather than without tags.
 
-    def label(self, cells: Mapping[str, object]) -> str | None:
-        if self.are_ticked:
-            return labels.of_tags(c for c in self.columns if _is_ticked(c, cells.get(c)))
-        cell = cells.get(self.columns[0])
-        if not self.are_tags and not isinstance(cell, list):
-            return self._name(cell)
-        items = _listed(cell) if len(self.columns) == 1 else list(map(cells.get, self.columns))
+    def label(self, row: Mapping[str, object]) -> str | None:
+        cells = [cell_at(row, column) for column in self.columns]
+        if self.is_whole and isinstance(cells[0], str):
+            return self._name(cells[0])
+        listed = _listed(cells[0]) if len(cells) == 1 else cells
+        if self.are_ticked and listed is not None:
+            names = self.columns if len(cells) > 1 else map(str, range(len(listed)))
+            listed = [n for n, cell in zip(names, listed, strict=True) if _is_ticked(n, cell)]
+        if listed is None and isinstance(cells[0], str) and _WRITTEN_OBJECT.match(cells[0]):
+            raise InputError(
+                f"Column {self.columns[0]!r} holds objects, such as {cells[0][:40]}. "
+                "Give it plain labels, or name another with --label-column."
+            )
+        items = listed
         if items is None:
-            items = as_text(cell).split(self.separator) if self.separator else [cell]
-        names = list(filter(None, map(self._name, items)))
+            splits = self.are_tags and self.separator
+            items = as_text(cells[0]).split(self.separator) if splits else cells
+        found = list(filter(None, map(str if self.are_ticked and listed else self._name, items)))
         if self.are_tags:
-            is_blank = cell is None or (self.skips_blanks and _listed(cell) is None)
-            return None if is_blank and not names else labels.of_tags(names)
-        if len(names) > 1:
-            raise InputError(f"A row has several labels, {names[:5]}. Add --multi-label.")
-        return names[0] if names else None
+            is_blank = listed is None and (cells[0] is None or self.skips_blanks)
+            return None if is_blank and not found else labels.of_tags(found)
+        if len(found) > 1:
+            raise InputError(f"A row has several labels, {found[:5]}. Add --multi-label.")
+        return found[0] if found else None
 
     def _name(self, cell: object) -> str | None:
         name = " ".join(as_text(cell).split())
         if whole := name.endswith("0") and _DECIMAL_COMMA.fullmatch(name):
             name = whole[1]
         key = labels.key(name)
-        return None if key in _NO_LABEL else self.meanings.get(key, name)
+        return None if key in MISSING else self.meanings.get(key, name)
 
 
-def label_cells(columns: list[str], sample: Sequence[Row], options: ReadOptions) -> LabelCells:
+def label_cells(columns: list[str], sample: Sequence[Cells], options: ReadOptions) -> LabelCells:
     """Tell from the first rows how these columns are to be read."""
-    cells = [row.cells.get(columns[0]) for row in sample]
-    meanings = _meanings(columns[0], options)
     if len(columns) > 1:
-        filled = [as_text(row.cells.get(column)).strip() for row in sample for column in columns]
+        filled = [as_text(row.get(column)).strip() for row in sample for column in columns]
         return LabelCells(columns, True, are_ticked=are_ticks(list(filter(None, filled))))
+    cells = [row.get(columns[0]) for row in sample]
+    lists = [items for items in map(_listed, cells) if items is not None]
+    # Lists of one length that hold only 0 and 1 mark their tags by position.
+    lengths, marks = set(map(len, lists)), {_key(item) for items in lists for item in items}
+    is_one_hot = len(lengths) == 1 and max(lengths) > 1 and marks <= {"0", "1", "true", "false"}
+    found = LabelCells(columns, True, options.tag_separator, _meanings(columns[0], options))
     if options.multi_label is False:
-        return LabelCells(columns, meanings=meanings)
-    values = {as_text(cell).strip() for cell in cells if _listed(cell) is None} - {""}
-    if any(isinstance(cell, list) for cell in cells) or (any(map(_listed, cells)) and not values):
-        return LabelCells(columns, True, None, meanings)
+        return found._replace(are_tags=False, is_whole=True, are_ticked=is_one_hot)
+    if any(lists) or list in map(type, cells) or options.tag_separator:
+        return found._replace(are_ticked=is_one_hot)
+    values = {as_text(cell).strip() for cell in cells} - {""}
     separator = next((s for s in _SEPARATORS if any(s in value for value in values)), " ")
     combined = _are_combined(values, separator)
     if separator == " ":  # Most spaces lie within a label.
-        return LabelCells(columns, bool(options.multi_label), " " if combined else None, meanings)
-    return LabelCells(columns, bool(options.multi_label) or combined, separator, meanings)
+        return found._replace(are_tags=bool(options.multi_label), separator=" " * combined)
+    return found._replace(are_tags=options.multi_label or combined, separator=separator)
+
+
+def check_separator(column: str, cells: Sequence[str], options: ReadOptions) -> None:
+    """Stop at tags as doccano joins them, which might also be one label."""
+    joined = next(filter(re.compile(r"\w#[^\W\d]").search, cells), None)
+    if joined and not (options.tag_separator or options.multi_label is False or _listed(joined)):
+        raise InputError(
+            f"{joined[:40]!r} in column {column!r} may be several tags. "
+            "Add --tag-separator '#', or --single-label."
+        )
 
 
 def are_ticks(cells: Sequence[str]) -> bool:
@@ -103,9 +127,10 @@ def _listed(cell: object) -> Sequence[object] | None:
     """Return the items of a list, also of one that a CSV file holds as text."""
     if isinstance(cell, list):
         return cell
-    if not isinstance(cell, str) or not _WRITTEN_LIST.fullmatch(cell.strip()):
+    if not isinstance(cell, str) or not (written := _WRITTEN_LIST.fullmatch(cell)):
         return None
-    return [_unescaped(quoted) or plain or number for plain, quoted, number in _ITEM.findall(cell)]
+    items = _ITEM.findall(written[1])
+    return [_unescaped(quoted) or plain or bare.rstrip(".") for plain, quoted, bare in items]
 
 
 def _unescaped(quoted: str) -> str:

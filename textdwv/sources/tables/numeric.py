@@ -8,14 +8,25 @@ from math import isfinite
 from typing import NamedTuple
 from unicodedata import normalize
 
-from textdwv.errors import InputError
+from textdwv.errors import InputError, naming
 from textdwv.sources.batch import Found
 from textdwv.sources.folder import Kind
 from textdwv.sources.labelling import Labeller, Skip
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.stream import Stream, is_pipe
 from textdwv.sources.tables import columns
-from textdwv.sources.tables.cells import LABEL_NAMES, as_text, is_known_name, repeats, words
+from textdwv.sources.tables.cells import (
+    LABEL_NAMES,
+    MISSING,
+    Sample,
+    Table,
+    as_text,
+    flattened,
+    is_known_name,
+    repeats,
+    sample_of,
+    words,
+)
 from textdwv.sources.tables.label_cells import label_cells
 from textdwv.sources.tables.table import read_table
 from textdwv.sources.tally import Place
@@ -23,7 +34,7 @@ from textdwv.sources.tree import look_at
 
 PROSE = 25  # Characters in an average cell, beyond which a column is text and not names or codes.
 MIN_COUNTED = 10  # Fewer consecutive numbers may well be measurements.
-MISSING = {"", "?", "-", "na", "n/a", "#n/a", "#div/0!", "#value!", "nan", "null", "none"}
+_NO_NUMBER = MISSING | {"?", "-", "na", "none"}
 
 _PLAIN = str.maketrans("−–", "--", " '’$€£¥%")
 _ACCOUNTANTS_MINUS = re.compile(r"\A(?:\((.+)\)|(.+)-)\Z")
@@ -61,17 +72,20 @@ def numeric_layout(source: object, options: ReadOptions) -> Layout | None:
         return None
     if look_at(path) not in (Kind.TABLE, Kind.TEXT):
         return None
-    with Stream(path, options.encoding) as stream:
-        table = read_table(path, stream, options)
+    with naming(path), Stream(path, options.encoding) as stream:
+        return _layout(read_table(path, stream, options), options)
+
+
+def _layout(table: Table, options: ReadOptions) -> Layout | None:
     sample = {
         column: kept
-        for column, cells in columns.sample_of(table).items()
+        for column, cells in sample_of(table).items()
         if (kept := [cell for cell in cells if not is_missing(cell)])
     }
     numeric = [c for c in sample if sum(map(bool, map(marks_of, sample[c]))) > len(sample[c]) / 2]
     if not numeric:
         return None
-    found = columns.label_columns(path, table, sample, options) or _coded(sample, numeric)
+    found = columns.label_columns(table, sample, options) or _coded(sample, numeric)
     label = found[0] if len(found) == 1 else None
     others = [c for c in sample if c != label and not _counts_rows(c, sample[c])]
     features = [column for column in others if column in numeric]
@@ -79,11 +93,11 @@ def numeric_layout(source: object, options: ReadOptions) -> Layout | None:
     if len(features) <= len(worded) or any(_is_text(column, sample[column]) for column in worded):
         return None
     if label is None:
-        raise InputError(f"{path} has no clear column of labels. Name one with --label-column.")
+        raise InputError("It has no clear column of labels. Name one with --label-column.")
     return Layout(features, label, [c for c in sample if c != label and c not in features])
 
 
-def _coded(sample: columns.Sample, numeric: list[str]) -> list[str]:
+def _coded(sample: Sample, numeric: list[str]) -> list[str]:
     """Where no name tells, the labels are the only words, or else codes at either end."""
     worded = [c for c in sample if c not in numeric and repeats(sample[c])]
     *_, last = first, *_ = list(sample)
@@ -113,11 +127,12 @@ def _is_text(name: str, cells: list[str]) -> bool:
 
 def read_numeric(path: str, layout: Layout, labeller: Labeller, place: Place) -> list[NumericRow]:
     """Read the rows that have a label and every number, and count the others in ``place``."""
-    with Stream(path, labeller.options.encoding) as stream:
-        rows = list(read_table(path, stream, labeller.options).rows)
+    with naming(path), Stream(path, labeller.options.encoding) as stream:
+        table = read_table(path, stream, labeller.options)
+        rows = [row._replace(cells=flattened(row.cells)) for row in table.rows]
         if stream.error:
-            raise InputError(f"{path}: {stream.error}")
-    labels = label_cells([layout.label], rows, labeller.options)
+            raise InputError(stream.error)
+    labels = label_cells([layout.label], table.sample, labeller.options)
     found = (Found("", label=labels.label(row.cells)) for row in rows)
     kept: dict[int, str] = {}
     for n, (row, label) in enumerate(zip(rows, map(labeller.own, found), strict=True)):
@@ -164,7 +179,7 @@ def _column(path: str, name: str, cells: dict[int, str], mark: str | None) -> Se
 
 
 def is_missing(cell: str) -> bool:
-    return cell.strip().casefold() in MISSING
+    return cell.strip().casefold() in _NO_NUMBER
 
 
 def marks_of(cell: str) -> str:

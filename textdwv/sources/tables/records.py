@@ -1,14 +1,15 @@
 """JSON and JSON Lines to rows."""
 
 import json
+import re
 from collections.abc import Iterator
 from itertools import chain, compress, count, islice
 from typing import Any
 
-from textdwv.errors import InputError
-from textdwv.sources.raw import Frame
-from textdwv.sources.stream import Block
-from textdwv.sources.tables.cells import SAMPLE_ROWS, Page, Records, Row
+from textdwv.errors import UnreadableError
+from textdwv.sources.raw import MAX_MESSAGE_BYTES, Frame
+from textdwv.sources.stream import Block, Stream, blocks
+from textdwv.sources.tables.cells import SAMPLE_ROWS, Page, Row, Table
 
 MAX_DOCUMENT_BYTES = 512 << 20  # A JSON document, unlike JSON Lines, is loaded whole.
 
@@ -17,38 +18,52 @@ _DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
 _NOT_JSON = (ValueError, RecursionError)
 
 
-def read(name: str, blocks: Iterator[Block]) -> Records:
+def read(stream: Stream, suffix: str) -> Table:
+    """Read JSON Lines or a document. A document may be one long line."""
+    is_document = suffix == "json" or (not suffix and stream.head.lstrip().startswith(b"["))
+    rest = blocks(stream, MAX_DOCUMENT_BYTES if is_document else MAX_MESSAGE_BYTES)
     first: list[Block] = []
     opening: list[str] = []
-    while len(opening) < 3 and (block := next(blocks, None)):
+    while len(opening) < 3 and (block := next(rest, None)):
         first.append(block)
+        stream.check_growth(sum(len(block.texts) for block in first))
         opening += islice(filter(str.strip, block.texts), 3 - len(opening))
-    blocks = chain(first, blocks)
     # JSON Lines has a whole value on a line, though its first line may be the broken one.
     several = len(opening) > 1 and opening[0].strip() not in ("[", "{")
     whole = [
         line for line in opening if several and line[0] in '{["' and not _line((0, line)).error
     ]
     if whole and (whole[0] is opening[0] or len(whole) == len(opening) - 1 > 1):
-        return Records(_line, _pages(blocks), Frame("jsonl"))
-    block_list, size = [], 0
-    for block in blocks:
-        block_list.append(block)
-        if (size := size + sum(map(len, block.originals))) > MAX_DOCUMENT_BYTES:
+        return Table(Frame("jsonl"), _line, _pages(chain(first, rest)))
+    pieces, size = [], 0
+    for block in chain(first, rest):
+        pieces.append("".join(block.texts))
+        stream.check_growth(size := size + len(pieces[-1]))
+        if size > MAX_DOCUMENT_BYTES:
             limit = MAX_DOCUMENT_BYTES >> 20
-            raise InputError(f"{name} is JSON of over {limit} MB. Export it as JSON Lines.")
-    values = _values(name, "".join(line for block in block_list for line in block.texts))
+            raise UnreadableError(f"JSON has a limit of {limit} MB. Export it as JSON Lines.")
+    values = _values("".join(pieces))
     rows = _unwrap(values[0]) if len(values) == 1 else values
-    if len(opening) == 1 and len(rows) == 1 and rows[0] is values[0]:
-        return Records(_line, _pages(iter(block_list)), Frame("jsonl"))
+    is_row = suffix in ("jsonl", "ndjson") and opening and opening[0].startswith("{")
+    if len(opening) == len(values) == 1 and (is_row or rows == values):
+        return Table(Frame("jsonl"), _line, _pages(iter(first)))
     pages = (rows[at : at + SAMPLE_ROWS] for at in range(0, len(rows), SAMPLE_ROWS))
-    return Records(_row, (Page(page, page) for page in pages), Frame("json"))
+    return Table(Frame("json"), _row, (Page(page, page) for page in pages))
 
 
-def _pages(blocks: Iterator[Block]) -> Iterator[Page]:
+def starts_well(text: str) -> bool:
+    """Whether the start of a file, which may end anywhere, is JSON."""
+    try:
+        _DECODER.raw_decode(text.lstrip())
+    except _NOT_JSON:
+        return bool(re.match(r'[\s\[]*\{\s*"[^"]*"\s*:', text))
+    return True
+
+
+def _pages(lines: Iterator[Block]) -> Iterator[Page]:
     """A record is a line that is not blank, after its number."""
     numbers = count(1)
-    for texts, originals in blocks:
+    for texts, originals in lines:
         filled = [not line.isspace() for line in texts]
         numbered = zip(islice(numbers, len(texts)), texts, strict=True)
         yield Page(list(compress(numbered, filled)), list(compress(originals, filled)))
@@ -65,7 +80,7 @@ def _line(record: tuple[int, str]) -> Row:
     return _row(value)
 
 
-def _values(name: str, text: str) -> list[Any]:
+def _values(text: str) -> list[Any]:
     """Parse one JSON value, or several in a row as jq prints them."""
     values, position, text = [], 0, text.strip()
     try:
@@ -75,9 +90,7 @@ def _values(name: str, text: str) -> list[Any]:
             while position < len(text) and text[position] in ", \t\r\n":
                 position += 1
     except _NOT_JSON as error:
-        raise InputError(
-            f"{name} is not valid JSON ({error}). Mend it or export it again."
-        ) from None
+        raise UnreadableError(f"It is not valid JSON ({error}). Export it again.") from None
     return values
 
 

@@ -2,100 +2,112 @@
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Callable
+from functools import partial
 from itertools import chain
-from typing import NamedTuple
+from typing import Any
 
-from textdwv.errors import InputError
+from textdwv.errors import UnreadableError
 from textdwv.sources.folder import binary_format, split_name
 from textdwv.sources.options import ReadOptions
-from textdwv.sources.raw import MAX_MESSAGE_BYTES, Frame
+from textdwv.sources.raw import Frame
 from textdwv.sources.stream import Block, Stream, blocks, decode, is_binary
 from textdwv.sources.tables import delimited, records
-from textdwv.sources.tables.cells import SAMPLE_ROWS, Page, Records, Row
+from textdwv.sources.tables.cells import (
+    SAMPLE_ROWS,
+    Cells,
+    Page,
+    Row,
+    Table,
+    flattened,
+    is_ham_or_spam,
+    is_known_name,
+    repeats,
+    sample_of,
+)
 
-_DEFAULTS = ReadOptions()
+SAMPLE_PAGES = 9  # A page ends at 8 MB.
+
+_DEFAULTS, _OPENING = ReadOptions(), ReadOptions(backslash_escapes=False)
 _JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*(?:[\[{"\]]|$))')
 _LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 
 
-class Table(NamedTuple):
-    """Without a header, the columns are "1", "2" and so on. Blank rows are left out."""
-
-    columns: list[str]
-    sample: list[Row]  # The first rows, to judge the columns by.
-    records: Records  # All rows, the sample included.
-
-    @property
-    def rows(self) -> Iterator[Row]:
-        return (
-            self.records.row_of(record) for page in self.records.pages for record in page.records
-        )
-
-
-def read_table(name: str, stream: Stream, options: ReadOptions = _DEFAULTS) -> Table:
-    """Read a table from an open stream, whatever its format, separator, encoding and title rows."""
+def read_table(
+    name: str, stream: Stream, options: ReadOptions = _DEFAULTS, partition: Cells | None = None
+) -> Table:
+    """Read a table from an open stream. Each row also gets the cells of ``partition``."""
     format = binary_format(name, stream.head)
     if format == "workbook":
         from textdwv.sources.tables import sheets
 
-        return _sampled(sheets.read(name, stream.seekable(), options.sheet))
-    if format in ("parquet", "arrow", "arrow stream"):
+        table = sheets.read(stream.on_disk(), options)
+    elif format in ("parquet", "arrow", "arrow stream"):
         from textdwv.sources.tables import columnar
 
-        return _sampled(columnar.read(name, stream.seekable(), format))
-    if format or (is_binary(stream.head) and not options.lines):
-        raise InputError(f"{name} is not a text file. Save the table as CSV, or give --encoding.")
+        table = columnar.read(stream.on_disk(), format)
+    elif format or (is_binary(stream.head) and not options.lines):
+        raise UnreadableError("It is not a text file. Save the table as CSV, or give --encoding.")
+    else:
+        table, has_mark = _text_table(name, stream, options), stream.head.startswith(BOM_UTF8)
+        frame = table.frame._replace(has_mark=has_mark, encoding=stream.recoded_from)
+        table = table._replace(frame=frame)
+    if partition:
+        table = table._replace(row_of=partial(_in_partition, partition, table.row_of))
+    return _sampled(table, 1 if stream.is_live else SAMPLE_ROWS)
+
+
+def looks_like_table(head: bytes) -> bool:
+    """Whether text that has no telling file name is a table, and not prose with commas."""
+    text = decode(head)
+    if _JSON_START.match(text):
+        return records.starts_well(text)
+    if _is_fasttext(text):
+        return True
+    lines = text.splitlines(keepends=True)
+    table = _sampled(delimited.read(iter([Block(lines, [b""] * len(lines))]), _OPENING))
+    names, rows = table.header, list(table.rows)
+    even = sum(len(row.cells) == len(names) and not row.surplus for row in rows)
+    if len(names) == 1:
+        return names[0].casefold() == "text" and even > 0
+    columns = sample_of(table).values()
+    return even > len(rows) / 2 and (
+        any(is_known_name(name) and " " not in name for name in names)
+        or any(cells and all(map(is_ham_or_spam, cells)) for cells in columns)
+        or (4 < even == len(rows) and any(map(repeats, columns)))
+    )
+
+
+def _text_table(name: str, stream: Stream, options: ReadOptions) -> Table:
     opening = stream.head.decode(errors="replace").removeprefix("\ufeff")
     suffix = split_name(name)[1]
-    is_whole = suffix == "json" or (not suffix and opening.lstrip().startswith("["))
-    text = blocks(name, stream, records.MAX_DOCUMENT_BYTES if is_whole else MAX_MESSAGE_BYTES)
-    found = _text_records(name, opening, text, options)
-    has_mark = stream.head.startswith(BOM_UTF8)
-    frame = found.frame._replace(has_mark=has_mark, encoding=stream.recoded_from)
-    return _sampled(found._replace(frame=frame), 1 if stream.is_live else SAMPLE_ROWS)
+    if suffix in ("json", "jsonl", "ndjson") or (_JSON_START.match(opening) and not options.lines):
+        return records.read(stream, suffix)
+    pages = (Page(*block) for block in blocks(stream))
+    if suffix != "csv" and not options.separator and _is_fasttext(opening):
+        return Table(Frame("lines"), _labelled_row, pages, ["label", "text"])
+    if options.lines:
+        return Table(Frame("lines"), _plain_row, pages, ["text"])
+    return delimited.read(blocks(stream), options)
 
 
-def opening_table(head: bytes) -> Table:
-    """Read the first bytes of a file as a delimited table."""
-    texts = decode(head).splitlines(keepends=True)
-    return _sampled(delimited.read(iter([Block(texts, [b""] * len(texts))]), None))
+def _sampled(table: Table, size: int = SAMPLE_ROWS) -> Table:
+    first, sample = list[Page](), list[Cells]()
+    while len(sample) < size and len(first) < SAMPLE_PAGES and (page := next(table.pages, None)):
+        first += [page] if page.records else []
+        rows = map(table.row_of, page.records[: SAMPLE_ROWS - len(sample)])
+        sample += (flattened(row.cells) for row in rows)
+    return table._replace(sample=sample, pages=chain(first, table.pages))
 
 
-def is_json(opening: str) -> bool:
-    return bool(_JSON_START.match(opening))
+def _in_partition(partition: Cells, row_of: Callable[[Any], Row], record: Any) -> Row:
+    row = row_of(record)
+    return row._replace(cells=row.cells | partition | row.cells)
 
 
-def _text_records(name: str, opening: str, text: Iterator[Block], options: ReadOptions) -> Records:
-    if split_name(name)[1] in ("json", "jsonl", "ndjson") or (
-        is_json(opening) and not options.lines
-    ):
-        return records.read(name, text)
-    labelled = split_name(name)[1] != "csv" and not options.separator and is_fasttext(opening)
-    if labelled or options.lines:
-        return _lines(text, labelled)
-    return delimited.read(text, options.separator)
-
-
-def _sampled(found: Records, size: int = SAMPLE_ROWS) -> Table:
-    first, sample = [], list[Row]()
-    while len(sample) < size and (page := next(found.pages, None)):
-        first.append(page)
-        sample += map(found.row_of, page.records[: SAMPLE_ROWS - len(sample)])
-    columns = found.columns or list(dict.fromkeys(key for row in sample for key in row.cells))
-    return Table(columns, sample, found._replace(pages=chain(first, found.pages)))
-
-
-def is_fasttext(opening: str) -> bool:
+def _is_fasttext(opening: str) -> bool:
     labelled = [bool(_LABEL.search(line)) for line in opening.strip().splitlines()[:50]]
     return sum(labelled) > len(labelled) / 2 and labelled[0]  # Or else that line is a header.
-
-
-def _lines(blocks: Iterator[Block], labelled: bool) -> Records:
-    pages = (Page(*block) for block in blocks)
-    if labelled:
-        return Records(_labelled_row, pages, Frame("lines"), ["label", "text"])
-    return Records(_plain_row, pages, Frame("lines"), ["text"])
 
 
 def _plain_row(line: str) -> Row:
