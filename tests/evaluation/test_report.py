@@ -69,7 +69,10 @@ def test_the_report_is_private_and_replaces_nothing_but_a_page(evaluation, tmp_p
     assert page.stat().st_mode & 0o777 == 0o600
     with pytest.raises(InputError, match="ends in"):
         evaluation.write_report(mailbox)
-    assert mailbox.read_text() == "old" and set(tmp_path.iterdir()) == {page, mailbox}
+    (link := tmp_path / "link.html").symlink_to(mailbox)
+    with pytest.raises(InputError, match="ends in"):
+        evaluation.write_report(link)
+    assert mailbox.read_text() == "old" and set(tmp_path.iterdir()) == {page, mailbox, link}
 
 
 def test_chromium_draws_the_page_and_mail_stays_text(evaluation, program, tmp_path):

@@ -1,5 +1,6 @@
 """``textdwv evaluate``: measure how well textdwv does on labelled examples."""
 
+import os
 import sys
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -63,12 +64,14 @@ def command(
       textdwv evaluate iris.csv --compare
     """
     from textdwv.evaluation import evaluate
-    from textdwv.evaluation.report import check_destination
+    from textdwv.evaluation.report import destination
     from textdwv.parallel import cores
     from textdwv.sources.tally import Tally
 
     if report is not None:
-        check_destination(report)
+        given = [*sources, *(test or ())]
+        paths = [name if os.path.exists(name) else name.partition("=")[2] for name in given]
+        destination(report, filter(None, paths)).close()
     tally = Tally()
     with progress() as advance:
         evaluation = evaluate(

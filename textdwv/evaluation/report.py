@@ -1,9 +1,8 @@
 """One HTML page that needs no other file and runs no script."""
 
 import os
-import tempfile
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from html import escape
 from importlib.resources import files
@@ -21,6 +20,7 @@ from textdwv.evaluation.protocols import Plan
 from textdwv.labels import SPAM
 from textdwv.model.settings import Settings
 from textdwv.text.controls import without_controls
+from textdwv.writing.output import Output
 
 SHADES = 4
 
@@ -45,13 +45,11 @@ def _text(text: str) -> str:
     return escape(without_controls(text))
 
 
-def check_destination(path: str) -> None:
-    """Refuse a name that may be that of a mailbox or a model."""
-    if not path.lower().endswith((".html", ".htm")) or os.path.isdir(path):
+def destination(path: str, inputs: Iterable[str] = ()) -> Output:
+    """A report replaces only another page, and only its owner can read it, since it quotes mail."""
+    if not os.path.realpath(path).lower().endswith((".html", ".htm")) or os.path.isdir(path):
         raise InputError(f"Cannot write the report to '{path}'. Name a file that ends in .html.")
-    folder = os.path.dirname(os.path.realpath(path))
-    if not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
-        raise InputError(f"Cannot write the report in {folder}. Name a folder that you can write.")
+    return Output(path, inputs, force=True, private=True)
 
 
 class Report(NamedTuple):
@@ -65,12 +63,10 @@ class Report(NamedTuple):
     mistakes: list[Mistake]
 
     def write(self, path: str) -> None:
-        content, path = page(self).encode(), os.path.realpath(path)
-        with tempfile.TemporaryDirectory(dir=os.path.dirname(path), prefix=".textdwv-") as folder:
-            handle, draft = tempfile.mkstemp(dir=folder)  # Mode 0600: the page quotes mail.
-            with open(handle, "wb") as file:
-                file.write(content)
-            os.replace(draft, path)
+        with destination(path) as output:
+            with output.open() as file:
+                file.write(page(self).encode())
+            output.commit()
 
 
 def page(report: Report) -> str:

@@ -14,7 +14,7 @@ from textdwv.evaluation.comparison import Compared
 from textdwv.evaluation.dataset import NO_TAGS, Dataset, Predictions, Split, Trial
 from textdwv.evaluation.figures import Figures, Mistake, Point
 from textdwv.evaluation.protocols import Plan
-from textdwv.evaluation.report import Report, check_destination
+from textdwv.evaluation.report import Report, destination
 from textdwv.evaluation.splits import first_of_each, stratified_share
 from textdwv.model.settings import Settings
 from textdwv.parallel import ordered_map
@@ -133,6 +133,6 @@ class Evaluation:
 
     def write_report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page, which only its owner can read."""
-        check_destination(path := os.fspath(path))
+        destination(path := os.fspath(path)).close()
         found = self.figures, self.comparison, self.dataset, self.predictions
         Report(self.plan, self.settings, *found, self.learning_curve(), self.mistakes()).write(path)
