@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from pyarrow import parquet
 
 from textdwv import Classifier, read
 
@@ -32,6 +33,20 @@ def test_rows_are_the_librarys(rows, corpora, own_model):
     expected = Classifier.load(own_model).classify(read(path), combiner="dudani", threshold=0.99)
     assert [row | {"error": None} for row in found] == [result.as_dict() for result in expected]
     assert [row["index"] for row in found] == list(range(12))
+
+
+def test_rows_of_mail_have_reasons(cli, rows, own_model):
+    Path("m").mkdir()
+    for name in "ab":
+        Path(f"m/{name}.eml").write_text(f"From: {name}@{name}.example\nSubject: Hi\n\nLunch?\n")
+    Classifier.load(own_model).senders.block("a@a.example")
+    assert [row["reasons"] for row in rows("classify", "m")] == [["blocked"], []]
+    assert "blocked" in cli("classify", "m", "--format", "table").stdout
+    table = csv.DictReader(io.StringIO(cli("classify", "m", "--format", "csv").stdout))
+    assert [row["reasons"] for row in table] == ['["blocked"]', "[]"]
+    cli("classify", "m/b.eml", "-o", "out.parquet")
+    assert parquet.read_schema("out.parquet").field("reasons").type.value_type == "string"
+    assert "reasons" not in rows("classify", "--text", "Lunch?")[0]
 
 
 def test_rows_are_the_same_for_any_jobs(cli, big_mbox):

@@ -100,6 +100,7 @@ def test_learn_explain_and_forget(api, mail, taught):
     assert server.ask("/learn?label=spam", message, MAIL)["changed"] == 0
     [why] = server.ask("/explain", message, MAIL)["results"]
     assert why["verdict"] == "spam" and why["neighbours"][0]["id"] == learned["ids"][0]
+    assert server.ask("/classify", message, MAIL)["results"][0]["reasons"] == ["taught"]
     assert server.ask("/forget", message, MAIL) == {"changed": 1}
     assert server.verdicts(message, MAIL) == ["ham"]
     texts = {"texts": ["the first text", "another one"]}

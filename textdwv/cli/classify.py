@@ -30,8 +30,9 @@ if TYPE_CHECKING:
 
 FIELDS = (
     "source", "index", "id", "sender", "subject",
-    "label", "labels", "verdict", "confidence", "scores", "error",
+    "label", "labels", "verdict", "confidence", "scores", "error", "reasons",
 )  # fmt: skip
+MAIL_FIELDS = ("reasons", "sender", "subject")
 
 
 @with_options(reading=source.reading)
@@ -97,7 +98,7 @@ def command(
     )
     judge = Classifier(options.own_or_starter(model)).judge(combiner, threshold)
     first = next(work, None)
-    is_mail = source.holds_mail(tally, first) if format is not Format.JSONL else True
+    is_mail = (format is Format.JSONL and not table_format) or source.holds_mail(tally, first)
     formatter = _formatter(format, judge, is_mail, top, tuple(tally.kept_columns))
     classify = partial(_classify, judge, formatter.records if table_format else formatter.rows)
     verdicts: Counter[str] = Counter()
@@ -168,11 +169,11 @@ def _formatter(
     format: Format, judge: "Judge", is_mail: bool, top: int | None, kept: tuple[str, ...]
 ) -> Formatter:
     has_tags = judge.has_tags
-    absent = (() if is_mail else ("sender", "subject")) + (() if has_tags else ("labels",))
+    absent = (() if is_mail else MAIL_FIELDS) + (() if has_tags else ("labels",))
     shown = ["labels" if has_tags else "verdict"]
     if top or not has_tags:
         shown.append("scores" if top else "confidence")
-    shown += ["sender", "subject"] if is_mail else ["text"]
+    shown += MAIL_FIELDS if is_mail else ["text"]
     fields = [name for name in FIELDS if name not in absent]
     return Formatter(format, fields, shown, judge.scorer.classes, kept, top=top)
 

@@ -34,6 +34,7 @@ _WIDTHS = {
     "margin": 6,
     "support": 7,
     "suggested": 9,
+    "reasons": 14,
 }
 _SHARES = {"subject": 2, "text": 2, "labels": 2}  # Of the free room. Others get 1.
 

@@ -217,6 +217,8 @@ def _schema(types: Mapping[str, Any], format: str) -> Any:
     def written(kind: Any) -> Any:
         if kind is None or pa.types.is_null(kind):
             return pa.string()
+        if kind == pa.list_(pa.null()):  # Every list was empty.
+            return pa.list_(pa.string())
         # An Arrow file allows a column one dictionary, and each page has its own.
         return kind.value_type if format == "arrow" and pa.types.is_dictionary(kind) else kind
 

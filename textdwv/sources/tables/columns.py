@@ -29,7 +29,7 @@ MESSAGE_COLUMN = "record"  # Where the review queue puts a packed message.
 
 # The columns of our own output that hold neither a document nor a label that anyone has chosen.
 _ALSO_OURS = re.compile(
-    r"verdict|error|scores?(_.*)?|top\d.*|suggested|runner_up|margin|copies|sender"
+    r"verdict|error|scores?(_.*)?|top\d.*|suggested|runner_up|margin|copies|sender|reasons"
 )
 
 
