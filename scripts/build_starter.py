@@ -19,6 +19,7 @@ from textdwv import Document, read
 from textdwv.arrays import Bools, Floats
 from textdwv.ensemble.learned import fit_weights
 from textdwv.labels import HAM, SPAM
+from textdwv.model.classifier import Classifier
 from textdwv.model.fitting.blocks import Block
 from textdwv.model.fitting.calibration import HeldOut
 from textdwv.model.fitting.fitter import Fitter, encode_fit
@@ -176,8 +177,7 @@ def build(sources: Sources, target: Path) -> None:
     store = Store(Database())
     store.commit_fit(Mark(), [], [], *encode_fit(fit, settings))
     target.unlink(missing_ok=True)
-    with store.database.reading() as db:
-        target.write_bytes(db.serialize())
+    Classifier(store).export(target)
     print(f"Wrote {target}: {target.stat().st_size / 1e6:.1f} MB from {len(examples):,} messages.")
 
 

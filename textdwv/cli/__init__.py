@@ -12,7 +12,7 @@ from textdwv.errors import TextdwvError
 
 COMMANDS = (
     "classify", "select", "train", "show", "explain", "learn", "forget", "examples", "senders",
-    "review", "filter", "serve", "sort", "evaluate", "info",
+    "review", "filter", "serve", "sort", "evaluate", "export", "info",
 )  # fmt: skip
 
 

@@ -25,8 +25,7 @@ def command(
 
     store = options.own_or_starter(model)
     facts, counts, changes = store.summary()
-    if store.database.read_only:  # The starter keeps its fit, and not its examples.
-        counts = facts["fitted"]
+    counts = counts or facts.get("fitted", {}) if store.database.is_starter else counts
     settings = Settings.stored(facts).shown()
     if (facts.get("layout") or {}).get("spam_filter") and facts["layout"]["spam_filter"][
         "has_base"
@@ -35,7 +34,7 @@ def command(
     else:
         settings["base"] = "none"
     row = {"path": store.database.path, "format_version": store.version(), **settings}
-    row |= {"changes_since_fit": changes}
+    row |= {"read_only": store.database.read_only, "changes_since_fit": changes}
     notes = {"expect": expectation(facts), "refit_failed": trouble(facts)}
     if format is not Format.TABLE:
         row |= notes

@@ -70,7 +70,7 @@ def own_or_starter(model: str | None) -> "Store":
     from textdwv.model.storage.store import open_store
 
     store = open_store(model, or_starter=True)
-    if store.database.read_only:
+    if store.database.is_starter:
         report(
             [
                 "Using the starter model, which knows none of your senders and is often unsure. "

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import chain, tee
+from os import PathLike, fspath
 from threading import Thread
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
@@ -115,6 +116,12 @@ class Classifier:
         target = open_store(path).database
         if target.path and target.path != self.path:
             self.store.database.copy_to(target)
+
+    def export(self, path: str | PathLike[str]) -> None:
+        """Write a read-only copy that classifies alike, and holds no example's text."""
+        from textdwv.model.exporting import export
+
+        export(self.store, self._watcher.scorer(), fspath(path))
 
     @property
     def path(self) -> str | None:

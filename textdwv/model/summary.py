@@ -19,12 +19,13 @@ from textdwv.vectors.views import VIEWS
 FAR, FAR_WORDING = 0.93, 0.88  # An example this far away has only a few words in common.
 LONGEST = 300  # Characters of a sentence, which may quote a sender's.
 FIXED = "A model trained on your own mail would know your senders, and can be corrected."
+EXPORTED = "This model is an export. To correct it, teach the original and export that again."
 WORTH_A_WORD = 1.0  # In log odds.
 
 
 @dataclass(frozen=True)
 class Neighbour:
-    """A stored example. The starter model keeps no text, so there its texts are empty."""
+    """A stored example. The starter and exports keep no text, so there its texts are empty."""
 
     id: str
     label: str
@@ -87,10 +88,12 @@ def summary(
     fixed: bool,
 ) -> list[str]:
     """``fixed`` says that the model cannot be taught."""
+    learned = scorer.fit.spam_filter
+    instead = fixed and (FIXED if learned and learned.is_general else EXPORTED)
     if scorer.taught_as(document) is not None:
         return [
             f"You taught it as {result.label}.",
-            "Teach it another label, or forget it, to change that.",
+            instead or "Teach it another label, or forget it, to change that.",
         ]
     told = found.senders[0].reasons
     sentences = [told[code] for code in policy.in_order(told)]
@@ -100,7 +103,7 @@ def summary(
     sentences.append(_likeness(document, found, neighbours))
     if result.error:
         sentences.append(f"It could not be read in full: {result.error.rstrip('.')}.")
-    return list(map(_tidy, [*sentences, FIXED if fixed else _advice(result, address)]))
+    return list(map(_tidy, [*sentences, instead or _advice(result, address)]))
 
 
 def _tidy(sentence: str) -> str:

@@ -32,12 +32,14 @@ class Output(ExitStack):
         force: bool = False,
         private: bool = False,
         stdout: IO[bytes] | None = None,
+        replaces_export: bool = False,
     ) -> None:
         super().__init__()
         self.path = os.path.expanduser(path) if path and path != STDIN else ""
         self.is_directory = self.path.endswith(("/", os.sep)) or os.path.isdir(self.path)
         self.draft: str | None = None  # The private directory. A stream or device has none.
         self._real, self._force, self._stdout = os.path.realpath(self.path), force, stdout
+        self._replaces_export = replaces_export  # The caller has checked that the file is one.
         self._mode = 0o700 if private else 0o777
         self._inputs: set[tuple[int, int]] = set()  # By device and inode.
         self._groups: set[int] = set()  # Those that own an input which others cannot read.
@@ -147,7 +149,8 @@ class Output(ExitStack):
 
     def _check(self, target: str) -> None:
         real = os.path.realpath(target)
-        if _is_database(real) or _is_database(re.sub(r"-(?:wal|shm|journal)$", "", real)):
+        models = {real, re.sub(r"-(?:wal|shm|journal)$", "", real)}
+        if any(map(_is_database, models - {real} if self._replaces_export else models)):
             raise InputError(f"{target} is a model or other database. Choose another name.")
         if os.path.exists(target):
             self._check_no_input(target, os.stat(target))

@@ -15,7 +15,7 @@ from textdwv.model.storage.migrations import FORMAT_VERSION
 APPLICATION_ID = 0x74647776  # "tdwv"
 PAGE_BYTES = 16384  # Large pages make a fit quick to load.
 WAIT_SECONDS = 60  # For another writer. None holds the lock while fitting.
-READ_ONLY = "The starter model cannot be changed. Name your own with --model."
+READ_ONLY = "The starter or an exported model cannot be changed. Name your own with --model."
 
 _SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
@@ -42,8 +42,8 @@ class Database:
     processes, and an idle model is one complete file.
     """
 
-    def __init__(self, path: str | None = None, read_only: bool = False) -> None:
-        self.path, self.read_only, self.page_bytes = path, read_only, PAGE_BYTES
+    def __init__(self, path: str | None = None, is_starter: bool = False) -> None:
+        self.path, self.is_starter, self.page_bytes = path, is_starter, PAGE_BYTES
         self._lock = threading.RLock()
         if path is None:
             self._memory = sqlite3.connect(
@@ -53,10 +53,17 @@ class Database:
 
     def __reduce__(self) -> tuple[object, ...]:
         image = None if self.path else self._memory.serialize()
-        return Database, (self.path, self.read_only), image
+        return Database, (self.path, self.is_starter), image
 
     def __setstate__(self, image: bytes) -> None:
         self._memory.deserialize(image)
+
+    @property
+    def read_only(self) -> bool:
+        """Whether this is the starter or an export. A missing or broken model is neither."""
+        with suppress(ModelError), self._connected(writing=False) as connection:
+            return self.is_starter or _is_export(connection)
+        return False
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
@@ -71,6 +78,8 @@ class Database:
         with self._connected(writing=True, create=create) as connection, connection:
             if not wait:
                 connection.execute("PRAGMA busy_timeout = 0")
+            if _is_export(connection):
+                raise ModelError(READ_ONLY)
             connection.execute("BEGIN IMMEDIATE")
             migrations.upgrade_tables(connection)
             yield connection
@@ -108,7 +117,7 @@ class Database:
             with self._lock:
                 yield self._memory
             return
-        if writing and self.read_only:
+        if writing and self.is_starter:
             raise ModelError(READ_ONLY)
         try:
             if create and not exists(self.path):
@@ -127,7 +136,7 @@ class Database:
         if not os.path.isfile(path):
             raise _no_model(path)
         try:
-            connection = _connect(path, "immutable=1" if self.read_only else "mode=rw")
+            connection = _connect(path, "immutable=1" if self.is_starter else "mode=rw")
         except sqlite3.OperationalError:
             # A full or read-only disk has no room for the journal's index. With no journal,
             # the file alone is the whole model.
@@ -198,6 +207,10 @@ def _connect(path: str, mode: str) -> sqlite3.Connection:
         connection.close()
         raise
     return connection
+
+
+def _is_export(db: sqlite3.Connection) -> bool:
+    return bool(db.execute("SELECT 1 FROM facts WHERE name = 'exported'").fetchall())
 
 
 def _no_model(path: str) -> ModelError:

@@ -113,7 +113,8 @@ class Store:
             counts: Counter[str] = Counter()
             for label, count in _label_counts(db).items():
                 counts.update(dict.fromkeys(tags_of(label), count))
-            return _facts(db), dict(sorted(counts.items())), changes
+            facts = _facts(db)
+            return facts, facts.get("exported") or dict(sorted(counts.items())), changes
 
     def size(self) -> int:
         with self.database.reading() as db:
@@ -234,6 +235,11 @@ class Store:
             db.execute("DELETE FROM facts WHERE name IN ('refit_failed', 'stale')")
         return True
 
+    def seal(self, counts: dict[str, int]) -> None:
+        """Make this an export, which takes no more writes, of so many examples per label."""
+        with self.database.writing() as db:
+            _set_facts(db, {"exported": counts})
+
     def claim_refit(self, patience: float) -> bool:
         """Take on the next refit, unless someone did so less than ``patience`` seconds ago."""
         with self.database.writing() as db:
@@ -304,7 +310,7 @@ def open_store(name: ModelName, or_starter: bool = False) -> Store:
         if or_starter and not exists(name):
             name = STARTER
     if name == STARTER:
-        return Store(Database(STARTER_PATH, read_only=True))
+        return Store(Database(STARTER_PATH, is_starter=True))
     return Store(Database(os.path.realpath(os.path.expanduser(name))))
 
 
