@@ -23,6 +23,11 @@ WORDS = {
 }
 
 
+def revision(model):
+    """Return what changes whenever a model learns."""
+    return Classifier.load(model).revision
+
+
 @pytest.fixture(scope="session")
 def mail():
     """Make a message of a kind. No two are alike, and the subject is its name."""

@@ -3,9 +3,12 @@
 import os
 import shutil
 import subprocess
+import sys
+import time
 
 import pytest
 
+from tests.mail_users import subject
 from textdwv import read, read_labelled
 
 MBSYNC = """
@@ -168,6 +171,75 @@ def test_without_the_state_one_message_vouches_for_a_folder(synced, sync, cli, m
     cli("sort", synced.near, "--apply", "--junk-folder", "Kept", env=elsewhere)
     sync()
     assert synced.where("new") == ["Kept"]
+
+
+def on_server(user):
+    return sorted(subject(data) for messages in user.contents().values() for data, _ in messages)
+
+
+@pytest.mark.parametrize(
+    ("sync", "held"),
+    [("", 3), ("", 0), ("SyncState *\n", 0), ("offlineimap", 3)],
+    indirect=["sync"],
+)
+def test_a_renamed_folder_gets_no_mail(synced, sync, cli, model, mail, held):
+    synced.create("Kept")
+    for folder in ["INBOX"] + ["Kept"] * held:
+        synced.add(folder, mail("spam"))
+    sync()
+    synced.client.rename_folder("Kept", "Local")
+    before = on_server(synced)
+    sync()
+    command = "sort", synced.near, "--apply", "--junk-folder"
+    assert "renamed on the server, to Local" in cli(*command, "Kept", check=False).stderr
+    sync()
+    assert on_server(synced) == before and len(synced.contents()["INBOX"]) == 1
+    cli(*command, "Local")
+    sync()
+    assert on_server(synced) == before and synced.contents()["INBOX"] == []
+
+
+def test_mail_filed_just_before_a_rename_returns(synced, cli, model, mail):
+    synced.create("Junk")
+    synced.add("Junk", mail("spam", "old"))
+    synced.add("INBOX", mail("spam", "filed"))
+    synced.sync()
+    cli("sort", synced.near, "--apply")
+    synced.client.rename_folder("Junk", "Spam")
+    synced.sync()
+    assert "Moved 1 to INBOX" in cli("sort", synced.near, "--apply").stderr
+    synced.sync()
+    assert synced.where("filed") == ["INBOX"]
+
+
+@pytest.mark.parametrize("patterns", ["Patterns * !Junk\n", "Patterns INBOX\n", ""])
+def test_a_folder_that_is_dropped_from_the_sync_gets_no_mail(synced, cli, model, mail, patterns):
+    synced.create("Junk")
+    synced.add("Junk", mail("spam"))
+    synced.add("INBOX", mail("spam", "spam"))
+    synced.sync()
+    synced.sync(patterns)
+    assert "no longer in any" in cli("sort", synced.near, "--apply", check=False).stderr
+    synced.sync(f"{patterns}\nChannel junk\nFar :far:Junk\nNear :near:Junk\nExpunge Both\n")
+    assert "Moved 1 to Junk" in cli("sort", synced.near, "--apply").stderr
+
+
+@pytest.mark.parametrize("sync", ["", "offlineimap"], indirect=True)
+def test_a_folder_that_takes_no_upload_gets_no_more_mail(synced, sync, cli, model, mail):
+    """Deleting a folder on the server leaves no sign on disk, so the first message leaves."""
+    synced.create("Kept")
+    synced.add("INBOX", mail("spam", "first"))
+    sync()
+    command = "sort", str(synced.near), "--apply", "--junk-folder", "Kept"
+    cli(*command)
+    synced.client.delete_folder("Kept")
+    synced.add("INBOX", mail("spam", "second"))
+    sync()
+    assert "did not upload" in cli(*command, check=False).stderr
+    tomorrow = "import time, textdwv.cli; time.time = lambda: %d; textdwv.cli.main()"
+    subprocess.run([sys.executable, "-c", tomorrow % (time.time() + 90_000), *command])
+    sync()
+    assert synced.where("first") == synced.where("second") == ["INBOX"]
 
 
 def test_one_unsafe_folder_holds_up_no_other(synced, cli, model, mail):

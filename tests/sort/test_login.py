@@ -7,6 +7,7 @@ import subprocess
 import time
 
 import pytest
+from imapclient import IMAPClient
 
 from textdwv import InputError, read
 
@@ -130,6 +131,15 @@ def test_one_given_certificate_is_trusted(dovecot, program, monkeypatch):
     for unreadable in ("none.pem", "passwords"):
         with pytest.raises(InputError, match="Give a PEM file"):
             subjects(url, certificate=str(dovecot.root / unreadable))
+
+
+@pytest.mark.parametrize(("password", "command"), [('a"b\\ c', "login"), ("pä", "plain_login")])
+def test_login_is_used_where_it_can_carry_the_password(dovecot, monkeypatch, password, command):
+    """iCloud offers AUTH=PLAIN, and refuses it."""
+    (dovecot.root / "passwords").write_text(f"ann:{{PLAIN}}{password}\n")
+    monkeypatch.setenv("TEXTDWV_IMAP_PASSWORD", password)
+    monkeypatch.delattr(IMAPClient, "login" if command == "plain_login" else "plain_login")
+    assert subjects(dovecot.start().url) == []
 
 
 def test_the_client_names_itself(dovecot, until):

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.mail_fixtures import revision
+
 NO_MOVE = "imap_capability = IMAP4rev1 UIDPLUS NAMESPACE\n"
 
 # Runs textdwv, which kills itself at the nth call, or return, that changes a mailbox or a file.
@@ -143,7 +145,7 @@ def test_killed_at_every_step_without_move(imap_user, sort, mail, model):
 
 
 def kill_at_every_step(user, sort, mail, model, at_least):
-    before = model.read_bytes()
+    before = revision(model)
     for step in range(99):
         user.add("INBOX", mail("spam", f"spam {step}"))
         user.add("INBOX", mail("Receipts", f"receipt {step}"))
@@ -155,13 +157,13 @@ def kill_at_every_step(user, sort, mail, model, at_least):
         assert user.where(f"receipt {step}") == ["Receipts"]
         if result.returncode == 0:
             break
-    assert step > at_least and model.read_bytes() == before
+    assert step > at_least and revision(model) == before
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("settings", ["", NO_MOVE], ids=["move", "copy"])
 def test_killed_at_random_over_imap(imap_user, sort, start, mail, model, settings):
-    user, chance, before = imap_user(settings), random.Random(0), model.read_bytes()
+    user, chance, before = imap_user(settings), random.Random(0), revision(model)
     user.create("Junk", "Receipts")
     sort(user, "--apply")
     journal, statuses = min(Path(os.environ["XDG_DATA_HOME"]).glob("textdwv/sort/*")), []
@@ -180,4 +182,4 @@ def test_killed_at_random_over_imap(imap_user, sort, start, mail, model, setting
     sort(user, "--apply")
     found = [user.contents()[folder] for folder in ("Junk", "INBOX", "Receipts")]
     assert found == [[(message, set()) for message in sorted(some)] for some in sent.values()]
-    assert model.read_bytes() == before
+    assert revision(model) == before

@@ -2,6 +2,8 @@ import os
 import re
 from pathlib import Path
 
+from tests.mail_fixtures import revision
+
 SEEN, FLAGGED = "\\Seen", "\\Flagged"
 STRANGE = "From: ö@ö.example.org\nSubject: strange\n\nЗдравствуйте, как дела\n".encode()
 
@@ -25,7 +27,7 @@ def test_plan_apply_and_undo(user, sort, mail, model):
     user.add("INBOX", mail("ham", "ham"))
     user.add("INBOX", STRANGE)
     user.add("Family", mail("spam", "elsewhere"))
-    before, model_before = user.contents(), model.read_bytes()
+    before, model_before = user.contents(), revision(model)
     plan = [("move", "other", "Junk"), ("move", "receipt", "Receipts"), ("move", "unread", "Junk")]
 
     assert sort(user) == plan
@@ -39,7 +41,7 @@ def test_plan_apply_and_undo(user, sort, mail, model):
     assert user.contents() == before
     assert sort(user, "--undo") == []
     assert sort(user, "--apply", "--rescan") == []
-    assert model.read_bytes() == model_before
+    assert revision(model) == model_before
     for journal in journals():
         assert journal.stat().st_mode & 0o777 == 0o600
         assert not re.search(b"unread|example.org|prize", journal.read_bytes())
@@ -86,10 +88,10 @@ def test_learns_from_the_users_moves_alone(user, sort, mail, taught, model):
     for name, (_, _, source, target, _) in cases.items():
         user.move(name, source, target)
     user.add("Junk", filtered := mail("spam"))
-    contents, model_before = user.contents(), model.read_bytes()
+    contents, model_before = user.contents(), revision(model)
 
     plan = sort(user)
-    assert model.read_bytes() == model_before
+    assert revision(model) == model_before
     assert sort(user, "--apply") == plan and len(plan) == 6
     assert {name: taught(messages[name]) for name in cases} == {n: c[4] for n, c in cases.items()}
     assert taught(filtered) is None

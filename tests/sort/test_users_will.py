@@ -8,7 +8,10 @@ from contextlib import closing
 import pytest
 
 from textdwv import Classifier, read_labelled
+from textdwv.delivery.sort.filer import Filer
+from textdwv.delivery.sort.journal import Journal
 from textdwv.sources.mail.filed import journal_path
+from textdwv.sources.options import ReadOptions
 
 SEEN = "\\Seen"
 MARKS = [SEEN, "\\Flagged", "\\Answered", "$Forwarded", "todo"]
@@ -72,6 +75,88 @@ def test_junk_keywords_teach_once(user, sort, mail, taught, cli):
     assert len(sort(user, "--apply")) == 3
     assert {name: taught(messages[name]) for name in messages} == {n: cases[n][4] for n in messages}
     assert sort(user, "--apply") == []
+
+
+def test_another_filters_work_teaches_nothing(imap_user, sort, mail, taught):
+    cases = {  # Kind, the flags that it gets, where it is moved, the lesson.
+        "a client's filter junks it": ("ham", ["Junk"], "Junk", None),
+        "with the standard keyword": ("ham", ["$Junk"], "Junk", None),
+        "only marks it": ("ham", ["Junk"], None, None),
+        "lets it pass": ("spam", ["NonJunk"], None, None),
+        "sort elsewhere junks it": ("spam", [], "Junk", None),
+        "or files it": ("Receipts", [SEEN], "Receipts", None),
+        "the user's junk button": ("ham", ["Junk", SEEN], "Junk", "spam"),
+        "the user drags it": ("ham", [], "Junk", "spam"),
+    }
+    user, messages = imap_user(), {name: mail(case[0], name) for name, case in cases.items()}
+    user.create("Junk", "Receipts")
+    for message in messages.values():
+        user.add("INBOX", message)
+    filer = Filer(user.name, ReadOptions())  # It notes where the mail is, and files none.
+    with closing(filer.mailbox), filer.locked():
+        filer.map_folders(["Receipts"], None)
+        filer.scan()
+    user.add("INBOX", passed := mail("spam"), ["NonJunk", SEEN])
+    for name, (_, flags, folder, _) in cases.items():
+        user.flag(name, "INBOX", *flags)
+        if folder:
+            user.move(name, "INBOX", folder)
+    sort(user, "--apply")
+    assert {name: taught(messages[name]) for name in cases} == {n: c[3] for n, c in cases.items()}
+    assert taught(passed) is None
+
+
+def test_renaming_the_junk_folder_confirms_nothing(imap_user, sort, mail):
+    user = imap_user()
+    user.add("INBOX", mail("spam", "filed"))
+    sort(user, "--apply")
+    user.client.rename_folder("Junk", "Spam")
+    assert sort(user, "--apply") == [] and labelled(user.name) == {}
+    assert sort(user, "--undo") == [("move", "filed", "INBOX")]
+
+
+def test_the_model_takes_what_sort_did_to_another_machine(
+    maildir_user, sort, cli, mail, model, tmp_path, monkeypatch
+):
+    user = maildir_user
+    user.create("Junk")
+    user.add("Junk", mail("spam", "filtered"))
+    for name in ("filed", "returned"):
+        user.add("INBOX", mail("spam", name))
+        sort(user, "--apply")
+    sort(user, "--undo")
+    Classifier.load().save(tmp_path / "backup.dwv")
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "new machine"))
+    monkeypatch.setenv("TEXTDWV_MODEL", str(tmp_path / "backup.dwv"))
+    user.root = user.root.rename(tmp_path / "Moved")
+    user.name = str(user.root)
+    report = cli("train", user.name).stderr
+    assert "1 filed by sort" in report and "Added 1 example." in report
+    assert sort(user, "--apply") == []
+    user.flag("filed", "Junk", "$NotJunk")
+    assert ("move", "filed", "INBOX") in sort(user, "--apply")
+
+
+def test_train_says_why_it_found_nothing(maildir_user, sort, cli, mail):
+    maildir_user.add("INBOX", mail("spam"))
+    sort(maildir_user, "--apply")
+    assert "1 filed by sort" in cli("train", maildir_user.name, check=False).stderr
+
+
+def test_the_journal_lists_every_move(user, sort, mail):
+    user.add("INBOX", mail("spam", "rescued"))
+    user.add("INBOX", mail("Receipts"))
+    sort(user, "--apply")
+    user.move("rescued", "Junk", "Family")
+    sort(user, "--undo")
+    moves = Journal(user.name, writable=False).moves()
+    assert [(move.source, move.record.folder, move.record.verdict) for move in moves][2:] == [
+        ("Junk", "Family", None),
+        ("Receipts", "INBOX", None),
+    ]
+    filed = {(move.record.folder, move.record.verdict) for move in moves[:2]}
+    assert filed == {("Junk", "spam"), ("Receipts", "Receipts")}
+    assert all(move.source == "INBOX" and move.record.confidence > 0.5 for move in moves[:2])
 
 
 def test_junked_mail_that_is_marked_not_junk_comes_back(user, sort, mail, taught):

@@ -5,6 +5,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -14,14 +15,16 @@ from textdwv.cli import source_options as source
 from textdwv.cli.groups import with_options
 from textdwv.cli.output import Format, FormatOption, Formatter, chosen_format
 from textdwv.cli.terminal import progress, report
+from textdwv.cli.train import MaxDownload
 from textdwv.errors import InputError, ModelError
+from textdwv.sources.mail.download import BUDGET_MEGABYTES
 from textdwv.sources.options import ReadOptions
 
 if TYPE_CHECKING:
-    from textdwv.delivery.sort.clerk import Clerk
-    from textdwv.delivery.sort.run import Run
+    from textdwv.delivery.sort.sorter import Run, Sorter
 
 MAX_PAUSE_SECONDS = 300
+THROTTLED_SECONDS = 3600
 
 _SHOWN = ["action", "label", "confidence", "folder", "date", "sender", "subject"]
 
@@ -62,6 +65,7 @@ def command(
     mark_unsure: Annotated[
         str | None, typer.Option(metavar="KEYWORD", help="Give unsure mail a keyword, or a 'star'.")
     ] = None,
+    max_download: MaxDownload = BUDGET_MEGABYTES,
     model: options.Model = None,
     threshold: options.Threshold = None,
     reading: ReadOptions,
@@ -80,27 +84,32 @@ def command(
       textdwv sort imaps://ann@mail.example.org --apply --watch
     """
     from textdwv.cli.refitting import refit_if_due
-    from textdwv.delivery.sort import undoing
-    from textdwv.delivery.sort.clerk import Clerk, open_mailbox
-    from textdwv.delivery.sort.sorting import Policy, Sorter
+    from textdwv.delivery.sort.filer import Filer
+    from textdwv.delivery.sort.restoring import back_up
+    from textdwv.delivery.sort.sorter import Policy, Sorter, undo_last_run
     from textdwv.model.classifier import Classifier
+    from textdwv.model.storage.store import open_store
 
     if watch and (undo or not apply):
         raise InputError("--watch files mail as it arrives. Give it with --apply, without --undo.")
     show = _Printer(format, apply or undo)
     if undo:
-        clerk = Clerk(open_mailbox(mailbox, reading), writable=True)
-        with progress() as clerk.progress:
-            run = undoing.undo(clerk, reading)
+        filer = Filer(mailbox, reading)
+        with progress() as filer.progress:
+            run = undo_last_run(filer)
+        with suppress(ModelError):  # Undoing needs no model.
+            back_up(filer, open_store(model))
         return show(run) if run.actions or run.notes else report(["There is nothing to undo."])
     policy = Policy(threshold, include_read, unsure_folder, _flag(mark_unsure))
     classifier = Classifier.load(model, auto_refit=False)
     classifier.judge(threshold=threshold)  # Any fault shows before a password is asked for.
-    clerk = Clerk(open_mailbox(mailbox, reading), apply, watch)
-    sorter = Sorter(clerk, classifier, reading, policy)
+    filer = Filer(mailbox, reading, writable=apply)
+    if apply:
+        filer.journal.claim()
+    sorter = Sorter(filer, classifier, policy, watch, max_download)
 
     def sort(first: bool = False) -> None:
-        with progress(wanted=first) as clerk.progress:
+        with progress(wanted=first) as filer.progress:
             run = sorter.sort(rescan and first)
         if watch:
             run.notes += run.faults
@@ -112,11 +121,11 @@ def command(
 
     sort(first=True)
     if watch:
-        _watch(clerk, sort)
+        _watch(sorter, sort)
 
 
 def _flag(keyword: str | None) -> str | None:
-    from textdwv.delivery.sort.flags import FLAGGED, KEYWORDS
+    from textdwv.delivery.sort.mailbox import FLAGGED, KEYWORDS
 
     if keyword is None or keyword.lower() == "star":
         return keyword and FLAGGED
@@ -125,21 +134,23 @@ def _flag(keyword: str | None) -> str | None:
     return keyword
 
 
-def _watch(clerk: "Clerk", sort: Callable[[], None]) -> None:
-    from textdwv.sources.mail.address import Unavailable
+def _watch(sorter: "Sorter", sort: Callable[[], None]) -> None:
+    from textdwv.sources.mail.address import Throttled, Unavailable
 
     pause = 0
     while True:
         try:
             if pause:
                 time.sleep(pause)
-                clerk.reconnect()
+                sorter.filer.reconnect()
             else:
-                clerk.wait()
+                sorter.wait()
             sort()
             pause = 0
         except (Unavailable, ModelError, FileNotFoundError) as error:
             pause = min(2 * pause or 1, MAX_PAUSE_SECONDS)
+            if isinstance(error, Throttled):
+                pause = THROTTLED_SECONDS
             report([f"{error} Trying again in {pause} s."])
 
 
@@ -147,7 +158,7 @@ class _Printer:
     """Prints runs as one table. A watch does not repeat the notes of the run before."""
 
     def __init__(self, format: Format | None, applied: bool) -> None:
-        from textdwv.delivery.sort.run import Action
+        from textdwv.delivery.sort.sorter import Action
 
         self._formatter = Formatter(chosen_format(format), Action._fields, _SHOWN)
         self._header, self._applied = self._formatter.header(), applied

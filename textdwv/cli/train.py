@@ -1,6 +1,7 @@
 """``textdwv train``: add labelled examples and fit."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -10,13 +11,20 @@ from textdwv.cli import source_options as source
 from textdwv.cli.groups import with_options
 from textdwv.cli.terminal import progress, report
 from textdwv.errors import InputError
-from textdwv.labels import tags_of
+from textdwv.labels import SENT, tags_of
+from textdwv.sources.mail.download import BUDGET_MEGABYTES, Budget, TrainingOptions
 from textdwv.sources.options import ReadOptions
 
 if TYPE_CHECKING:
     from textdwv.model.training import Merger
+    from textdwv.sources.raw import Shard
+    from textdwv.sources.tally import Tally
 
 CONFLICTS_SHOWN = 10
+
+MaxDownload = Annotated[
+    int, typer.Option(metavar="MB", min=1, help="Of IMAP mail. The oldest is left out.")
+]
 
 
 @with_options(choices=options.settings, reading=source.labelled_reading)
@@ -32,6 +40,7 @@ def command(
     *,
     choices: dict[str, Any],
     reading: ReadOptions,
+    max_download: MaxDownload = BUDGET_MEGABYTES,
     jobs: options.Jobs = None,
 ) -> None:
     """Add labelled examples, once each, and fit. With no source, refit.
@@ -43,7 +52,7 @@ def command(
       textdwv train tickets.csv --model tickets.dwv
       textdwv train --resampler adaboost --members 9
     """
-    from textdwv.delivery.sort.upgrading import complete_journals
+    from textdwv.delivery.sort.restoring import before_training
     from textdwv.model.storage.store import open_store
     from textdwv.model.summary import expectation
     from textdwv.model.training import train
@@ -54,17 +63,29 @@ def command(
     if replace and not sources:
         raise InputError("--replace would leave the model empty. Give the sources to train on.")
     tally, store = Tally(), open_store(model)
-    complete_journals(sources or (), reading)
-    work = labelled_shards(sources, reading, tally, sent=True) if sources else None
+    budget, work = Budget(max_download), None
+    if sources:
+        before_training(sources, reading, store)
+        training = TrainingOptions(**vars(reading), budget=budget)
+        work = _unless_all_skipped(labelled_shards(sources, training, tally, sent=True), tally)
     with progress() as advance:
         merger = train(
             store, work, choices, replace=replace, jobs=jobs or cores(), progress=advance
         )
-    report([*tally.lines(), *_conflicts(merger)])
+    report([*tally.lines(), *budget.notes(), *_conflicts(merger)])
     if sources:
         report([_additions(merger)])
     counts = counted(Counter(merger.examples)) or "no examples"
     report(filter(None, [f"Fitted {store.database.path} on {counts}.", expectation(store.facts())]))
+
+
+def _unless_all_skipped(shards: Iterable["Shard"], tally: "Tally") -> Iterator["Shard"]:
+    yield from shards
+    places = tally.places.values()
+    skipped = sum((place.skipped for place in places), Counter[str]())
+    if skipped and not any(place.labels.keys() - {SENT} for place in places):
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in skipped.most_common())
+        raise InputError(f"Found no labelled examples: skipped {reasons}. Give another source.")
 
 
 def _additions(merger: "Merger") -> str:

@@ -11,7 +11,7 @@ from textdwv.review.source import Source
 QUICK_SECONDS = 0.1
 
 
-class Filer:
+class FilingQueue:
     """``rest`` returns once the next page has been sent. The program waits for what is left."""
 
     def __init__(self, source: Source, rest: Callable[[], None]) -> None:

@@ -13,7 +13,7 @@ from textdwv.labels import tags_of
 from textdwv.model.classifier import Classifier
 from textdwv.model.teaching import StoredExample
 from textdwv.review.decisions import Decision, Decisions
-from textdwv.review.filing import Filer
+from textdwv.review.filing import FilingQueue
 from textdwv.review.items import Item
 from textdwv.review.queue import Queue
 from textdwv.review.source import Batch, Source
@@ -65,7 +65,7 @@ class Review:
         self._shown: dict[bool, str] = {}  # The id on each page, which a reload must not change.
         self._lock, self._wake = threading.Lock(), threading.Event()
         self._started = self._resting_until = time.monotonic()
-        self._filer = Filer(source, self._rest)
+        self._filer = FilingQueue(source, self._rest)
         self._checked = self._decisions.labels()
         self._held = {example.id: (example.label, example.taught) for example in model.examples()}
 

@@ -19,7 +19,7 @@ from textdwv.text.document import Document
 from textdwv.text.parse import parse
 
 if TYPE_CHECKING:
-    from textdwv.delivery.sort.desk import Letter
+    from textdwv.review.mailbox import Message
 
 BATCH_BYTES = 512 << 10  # A key may have to wait while one batch is judged.
 
@@ -28,7 +28,7 @@ Found = Iterator[tuple[Item, Document]]
 
 
 def open_source(path: str, options: ReadOptions, labels: Iterable[str]) -> "Source":
-    from textdwv.delivery.sort.desk import can_file
+    from textdwv.review.mailbox import can_file
 
     return MailSource(path, options, labels) if can_file(path) else Source(path, options)
 
@@ -92,16 +92,16 @@ class MailSource(Source):
     """A Maildir or an IMAP account: what ``sort`` recently junked, and then the inbox."""
 
     def __init__(self, path: str, options: ReadOptions, labels: Iterable[str]) -> None:
-        from textdwv.delivery.sort.desk import Desk
+        from textdwv.review.mailbox import ReviewedMailbox
 
         super().__init__(path, options)
-        self._desk = Desk(path, options, labels)
-        self.notes = self._desk.notes
+        self._mailbox = ReviewedMailbox(path, options, labels)
+        self.notes = self._mailbox.notes
         self._next_in_line, self._busy = Lock(), Lock()
 
     def labelled(self, known: Container[str]) -> Batch:
         batch, handles = [], {}
-        for item, document in chain(self._found(), self._items(self._desk.filed_away())):
+        for item, document in chain(self._found(), self._items(self._mailbox.filed_away())):
             handles[item.id] = item.handle
             if item.id in known:
                 batch.append((item, document))
@@ -112,24 +112,24 @@ class MailSource(Source):
 
     def file(self, item: Item, label: str) -> str | None:
         with self._turn():
-            return self._desk.file(item.handle, label) if item.handle else None
+            return self._mailbox.file(item.handle, label) if item.handle else None
 
     def unfile(self, handle: str) -> None:
         with self._turn():
-            self._desk.undo(handle)
+            self._mailbox.undo(handle)
 
     def _found(self) -> Found:
-        yield from self._items(self._desk.junked(), junked=True)
-        yield from self._items(self._desk.inbox())
+        yield from self._items(self._mailbox.junked(), junked=True)
+        yield from self._items(self._mailbox.inbox())
 
-    def _items(self, letters: Iterator["Letter"], junked: bool = False) -> Found:
+    def _items(self, messages: Iterator["Message"], junked: bool = False) -> Found:
         while True:
             with self._turn():
-                if not (letter := next(letters, None)):
+                if not (message := next(messages, None)):
                     return
-            document = parse(letter.raw)
-            document.source = document.source or letter.folder
-            yield from self._taken(document, handle=letter.handle, junked=junked)
+            document = parse(message.raw)
+            document.source = document.source or message.folder
+            yield from self._taken(document, handle=message.handle, junked=junked)
 
     @contextmanager
     def _turn(self) -> Iterator[None]:

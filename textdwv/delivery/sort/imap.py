@@ -3,21 +3,38 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import cast
+from typing import NamedTuple, cast
 
-from textdwv.delivery.sort.flags import KEYWORDS, keyword_label
-from textdwv.delivery.sort.mailbox import PASS_SECONDS, Listing, Sighting, fingerprint
+from textdwv.delivery.sort.mailbox import (
+    KEYWORDS,
+    PASS_SECONDS,
+    Identity,
+    Listing,
+    fingerprint,
+    keyword_label,
+)
 from textdwv.errors import InputError
 from textdwv.sources.folder import Folder
 from textdwv.sources.mail.address import Address
+from textdwv.sources.mail.download import Budget
 from textdwv.sources.mail.imap import HEADER, Account, in_commands
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.raw import Raw
 
-IDLE_SECONDS = 10  # IDLE tells of one folder only, so the others get a glance this often.
-GLANCES = 3  # After so many, the folders are listed, since a glance shows only new mail.
+IDLE_SECONDS = 10  # IDLE reports on one folder only, so the others are opened this often.
+NEWEST = 100  # Messages that are listed again while the older ones have not changed.
+RELIST_SECONDS = 3600  # Without CONDSTORE, only listing them shows a change to older ones' flags.
 
 _FIELDS = "BODY.PEEK[HEADER.FIELDS (FROM TO CC SUBJECT DATE MESSAGE-ID RECEIVED)]"
+
+
+class _Listed(NamedTuple):
+    """A folder as it was last listed."""
+
+    status: tuple[int, int, int, int]  # UIDVALIDITY, UIDNEXT, EXISTS, and HIGHESTMODSEQ or 0.
+    uids: list[int]
+    listing: Listing
+    whole_at: float  # When the older messages were listed.
 
 
 class ImapMailbox:
@@ -28,6 +45,7 @@ class ImapMailbox:
         self._account = account = Account(address, options)
         self.refusals, self.reconnect, self.close = account.refusals, account.connect, account.close
         self._arrivals: dict[str, int] = {}  # As last counted.
+        self._listed: dict[str, _Listed] = {}
         with account.talking("list its capabilities"):
             self.can_move = account.client.has_capability("MOVE")
 
@@ -35,45 +53,54 @@ class ImapMailbox:
         return self._account.folders()
 
     def listing(self, folder: str) -> Listing:
-        account = self._account
-        validity = account.select(folder)
+        account, old = self._account, self._listed.get(folder)
+        account.select(folder)
+        status = self._status()
+        if old and old.status == status and status[3]:
+            return old.listing
+        older = old.uids[:-NEWEST] if old and self._has_same_flags(old) else []
+        uids = sorted(account.search("ALL", len(older) or 1))
+        if older and uids[:1] != older[-1:]:  # One of the older messages has been expunged.
+            older, uids = [], sorted(account.search("ALL"))
+        deleted = account.search("DELETED", len(older) or 1)
         keywords = defaultdict(set)
-        in_use = {
-            flag.decode(errors="replace").lower() for flag in account.status.get(b"FLAGS", ())
-        }
-        for keyword in in_use & KEYWORDS.keys():
-            for uid in account.search(f"KEYWORD {keyword}"):
+        for keyword in KEYWORDS.keys() & map(_flag_name, account.status.get(b"FLAGS", ())):
+            for uid in account.search(f"KEYWORD {keyword}", len(older) or 1):
                 keywords[uid].add(keyword)
-        return {
-            f"{validity}:{uid}": keyword_label(keywords[uid]) if uid in keywords else ""
-            for uid in sorted(account.search("UNDELETED"))
-        }
+        listing, whole_at = {}, time.monotonic()
+        if old and older:
+            listing, whole_at = dict(old.listing), old.whole_at
+            for uid in old.uids[len(older) - 1 :]:
+                listing.pop(f"{status[0]}:{uid}", None)
+        for uid in (uid for uid in uids if uid not in deleted):
+            listing[f"{status[0]}:{uid}"] = keyword_label(keywords[uid]) if uid in keywords else ""
+        self._listed[folder] = _Listed(status, older[:-1] + uids, listing, whole_at)
+        return listing
 
-    def identify(self, folder: str, keys: Sequence[str]) -> Iterator[Sighting]:
+    def identify(self, folder: str, keys: Sequence[str]) -> Iterator[Identity]:
         uids = self._select(folder, keys)
-        for uid, fetched in self._account.fetch([*uids], "RFC822.SIZE", "INTERNALDATE", _FIELDS):
-            hashed = fingerprint(fetched[b"BODY"], fetched[b"RFC822.SIZE"])
-            yield Sighting(uids[uid], hashed, int(fetched[b"INTERNALDATE"].timestamp()))
+        fetched = self._account.fetch([*uids], "RFC822.SIZE", "INTERNALDATE", _FIELDS)
+        for uid, (size, arrived, header) in fetched:
+            yield Identity(uids[uid], fingerprint(header, size), int(arrived.timestamp()))
 
-    def read(self, folder: str, keys: Sequence[str]) -> Iterator[tuple[str, Raw]]:
-        uids = self._select(folder, keys)
-        for uid, found in self._account.messages([*uids]):
-            yield (
-                uids[uid],
-                Raw(cast(bytes, found.content), f"{self.name}/{folder}", error=found.error),
-            )
+    def read(
+        self, folder: str, keys: Sequence[str], budget: Budget | None = None
+    ) -> Iterator[tuple[str, Raw]]:
+        account, uids = self._account, self._select(folder, keys)
+        for uid, found in (
+            account.excerpts([*uids], budget) if budget else account.messages([*uids])
+        ):
+            data = cast(bytes, found.content)
+            yield uids[uid], Raw(data, f"{self.name}/{folder}", error=found.error)
 
     def headers(self, folder: str, keys: Sequence[str]) -> Iterator[tuple[str, Raw]]:
         uids = self._select(folder, keys)
-        for uid, fetched in self._account.fetch([*uids], HEADER):
-            yield uids[uid], Raw(fetched[b"BODY"])
+        return ((uids[uid], Raw(header)) for uid, (header,) in self._account.fetch([*uids], HEADER))
 
     def flags(self, folder: str, keys: Sequence[str]) -> dict[str, set[str]]:
         uids = self._select(folder, keys)
-        return {
-            uids[uid]: {_text(flag).lower() for flag in fetched[b"FLAGS"]}
-            for uid, fetched in self._account.fetch([*uids], "FLAGS")
-        }
+        fetched = self._account.fetch([*uids], "FLAGS")
+        return {uids[uid]: set(map(_flag_name, flags)) for uid, (flags,) in fetched}
 
     def add_flag(self, folder: str, keys: Sequence[str], flag: str) -> None:
         for some in in_commands([*self._select(folder, keys, writable=True)]):
@@ -83,12 +110,15 @@ class ImapMailbox:
     def keeps_arrival_times(self, inbox: str) -> bool:
         return True
 
-    def is_safe_target(self, folder: str, inbox: str, keys: Sequence[str]) -> bool:
-        return True
+    def objection(self, folder: str, inbox: str, failed_at: float) -> str | None:
+        return None
+
+    def stranded(self, folder: str, inbox: str, keys: Sequence[str]) -> list[str]:
+        return []
 
     def create(self, folder: str) -> None:
         client = self._account.client
-        with self._account.talking(f"create {folder}"):
+        with self._account.talking(f"create {folder}", stores=True):
             personal = client.namespace().personal if client.has_capability("NAMESPACE") else None
             prefix, separator = personal[0] if personal else ("", "/")
             name = prefix + folder.replace("/", separator or "/").removeprefix(prefix)
@@ -110,8 +140,8 @@ class ImapMailbox:
                 # A plain EXPUNGE would also take what the user has marked, so the mark must do.
                 if account.client.has_capability("UIDPLUS"):
                     account.client.uid_expunge(some)
-        left = self.listing(folder)
-        return [key for key in keys if key not in left]
+        left = self.flags(folder, keys)
+        return [key for key in keys if key not in left or "\\deleted" in left[key]]
 
     def arrivals(self, folder: str) -> int:
         self._account.select(folder)
@@ -119,41 +149,60 @@ class ImapMailbox:
         return self._arrivals[folder]
 
     def wait(self, listed: Mapping[str, Listing | None]) -> None:
-        news = True
-        for turn in range(PASS_SECONDS // IDLE_SECONDS):
+        changed = 0
+        for _ in range(round(PASS_SECONDS / IDLE_SECONDS)):
             for folder in reversed([*listed]):  # This leaves the inbox open.
                 if self._arrivals.get(folder) != self.arrivals(folder):
                     return
-                if (news or turn % GLANCES == 0) and self.listing(folder) != listed[folder]:
+                old = self._listed[folder]
+                is_current = old.status == self._status() and not changed
+                if (old.listing if is_current else self.listing(folder)) != listed[folder]:
                     return
-            news = self._idle()
+            changed = self._idle()
+            if 0 < changed <= len(old.uids) - NEWEST:
+                self._listed[folder] = old._replace(whole_at=-RELIST_SECONDS)
 
-    def _idle(self) -> bool:
-        """Wait a while, and say whether the server told of a change in the open folder."""
+    def _status(self) -> tuple[int, int, int, int]:
+        value = self._account.status.get
+        counts = value(b"UIDVALIDITY", 0), value(b"UIDNEXT", 0), value(b"EXISTS", 0)
+        return *counts, value(b"HIGHESTMODSEQ", 0)
+
+    def _has_same_flags(self, old: _Listed) -> bool:
+        """Whether the flags of the open folder's older messages are as they were listed."""
+        older, (validity, _, _, modseq) = len(old.uids) - NEWEST, self._status()
+        if validity != old.status[0] or older <= 0:
+            return False
+        if modseq and old.status[3]:
+            since = f"UID 1:{old.uids[older - 1]} MODSEQ {old.status[3] + 1}"
+            return not self._account.search(since)
+        return time.monotonic() < old.whole_at + RELIST_SECONDS
+
+    def _idle(self) -> int:
+        """Wait a while. Return the lowest number of a message whose flags have changed, or 0."""
         client = self._account.client
         with self._account.talking("wait for mail"):
             if not client.has_capability("IDLE"):
                 time.sleep(IDLE_SECONDS)
-                return False
+                return 0
             client.idle()
             said = client.idle_check(IDLE_SECONDS) + client.idle_done()[1]
-        return any(response[0] != b"OK" for response in said)
+        return min((line[0] for line in said if line[1:2] == (b"FETCH",)), default=0)
 
     def _transfer(self, verb: str, folder: str, keys: Sequence[str], target: str) -> Iterator[str]:
         account = self._account
         uids = self._select(folder, keys, writable=True)
         for some in in_commands([*uids]):
             if present := [uid for uid, _ in account.fetch(some, "FLAGS")]:
-                with account.talking(f"{verb} mail to {target}"):
+                with account.talking(f"{verb} mail to {target}", stores=True):
                     getattr(account.client, verb)(present, account.server_name(target))
                 yield from (uids[uid] for uid in present)
 
     def _select(self, folder: str, keys: Sequence[str], writable: bool = False) -> dict[int, str]:
-        """Open a folder, and return by UID the keys that it has not voided by renumbering."""
+        """Open a folder, and return the keys by UID. Those of an older UIDVALIDITY are left out."""
         prefix = f"{self._account.select(folder, writable)}:" if keys else ""
         return {int(key.removeprefix(prefix)): key for key in keys if key.startswith(prefix)}
 
 
-def _text(flag: bytes | int) -> str:
+def _flag_name(flag: bytes | int) -> str:
     """IMAPClient takes a keyword of digits for a number."""
-    return flag.decode(errors="replace") if isinstance(flag, bytes) else str(flag)
+    return (flag.decode(errors="replace") if isinstance(flag, bytes) else str(flag)).lower()

@@ -3,23 +3,30 @@
 import json
 import os
 import sqlite3
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, fields
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
 from textdwv.errors import InputError
 from textdwv.sources.mail import filed
 
-_SCHEMA = "CREATE TABLE IF NOT EXISTS rows (number INTEGER PRIMARY KEY, json TEXT NOT NULL)"
+HISTORY_SECONDS = 366 * 86400
+
+_SCHEMA = (
+    "CREATE TABLE IF NOT EXISTS rows (number INTEGER PRIMARY KEY, json TEXT NOT NULL)",
+    "CREATE TABLE IF NOT EXISTS moves (time INTEGER, source TEXT, json TEXT)",
+    filed.SCHEMA,
+)
 _FACTS = 0  # The number of the row that holds them.
 
 
 @dataclass(eq=False, slots=True)
-class Trace:
+class Record:
     """One message, without its text. A row lists the fields in order, so add new ones last."""
 
     folder: str
@@ -29,62 +36,76 @@ class Trace:
     judged: bool = False
     settled: bool = False  # The user put it here, so it stays.
     moved_from: str | None = None  # By the user, and not yet learned from.
-    bound_for: str | None = None  # Our move has begun, and may or may not have happened.
-    run: int | None = None  # The run that filed it, or is about to.
+    moving_to: str | None = None  # Our move has begun, and may or may not have happened.
+    run: int | None = None  # The run that took it out of the inbox.
     missing_since: int | None = None
-    verdict: str | None = None  # On which it was filed, while the user has not confirmed that.
-    header: str | None = None  # Its ``filed.header_hash``, from then on.
+    verdict: str | None = None  # On which ``sort`` filed it, until the user confirms that.
+    header: str | None = None  # Its ``filed.header_hash``, once ``sort`` has acted on it.
     filed_at: int | None = None
     marked: bool = False  # It has been seen read, starred or the like.
     flagged: bool = False  # We have flagged it as unsure, which is done once.
-    keyword: str | None = None  # What its junk keywords said when last heeded.
-    spare: bool = False  # The original of a move by copying, still to be removed.
-    handle: str | None = None  # Its name in a review, which outlasts our moves,
-    undecided: list[Any] | None = None  # and what the last decision there replaced.
-
-    def set_out(self, folder: str) -> None:
-        """Record that our move is about to begin."""
-        self.bound_for, self.handle = folder, self.handle or handle_of(self.folder, self.key or "")
+    keyword: str | None = None  # What its junk keywords said at the last run.
+    leftover: bool = False  # The original of a move by copying, still to be removed.
+    handle: str | None = None  # Its name in a review, which outlasts our moves.
+    before: list[Any] | None = None  # Its folder, settled, run, verdict and before, for undoing.
+    confidence: float | None = None  # Of the last verdict that called for a move or a mark.
 
     def land(self, folder: str, key: str | None = None) -> None:
         """Record that our move has happened."""
-        self.folder, self.key, self.bound_for, self.judged = folder, key, None, False
+        self.folder, self.key, self.moving_to, self.judged = folder, key, None, False
 
-    def land_as_copy(self, folder: str, key: str) -> "Trace":
-        """Record that our copy has arrived, and return a trace of the original."""
-        spare = Trace(self.folder, self.key, self.fingerprint, self.arrived, settled=True)
-        spare.keyword, spare.spare = self.keyword, True
+    def land_as_copy(self, folder: str, key: str) -> "Record":
+        """Record that our copy has arrived, and return a record of the original."""
+        leftover = Record(self.folder, self.key, self.fingerprint, self.arrived, settled=True)
+        leftover.keyword, leftover.leftover = self.keyword, True
         self.land(folder, key)
-        return spare
+        return leftover
 
     def settle(self, moved_from: str | None = None) -> None:
-        """Record that the user has had their say."""
+        """Record that it stays where it is, with nothing to undo."""
         self.settled, self.moved_from, self.run, self.verdict = True, moved_from, None, None
+        self.before = None
+
+
+class Move(NamedTuple):
+    """The record is as the move left it: with a ``verdict`` if ``sort`` decided on the move."""
+
+    time: int
+    source: str
+    record: Record
+
+
+def by_folder(records: Iterable[Record]) -> dict[str, dict[str, Record]]:
+    """Return records by folder and key."""
+    groups: dict[str, dict[str, Record]] = {}
+    for record in records:
+        groups.setdefault(record.folder, {})[record.key or ""] = record
+    return groups
 
 
 def handle_of(folder: str, key: str) -> str:
     return f"{key}/{folder}"  # No key has a slash.
 
 
-_values = attrgetter(*(field.name for field in fields(Trace)))
+_values = attrgetter(*(field.name for field in fields(Record)))
 
 
 class Journal:
-    """Changes to ``traces`` and ``facts`` reach the disk together, at `save`.
+    """Changes to ``records`` and ``facts`` reach the disk together, at `save`.
 
-    Only a ``writable`` journal is ever saved, and only by the process whose `turn` it is.
+    Only a ``writable`` journal is ever saved, and only by the process that has it `locked`.
     """
 
     def __init__(self, mailbox: str, writable: bool) -> None:
         self._mailbox, self.path, self.writable = mailbox, filed.journal_path(mailbox), writable
         self.facts: dict[str, Any] = {}
-        self.traces: list[Trace] = []
-        self._saved: dict[Trace, tuple[int | None, object]] = {}  # Each one's row and values.
+        self.records: list[Record] = []
+        self._saved: dict[Record, tuple[int | None, Any]] = {}  # Each one's row and values.
         self._saved_facts = ""
         self._version: int | None = None  # Of the file, as last read or written.
 
     def claim(self) -> None:
-        """Become the one process that sorts this mailbox. Others may still take turns."""
+        """Become the one process that sorts this mailbox. Others may still undo and review."""
         self._claim = self._lock("lock")
         try:
             self._claim.acquire(timeout=0)
@@ -94,19 +115,19 @@ class Journal:
             ) from None
 
     @contextmanager
-    def turn(self) -> Iterator[bool]:
+    def locked(self) -> Iterator[bool]:
         """Wait until no one else is moving mail. Yield whether the journal had to be read anew."""
         with self._lock("turn") if self.writable else nullcontext():
             try:
                 yield self.refresh()
             except BaseException:
-                self._version = None  # What was not saved must not linger.
+                self._version = None  # Unsaved changes are dropped at the next use.
                 raise
 
     def refresh(self) -> bool:
         """Read what was last saved, unless that is what we have. Say whether it was read."""
         if not os.path.exists(self.path):
-            self.facts, self.traces, self._saved, self._saved_facts = {}, [], {}, ""
+            self.facts, self.records, self._saved, self._saved_facts = {}, [], {}, ""
             self._version = None
             return True
         with self._transaction() as db:
@@ -116,15 +137,15 @@ class Journal:
             rows = dict(db.execute("SELECT number, json FROM rows ORDER BY number"))
             self._saved_facts = rows.pop(_FACTS, "{}")
             self.facts = json.loads(self._saved_facts)
-            self.traces = [Trace(*json.loads(text)) for text in rows.values()]
+            self.records = [Record(*json.loads(text)) for text in rows.values()]
         self._saved = dict(
-            zip(self.traces, zip(rows, map(_values, self.traces), strict=True), strict=True)
+            zip(self.records, zip(rows, map(_values, self.records), strict=True), strict=True)
         )
         self._version = version
         return True
 
-    def save(self, only: Iterable[Trace] | None = None) -> None:
-        """Write the facts and the traces. Naming those that have changed spares a search."""
+    def save(self, only: Iterable[Record] | None = None) -> None:
+        """Write the facts and the records. Naming those that have changed saves a search."""
         if not self.writable:
             return
         os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
@@ -133,20 +154,39 @@ class Journal:
             if (facts := json.dumps(self.facts)) != self._saved_facts:
                 db.execute("REPLACE INTO rows VALUES (?, ?)", (_FACTS, facts))
                 self._saved_facts = facts
-            for trace in self.traces if only is None else only:
-                number, old = self._saved.get(trace, (None, None))
-                if (values := _values(trace)) != old:
-                    self._saved[trace] = _write(db, number, trace), values
+            for record in self.records if only is None else only:
+                number, old = self._saved.get(record, (None, None))
+                if (values := _values(record)) != old:
+                    self._saved[record] = _write(db, number, record), values
+                    source = old[0] if old else record.moved_from
+                    if source not in (None, record.folder):
+                        move = int(time.time()), source, json.dumps(values)
+                        db.execute("INSERT INTO moves VALUES (?, ?, ?)", move)
             if only is None:
-                gone = [self._saved.pop(trace)[:1] for trace in self._saved.keys() - self.traces]
+                gone = [self._saved.pop(record)[:1] for record in self._saved.keys() - self.records]
                 for table in ("rows", "filed"):
                     db.executemany(f"DELETE FROM {table} WHERE number = ?", gone)
+                db.execute("DELETE FROM moves WHERE time < ?", [time.time() - HISTORY_SECONDS])
             if db.total_changes > before:
                 self._version = int.from_bytes(os.urandom(4), signed=True)
                 db.execute(f"PRAGMA user_version = {self._version}")
 
-    def present(self, folder: str | None = None) -> list[Trace]:
-        return [t for t in self.traces if not t.missing_since and folder in (None, t.folder)]
+    def present(self, folder: str | None = None) -> list[Record]:
+        return [t for t in self.records if not t.missing_since and folder in (None, t.folder)]
+
+    def twins(self, records: Iterable[Record]) -> dict[Record, Record]:
+        """Pair missing messages with their copies. Gmail merges a moved one with its copy."""
+        present = {(record.folder, record.fingerprint): record for record in self.present()}
+        twins = {r: present.get((r.folder, r.fingerprint)) for r in records if r.missing_since}
+        return {record: twin for record, twin in twins.items() if twin and twin.run != record.run}
+
+    def moves(self, since: float = 0) -> list[Move]:
+        """Return every move that was made or seen since then, oldest first."""
+        if not os.path.exists(self.path):
+            return []
+        with self._transaction() as db:
+            rows = db.execute("SELECT * FROM moves WHERE time >= ? ORDER BY rowid", [since])
+            return [Move(when, source, Record(*json.loads(text))) for when, source, text in rows]
 
     def _lock(self, suffix: str) -> FileLock:
         filed.make_room(self.path)
@@ -156,17 +196,16 @@ class Journal:
     def _transaction(self) -> Iterator[sqlite3.Connection]:
         with filed.transaction(self.path) as db:
             db.execute("BEGIN IMMEDIATE" if self.writable else "BEGIN")
-            db.execute(_SCHEMA)
-            if self.writable:
-                db.execute(filed.SCHEMA)
+            for statement in _SCHEMA:
+                db.execute(statement)
             yield db
 
 
-def _write(db: sqlite3.Connection, number: int | None, trace: Trace) -> int | None:
-    row = number, json.dumps(_values(trace))
+def _write(db: sqlite3.Connection, number: int | None, record: Record) -> int | None:
+    row = number, json.dumps(_values(record))
     number = db.execute("REPLACE INTO rows VALUES (?, ?)", row).lastrowid
-    if trace.verdict:
-        filing = number, trace.header, trace.bound_for or trace.folder, trace.verdict
+    if record.verdict:
+        filing = number, record.header, record.moving_to or record.folder, record.verdict
         db.execute("REPLACE INTO filed VALUES (?, ?, ?, ?)", filing)
     else:
         db.execute("DELETE FROM filed WHERE number = ?", [number])

@@ -1,10 +1,11 @@
 """Learn from what the user has done in the mailbox: moves, junk keywords and sent mail."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
-from textdwv.delivery.sort.clerk import Clerk
-from textdwv.delivery.sort.journal import Trace
-from textdwv.delivery.sort.run import Action, is_stub, read
+from textdwv.delivery.sort.filer import Filer
+from textdwv.delivery.sort.folders import FolderMap
+from textdwv.delivery.sort.journal import Record
 from textdwv.errors import InputError
 from textdwv.labels import HAM, SPAM, UNSURE
 from textdwv.model.classifier import Classifier
@@ -15,55 +16,52 @@ from textdwv.text.document import Document
 from textdwv.text.parse import parse
 
 
-def learn(clerk: Clerk, classifier: Classifier, judge: Judge) -> list[Action]:
-    """Teach what the user's moves and keywords say. A move comes before a keyword."""
-    filing, apply = clerk.filing, clerk.journal.writable
-    lessons: dict[Trace, str] = {}
-    only_if_wrong = set()
-    for trace in clerk.journal.present():
-        if label := trace.moved_from and filing.lesson(trace.moved_from, trace.folder):
-            lessons[trace] = label
-        elif label := _keyword_lesson(trace, _keyword(clerk, trace), filing.labels, filing.inbox):
-            lessons[trace] = label
-            # Some clients put $NotJunk on all that they let pass. That is no news if we agree.
-            if label != SPAM and filing.labels[trace.folder] != SPAM:
-                only_if_wrong.add(trace)
+def learn(
+    filer: Filer, classifier: Classifier, judge: Judge
+) -> Iterator[tuple[Record, Document, str]]:
+    """Teach what the user's moves and keywords say, and yield each lesson."""
+    folders, lessons = filer.folders, {}
+    for record in filer.journal.present():
+        by_move = record.moved_from and folders.lesson(record.moved_from, record.folder)
+        if not by_move:
+            record.moved_from = None
+        if label := by_move or _keyword_lesson(record, filer.keyword(record), folders):
+            lessons[record] = label
         else:
-            _heed(clerk, trace)
-    actions = []
-    for batch in read(clerk, lessons):
-        doubted = [trace for trace in batch if trace in only_if_wrong]
-        results = zip(doubted, judge([batch[trace] for trace in doubted]), strict=True)
-        agreed = {trace for trace, result in results if result.verdict not in (SPAM, UNSURE)}
-        by_label: dict[str, dict[Trace, Document]] = defaultdict(dict)
-        for trace, document in batch.items():
-            if trace not in agreed and teachable(document) and not is_stub(document):
-                by_label[lessons[trace]][trace] = document
-        for label, group in by_label.items():
+            record.keyword = filer.keyword(record)
+    flags = filer.flags(lessons)
+    for batch in filer.read(flags):
+        by_label: dict[str, list[Record]] = defaultdict(list)
+        for record, result in zip(batch, judge(list(batch.values())), strict=True):
+            label = lessons[record]
+            is_users = not _by_filter(record, label, flags[record], result.verdict, folders)
+            if is_users and teachable(batch[record]):
+                by_label[label].append(record)
+        for label, records in by_label.items():
             try:
-                if apply:
-                    classifier.learn(list(group.values()), label)
+                if filer.journal.writable:
+                    classifier.learn([batch[record] for record in records], label)
             except InputError as error:
-                clerk.notes.append(f"Cannot learn your mail as {label}: {error}")
+                filer.notes.append(f"Cannot learn your mail as {label}: {error}")
                 continue
-            for trace, document in group.items():
-                action = Action.of("learn", trace, document, label, trace.folder)
-                actions.append(action._replace(source=trace.moved_from or trace.folder))
-                if trace.verdict == label:  # The user has confirmed our filing.
-                    trace.settle()
-        for trace in batch:
-            _heed(clerk, trace)
-    clerk.journal.save()
-    return actions
+            for record in records:
+                yield record, batch[record], label
+                if record.verdict == label:  # The user has confirmed our filing.
+                    record.settle()
+        for record in batch:
+            record.moved_from, record.keyword = None, filer.keyword(record)
+    filer.journal.save()
 
 
-def note_sent(clerk: Clerk, classifier: Classifier) -> None:
-    """Tell the model of the sent mail that it has not heard of."""
-    facts, mailbox = clerk.journal.facts, clerk.mailbox
+def note_sent(filer: Filer, classifier: Classifier) -> None:
+    """Give the model the sent mail that it has not had."""
+    if not filer.journal.writable:
+        return
+    facts, mailbox = filer.journal.facts, filer.mailbox
     model, noted = facts.get("sent", (None, ()))
     noted = set(noted if model == classifier.path else ())
     present: set[str] = set()
-    for folder in clerk.filing.sent:
+    for folder in filer.folders.sent:
         hashes = {key: digest(f"{folder}/{key}") for key in mailbox.listing(folder)}
         present.update(hashes.values())
         if new := dict(mailbox.headers(folder, [k for k in hashes if hashes[k] not in noted])):
@@ -72,19 +70,33 @@ def note_sent(clerk: Clerk, classifier: Classifier) -> None:
     facts["sent"] = [classifier.path, sorted(noted & present)]
 
 
-def _keyword(clerk: Clerk, trace: Trace) -> str:
-    return clerk.listed.get(trace.folder, {}).get(trace.key or "", "")
-
-
-def _heed(clerk: Clerk, trace: Trace) -> None:
-    trace.moved_from, trace.keyword = None, _keyword(clerk, trace)
-
-
-def _keyword_lesson(trace: Trace, keyword: str, labels: dict[str, str], inbox: str) -> str | None:
-    if not keyword or keyword == trace.keyword:
+def _keyword_lesson(record: Record, keyword: str, folders: FolderMap) -> str | None:
+    if not keyword or keyword == record.keyword:
         return None
-    by_folder = labels[trace.folder]
-    # A keyword of unknown age is older than the filing in a folder that the user keeps.
-    if trace.keyword is None and trace.folder != inbox and (by_folder, keyword) != (SPAM, HAM):
+    by_folder = folders.labels[record.folder]
+    # Outside the inbox, a keyword that was there from the start is older than the user's filing.
+    is_old = record.keyword is None and record.folder != folders.inbox
+    if is_old and (by_folder, keyword) != (SPAM, HAM):
         return None
     return keyword if keyword == SPAM or by_folder in (SPAM, UNSURE) else by_folder
+
+
+def _by_filter(
+    record: Record, label: str, flags: set[str], verdict: str, folders: FolderMap
+) -> bool:
+    """Whether a move or a keyword looks like the work of another filter, and not of the user.
+
+    Mail clients' filters set the keywords without "$", and leave the message unread.
+    """
+    unread = not flags & {"\\seen", "junkrecorded"}
+    from_inbox = record.moved_from == folders.inbox
+    if label == SPAM:
+        like_a_filter = "junk" in flags or (from_inbox and ("$junk" in flags or verdict == SPAM))
+        return unread and like_a_filter
+    if record.moved_from:
+        return from_inbox and verdict == label  # So would ``sort`` on another computer.
+    is_early = record.keyword is None or (unread and record.folder == folders.inbox)
+    if is_early and flags & {"nonjunk", "notjunk"}:
+        return True
+    # Some clients put $NotJunk on all that they let pass, so it counts only as a correction.
+    return folders.labels[record.folder] != SPAM and verdict not in (SPAM, UNSURE)

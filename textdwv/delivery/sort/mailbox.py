@@ -1,22 +1,32 @@
-"""What ``sort`` needs of a Maildir or an IMAP account."""
+"""What ``sort`` needs of a Maildir or an IMAP account, and what a message's flags say."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from hashlib import sha256
 from typing import NamedTuple, Protocol
 
 from textdwv.fields import Named
+from textdwv.labels import HAM, SPAM
 from textdwv.sources.folder import Folder
+from textdwv.sources.mail.download import Budget
 from textdwv.sources.raw import Raw
 from textdwv.text.headers import author_fields, message_id, split_message, with_line_feeds
 
 PASS_SECONDS = 300  # A watch looks at every folder at least this often.
 
+# Flags have their IMAP names, in lower case.
+FLAGGED = "\\flagged"
+# RFC 9051 has the names with "$". Thunderbird and Apple Mail write the others.
+KEYWORDS = {"$junk": SPAM, "junk": SPAM, "$notjunk": HAM, "notjunk": HAM, "nonjunk": HAM}
+
+_NEUTRAL = {"\\recent", "\\deleted", "junk", "junkrecorded"}
+# Servers set other keywords that start with "$", such as $HasAttachment, on their own.
+_USERS_OWN = ("$notjunk", "$forwarded", "$label", "$mailflagbit", "$important", "$mdnsent")
 _RECEIVED = Named("received")
 
 Listing = dict[str, str]  # By key, the label that a message's junk keywords give it, or "".
 
 
-class Sighting(NamedTuple):
+class Identity(NamedTuple):
     key: str
     fingerprint: str
     arrived: int  # The time of delivery, which most clients keep when they copy a message.
@@ -34,9 +44,12 @@ class Mailbox(Protocol):
     def listing(self, folder: str) -> Listing:
         """List the messages that are not marked as deleted, oldest first."""
 
-    def identify(self, folder: str, keys: Sequence[str]) -> Iterator[Sighting]: ...
+    def identify(self, folder: str, keys: Sequence[str]) -> Iterator[Identity]: ...
 
-    def read(self, folder: str, keys: Sequence[str]) -> Iterator[tuple[str, Raw]]: ...
+    def read(
+        self, folder: str, keys: Sequence[str], budget: Budget | None = None
+    ) -> Iterator[tuple[str, Raw]]:
+        """With a budget, a server sends excerpts, and leaves out the oldest mail if need be."""
 
     def headers(self, folder: str, keys: Sequence[str]) -> Iterator[tuple[str, Raw]]:
         """Read at least the fields that say who wrote to whom."""
@@ -49,8 +62,11 @@ class Mailbox(Protocol):
     def keeps_arrival_times(self, inbox: str) -> bool:
         """Whether mail that the user moves can be expected to keep its time of arrival."""
 
-    def is_safe_target(self, folder: str, inbox: str, keys: Sequence[str]) -> bool:
-        """Whether a folder, which may be yet to create, keeps these as surely as the inbox."""
+    def objection(self, folder: str, inbox: str, failed_at: float) -> str | None:
+        """Say why mail moved to a folder, which need not exist yet, could vanish from a server."""
+
+    def stranded(self, folder: str, inbox: str, keys: Sequence[str]) -> list[str]:
+        """Return those of these moved messages that will not reach the server where they are."""
 
     def create(self, folder: str) -> None: ...
 
@@ -80,3 +96,22 @@ def fingerprint(message: bytes, size: int = 0) -> str:
     content = message_id(author_fields(headers), body).encode()
     route = b" ".join(b" ".join(map(b":".join, _RECEIVED.all(headers))).split())
     return sha256(b"%b %d %b" % (content, size, route)).hexdigest()[:32]
+
+
+def keyword_label(flags: Set[str]) -> str:
+    """Return spam or ham if the keywords agree on one, else "".
+
+    >>> [keyword_label(flags) for flags in ({"$junk"}, {"nonjunk", "a"}, {"$junk", "$notjunk"})]
+    ['spam', 'ham', '']
+    """
+    said = {KEYWORDS[flag] for flag in flags & KEYWORDS.keys()}
+    return said.pop() if len(said) == 1 else ""
+
+
+def is_marked(flags: Set[str]) -> bool:
+    r"""Whether the user has read, starred, answered or tagged a message.
+
+    >>> [is_marked({flag}) for flag in ("\\seen", "todo", "$label1", "$hasattachment", "$junk")]
+    [True, True, True, False, False]
+    """
+    return any(flag.startswith(_USERS_OWN) or flag[0] != "$" for flag in flags - _NEUTRAL)

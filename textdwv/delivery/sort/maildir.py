@@ -3,18 +3,25 @@
 import os
 import re
 import shutil
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import cast
+from typing import Any, cast
 
 from textdwv.delivery.sort import dovecot, synchronised
-from textdwv.delivery.sort.flags import KEYWORDS, keyword_label
-from textdwv.delivery.sort.mailbox import PASS_SECONDS, Listing, Sighting, fingerprint
-from textdwv.delivery.sort.traffic import Traffic
+from textdwv.delivery.sort.mailbox import (
+    KEYWORDS,
+    PASS_SECONDS,
+    Identity,
+    Listing,
+    fingerprint,
+    keyword_label,
+)
 from textdwv.errors import InputError
 from textdwv.sources.contents import read_message_file
 from textdwv.sources.folder import INBOX, Folder
+from textdwv.sources.mail.download import Budget
 from textdwv.sources.raw import Raw
 from textdwv.sources.tree import is_maildir, maildir_files, walk
 from textdwv.text.headers import split_message, with_line_feeds
@@ -39,7 +46,9 @@ class Maildir:
         self._paths: dict[str, str] = {}
         self._files: dict[str, dict[str, str]] = {}  # By folder and key, as last listed.
         self._times: dict[str, list[int]] = {}
-        self._traffic = Traffic(lambda name: _split(name)[0])
+        self._inotify: Any = None
+        self._entered: dict[str, set[str]] = {}  # By folder, every key that it has had.
+        self._watches: dict[int, set[str]] = {}  # The same, by inotify's number for a directory.
 
     def folders(self) -> list[Folder]:
         folders = [f._replace(name=f.name or INBOX) for f in walk(self.name) if f.is_maildir]
@@ -53,13 +62,15 @@ class Maildir:
             return dict.fromkeys(files, "")
         return {key: keyword_label(_flags(path, meanings)) for key, path in files.items()}
 
-    def identify(self, folder: str, keys: Sequence[str]) -> Iterator[Sighting]:
+    def identify(self, folder: str, keys: Sequence[str]) -> Iterator[Identity]:
         for key, raw in self.read(folder, keys):
             with suppress(FileNotFoundError):
                 arrived = int(os.path.getmtime(raw.source))
-                yield Sighting(key, fingerprint(cast(bytes, raw.data)), arrived)
+                yield Identity(key, fingerprint(cast(bytes, raw.data)), arrived)
 
-    def read(self, folder: str, keys: Sequence[str]) -> Iterator[tuple[str, Raw]]:
+    def read(
+        self, folder: str, keys: Sequence[str], budget: Budget | None = None
+    ) -> Iterator[tuple[str, Raw]]:
         for key, path in self._current(folder, keys).items():
             raw = read_message_file(path)
             if raw.data or not raw.error:
@@ -82,18 +93,20 @@ class Maildir:
             letter = letters.get(flag.lower()) or dovecot.letter(flag, place)
             info = _split(path)[1] or ":2,"
             name = key + info[:3] + "".join(sorted({*info[3:], letter}))
-            with suppress(FileNotFoundError):  # A client was quicker.
+            with suppress(FileNotFoundError):  # A client has moved it meanwhile.
                 os.rename(path, os.path.join(place, "cur", name))
 
     def keeps_arrival_times(self, inbox: str) -> bool:
-        """A move on the server comes here as a download, dated now."""
+        """A synchronised Maildir gets a move on the server as a new file, dated now."""
         return not synchronised.is_synchronised(self._paths[inbox])
 
-    def is_safe_target(self, folder: str, inbox: str, keys: Sequence[str]) -> bool:
+    def objection(self, folder: str, inbox: str, failed_at: float) -> str | None:
         paths = self._paths
-        if folder not in paths:
-            return not any(map(synchronised.is_synchronised, paths.values()))
-        return not synchronised.is_passed_over(paths[folder], paths[inbox], keys, paths.values())
+        return synchronised.objection(paths.get(folder), paths[inbox], [*paths.values()], failed_at)
+
+    def stranded(self, folder: str, inbox: str, keys: Sequence[str]) -> list[str]:
+        paths = self._paths
+        return synchronised.stranded(keys, paths[folder], paths[inbox], list(paths.values()))
 
     def create(self, folder: str) -> None:
         from imapclient.imap_utf7 import encode
@@ -121,10 +134,26 @@ class Maildir:
         return list(self._transfer(duplicate, folder, keys, target))
 
     def remove(self, folder: str, keys: Sequence[str]) -> list[str]:
-        return []  # A rename leaves no original, so a second copy is a client's doing.
+        return []  # A rename leaves no original behind, so a client made any copy.
 
     def arrivals(self, folder: str) -> int:
-        return self._traffic.count(_directories(self._paths[folder]))
+        """This needs Linux's inotify. Without it, the number never changes."""
+        if sys.platform != "linux":
+            return 0
+        from inotify_simple import INotify, flags
+
+        with suppress(OSError):  # The user's watches are used up.
+            self._inotify = self._inotify or INotify()
+            if folder not in self._entered:
+                keys = self._entered[folder] = set()
+                for directory in _directories(self._paths[folder]):
+                    watch = self._inotify.add_watch(directory, flags.CREATE | flags.MOVED_TO)
+                    self._watches[watch] = keys
+                    keys.update(_split(name)[0] for name in os.listdir(directory))
+            for event in self._inotify.read(timeout=0):
+                if event.name:
+                    self._watches[event.wd].add(_split(event.name)[0])
+        return len(self._entered.get(folder, ()))
 
     def wait(self, listed: Mapping[str, Listing | None]) -> None:
         for _ in range(PASS_SECONDS // POLL_SECONDS):
@@ -137,7 +166,8 @@ class Maildir:
         """There is no connection to lose."""
 
     def close(self) -> None:
-        self._traffic.close()
+        if self._inotify:
+            self._inotify.close()
 
     def _list(self, folder: str) -> dict[str, str]:
         paths = [file.path for file in maildir_files(self._paths[folder]) if not file.state.deleted]
@@ -163,7 +193,7 @@ class Maildir:
         taken = {_split(name)[0] for part in _directories(destination) for name in os.listdir(part)}
         keywords, new_keys = dovecot.keywords(source), {}
         for key, path in self._current(folder, keys).items():
-            new_key = synchronised.UID.sub("", key)  # It is void in another folder.
+            new_key = synchronised.UID.sub("", key)  # A UID holds in one folder only.
             while new_key in taken:
                 new_key = f"{time.time_ns()}.{new_key}"
             taken.add(new_key)
@@ -174,7 +204,7 @@ class Maildir:
             )
             name = new_key + info[:3] + "".join(sorted(letters))
             new_path = os.path.join(destination, os.path.basename(os.path.dirname(path)), name)
-            with suppress(FileNotFoundError):  # A client was quicker.
+            with suppress(FileNotFoundError):  # A client has moved it meanwhile.
                 carry(path, new_path)
                 self._files.setdefault(target, {})[new_key] = new_path
                 new_keys[key] = new_key

@@ -1,73 +1,200 @@
 """Whether mbsync or OfflineIMAP keeps a Maildir folder in step with a server.
 
 To them, a move is a deletion and an upload, and a folder that they pass over gets no upload. So a
-folder counts as local unless it, or their state, shows that they have paired it with the server's.
+folder must show that it has been paired with the server's, and show no sign that this has ended.
+Folders are given by their paths, and ``tree`` has them all.
 """
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+import shlex
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from glob import escape, glob
 from hashlib import md5
 from itertools import islice
 from pathlib import Path
 
+from textdwv.sources.mail.folders import Role, role_of
+
 UID = re.compile(r",(?:U=\d+|FMD5=\w+)")  # Their part of a file's name.
-SAMPLE = 1000
+SAMPLE = 1000  # Of a folder's file names, since a sync treats all of its messages alike.
+COMPARED = 10  # Of a folder's newest messages, to find it under another name.
+UPLOAD_SECONDS = 86400  # Some users sync the inbox far more often than the other folders.
+SYNC_SECONDS = 600  # After its last download, a sync may still be uploading.
 
 _STATE = ".mbsyncstate"
 _COUNTER = ".uidvalidity"  # mbsync's: the folder's UIDVALIDITY, then the last UID that it gave.
 _MBSYNC_FILES = (_STATE, _COUNTER, ".isyncuidmap.db")
-_NEAR_VALIDITY = re.compile(rb"(?m)^(?:Near|Slave)UidValidity (\d+)")
+_VALIDITIES = re.compile(rb"(?:Far|Master)UidValidity (\d+)\s+(?:Near|Slave)UidValidity (\d+)")
 
 
 def is_synchronised(folder: str) -> bool:
-    return _has_mbsync_files(folder) or any(map(UID.search, _file_names(folder)))
+    return _has_mbsync_files(folder) or any(UID.search(f.name) for f in _files(folder, SAMPLE))
 
 
-def is_passed_over(folder: str, inbox: str, keys: Iterable[str], tree: Iterable[str]) -> bool:
-    """Whether these messages of the inbox would leave the server by a move to this folder.
+def objection(folder: str | None, inbox: str, tree: Sequence[str], failed_at: float) -> str | None:
+    """Say why mail might leave the server by a move to this folder, or to a new one.
 
-    ``tree`` has the path of every folder.
+    ``failed_at`` is when mail last had to be taken back from it, or 0.
     """
-    if _has_mbsync_files(inbox):
-        return not _mbsync_pairs(folder)
-    return any(",FMD5=" in key for key in keys) and not _offlineimap_pairs(folder, list(tree))
+    if not folder:
+        return "is not known to be" if any(map(is_synchronised, tree)) else None
+    if not _is_mirrored(inbox):
+        return None
+    if not _is_paired(folder, inbox, tree) or _last_download(folder) < failed_at:
+        return "is not known to be"
+    if _passed_over(folder, inbox):
+        return "holds mail that a later sync did not upload ('sort --undo' returns it)"
+    return _why_ended(folder, inbox, tree)
 
 
-def _mbsync_pairs(folder: str) -> bool:
-    """A counter at zero says nothing: mbsync starts one before it looks on the server."""
-    validity, last_uid = b"", b"0"
+def stranded(keys: Sequence[str], folder: str, inbox: str, tree: Sequence[str]) -> list[str]:
+    """Return those of these messages that have not been uploaded, if they never will be."""
+    waiting = [key for key in keys if not UID.search(key)]
+    if not (waiting and _is_mirrored(inbox) and _is_paired(folder, inbox, tree)):
+        return []
+    now, moved_at = time.time(), _passed_over(folder, inbox)
+    is_overdue = moved_at and moved_at < now - UPLOAD_SECONDS
+    has_ended = is_overdue and _last_download(inbox) < now - SYNC_SECONDS
+    return waiting if has_ended or (_why_ended(folder, inbox, tree) and _has_uids(inbox)) else []
+
+
+def _is_paired(folder: str, inbox: str, tree: Sequence[str]) -> bool:
+    if not _has_mbsync_files(inbox):
+        return _offlineimap_pairs(folder, tree)
+    # A counter at zero says nothing: mbsync starts one before it looks on the server.
+    return _counter(folder)[1] != b"0" or bool(_mbsync_state(folder))
+
+
+def _why_ended(folder: str, inbox: str, tree: Sequence[str]) -> str | None:
+    if _mbsync_leaves_out(folder):
+        return "is no longer in any of mbsync's channels"
+    root = os.path.commonpath(tree)
+    for other in sorted(set(tree) - {folder, inbox}):
+        name = os.path.relpath(other, root).lstrip(".")
+        is_copy = _has_same_state(folder, other, inbox) or _has_same_mail(folder, other)
+        if is_copy and role_of(name) not in (Role.ALL_MAIL, Role.VIRTUAL):
+            return f"seems to have been renamed on the server, to {name}"
+    return None
+
+
+def _passed_over(folder: str, inbox: str) -> float | None:
+    """Return when mail was moved here that has no UID, though the inbox was synchronised since."""
+    waiting = [file.stat().st_ctime for file in _files(folder) if not UID.search(file.name)]
+    is_late = waiting and min(waiting) < _last_download(inbox) and _has_uids(inbox)
+    return min(waiting) if is_late else None
+
+
+def _has_same_state(folder: str, other: str, inbox: str) -> bool:
+    """Most servers keep a folder's UIDVALIDITY when it is renamed. Some give all folders one."""
+    old, new = _mbsync_state(folder), _mbsync_state(other)
+    if not old or not new or old[0] != new[0] or new[1] <= old[1]:
+        return False
+    is_newer = int(_counter(other)[0] or 0) >= int(old[1])  # mbsync takes the time for a validity.
+    return is_newer and old[0] != (_mbsync_state(inbox) or (None,))[0]
+
+
+def _has_same_mail(folder: str, other: str) -> bool:
+    """Whether most of a folder's newest mail was later downloaded into the other one."""
+    since = _last_download(folder)
+    if _last_download(other) <= since:
+        return False
+    newest = sorted(_files(folder), key=lambda file: file.name)[-COMPARED:]
+    sizes = {file.stat().st_size for file in newest}
+    later = (file for file in _files(other) if file.name >= str(int(since) - 1))  # Its time.
+    copies = {_content(file) for file in later if file.stat().st_size in sizes}
+    return bool(copies) and sum(_content(file) in copies for file in newest) > len(newest) / 2
+
+
+def _content(file: os.DirEntry[str]) -> int:
+    return hash(re.sub(rb"(?m)^X-TUID: .*", b"", Path(file).read_bytes(), count=1))
+
+
+def _counter(folder: str) -> Sequence[bytes]:
     with suppress(OSError, ValueError):
         validity, last_uid = Path(folder, _COUNTER).read_bytes().split()
-    if last_uid != b"0" or Path(folder, _STATE).exists():
-        return True
+        return validity, last_uid
+    return b"", b"0"
+
+
+def _mbsync_state(folder: str) -> tuple[bytes, float] | None:
+    """Return the server's UIDVALIDITY in a folder's state file, and that file's time."""
     state_home = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
-    custom = _settings(r"SyncState\s", "~/.mbsyncrc", f"{_config_home()}/isyncrc")
+    custom = [path for section in _mbsync_config() for path in section.get("syncstate", ())]
     name = re.split(r"[./]", folder)[-1]  # Folders made in one second have the same validity.
+    paths, validity = [os.path.join(folder, _STATE)], _counter(folder)[0]
     for prefix in ("~/.mbsync/", f"{state_home}/isync/", *custom):
-        for path in glob(f"{escape(os.path.expanduser(prefix))}*{escape(name)}"):
-            with suppress(OSError), open(path, "rb") as file:
-                paired = _NEAR_VALIDITY.findall(file.read(200))
-                if validity in paired or (paired and not validity and _has_mbsync_files(folder)):
-                    return True
+        for middle in ("", "*[!a-zA-Z0-9]"):
+            paths += glob(escape(os.path.expanduser(prefix)) + middle + escape(name))
+    for path in paths if _has_mbsync_files(folder) else ():
+        with suppress(OSError), open(path, "rb") as file:
+            found = _VALIDITIES.search(file.read(200))
+            if found and validity in (found[2], b""):
+                return found[1], os.path.getmtime(path)
+    return None
+
+
+def _mbsync_leaves_out(folder: str) -> bool:
+    """Whether the default configuration has channels to a folder's tree, but none to the folder."""
+    config, covered = _mbsync_config(), []
+    stores = {name: section for section in config for name in section.get("maildirstore", ())}
+    groups = (section for section in config if "group" in section)
+    named = " ".join(word for group in groups for words in group.values() for word in words)
+    for channel in config:
+        near = channel.get("near") or channel.get("slave") or [""]
+        store, _, prefix = near[0].removeprefix(":").partition(":")
+        roots = stores.get(store, {}).get("path") or stores.get(store, {}).get("inbox")
+        if roots and folder.startswith(
+            root := os.path.realpath(os.path.expanduser(roots[0])) + "/"
+        ):
+            name, prefix = _slashed(folder.removeprefix(root)), _slashed(prefix)
+            patterns = channel.get("patterns", []) + channel.get("pattern", [])
+            fits = name.startswith(prefix) and _matches(name.removeprefix(prefix), patterns)
+            covered.append(fits or name == prefix or name in _slashed(named))
+    return bool(covered) and not any(covered)
+
+
+def _slashed(name: str) -> str:
+    return re.sub("[./]+", "/", name).strip("/")
+
+
+def _matches(name: str, patterns: list[str]) -> bool:
+    """The last pattern that fits decides. "%" stops at a separator, and "!" excludes."""
+    for pattern in reversed(patterns):
+        plain = re.escape(_slashed(pattern.removeprefix("!")))
+        if re.fullmatch(plain.replace(r"\*", ".*").replace("%", "[^/]*"), name.strip("/")):
+            return not pattern.startswith("!")
     return False
 
 
-def _offlineimap_pairs(folder: str, tree: list[str]) -> bool:
+def _mbsync_config() -> list[dict[str, list[str]]]:
+    """Return each section's arguments by keyword."""
+    sections: list[dict[str, list[str]]] = [{}]
+    for line in _config(f"{_config_home()}/isyncrc", "~/.mbsyncrc").splitlines():
+        if not line.strip():
+            sections.append({})
+        with suppress(ValueError):
+            keyword, *arguments = shlex.split(line, comments=True)
+            sections[-1].setdefault(keyword.lower(), []).extend(arguments)
+    return sections
+
+
+def _offlineimap_pairs(folder: str, tree: Sequence[str]) -> bool:
     """It puts a hash of the folder's name on each message, and has a status file for the folder."""
     root = os.path.commonpath(tree)
     name = os.path.relpath(folder, root)
     mark = f",FMD5={md5(os.fsencode(name), usedforsecurity=False).hexdigest()}"
-    if any(mark in file_name for file_name in _file_names(folder)):
+    if any(mark in file.name for file in _files(folder, SAMPLE)):
         return True
     names = {path: os.path.relpath(path, root).replace("/", ".") for path in tree}
     own = {"dot" if name == "." else name for name in names.values()}
-    configs = "~/.offlineimaprc", f"{_config_home()}/offlineimap/config"
+    config = _config("~/.offlineimaprc", f"{_config_home()}/offlineimap/config")
+    custom = map(os.path.expandvars, re.findall(r"(?im)^\s*metadata\s*[=:]\s*(.*\S)", config))
     accounts = [
         {re.sub("-(journal|wal|shm)$", "", file.name) for file in status.iterdir()}
-        for directory in ("~/.offlineimap", *_settings(r"metadata\s*[=:]", *configs))
+        for directory in ("~/.offlineimap", *custom)
         for status in Path(os.path.expanduser(directory)).glob("Account-*/LocalStatus-sqlite")
     ]
     # The status does not name its tree, so each account that could be this one must agree.
@@ -79,21 +206,32 @@ def _has_mbsync_files(folder: str) -> bool:
     return any(Path(folder, name).exists() for name in _MBSYNC_FILES)
 
 
-def _file_names(folder: str) -> Iterator[str]:
-    """Yield a sample, since a sync treats all of a folder's messages alike."""
+def _is_mirrored(inbox: str) -> bool:
+    return _has_mbsync_files(inbox) or any(",FMD5=" in file.name for file in _files(inbox, SAMPLE))
+
+
+def _has_uids(inbox: str) -> bool:
+    """Whether files' names do. With ``AltMap``, mbsync keeps UIDs in a database."""
+    return not Path(inbox, _MBSYNC_FILES[-1]).exists()
+
+
+def _last_download(folder: str) -> float:
+    """Each download passes through tmp."""
+    tmp = os.path.join(folder, "tmp")
+    return os.path.getmtime(tmp) if os.path.isdir(tmp) else 0
+
+
+def _files(folder: str, limit: int | None = None) -> Iterator[os.DirEntry[str]]:
     for part in ("cur", "new"):
         with suppress(FileNotFoundError), os.scandir(os.path.join(folder, part)) as files:
-            yield from (file.name for file in islice(files, SAMPLE))
+            yield from (file for file in islice(files, limit) if not file.name.startswith("."))
 
 
 def _config_home() -> str:
     return os.environ.get("XDG_CONFIG_HOME") or "~/.config"
 
 
-def _settings(keyword: str, *configs: str) -> Iterator[str]:
-    """Yield each path that a keyword gives in these files."""
-    for config in configs:
-        with suppress(OSError):
-            text = os.fsdecode(Path(os.path.expanduser(config)).read_bytes())
-            found = re.findall(rf'(?im)^\s*{keyword}\s*"?([^"\n]*[^"\s])', text)
-            yield from map(os.path.expandvars, found)
+def _config(*paths: str) -> str:
+    """Return the text of those of these files that exist."""
+    files = (Path(os.path.expanduser(path)) for path in paths)
+    return "\n\n".join(os.fsdecode(file.read_bytes()) for file in files if os.access(file, os.R_OK))

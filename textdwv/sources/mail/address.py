@@ -15,6 +15,10 @@ class Unavailable(InputError):
     """The server cannot be used just now, so it makes sense to try again."""
 
 
+class Throttled(Unavailable):
+    """The account has downloaded too much. More requests would only prolong the block."""
+
+
 def is_address(name: str) -> bool:
     return name[:8].lower().startswith(("imaps://", "imap://"))
 

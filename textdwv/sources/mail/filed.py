@@ -1,10 +1,13 @@
-"""The mail that ``sort`` has filed and the user has not confirmed. It is no example of anything."""
+"""The mail that ``sort`` has filed and the user has not confirmed, which ``train`` must skip.
+
+Each of ``sort``'s journals lists it in the table ``filed``.
+"""
 
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from hashlib import sha256
 from typing import TYPE_CHECKING
 
@@ -83,11 +86,23 @@ class Filed:
         return bool(self._places)
 
     def holds(self, start: bytes, folder: str, label: str) -> bool:
-        """Whether a message is in this folder, or would get this label, only on our own word."""
+        """Whether it was ``sort`` that put a message in this folder, or gave it this label."""
         return any(
             last_part == _last_part(folder) or verdict == labels.key(label)
             for last_part, verdict in self._places.get(header_hash(start), ())
         )
+
+
+def restore(name: str, filings: Iterable[tuple[str, str, str]]) -> None:
+    """List, in a journal of this name, each header, folder and label that no other one has."""
+    with suppress(FileNotFoundError):
+        os.remove(path := journal_path(name))
+    known = Filed()._places
+    if rows := [filing for filing in filings if filing[0] not in known]:
+        make_room(path)
+        with transaction(path) as db:
+            db.execute(SCHEMA)
+            db.executemany("INSERT INTO filed VALUES (NULL, ?, ?, ?)", rows)
 
 
 def _last_part(folder: str) -> str:

@@ -1,8 +1,9 @@
 """An IMAP account's folders and messages. Reading never changes a flag."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from imapclient.exceptions import IMAPClientAbortError, IMAPClientError
@@ -11,7 +12,15 @@ from textdwv.errors import InputError
 from textdwv.sources.batch import Found, State
 from textdwv.sources.folder import INBOX, Folder
 from textdwv.sources.mail.address import Address, Unavailable
-from textdwv.sources.mail.folders import is_named
+from textdwv.sources.mail.download import (
+    WHOLE_BYTES,
+    Budget,
+    Excerpt,
+    Section,
+    TrainingOptions,
+    outline,
+)
+from textdwv.sources.mail.folders import Role, is_named, label_of, role_of
 from textdwv.sources.mail.login import Login
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.raw import EDGE_BYTES, MAX_MESSAGE_BYTES, TOO_LARGE, join_edges
@@ -20,16 +29,24 @@ UIDS_PER_COMMAND = 500  # RFC 7162 advises command lines of at most 8,192 bytes.
 UIDS_PER_SEARCH = 50_000  # imaplib refuses a reply line of more than a megabyte.
 FETCH_BYTES = 8 << 20
 MAX_REFUSALS = 100  # So many in a row are the server's fault, not the messages'.
+MAX_RECONNECTIONS = 15  # In a row. Finding one bad message among 500 takes ten.
+MAX_PIECES = 200  # Of an excerpt, whose sections must fit one command.
 HEADER = (
     "BODY.PEEK[HEADER.FIELDS "
     "(MESSAGE-ID FROM TO CC BCC DELIVERED-TO DATE SUBJECT IN-REPLY-TO REFERENCES)]"
 )
 
-Fetched = dict[bytes, Any]
-
 
 def folders_at(url: str, options: ReadOptions) -> list[Folder]:
-    return Account(Address.parse(url), options).folders()
+    account = Account(Address.parse(url), options)
+    folders = account.folders()
+    if account.budget:
+        for folder in folders:
+            role = role_of(folder.name, folder.flags, options.junk_folder)
+            is_excluded = any(is_named(folder.name, name) for name in options.exclude)
+            if label_of(folder.name, role, options) and not is_excluded:
+                account.budget.waiting[folder.path] = account.excerpt_bytes(folder.name)
+    return folders
 
 
 class Account:
@@ -39,7 +56,9 @@ class Account:
         self.address, self._login = address, Login(address, options)
         self.talking = self._login.talking
         self.refusals: list[str] = []  # A sentence for each message that the server has kept back.
-        self._refusals_in_a_row = 0
+        self.budget = options.budget if isinstance(options, TrainingOptions) else None
+        self._renamed = options.rename
+        self._refusals_in_a_row = self._reconnections = 0
         self._server_names: dict[str, str] = {}
         self.connect()
 
@@ -66,7 +85,8 @@ class Account:
             if chosen and not {"\\noselect", "\\nonexistent"} & set(flags):
                 self._server_names[name] = server_name
                 path = str(self.address._replace(folder=name))
-                folder = Folder(path, name, [], flags=flags, read=partial(self.read, name))
+                read = partial(self.read, Folder(path, name, [], flags=flags))
+                folder = Folder(path, name, [], flags=flags, read=read)
                 is_own = name == INBOX or is_personal(server_name + separator, spaces)
                 (own if is_own else shared).append(folder)
         if not (folders := own or (shared if self.address.folder else [])):
@@ -83,27 +103,90 @@ class Account:
         self._selected = folder, writable
         return self.status.get(b"UIDVALIDITY", 0)
 
-    def search(self, criterion: str) -> set[int]:
-        """Search from the end, since an expunge meanwhile moves messages towards the start."""
+    def search(self, criterion: str, first: int = 1) -> set[int]:
+        """Return the UIDs that match, from the ``first`` message of the folder on.
+
+        The search starts at the end, since an expunge meanwhile moves messages towards the start.
+        """
         found, count = set(), self.status.get(b"EXISTS", 0)
         with self.talking("search"):
-            for last in range(count, 0, -UIDS_PER_SEARCH):
-                first = max(last - UIDS_PER_SEARCH + 1, 1)
+            for last in range(count, first - 1, -UIDS_PER_SEARCH):
+                start = max(last - UIDS_PER_SEARCH + 1, first)
                 end = "*" if last == count else last
-                found.update(self.client.search(f"{first}:{end} {criterion}"))
+                found.update(self.client.search(f"{start}:{end} {criterion}"))
         return found
 
-    def fetch(self, uids: Sequence[int], *items: str) -> Iterator[tuple[int, Fetched]]:
-        """Yield these items of each message that the server sends. Any body's key is b"BODY"."""
+    def fetch(self, uids: Sequence[int], *items: str) -> Iterator[tuple[int, list[Any]]]:
+        """Yield the values of these items for each message that the server sends."""
         for some in in_commands(uids):
             yield from self._fetch(some, items)
 
+    def excerpt_bytes(self, folder: str) -> int:
+        """Estimate what excerpts of all a folder's mail would take."""
+        self.select(folder)
+        sizes = self.fetch(sorted(self.search("UNDELETED")), "RFC822.SIZE")
+        return sum(min(size, WHOLE_BYTES) for _, (size,) in sizes)
+
     def messages(self, uids: Sequence[int]) -> Iterator[tuple[int, Found]]:
-        """Download messages a few megabytes at a time, and only the ends of an oversized one."""
+        """Download whole messages, but only the two ends of an oversized one."""
+        return self._download({uid: size for uid, (size,) in self.fetch(uids, "RFC822.SIZE")})
+
+    def excerpts(self, uids: Sequence[int], budget: Budget) -> Iterator[tuple[int, Found]]:
+        """Download what a model reads of the messages, newest first, while the budget lasts."""
+        listed = dict(self.fetch(uids, "INTERNALDATE", "RFC822.SIZE"))
+        newest = sorted(listed, key=lambda uid: (listed[uid][0], uid), reverse=True)
+        reserve = budget.reserve()
+        budget.skipped += len(newest)
+        for some in in_commands(newest):
+            large = [uid for uid in some if listed[uid][1] > WHOLE_BYTES]
+            structures = dict(self.fetch(large if budget.left > reserve else [], "BODYSTRUCTURE"))
+            whole = {}
+            for uid in some:
+                if budget.left <= reserve:
+                    break
+                budget.skipped -= 1
+                if excerpt := uid in structures and self._excerpt(uid, *structures[uid]):
+                    budget.left -= len(excerpt)
+                    yield uid, Found(excerpt)
+                else:
+                    whole[uid] = listed[uid][1]
+                    budget.left -= whole[uid]
+            yield from self._download(whole)
+        budget.left = max(budget.left, reserve)  # The last message may have been too large.
+
+    def read(
+        self, folder: Folder, is_wanted: Callable[[State], bool], headers: bool = False
+    ) -> Iterator[Found]:
+        """Yield a folder's messages. Those not wanted come first, empty, only to be counted.
+
+        With ``headers``, each state has the fields that say which message it is.
+        """
+        self.select(folder.name)
+        everything, deleted, unread = map(self.search, ("ALL", "DELETED", "UNSEEN"))
+        states = {uid: State(uid in deleted, uid in unread) for uid in sorted(everything)}
+        for uid, (header,) in self.fetch([*states] if headers else [], HEADER):
+            states[uid] = states[uid]._replace(header=header)
+        self.refusals.clear()
+        wanted = {uid: state for uid, state in states.items() if is_wanted(state)}
+        yield from (Found(b"", state) for uid, state in states.items() if uid not in wanted)
+        for uid, found in self._contents(folder, [*wanted]) if wanted else ():
+            yield found._replace(state=wanted[uid])
+        yield from (Found(b"", error=refusal) for refusal in self.refusals)
+
+    def _contents(self, folder: Folder, uids: list[int]) -> Iterator[tuple[int, Found]]:
+        if not self.budget:
+            return self.messages(uids)
+        self.budget.waiting.pop(folder.path, None)
+        is_renamed = any(is_named(folder.name, old) for old in self._renamed)
+        if role_of(folder.name, folder.flags) is Role.SENT and not is_renamed:
+            return ((uid, Found(header)) for uid, (header,) in self.fetch(uids, HEADER))
+        return self.excerpts(uids, self.budget)
+
+    def _download(self, sizes: dict[int, int]) -> Iterator[tuple[int, Found]]:
+        """Fetch a few megabytes at a time."""
         waiting: list[int] = []
         total = 0
-        for uid, fetched in self.fetch(uids, "RFC822.SIZE"):
-            size = fetched[b"RFC822.SIZE"]
+        for uid, size in sizes.items():
             if total + size > FETCH_BYTES:
                 yield from self._whole(waiting)
                 waiting, total = [], 0
@@ -114,42 +197,43 @@ class Account:
                 total += size
         yield from self._whole(waiting)
 
-    def read(
-        self, folder: str, is_wanted: Callable[[State], bool], headers: bool = False
-    ) -> Iterator[Found]:
-        """Yield a folder's messages. Those not wanted come first, empty, only to be counted.
+    def _whole(self, uids: Sequence[int]) -> Iterator[tuple[int, Found]]:
+        return ((uid, Found(data)) for uid, (data,) in self.fetch(uids, "BODY.PEEK[]"))
 
-        With ``headers``, each state has the fields that say which message it is.
-        """
-        self.select(folder)
-        everything, deleted, unread = map(self.search, ("ALL", "DELETED", "UNSEEN"))
-        states = {uid: State(uid in deleted, uid in unread) for uid in sorted(everything)}
-        for uid, fetched in self.fetch([*states] if headers else [], HEADER):
-            states[uid] = states[uid]._replace(header=fetched[b"BODY"])
-        self.refusals.clear()
-        wanted = {uid: state for uid, state in states.items() if is_wanted(state)}
-        yield from (Found(b"", state) for uid, state in states.items() if uid not in wanted)
-        for uid, found in self.messages([*wanted]):
-            yield found._replace(state=wanted[uid])
-        yield from (Found(b"", error=refusal) for refusal in self.refusals)
+    def _ends(self, uid: int, size: int) -> Iterator[tuple[int, Found]]:
+        for _, (start,) in self.fetch([uid], f"BODY.PEEK[]<0.{EDGE_BYTES}>"):
+            for _, (end,) in self.fetch([uid], f"BODY.PEEK[]<{size - EDGE_BYTES}.{EDGE_BYTES}>"):
+                yield uid, Found(join_edges(start, end), error=TOO_LARGE)
 
-    def _fetch(self, uids: Sequence[int], items: Sequence[str]) -> Iterator[tuple[int, Fetched]]:
+    def _excerpt(self, uid: int, structure: Any) -> Excerpt | None:
+        """Return None for a message that has too many parts, or malformed ones."""
+        try:
+            pieces = [Section("BODY.PEEK[HEADER]"), *outline(structure)]
+        except (TypeError, ValueError, IndexError):
+            return None
+        items = [piece.item for piece in pieces if isinstance(piece, Section)]
+        for _, values in self.fetch([uid] if len(pieces) <= MAX_PIECES else [], *items):
+            sent = iter(values)
+            return Excerpt(b"".join(next(sent) if isinstance(p, Section) else p for p in pieces))
+        return None
+
+    def _fetch(self, uids: Sequence[int], items: Sequence[str]) -> Iterator[tuple[int, list[Any]]]:
         """One bad message can fail a whole command, so halve the rest until it stands alone."""
         with self.talking("send mail"):
             try:
                 replies, said = self.client.fetch(uids, list(items)), "it sent nothing"
             except (IMAPClientError, ConnectionError) as error:
+                self._login.check_throttling(error)
                 replies, said = {}, self._login.said(error)
-                self._reopen(isinstance(error, IMAPClientAbortError | ConnectionError))
-        names = [item.partition("[")[0].removesuffix(".PEEK").encode() for item in items]
-        sent = {}
+                self._reopen(said, isinstance(error, IMAPClientAbortError | ConnectionError))
+        names, sent = [_item_name(item.encode()) for item in items], {}
         for uid, reply in replies.items():
-            fetched = {name.partition(b"[")[0]: value for name, value in reply.items()}
-            if all(fetched.get(name) is not None for name in names):
-                sent[uid] = fetched
-                self._refusals_in_a_row = 0
+            values = list(map({_item_name(name): reply[name] for name in reply}.get, names))
+            if None not in values:
+                sent[uid] = values
+                self._refusals_in_a_row = self._reconnections = 0
         missing = [uid for uid in uids if uid not in sent]
-        if missing:  # Those that have been expunged are not missed.
+        if missing:  # Those that have been expunged meanwhile are no fault.
             with self.talking("search"):
                 there = set(self.client.search(f"UID {','.join(map(str, missing))}"))
             missing = [uid for uid in missing if uid in there]
@@ -161,10 +245,14 @@ class Account:
             for half in filter(None, (missing[:middle], missing[middle:])):
                 yield from self._fetch(half, items)
 
-    def _reopen(self, dropped: bool) -> None:
+    def _reopen(self, said: str, dropped: bool) -> None:
         """Start afresh after a failed command, to which Dovecot's answer is to hang up."""
         validity = self.status.get(b"UIDVALIDITY", 0)
         if dropped:
+            self._reconnections += 1
+            if self._reconnections > MAX_RECONNECTIONS:
+                self._reconnections = 0
+                raise Unavailable(f"{self.address.host} keeps hanging up: {said}. Try again later.")
             self.connect()
         if self.select(*self._selected) != validity:
             raise Unavailable(f"{self.address.host} has renumbered {self._selected[0]}. Try again.")
@@ -177,13 +265,15 @@ class Account:
             raise Unavailable(f"{refusal} Nor the {MAX_REFUSALS} before it. Try again later.")
         self.refusals.append(refusal)
 
-    def _whole(self, uids: Sequence[int]) -> Iterator[tuple[int, Found]]:
-        return ((uid, Found(fetched[b"BODY"])) for uid, fetched in self.fetch(uids, "BODY.PEEK[]"))
 
-    def _ends(self, uid: int, size: int) -> Iterator[tuple[int, Found]]:
-        for _, start in self.fetch([uid], f"BODY.PEEK[]<0.{EDGE_BYTES}>"):
-            for _, end in self.fetch([uid], f"BODY.PEEK[]<{size - EDGE_BYTES}.{EDGE_BYTES}>"):
-                yield uid, Found(join_edges(start[b"BODY"], end[b"BODY"]), error=TOO_LARGE)
+@lru_cache
+def _item_name(item: bytes) -> bytes:
+    """Return what an item's names in a request and in the reply have in common.
+
+    >>> _item_name(b"BODY.PEEK[1.2]<0.99>"), _item_name(b'BODY[HEADER.FIELDS ("To")]')
+    (b'BODY[1.2', b'BODY[HEADER.FIELDS')
+    """
+    return re.split(rb"[] ]", item)[0].replace(b".PEEK", b"")
 
 
 def is_personal(name: str, spaces: Sequence[Sequence[tuple[str, str]] | None]) -> bool:

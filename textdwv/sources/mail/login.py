@@ -14,7 +14,7 @@ from imapclient import IMAPClient
 from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, LoginError
 
 from textdwv.errors import InputError
-from textdwv.sources.mail.address import PASSWORD, Address, Unavailable
+from textdwv.sources.mail.address import PASSWORD, Address, Throttled, Unavailable
 from textdwv.sources.options import ReadOptions
 
 PASSWORD_COMMAND = "TEXTDWV_IMAP_PASSWORD_COMMAND"
@@ -43,6 +43,9 @@ _REMEDIES = {  # By what the server says. The codes in brackets are those of RFC
     "authenticated but not connected": "Turn on IMAP for this mailbox, and check the user's name.",
     "Unsafe Login": "Turn on IMAP in the webmail, and give its authorisation code.",
 }
+# Gmail's refusal. Where mail is being stored, [OVERQUOTA] alone means a full account.
+_THROTTLED = re.compile(r"(?i)bandwidth limit|\[THROTTLED\]")
+_ATOM = re.compile(r"[\w.@+=/!#$&'-]+", re.ASCII)
 
 
 class Login:
@@ -67,10 +70,13 @@ class Login:
             if client.has_capability("ID"):  # 163.com opens no folder without it.
                 with suppress(IMAPClientError):
                     client.id_({"name": "textdwv"})
+            if client.has_capability("CONDSTORE"):  # A folder then says when a flag last changed.
+                with suppress(IMAPClientError):
+                    client.enable("CONDSTORE")
         return client
 
     @contextmanager
-    def talking(self, action: str) -> Iterator[None]:
+    def talking(self, action: str, stores: bool = False) -> Iterator[None]:
         """Turn every failure of the server or the network into one line."""
         host = self.address.host
         try:
@@ -81,6 +87,7 @@ class Login:
                 "is your own or Proton Bridge, give its certificate with --certificate."
             ) from error
         except (OSError, IMAPClientAbortError) as error:
+            self.check_throttling(error, stores)
             remedy = "Check the address and the network."
             if isinstance(error, ssl.SSLError) and self.address.scheme == "imaps":
                 remedy = "If this port uses STARTTLS, write imap:// for imaps://."
@@ -89,9 +96,18 @@ class Login:
             said = self.said(error)
             raise Unavailable(f"No connection to {self.address}: {said}. {remedy}") from None
         except IMAPClientError as error:
+            self.check_throttling(error, stores)
             said = self.said(error)
             remedy = _remedy(said) or "Check the account."
             raise Unavailable(f"{host} failed to {action}: {said}. {remedy}") from None
+
+    def check_throttling(self, error: Exception, stores: bool = False) -> None:
+        said = self.said(error)
+        if _THROTTLED.search(said) or ("[OVERQUOTA]" in said and not stores):
+            raise Throttled(
+                f"{self.address.host} has stopped this account for too much traffic: {said}. "
+                "Gmail allows 2,500 MB of downloads a day. Try again tomorrow."
+            ) from None
 
     def said(self, error: Exception) -> str:
         """Return the server's words, less any secret that it has echoed."""
@@ -104,7 +120,7 @@ class Login:
         except ssl.SSLCertVerificationError as error:
             if not self._certificate or error.verify_code not in _NAME_MISMATCH:
                 raise
-            # The very certificate that the user gave is the right one under any name.
+            # If the server shows exactly the certificate that the user gave, any name will do.
             context = _context(self._certificate)
             context.check_hostname = False
             client = self._encrypted(context)
@@ -133,7 +149,10 @@ class Login:
         user, host, offers = self.address.user, self.address.host, client.has_capability
         oauth, plain = offers("AUTH=XOAUTH2") or offers("AUTH=OAUTHBEARER"), offers("AUTH=PLAIN")
         remedy = password_remedy(host, oauth)
-        method = client.plain_login if plain else client.login  # LOGIN carries only ASCII.
+        # iCloud offers PLAIN but takes only LOGIN, which can carry nothing but ASCII.
+        fits_login = _ATOM.fullmatch(user) and self._secret.isascii() and self._secret.isprintable()
+        needs_plain = offers("LOGINDISABLED") or not fits_login
+        method = client.plain_login if plain and needs_plain else client.login
         if self._token_command:
             if not oauth:
                 raise InputError(f"{host} offers no OAuth. Give a password, not a token command.")
@@ -147,6 +166,7 @@ class Login:
         except (LoginError, UnicodeError) as error:
             if isinstance(error.__context__, IMAPClientAbortError):
                 raise error.__context__ from None
+            self.check_throttling(error)
             said = (
                 "the password is not ASCII" if isinstance(error, UnicodeError) else self.said(error)
             )

@@ -2,33 +2,34 @@
 
 import pytest
 
+from tests.mail_fixtures import revision
 from textdwv import InputError, read_labelled
-from textdwv.delivery.sort.desk import Desk, can_file
+from textdwv.review.mailbox import ReviewedMailbox, can_file
 from textdwv.sources.options import ReadOptions
 from textdwv.text.parse import parse
 
 
 @pytest.fixture
-def desk():
+def reviewed():
     opened = []
 
-    def open_desk(user):
-        opened.append(Desk(user.name, ReadOptions(), ["ham", "spam", "Receipts"]))
+    def open_mailbox(user):
+        opened.append(ReviewedMailbox(user.name, ReadOptions(), ["ham", "spam", "Receipts"]))
         return opened[-1]
 
-    yield open_desk
+    yield open_mailbox
     for one in opened:
         one.close()
 
 
-def handles(letters):
-    return {parse(letter.raw).subject: letter.handle for letter in letters}
+def handles(messages):
+    return {parse(message.raw).subject: message.handle for message in messages}
 
 
-def test_decisions_file_settle_and_can_be_undone_after_a_restart(user, desk, sort, mail, model):
+def test_decisions_file_settle_and_can_be_undone_after_a_restart(user, reviewed, sort, mail, model):
     for name in ("pest", "bill", "friend"):
         user.add("INBOX", mail("ham", name))
-    before, model_before, first = user.contents(), model.read_bytes(), desk(user)
+    before, model_before, first = user.contents(), revision(model), reviewed(user)
     found = handles(first.inbox())
     assert list(found) == ["friend", "bill", "pest"]
     labels = {"pest": "spam", "bill": "receipts", "friend": "ham"}
@@ -37,20 +38,20 @@ def test_decisions_file_settle_and_can_be_undone_after_a_restart(user, desk, sor
     assert [user.where(name) for name in labels] == [["Junk"], ["Receipts"], ["INBOX"]]
     assert handles(first.inbox()) == {} and sort(user, "--apply") == []
     assert {d.subject: d.label for d in read_labelled(user.name)} == {"pest": "spam", "bill": "ham"}
-    second = desk(user)
+    second = reviewed(user)
     for name in labels:
         second.undo(found[name])
     assert user.contents() == before and handles(second.inbox()).keys() == found.keys()
-    assert sort(user, "--apply") == [] and model.read_bytes() == model_before
+    assert sort(user, "--apply") == [] and revision(model) == model_before
     assert second.file(found["pest"], "spam") == "Junk"
     assert sort(user, "--undo") == [("move", "pest", "INBOX")]
 
 
-def test_junked_mail_is_offered_until_it_is_decided(user, desk, sort, mail):
+def test_junked_mail_is_offered_until_it_is_decided(user, reviewed, sort, mail):
     user.add("Junk", mail("spam", "filtered"))
     for name in ("right", "wrong"):
         user.add("INBOX", mail("spam", name))
-    review = desk(user)
+    review = reviewed(user)
     sort(user, "--apply")
     found = handles(review.junked())
     assert list(found) == ["wrong", "right"] and not list(review.junked(days=-1))
@@ -63,10 +64,10 @@ def test_junked_mail_is_offered_until_it_is_decided(user, desk, sort, mail):
     assert sort(user, "--undo") == [("move", "wrong", "INBOX")]
 
 
-def test_a_message_is_followed_if_sort_moves_it_meanwhile(user, desk, sort, mail):
+def test_a_message_is_followed_if_sort_moves_it_meanwhile(user, reviewed, sort, mail):
     user.add("INBOX", mail("spam", "moved"))
     user.add("INBOX", mail("ham", "binned"))
-    review = desk(user)
+    review = reviewed(user)
     found = handles(review.inbox())
     user.move("binned", "INBOX", "Trash")
     with pytest.raises(InputError, match="no longer"):
@@ -77,16 +78,16 @@ def test_a_message_is_followed_if_sort_moves_it_meanwhile(user, desk, sort, mail
 
 
 @pytest.mark.parametrize("settings", ["", "imap_capability = IMAP4rev1 UIDPLUS\n"])
-def test_a_decision_outlasts_a_dropped_connection(imap_user, desk, mail, settings):
+def test_a_decision_outlasts_a_dropped_connection(imap_user, reviewed, mail, settings):
     user = imap_user(settings)
     user.add("INBOX", mail("ham", "pest"))
-    review = desk(user)
-    (letter,) = review.inbox()
+    review = reviewed(user)
+    (message,) = review.inbox()
     user.server.doveadm("kick", "ann")
-    assert review.file(letter.handle, "spam") == "Junk"
+    assert review.file(message.handle, "spam") == "Junk"
     user.client = user.server.connect()
     assert user.where("pest") == ["Junk"]
-    review.undo(letter.handle)
+    review.undo(message.handle)
     assert user.where("pest") == ["INBOX"]
 
 

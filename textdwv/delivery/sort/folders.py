@@ -16,7 +16,7 @@ NEW_JUNK_FOLDER = "Junk"
 
 
 @dataclass(frozen=True)
-class Filing:
+class FolderMap:
     inbox: str
     labels: dict[str, str]  # By folder. Trash, sent mail and the like are not among them.
     targets: dict[str, str]  # By verdict. Only those for spam and unsure may not exist yet.
@@ -47,7 +47,7 @@ class Filing:
         # Of several folders for one label, one that the server marks comes first, then a parent.
         for folder in sorted(folders, key=lambda f: ("\\junk" not in f.flags, f.name.count("/"))):
             role = roles[folder.name]
-            if folder.name == inbox or role is Role.ALL_MAIL:  # All mail is there, moved or not.
+            if folder.name == inbox or role is Role.ALL_MAIL:  # It lists moved mail too.
                 continue
             if unsure_folder and UNSURE not in targets and is_named(folder.name, unsure_folder):
                 labels[folder.name], targets[UNSURE] = UNSURE, folder.name
@@ -73,10 +73,6 @@ class Filing:
         return cls(inbox, labels, targets, sent)
 
     @property
-    def junk(self) -> set[str]:
-        return {folder for folder, label in self.labels.items() if label == SPAM}
-
-    @property
     def watched(self) -> list[str]:
         """The inbox, and then the folders to and from which a move teaches most."""
         return [self.inbox, *(folder for folder in self.targets.values() if folder in self.labels)]
@@ -84,9 +80,9 @@ class Filing:
     def lesson(self, source: str, target: str) -> str | None:
         """Return the label that a user gives a message by moving it, if any."""
         old, new = self.labels.get(source), self.labels.get(target)
-        if old is None or new in (old, UNSURE):  # A folder that is gone was renamed, with its mail.
+        if old is None or new in (old, UNSURE):
             return None
-        # Putting a receipt in the archive does not say that it is no receipt.
+        # Moving a receipt to the archive does not make it ham.
         return new if new != HAM or old in (SPAM, UNSURE) or target == self.inbox else None
 
 

@@ -1,0 +1,240 @@
+"""One run of ``sort``: learn from what the user has done, then file the inbox. Or undo a run."""
+
+import time
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import date
+from email.utils import parsedate_to_datetime
+from typing import NamedTuple, Self
+
+from textdwv.delivery.sort import learning, restoring
+from textdwv.delivery.sort.filer import Decision, Filer, UnsafeFolder
+from textdwv.delivery.sort.journal import Record, by_folder
+from textdwv.delivery.sort.mailbox import FLAGGED, KEYWORDS, is_marked
+from textdwv.labels import HAM, SPAM, UNSURE
+from textdwv.model.classifier import Classifier
+from textdwv.model.scoring.verdicts import Judge
+from textdwv.sources.mail.download import BUDGET_MEGABYTES, Budget, Excerpt
+from textdwv.sources.mail.filed import header_hash
+from textdwv.sources.mail.state import is_placeholder
+from textdwv.text.document import Document
+
+RECENT = 200  # Inbox messages that are judged again when the model has changed.
+PLACEHOLDERS = "mbsync placeholders"  # Moving one would delete the message that it stands for.
+MARKED_SPAM = "spam that you have read or marked"
+
+
+class Action(NamedTuple):
+    action: str  # "move", "mark" or "learn"
+    id: str
+    sender: str
+    subject: str
+    label: str | None
+    confidence: float | None
+    source: str
+    folder: str
+    date: str
+
+    @classmethod
+    def of(
+        cls, action: str, record: Record, document: Document, label: str | None, folder: str
+    ) -> Self:
+        day = date.fromtimestamp(record.arrived)
+        with suppress(ValueError, OverflowError):
+            day = parsedate_to_datetime(document.date).date()
+        names = document.id, document.sender, document.subject
+        source = record.moved_from or record.folder
+        return cls(action, *names, label, record.confidence, source, folder, day.isoformat())
+
+
+@dataclass
+class Run:
+    """What one run did or, in a dry run, would do."""
+
+    actions: list[Action] = field(default_factory=list)
+    left: Counter[str] = field(default_factory=Counter)  # In the inbox, by verdict or reason.
+    notes: list[str] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)  # Why some mail could not be filed.
+
+
+@dataclass(frozen=True)
+class Policy:
+    threshold: float | None = None
+    include_read: bool = False  # Mail that is read or marked may go to the junk folder too.
+    unsure_folder: str | None = None
+    unsure_flag: str | None = None
+
+
+@dataclass
+class Sorter:
+    filer: Filer
+    classifier: Classifier
+    policy: Policy
+    watching: bool = False
+    megabytes: int = BUDGET_MEGABYTES  # That a run may download, to judge the inbox.
+
+    def sort(self, rescan: bool = False) -> Run:
+        filer, classifier, run = self.filer, self.classifier, Run()
+        with filer.locked():
+            filer.map_folders(classifier.labels, self.policy.unsure_folder)
+            filer.scan(self.watching)
+            restoring.complete(filer, classifier.store)
+            if not classifier.read_only:
+                for record, document, label in learning.learn(filer, classifier, self._judge()):
+                    action = Action.of("learn", record, document, label, record.folder)
+                    run.actions.append(action._replace(confidence=None))
+                learning.note_sent(filer, classifier)
+            run.actions += self._return_mistakes()
+            self._reconsider(rescan)
+            self._carry_out(self._plan(run), run)
+            filer.journal.save()
+            restoring.back_up(filer, classifier.store)
+        run.notes += _take_notes(filer)
+        return run
+
+    def wait(self) -> None:
+        """Return when something may have changed since the last run."""
+        filer = self.filer
+        filer.mailbox.wait({folder: filer.listed.get(folder) for folder in filer.folders.watched})
+
+    def _judge(self) -> Judge:
+        return self.classifier.judge(threshold=self.policy.threshold)
+
+    def _return_mistakes(self) -> list[Action]:
+        """Bring back what we junked and the user marked as not junk, and what no sync uploads."""
+        filer, inbox = self.filer, self.filer.folders.inbox
+        filed = [record for record in filer.journal.present() if record.verdict]
+        mistakes = [r for r in filed if r.verdict == SPAM and filer.keyword(r) == HAM]
+        actions = [action._replace(label=HAM) for action in _return(filer, mistakes).values()]
+        for folder, group in by_folder(r for r in filed if r.folder != inbox).items():
+            if keys := filer.mailbox.stranded(folder, inbox, list(group)):
+                filer.notes.append(f"Mail filed in {folder} has not been uploaded, so it returns.")
+                filer.journal.facts.setdefault("stranded", {})[folder] = time.time()
+                actions += _return(filer, [group[key] for key in keys]).values()
+        return actions
+
+    def _reconsider(self, rescan: bool) -> None:
+        """Have recent mail judged again if the model has changed, and all if the settings have."""
+        journal, folders = self.filer.journal, self.filer.folders
+        facts, revision = journal.facts, self.classifier.revision
+        others = {label: to for label, to in folders.targets.items() if label not in (SPAM, UNSURE)}
+        settings = [self.classifier.path, others, vars(self.policy)]
+        records = sorted(journal.present(folders.inbox), key=lambda record: record.arrived)
+        if not rescan and facts.get("settings") == settings:
+            records = records[-RECENT:] if facts.get("model") != revision else []
+        for record in records:
+            record.judged = False
+        facts.update(settings=settings, model=revision)
+
+    def _plan(self, run: Run) -> dict[Record, Action]:
+        """Judge the mail that is waiting, and return what its verdicts call for."""
+        filer, budget = self.filer, Budget(self.megabytes)
+        inbox = filer.journal.present(filer.folders.inbox)
+        waiting = [record for record in inbox if not record.judged and not record.settled]
+        plan, excerpts = self._propose(waiting, run, budget)
+        plan |= self._propose(excerpts, run)[0]
+        for record in waiting if budget.skipped else ():  # The next run must not download them.
+            record.judged = record not in plan
+        run.notes += budget.notes()
+        # Flags come last, since the user may have been reading meanwhile. A star may be theirs.
+        ours, allowed = {(self.policy.unsure_flag or "").lower()} - {FLAGGED}, {}
+        for record, flags in filer.flags(waiting).items():
+            record.marked |= is_marked(flags - ours)
+            if record in plan and self._may_act(record, plan[record].label, flags):
+                allowed[record] = plan[record]
+            elif record in plan:
+                _leave(record, MARKED_SPAM if plan[record].label == SPAM else UNSURE, run)
+        return allowed
+
+    def _propose(
+        self, records: list[Record], run: Run, budget: Budget | None = None
+    ) -> tuple[dict[Record, Action], list[Record]]:
+        """Also return the excerpts that call for action. A lesson knows only the whole message."""
+        folders, judge, plan, excerpts = self.filer.folders, self._judge(), {}, []
+        for batch in self.filer.read(records, budget):
+            results = judge(list(batch.values()))
+            for (record, document), result in zip(batch.items(), results, strict=True):
+                verdict = PLACEHOLDERS if is_placeholder(document.raw or b"") else result.verdict
+                target = folders.targets.get(verdict)
+                if not target and not (verdict == UNSURE and self.policy.unsure_flag):
+                    _leave(record, verdict, run)
+                elif isinstance(document.raw, Excerpt):
+                    excerpts.append(record)
+                else:
+                    record.header = header_hash(document.headers)
+                    record.confidence = result.confidence
+                    kind, folder = ("move", target) if target else ("mark", folders.inbox)
+                    plan[record] = Action.of(kind, record, document, verdict, folder)
+        return plan, excerpts
+
+    def _may_act(self, record: Record, verdict: str | None, flags: set[str]) -> bool:
+        if verdict not in (SPAM, UNSURE):
+            return True
+        if HAM in map(KEYWORDS.get, flags) or (verdict == UNSURE and record.flagged):
+            return False
+        return self.policy.include_read or not record.marked
+
+    def _carry_out(self, plan: dict[Record, Action], run: Run) -> None:
+        filer, flag, folders = self.filer, self.policy.unsure_flag, {}
+        for label in sorted({a.label or "" for a in plan.values() if a.action == "move"}):
+            try:
+                folders[label] = filer.folder_for(label)
+            except UnsafeFolder as fault:
+                run.faults.append(str(fault))
+        moves = {
+            r: Decision(folders[a.label], a.label) for r, a in plan.items() if a.label in folders
+        }
+        unsure = [record for record, action in plan.items() if action.label == UNSURE]
+        if flag and filer.journal.writable:
+            filer.mailbox.add_flag(filer.folders.inbox, [r.key or "" for r in unsure], flag)
+            for record in unsure:
+                record.flagged, record.judged = True, record not in moves
+        run.actions += [plan[r]._replace(folder=moves[r].folder) for r in filer.file(moves)]
+        run.actions += [action for action in plan.values() if action.action == "mark"]
+
+
+def undo_last_run(filer: Filer) -> Run:
+    """Mail that the user has since moved to another folder stays. Name what else cannot return."""
+    with filer.locked():
+        filer.map_as_last_run()
+        filer.scan()
+        facts, inbox = filer.journal.facts, filer.folders.inbox
+        facts.pop("unfinished", None)
+        filed = [r for r in filer.journal.records if r.run == facts.get("run", 0)]
+        actions = _return(filer, [record for record in filed if record.folder != inbox])
+    return Run(list(actions.values()), notes=_take_notes(filer))
+
+
+def _return(filer: Filer, records: list[Record]) -> dict[Record, Action]:
+    """Put filed mail back in the inbox for good, and leave a note on any that cannot return."""
+    if not records:
+        return {}
+    readable = {r: r for r in records if not r.missing_since} | filer.journal.twins(records)
+    owners, inbox = {twin: record for record, twin in readable.items()}, filer.folders.inbox
+    # A message that the server will not send can still be moved.
+    actions = {r: Action.of("move", r, Document("", ""), None, inbox) for r in readable}
+    for batch in filer.read(owners):
+        for twin, document in batch.items():
+            actions[owners[twin]] = Action.of("move", owners[twin], document, None, inbox)
+            if is_placeholder(document.raw or b""):
+                del actions[owners[twin]]
+    returned = {r: actions[r]._replace(confidence=None) for r in filer.undo(actions, settle=True)}
+    for record in (record for record in records if record not in returned):
+        is_stub = record in readable and record not in actions
+        why = "only a placeholder is there" if is_stub else "it is no longer there"
+        if record.folder not in filer.listed:
+            why = "that folder is gone or left out"
+        arrived = time.strftime("%Y-%m-%d %H:%M", time.localtime(record.arrived))
+        filer.notes.append(f"Cannot return the message of {arrived} from {record.folder}: {why}.")
+    return returned
+
+
+def _leave(record: Record, reason: str, run: Run) -> None:
+    record.judged = True
+    run.left[reason] += 1
+
+
+def _take_notes(filer: Filer) -> list[str]:
+    notes, filer.notes[:] = filer.notes[:], []
+    return notes
