@@ -4,6 +4,7 @@ import grp
 import os
 import pwd
 import shutil
+import signal
 import socket
 import ssl
 import subprocess
@@ -92,9 +93,12 @@ class Dovecot:
         return f"imap://ann@127.0.0.1:{self.plain_port}"
 
     def start(self, settings=""):
-        self.stop()
+        if self.process:  # Only an orderly end is sure to free the ports.
+            self.process.terminate()
+            self.process.wait()
         self.config.write_text(DOVECOT.format(**vars(self)) + settings)
-        self.process = subprocess.Popen([self._program("dovecot"), "-F", "-c", self.config])
+        command = [self._program("dovecot"), "-F", "-c", self.config]
+        self.process = subprocess.Popen(command, start_new_session=True)
         self._until(self._is_up)
         return self
 
@@ -105,8 +109,9 @@ class Dovecot:
             return True
 
     def stop(self):
-        if self.process:
-            self.process.terminate()
+        """An orderly end would take a second."""
+        if self.process and self.process.poll() is None:
+            os.killpg(self.process.pid, signal.SIGKILL)
             self.process.wait()
 
     @property

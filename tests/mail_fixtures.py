@@ -7,14 +7,19 @@ import subprocess
 import sys
 import tempfile
 import time
+import traceback
+import warnings
+from contextlib import ExitStack, suppress
 from itertools import count
 from pathlib import Path
 
 import pytest
+from imapclient import IMAPClient
 
 from tests.dovecot_server import PASSWORD, Dovecot
 from tests.mail_users import ImapUser, MaildirUser
 from textdwv import Classifier
+from textdwv.cli import main
 
 WORDS = {
     "spam": "winner prize casino pills cheap bonus jackpot loan offer click free million claim now",
@@ -130,3 +135,42 @@ def imap_user(dovecot):
 @pytest.fixture
 def maildir_user(tmp_path):
     return MaildirUser(tmp_path / "Maildir")
+
+
+def forked(arguments, input=b"", patch=""):
+    """Run the command in a fork of this process, which has its imports already.
+
+    ``patch`` holds statements to run in the fork first.
+    """
+    with ExitStack() as stack:
+        files = [stack.enter_context(tempfile.TemporaryFile()) for _ in range(3)]
+        os.pwrite(files[0].fileno(), input, 0)
+        with warnings.catch_warnings(action="ignore"):  # The fork needs none of our threads.
+            pid = os.fork()
+        if not pid:
+            _become_command(arguments, files, patch)
+        status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        out, err = (os.pread(file.fileno(), 1 << 30, 0).decode() for file in files[1:])
+    return subprocess.CompletedProcess(arguments, status, out, err)
+
+
+def _become_command(arguments, files, patch):
+    status = 70
+    try:
+        for number, file in enumerate(files):
+            os.dup2(file.fileno(), number)
+        sys.stdin, sys.stdout, sys.stderr = map(os.fdopen, range(3), "rww")
+        sys.argv = ["textdwv", *map(str, arguments)]
+        warnings.resetwarnings()
+        warnings.simplefilter("ignore", ResourceWarning)
+        exec(patch, {"os": os, "IMAPClient": IMAPClient})
+        main()
+    except SystemExit as stop:
+        status = stop.code
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        with suppress(OSError):
+            sys.stdout.flush()
+            sys.stderr.flush()
+        os._exit(status)

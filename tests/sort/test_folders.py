@@ -167,7 +167,7 @@ def test_without_the_state_one_message_vouches_for_a_folder(synced, sync, cli, m
     synced.add("Kept", mail("spam", "old"))
     synced.add("INBOX", mail("spam", "new"))
     sync()
-    elsewhere = os.environ | {"HOME": str(synced.near / "nowhere")}
+    elsewhere = {"HOME": str(synced.near / "nowhere")}
     cli("sort", synced.near, "--apply", "--junk-folder", "Kept", env=elsewhere)
     sync()
     assert synced.where("new") == ["Kept"]

@@ -3,22 +3,18 @@
 import os
 import random
 import signal
-import subprocess
-import sys
 import time
 from pathlib import Path
 
 import pytest
 
-from tests.mail_fixtures import revision
+from tests.mail_fixtures import forked, revision
 
 NO_MOVE = "imap_capability = IMAP4rev1 UIDPLUS NAMESPACE\n"
 
-# Runs textdwv, which kills itself at the nth call, or return, that changes a mailbox or a file.
+# Makes textdwv kill itself at the nth call, or return, that changes a mailbox or a file.
 DYING = """
-import os, sys, imapclient, textdwv.cli
 from textdwv.delivery.sort.journal import Journal
-left = int(sys.argv.pop(1))
 def tick():
     global left
     left -= 1
@@ -26,25 +22,14 @@ def tick():
 def watched(function):
     return lambda *given, **named: (tick(), function(*given, **named), tick())[1]
 commands = "move", "copy", "delete_messages", "uid_expunge"
-imap = [(imapclient.IMAPClient, name) for name in commands]
+imap = [(IMAPClient, name) for name in commands]
 for owner, name in (os, "rename"), (Journal, "save"), *imap:
     setattr(owner, name, watched(getattr(owner, name)))
-textdwv.cli.main()
-"""
-
-
-# Runs textdwv with IMAPClient changed by the statements in its first argument.
-PATCHED = """
-import os, sys, textdwv.cli
-from imapclient import IMAPClient
-exec(sys.argv.pop(1))
-textdwv.cli.main()
 """
 
 
 def patched(statements, *arguments):
-    command = [sys.executable, "-c", PATCHED, statements, "sort", *arguments]
-    return subprocess.run(command, capture_output=True, text=True)
+    return forked(["sort", *arguments], patch=statements)
 
 
 def test_without_move_only_the_copied_original_is_expunged(imap_user, sort, mail):
@@ -149,8 +134,7 @@ def kill_at_every_step(user, sort, mail, model, at_least):
     for step in range(99):
         user.add("INBOX", mail("spam", f"spam {step}"))
         user.add("INBOX", mail("Receipts", f"receipt {step}"))
-        command = [sys.executable, "-c", DYING, str(step), "sort", user.name, "--apply"]
-        result = subprocess.run(command, capture_output=True)
+        result = patched(f"left = {step}{DYING}", user.name, "--apply")
         assert result.returncode in (0, -signal.SIGKILL), result.stderr
         sort(user, "--apply")
         assert user.where(f"spam {step}") == ["Junk"]
