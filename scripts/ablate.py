@@ -70,9 +70,7 @@ TABLES: dict[str, dict[str, Variant]] = {
     "parts": {
         **{f"No `{view}` view": without(view) for view in Settings().recipe.views},
         "No traits in the `headers` view": (
-            patch(
-                "textdwv.vectors.header_view.traits", lambda documents, *_: [{}] * len(documents)
-            ),
+            patch("textdwv.vectors.headers.traits", lambda documents, *_: [{}] * len(documents)),
             {},
         ),
         "No 1-NN members": keeping(lambda view, name: name not in MEMBERS),

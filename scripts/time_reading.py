@@ -10,8 +10,7 @@ import time
 from textdwv.sources.discover import shards
 from textdwv.sources.options import ReadOptions
 from textdwv.text.parse import parse, parse_all
-from textdwv.vectors.headers import header_fields
-from textdwv.vectors.traits import traits
+from textdwv.vectors.headers import header_fields, traits
 
 if __name__ == "__main__":
     gc.disable()

@@ -379,7 +379,7 @@ def test_pages_and_office_documents(write):
     assert [(d.label, d.text.split(), d.is_mail) for d in read_labelled("d")] == [
         ("a", ["Dear", "Ana", "Sum", "due"], False),
         ("a", ["Annual", "report"], False),
-        ("b", ["Opening", "hours"], False),
+        ("b", ["Opening", "hours", "⟦hidden", "text⟧", "decoy"], False),
         ("b", ["Café"], False),
     ]
 

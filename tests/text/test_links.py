@@ -20,8 +20,8 @@ CASES = {
     HTML + "<a href=//x.example><img src=a></a>": [("x.example", "")],
     HTML + "<form action=https://x.example></form>": [("x.example", "")],
     HTML + "<a href=mailto:a@x.example>a</a><a href=/here>b</a>": [],
-    HTML + "<a href=//x.example></a><p hidden><a href=//y.example>y</a>": [],
-    HTML + "<a href=//x.example style='font-size:0'>x</a>": [],
+    HTML + "<a href=//x.example></a><p hidden><a href=//y.example>y</a>": [("y.example", "")],
+    HTML + "<a href=//x.example style='font-size:0'>x</a>": [("x.example", "")],
 }
 
 

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from textdwv.text.document import HIDDEN
 from textdwv.text.parse import parse
 
 PLAIN = b"Content-Type: text/plain\n\n"
@@ -162,7 +163,8 @@ PADDED = {
 @pytest.mark.parametrize("padding", PADDED)
 def test_padding_hides_nothing(padding):
     document = parse(PADDED[padding]())
-    assert document.text.lstrip(". \n") == "spam" and len(document.text) < 10
+    text = document.text.partition(HIDDEN)[0]
+    assert text.lstrip(". \n") == "spam" and len(text) < 10
     assert document.error is None
 
 

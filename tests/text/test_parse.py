@@ -56,7 +56,7 @@ def test_a_message_carries_its_origin():
     assert (document.source, document.index, document.label) == ("inbox", 3, "ham")
     assert (document.error, document.is_mail) == ("cut short", True)
     assert (document.sender, document.date[:3]) == ("Zoë <zoe@example.org>", "Mon")
-    assert document.text.split() == ["seen", "Inner", "text"]
+    assert document.text == "seen\n\nInner\n\ntext\n\n⟦hidden text⟧\ncafé link"
 
 
 def test_a_string_is_plain_text():

@@ -12,8 +12,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from textdwv.vectors import postings
 from textdwv.vectors.rows import Rows, Scattered
 from textdwv.vectors.sketch import as_rows, resemblance, sketches
-from textdwv.vectors.vocabulary import Vocabulary
-from textdwv.vectors.weighting import Weighting
+from textdwv.vectors.weighting import Vocabulary, Weighting
 
 WIDTH = 70
 DENSE = arrays(

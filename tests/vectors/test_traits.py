@@ -1,8 +1,7 @@
 import pytest
 
 from textdwv.text.parse import parse
-from textdwv.vectors.headers import header_fields
-from textdwv.vectors.traits import traits
+from textdwv.vectors.headers import header_fields, traits
 from textdwv.vectors.views import VIEWS, count_views
 
 MESSAGE = """\

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from pslr import privatesuffix
 
-from textdwv.text.decoding import field_text
 from textdwv.text.limits import MAX_FIELD_CHARS
+from textdwv.text.mime import field_text
 
 # What RFC 5322, section 3.4, gives a meaning to. An encoded word is one token, so that whatever
 # it holds stays part of a name. The standard library's parser takes twenty times as long.

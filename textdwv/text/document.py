@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 Link = tuple[str, str]  # The host that it leads to, and the host that its text names, or "".
 
+# In a text, this line comes before what its pages seem to hide.
+HIDDEN = "\n\n⟦hidden text⟧\n"
+
 
 class Part(NamedTuple):
     """A decoded text part of a message, capped in size. HTML keeps its markup."""
@@ -31,4 +34,4 @@ class Document:
     index: int = 0
     label: str | None = None  # The label that its source gave it.
     error: str | None = None  # Why it could not be read.
-    links: tuple[Link, ...] = ()  # The distinct ones that a reader of a message sees.
+    links: tuple[Link, ...] = ()  # A message's distinct ones.

@@ -5,11 +5,10 @@ import re
 from stringzilla import contains
 
 from textdwv.errors import InputError
-from textdwv.text.decoding import field_text
-from textdwv.text.entity import MESSAGE, Entity
+from textdwv.text.body import SIGNED, Body
 from textdwv.text.headers import author_fields, split_message, with_line_feeds
 from textdwv.text.limits import MAX_HEADER_BYTES
-from textdwv.text.mime import SIGNED, Body
+from textdwv.text.mime import MESSAGE, Entity, field_text
 from textdwv.text.parse import parse
 
 MIN_INLINE = 5  # Spam itself may pose as an inline forward, so fewer than this prove nothing.

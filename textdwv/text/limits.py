@@ -19,11 +19,6 @@ MAX_LINKS = 50
 # Past one of these all text is read, hidden or not. The parser's time can grow as tags squared.
 MAX_STYLED_TAGS = 20_000
 TAGS_PER_PAGE = 20  # Each HTML part costs as much as this many.
-MAX_CSS_CHARS = 256 << 10  # Of a page's style sheets.
-MAX_STYLE_STEPS = 100_000  # Elements, class names and rules that are looked at.
+MAX_SELECTOR_TESTS = 200_000  # A page's tags times the selectors that are followed.
 
 START_BYTES = 128 << 10  # How much is still read of something that is past a limit.
-
-
-class LimitError(Exception):
-    """A page is too large for its styles to be followed."""

@@ -1,194 +1,255 @@
-"""Choosing and decoding the parts of a message that a reader sees.
+"""MIME (RFC 2045 to 2047): parts, their fields and their encodings, as leniently as clients read.
 
-Passing a limit is noted as the error, and the reading goes on in a cheaper way. Otherwise a sender
-could put any text out of reach.
+The libraries either decode every part, refuse damaged ones, or have no bound on their time.
 """
 
-from itertools import pairwise
+import re
+from binascii import a2b_base64, a2b_qp
+from functools import cache, lru_cache
 
-from stringzilla import count
+from stringzilla import contains
 
 from textdwv.charsets import to_text
-from textdwv.text import limits
-from textdwv.text.decoding import event_text, field_text, signed_content, undo_transfer, unflowed
-from textdwv.text.document import Link, Part
-from textdwv.text.entity import CALENDAR, HTML, MESSAGE, PLAIN, Entity, split_flat, split_parts
-from textdwv.text.headers import author_fields, split_message, with_line_feeds
-from textdwv.text.visible import read_part
+from textdwv.fields import Named
+from textdwv.text.headers import Fields, split_message
+from textdwv.text.limits import MAX_FIELD_CHARS
+from textdwv.text.normalise import without_unseen
 
-SIGNED = ("application/pkcs7-mime", "application/x-pkcs7-mime")
-_ENCLOSING = (MESSAGE, "message/global", *SIGNED)
-_RICHNESS = {PLAIN: 1, HTML: 2}
-_SPARE_PARTS = 100  # Still read of a multipart once there have been too many.
+PLAIN, HTML, CALENDAR, MESSAGE = "text/plain", "text/html", "text/calendar", "message/rfc822"
 
-
-class Body:
-    """The text parts, links and attachment names of one message."""
-
-    def __init__(self) -> None:
-        self.parts: list[Part] = []
-        self.texts: list[str] = []  # What a reader sees of the parts that show anything.
-        self.links: list[Link] = []
-        self.attachments: list[str] = []
-        self.charset = ""  # The first that a text part declares.
-        self.error: str | None = None
-        self._part_count = self._enclosed_bytes = self._markup_bytes = self._tags = 0
-        self._text_chars = self._html_chars = 0
-
-    def read(self, message: Entity, depth: int = 0) -> None:
-        """Read a whole message's body."""
-        kind = message.kind
-        if not kind.startswith(("text/", "multipart/", "message/")):
-            kind = self._note(message)
-        if kind.startswith(("text/", "multipart/", "message/")) or kind in SIGNED:
-            self._read_as(kind, message, depth)
-
-    def _read_as(self, kind: str, entity: Entity, depth: int) -> None:
-        if kind.startswith("multipart/"):
-            self._read_multipart(entity, depth + 1)
-        elif kind in _ENCLOSING:
-            self._read_enclosed(kind, entity, depth + 1)
-        elif self._text_chars < limits.MAX_TEXT_CHARS:
-            self._read_text(kind, entity)
-
-    def _read_enclosed(self, kind: str, entity: Entity, depth: int) -> None:
-        data = signed_content(entity.decoded()) if kind in SIGNED else entity.decoded()
-        if not self._may_enter(entity, depth):
-            self._read_flat(Entity({}, data), depth)
-            return
-        headers, content = split_message(with_line_feeds(data))
-        fields = author_fields(headers[: limits.MAX_HEADER_BYTES])
-        if subject := field_text(fields.get(b"subject", b"")):
-            self._add(Part(subject))
-        self.read(Entity(fields, content), depth)
-
-    def _read_multipart(self, entity: Entity, depth: int) -> None:
-        boundary = entity.parameter("boundary").encode("latin-1")
-        may_enter = self._may_enter(entity, depth)
-        pieces = split_parts(entity.content, boundary) if boundary and may_enter else []
-        if not pieces:
-            self._read_flat(entity, depth)
-            return
-        parts = self._entities(pieces, MESSAGE if entity.kind == "multipart/digest" else PLAIN)
-        if entity.kind != "multipart/alternative":
-            self._read_parts(parts, depth)
-            return
-        # Clients show the last alternative that they can, and HTML rather than plain text.
-        # They show an invitation beside it.
-        shown = len(self.texts)
-        for part in sorted(parts, key=_richness)[::-1]:
-            if len(self.texts) == shown or part.kind == CALENDAR:
-                self._read_parts([part], depth)
-
-    def _read_flat(self, entity: Entity, depth: int) -> None:
-        """Read what has wrong boundaries, or lies too deep, without regard to its nesting."""
-        pieces = split_flat(entity.content)
-        if not pieces:
-            self._read_text(HTML if b"</" in entity.content else PLAIN, entity)
-            return
-        parts = self._entities(pieces, PLAIN)
-        # Plain text straight before HTML is taken for its alternative.
-        parts = [p for p, q in pairwise(parts) if (p.kind, q.kind) != (PLAIN, HTML)] + parts[-1:]
-        closed = ("multipart/", "message/") if depth > limits.MAX_DEPTH else "multipart/"
-        shown = len(self.texts)
-        if depth <= limits.MAX_DEPTH + 1:
-            self._read_parts([part for part in parts if not part.kind.startswith(closed)], depth)
-        for part in parts if len(self.texts) == shown else ():
-            if part.kind.startswith(closed):  # It holds any part that has no fields.
-                self._read_as(PLAIN, part, depth)
-
-    def _entities(self, pieces: list[bytes], usual_kind: str) -> list[Entity]:
-        room = max(limits.MAX_PARTS - self._part_count, _SPARE_PARTS)
-        if len(pieces) > room:
-            self._refuse(f"more than {limits.MAX_PARTS:,} MIME parts")
-            pieces = list(dict.fromkeys(pieces))
-            largest = set(sorted(pieces, key=len)[-room:])
-            pieces = [piece for piece in pieces if piece in largest]
-        self._part_count += len(pieces)
-        return [Entity.of_part(piece, usual_kind) for piece in pieces]
-
-    def _read_parts(self, parts: list[Entity], depth: int) -> None:
-        """Read inline text, then what attachments show when opened, then any other text files."""
-        attached = []
-        for part in parts:
-            kind = part.kind
-            if kind.startswith("multipart/") or (kind in _RICHNESS and not part.is_attached()):
-                self._read_as(kind, part, depth)
-            else:
-                attached.append((self._note(part), part))
-        for kind, part in attached:
-            if kind in (HTML, CALENDAR, *_ENCLOSING):
-                self._read_as(kind, part, depth)
-        for kind, part in attached:
-            if not self.texts and kind.startswith("text/") and kind not in (HTML, CALENDAR):
-                self._read_as(kind, part, depth)
-
-    def _read_text(self, kind: str, entity: Entity) -> None:
-        content = entity.content
-        room = max(limits.MAX_MARKUP_BYTES - self._markup_bytes, limits.START_BYTES)
-        if is_cut := len(content) > room:
-            end = content[-limits.START_BYTES :]
-            content = content[:room].rpartition(b"\n")[0] or content[:room]
-            content += end[max(end.find(b"\n", 0, 1000), 0) :]  # Whole lines keep base64 in step.
-        self._markup_bytes += len(content)
-        data = undo_transfer(content, entity.encoding)
-        if kind == CALENDAR:
-            data = event_text(with_line_feeds(data))
-        text = to_text(data, entity.charset)
-        self.charset = self.charset or entity.charset
-        if kind == HTML:
-            # A style rule, or a selector, takes as long as a tag.
-            self._tags += count(data, b"<") + count(data, b"{") + count(data, b",") // 4
-            self._tags += limits.TAGS_PER_PAGE
-            if self._tags > limits.MAX_TAGS:
-                self._refuse(f"more than {limits.MAX_TAGS:,} HTML tags")
-        elif "\r" in text:
-            text = text.replace("\r\n", "\n").replace("\r", "\n")
-        if kind == PLAIN and "delsp" in entity.content_type.lower() and _deletes_spaces(entity):
-            text = unflowed(text)
-        self._add(Part(text, kind == HTML))
-        if is_cut and (kind == HTML or self._text_chars < limits.MAX_TEXT_CHARS):
-            self._refuse(f"more than {limits.MAX_MARKUP_BYTES >> 20} MB of text and HTML")
-
-    def _add(self, part: Part) -> None:
-        """Keep a part: as it is while it is HTML that there is room for, or else as its text."""
-        is_styled = self._tags <= limits.MAX_STYLED_TAGS
-        text, links = read_part(part, self._tags)
-        room = limits.MAX_KEPT_HTML_CHARS - self._html_chars
-        if part.is_html and is_styled and len(part.content) <= room:
-            self._html_chars += len(part.content)
-            self.parts.append(part)
-        elif text:
-            self.parts.append(Part(text))
-        self.links += links
-        if text:
-            self.texts.append(text)
-            self._text_chars += len(text)
-
-    def _note(self, attachment: Entity) -> str:
-        """List an attachment, and return the kind that it opens as."""
-        name = attachment.name()
-        if len(self.attachments) < limits.MAX_ATTACHMENTS:
-            self.attachments.append(" ".join(f"{attachment.kind} {name}".split()))
-        return attachment.opens_as(name)
-
-    def _may_enter(self, entity: Entity, depth: int) -> bool:
-        self._enclosed_bytes += len(entity.content)
-        if depth > limits.MAX_DEPTH:
-            self._refuse(f"MIME parts nested more than {limits.MAX_DEPTH} deep")
-        elif self._enclosed_bytes > limits.MAX_ENCLOSED_BYTES:
-            self._refuse(f"enclosed messages add up to over {limits.MAX_ENCLOSED_BYTES >> 20} MB")
-        else:
-            return True
-        return False
-
-    def _refuse(self, reason: str) -> None:
-        self.error = self.error or reason
+_UNKNOWN = "application/octet-stream"
+_FIELDS = Named("content-(?:type|transfer-encoding|disposition)")
+_MEDIA_TYPE = re.compile(r"[\s\"]*+([\w.+-]++/[\w.+*-]++)")
+_CHARSET = re.compile(r"charset\s*+=[\s\"']*+(?:3d\"?)?([\w.:-]{1,40})")
+# Senders leave out semicolons and quotes, so the standard library's reading is too strict.
+_VALUE = r"""\s*+=\s*+(?:"((?:[^"\\]++|\\.)*+)|([^;]*+))"""
+_PIECE = re.compile(rf"\b(\w++)(?=\*)(?:\*(\d{{1,3}}))?(\*?){_VALUE}")
+_BY_SUFFIX = {  # A mail client opens an attachment by its name, whatever its type.
+    **dict.fromkeys(("htm", "html", "shtml", "xhtml", "svg"), HTML),
+    **{"eml": MESSAGE, "mht": MESSAGE, "mhtml": MESSAGE, "ics": CALENDAR, "txt": PLAIN},
+}
+_SYNONYMS = {"message/global": MESSAGE, "application/ics": CALENDAR, "application/xhtml+xml": HTML}
+_MAX_PIECES = 1_000_000  # Each takes memory, even if it is empty.
+_OPENING = re.compile(rb"\n(--\S.*+)(?=\ncontent-)", re.IGNORECASE)
+_DASHED_LINE = re.compile(rb"\n(--\S.*+)")
 
 
-def _richness(part: Entity) -> int:
-    return 2 if part.kind.startswith("multipart/") else _RICHNESS.get(part.kind, 0)
+class Entity:
+    __slots__ = ("_disposition", "charset", "content", "content_type", "encoding", "kind")
+
+    def __init__(self, fields: Fields, content: bytes, usual_kind: str = PLAIN) -> None:
+        self.content = content  # As it was sent.
+        declared = fields.get(b"content-type", b"")[:MAX_FIELD_CHARS]
+        self.content_type, self.kind, self.charset = _read_type(declared)
+        self.encoding = fields.get(b"content-transfer-encoding", b"")
+        self._disposition = fields.get(b"content-disposition", b"")
+        if not self.kind:
+            name = self._disposition and self.name()
+            self.kind = _BY_SUFFIX.get(_suffix(name), _UNKNOWN) if name else usual_kind
+
+    @classmethod
+    def of_part(cls, part: bytes, usual_kind: str = PLAIN) -> "Entity":
+        if part[0] == 0x0A:
+            return cls({}, part[1:], usual_kind)
+        headers, content = split_message(part)
+        fields = _FIELDS.first(headers)
+        # Text that follows its boundary with no blank line only looks like fields.
+        return cls(fields, content if fields or content else part, usual_kind)
+
+    def decoded(self) -> bytes:
+        return undo_transfer(self.content, self.encoding)
+
+    def is_attached(self) -> bool:
+        return self._disposition.lstrip()[:10].lower() == b"attachment"
+
+    def parameter(self, name: str) -> str:
+        return _parameter(self.content_type, name)
+
+    def name(self) -> str:
+        disposition = self._disposition[:MAX_FIELD_CHARS].decode("latin-1")
+        return _file_name(disposition, "filename") or _file_name(self.content_type, "name")
+
+    def opens_as(self, name: str) -> str:
+        """Return the kind of an attachment that has this name."""
+        kind = _SYNONYMS.get(self.kind, self.kind)
+        return kind if kind == MESSAGE else _BY_SUFFIX.get(_suffix(name), kind)
 
 
-def _deletes_spaces(part: Entity) -> bool:
-    return (part.parameter("format").lower(), part.parameter("delsp").lower()) == ("flowed", "yes")
+@lru_cache(maxsize=512)
+def _read_type(value: bytes) -> tuple[str, str, str]:
+    """Return a Content-Type field as text, its "type/subtype" and its charset."""
+    text = value.decode("latin-1")
+    lower = text.lower()
+    kind, charset = _MEDIA_TYPE.match(lower), _CHARSET.search(lower)
+    return text, kind[1] if kind else "", charset[1] if charset else ""
+
+
+def _suffix(name: str) -> str:
+    return name.rstrip(". ").rpartition(".")[2].lower()
+
+
+@cache
+def _pattern(name: str) -> re.Pattern[str]:
+    # Quoted strings are passed over, since they may hold what looks like the parameter.
+    before = rf'(?:[^";\s]++|"(?:[^"\\]++|\\.)*+"|[;\s](?!{name}\s*+=))*+[;\s]'
+    return re.compile(before + name + _VALUE, re.IGNORECASE | re.DOTALL)
+
+
+def _parameter(value: str, name: str) -> str:
+    found = _pattern(name).match(value)
+    return (found[1] or (found[2] or "").strip()) if found else ""
+
+
+def _file_name(value: str, parameter: str) -> str:
+    """Read a name, which may be in pieces and have a charset (RFC 2231).
+
+    The standard library's reader raises on some, and takes quadratic time on others.
+    """
+    found = _PIECE.findall(value) if "*" in value else ()
+    pieces = sorted(
+        (int(n or 0), star, a or b) for name, n, star, a, b in found if name.lower() == parameter
+    )
+    if not pieces:
+        return field_text(_parameter(value, parameter).encode("latin-1"))
+    from urllib.parse import unquote
+
+    text = "".join([unquote(p.strip(), "latin-1") if star else p for _, star, p in pieces])
+    if pieces[0][1] and text.count("'") >= 2:
+        charset, _, text = text.split("'", 2)
+        return to_text(text.encode("latin-1"), charset)
+    return field_text(text.encode("latin-1"))
+
+
+def split_parts(body: bytes, boundary: bytes) -> list[bytes]:
+    r"""Return the parts that hold anything, each with its fields.
+
+    >>> split_parts(b"note\n--a\n\none\n--ab\n--a \n\ntwo\n--a--\nnote", b"a")
+    [b'\none\n--ab', b'\ntwo']
+    """
+    delimiter = b"\n--" + boundary
+    parts: list[list[bytes]] = [[]]
+    for piece in filter(None, (b"\n" + body).split(delimiter, _MAX_PIECES)[1:]):
+        rest_of_line, _, content = piece.partition(b"\n")
+        if not (rest_of_line := rest_of_line.rstrip()):
+            parts.append([content])
+        elif rest_of_line == b"--":
+            break
+        else:  # Another boundary starts with this one.
+            parts[-1].append(piece)
+    return [part for part in map(delimiter.join, parts[1:]) if part and not part.isspace()]
+
+
+def split_flat(body: bytes) -> list[bytes]:
+    """Return the parts that start at anything like a boundary, whatever was declared."""
+    body = b"\n" + body
+    openings = {line.rstrip() for line in _OPENING.findall(body)}
+    parts, start = [], 0
+    for line in _DASHED_LINE.finditer(body) if openings else ():
+        if (text := line[1].rstrip()) in openings or text.removesuffix(b"--") in openings:
+            parts.append(body[start : line.start()] if start else b"")
+            start = line.end() + 1
+    parts.append(body[start:] if start else b"")
+    return [part for part in parts if part and not part.isspace()]
+
+
+_MAX_ENCODED_BYTES = 256 << 10  # Mail servers refuse less.
+_END_OF_JIS = b"\x1b(B"  # ISO-2022-JP lets no other escape follow this one directly.
+_FOOTER = re.compile(rb"\n(?:(?<==\n)|\n)(?=[-_]{2}|[^\s]++ ++[^\s])")
+_PADDED_BREAK = re.compile(rb"=[ \t]++\n")  # Transports may add blanks (RFC 2045, section 6.7).
+_NOT_BASE64 = bytes(b for b in range(256) if not (bytes([b]).isalnum() or b in b"+/="))
+_ENCODED_WORD = re.compile(rb"=\?([^?\s*]*+)[^?\s]*+\?([bqBQ])\?([^?]*+)\?=(?:\s++(?==\?))?")
+_EVENT_FIELDS = Named(
+    *(rf"{name}(?:;[^:\n]*+)?" for name in ("summary", "description", "location"))
+)
+_FOLD = re.compile(rb"\n[ \t]")
+_ESCAPE = re.compile(rb"\\([\\;,nN])")
+_SOFT_BREAK = re.compile(r" \n(?<!^-- \n)>*+ ?", re.MULTILINE)
+
+
+def undo_transfer(content: bytes, encoding: bytes) -> bytes:
+    """Decode a body by its Content-Transfer-Encoding, however that is spelt.
+
+    >>> undo_transfer(b"caf=E9", b"Quoted Printable")
+    b'caf\\xe9'
+    """
+    encoding = encoding.lower()
+    if b"quoted" in encoding:
+        padded = contains(content, b"= ") or contains(content, b"=\t")
+        return a2b_qp(_PADDED_BREAK.sub(b"=\n", content) if padded else content)
+    if b"64" not in encoding:
+        return content
+    if footer := _FOOTER.search(content):  # Mailing lists append theirs as plain text.
+        return _from_base64(content[: footer.start()]) + content[footer.start() :]
+    return _from_base64(content)
+
+
+def _from_base64(data: bytes) -> bytes:
+    """Decode despite stray characters, and padding that is missing or comes midway."""
+    decoded = bytearray()
+    for chunk in filter(None, data.translate(None, _NOT_BASE64).split(b"=")):
+        decoded += a2b_base64((chunk[:-1] if len(chunk) % 4 == 1 else chunk) + b"==")
+    return bytes(decoded)
+
+
+def field_text(value: bytes, charset: str = "") -> str:
+    """Decode a header field into one line. Raw bytes are UTF-8, or else in ``charset``.
+
+    >>> field_text(b"Re:=?utf-8?q?caf=C3?=\\n =?utf-8?b?qQ?= at ten")
+    'Re:café at ten'
+    """
+    value = value[:_MAX_ENCODED_BYTES]
+    text = _with_words(value, charset) if 0x3F in value else _raw_text(value, charset)
+    if len(text) > MAX_FIELD_CHARS:
+        text = without_unseen(text)
+    return " ".join(text.split())[:MAX_FIELD_CHARS]
+
+
+def _with_words(value: bytes, charset: str) -> str:
+    """Decode encoded words (RFC 2047), also where they touch other text."""
+    pieces = _ENCODED_WORD.split(value)  # Text, then charset, encoding, payload and text in turn.
+    text = _raw_text(pieces[0], charset)
+    pending = b""  # Senders split characters between adjacent words.
+    for at in range(1, len(pieces), 4):
+        label, encoding, payload, plain = pieces[at : at + 4]
+        pending += _from_base64(payload) if encoding in b"bB" else a2b_qp(payload, header=True)
+        if plain or pieces[at + 4 : at + 5] != [label] or pending.endswith(_END_OF_JIS):
+            text += to_text(pending, label.decode("latin-1")) + _raw_text(plain, charset)
+            pending = b""
+    return text
+
+
+def _raw_text(data: bytes, charset: str) -> str:
+    try:
+        return to_text(data) if 0x1B in data else data.decode()
+    except UnicodeDecodeError:
+        return to_text(data, "" if "utf" in charset.lower() else charset)
+
+
+def event_text(calendar: bytes) -> bytes:
+    r"""Return what an invitation says (RFC 5545).
+
+    >>> event_text(b"UID:1\nSUMMARY;LANGUAGE=en:Tea\\, ca\n ke\nLOCATION:Hall")
+    b'Tea, cake\nHall'
+    """
+    text = b"\n".join([value for _, value in _EVENT_FIELDS.all(_FOLD.sub(b"", calendar))])
+    return _ESCAPE.sub(lambda found: b"\n" if found[1] in b"nN" else found[1], text)
+
+
+def unflowed(text: str) -> str:
+    r"""Join the lines of a text whose writer broke them inside words (RFC 3676, DelSp).
+
+    >>> unflowed("> insur \n> ance\n-- \nAnn")
+    '> insurance\n-- \nAnn'
+    """
+    return _SOFT_BREAK.sub("", text)
+
+
+def signed_content(data: bytes) -> bytes:
+    """Return the entity in an S/MIME signature (RFC 8551). An encrypted one gives nothing."""
+    from asn1crypto.cms import ContentInfo
+
+    try:
+        content = ContentInfo.load(data)["content"]["encap_content_info"]["content"].native
+    except (KeyError, TypeError, ValueError, RecursionError):
+        return b""
+    return content if isinstance(content, bytes) else b""

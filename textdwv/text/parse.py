@@ -5,9 +5,8 @@ from collections.abc import Iterable
 from textdwv.errors import InputError
 from textdwv.sources.raw import MAX_MESSAGE_BYTES, Html, Packed, Raw
 from textdwv.text import limits
-from textdwv.text.decoding import field_text
+from textdwv.text.body import Body, joined, read_part
 from textdwv.text.document import Document, Part
-from textdwv.text.entity import Entity
 from textdwv.text.headers import (
     Fields,
     author_fields,
@@ -17,9 +16,8 @@ from textdwv.text.headers import (
     with_line_feeds,
 )
 from textdwv.text.links import distinct
-from textdwv.text.mime import Body
+from textdwv.text.mime import Entity, field_text
 from textdwv.text.records import unpack
-from textdwv.text.visible import joined, read_part
 
 
 def parse(item: object) -> Document:
@@ -75,7 +73,7 @@ class _Message:
         raw, fields, body = self._raw, self._shown, self._body
         return Document(
             id=message_id(self._fields, self._content),
-            text=joined(body.texts),
+            text=joined(body.texts + body.hidden),
             subject=field_text(fields.get(b"subject", b""), body.charset),
             sender=field_text(fields.get(b"from", b""), body.charset),
             date=field_text(fields.get(b"date", b"")),

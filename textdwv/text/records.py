@@ -18,9 +18,9 @@ import zlib
 from collections.abc import Iterator
 
 from textdwv.errors import ModelError
+from textdwv.text.body import joined, read_part
 from textdwv.text.document import Document, Part
 from textdwv.text.links import distinct
-from textdwv.text.visible import joined, read_part
 
 _ITEM = struct.Struct("<cI")
 

@@ -1,14 +1,14 @@
 """The view of a document's meaning: the vector that a sentence encoder gives it."""
 
-from textdwv.text.document import Document
-from textdwv.text.passage import MAX_CHARACTERS, untagged_subject
+from textdwv.text.document import HIDDEN, Document
 from textdwv.vectors.rows import Rows
-from textdwv.vectors.view import Passages, View
+from textdwv.vectors.view import MAX_MAIL_CHARACTERS, Passages, View, untagged_subject
 
 
 def encoded_text(document: Document) -> str:
     """Return the subject and body as written, since an encoder may read capitals and accents."""
-    text = "\n".join(filter(None, [untagged_subject(document), document.text[:MAX_CHARACTERS]]))
+    body = document.text.partition(HIDDEN)[0][:MAX_MAIL_CHARACTERS]
+    text = "\n".join(filter(None, [untagged_subject(document), body]))
     return text.encode(errors="replace").decode()
 
 

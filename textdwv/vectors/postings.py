@@ -7,7 +7,7 @@ import numpy as np
 from textdwv.arrays import Floats, Ints
 from textdwv.vectors.hashing import N_FEATURES
 from textdwv.vectors.rows import Rows, ranges, run_starts
-from textdwv.vectors.vocabulary import Vocabulary
+from textdwv.vectors.weighting import Vocabulary
 
 MAX_PRODUCTS = 1 << 16  # Per pass, so that its arrays stay in the processor's cache.
 

@@ -1,5 +1,9 @@
 """The views of a document's text: its words, their prefixes and stems, and its runs of bytes."""
 
+import re
+from collections.abc import Callable
+from functools import cache, lru_cache
+
 import numpy as np
 
 from textdwv.vectors import hashing
@@ -7,10 +11,12 @@ from textdwv.vectors.rows import Rows
 from textdwv.vectors.view import Passages, View
 
 HALF_WEIGHT_BYTES = 500  # A word this far into the text counts half: openings say the most.
+LEAST_WEIGHT = 0.3  # In plain text. In mail, appended text would then count too much.
 PAIR_WEIGHT = 0.5
 GRAM_REACHES = {2: 1500, 3: 400}  # Bytes read for each size. More would let appended text in.
 PREFIX_BYTES = (4, 7)
 
+_WORD = re.compile(r"\w\w+")
 _LETTERS_ONLY = bytes(b if b >= 0x80 or chr(b).isalpha() else 0x20 for b in range(256))
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
 
@@ -18,6 +24,9 @@ _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
 def _words(batch: Passages) -> Rows:
     words = hashing.words(batch.texts)
     weights = HALF_WEIGHT_BYTES / (words.offsets.astype(np.float32) + HALF_WEIGHT_BYTES)
+    least = [LEAST_WEIGHT * (not document.is_mail) for document in batch.documents]
+    if any(least):
+        np.maximum(weights, np.array(least, np.float32).take(words.rows), out=weights)
     pairs = hashing.pairs(words), weights * PAIR_WEIGHT
     return _saturated(hashing.count(len(batch.texts), (words, weights), pairs))
 
@@ -39,9 +48,16 @@ def _saturated(counts: Rows) -> Rows:
 
 
 def _stemmed(batch: Passages) -> list[bytes]:
-    from textdwv.vectors.stems import stemmed
+    """Reduce each word of two or more letters to its Porter stem, and drop the rest."""
+    stem = _stemmer()
+    return [" ".join(map(stem, _WORD.findall(text.decode()))).encode() for text in batch.texts]
 
-    return list(map(stemmed, batch.texts))
+
+@cache
+def _stemmer() -> Callable[[str], str]:
+    from nltk.stem.porter import PorterStemmer  # NLTK is slow to import.
+
+    return lru_cache(maxsize=1 << 17)(PorterStemmer().stem)
 
 
 def _stems(batch: Passages) -> Rows:

@@ -6,17 +6,18 @@ from typing import TYPE_CHECKING, TypeVar
 
 from textdwv.arrays import Ints
 from textdwv.text.document import Document
-from textdwv.vectors.header_view import HEADERS
+from textdwv.vectors.headers import HEADERS
 from textdwv.vectors.meaning import MEANING
 from textdwv.vectors.rows import Rows, Scattered
 from textdwv.vectors.signs import SIGNS
 from textdwv.vectors.text_views import GRAMS, PREFIXES, STEMS, WORDS
-from textdwv.vectors.view import Passages, View
+from textdwv.vectors.view import Passages, View, reach
 
 if TYPE_CHECKING:
     from textdwv.encoders.encoder import Encoder
 
 BATCH = 256  # Documents per pass. More gain nothing, as their arrays outgrow the cache.
+BATCH_CHARACTERS = 200_000  # Likewise.
 
 T = TypeVar("T")
 Counts = dict[str, Rows]  # By view.
@@ -75,12 +76,19 @@ def count_views(
     documents: Sequence[Document], views: Iterable[str], encoder: "Encoder | None" = None
 ) -> Counts:
     """Return the term frequencies of each view, a row per document."""
-    batches = (
-        Passages(documents[at : at + BATCH], encoder) for at in range(0, len(documents), BATCH)
-    )
+    batches = (Passages(some, encoder) for some in _by_size(documents))
     return stack_counts(
         [{name: VIEWS[name].frequencies(batch) for name in views} for batch in batches]
     )
+
+
+def _by_size(documents: Sequence[Document]) -> Iterator[Sequence[Document]]:
+    start = size = 0
+    for end, document in enumerate(documents, 1):
+        size += min(len(document.text), reach(document))
+        if end - start == BATCH or size > BATCH_CHARACTERS or end == len(documents):
+            yield documents[start:end]
+            start, size = end, 0
 
 
 def stack_counts(blocks: Sequence[Counts]) -> Counts:

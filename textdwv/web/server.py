@@ -35,7 +35,7 @@ class _Connection(HttpToolsProtocol):
         is_ours = cycle and not (cycle.more_body or cycle.response_started)
         return 0 if is_ours and not self.flow.write_paused else time.monotonic() - self._since
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._pending += len(data)
         super().data_received(data)
         if self._pending > MAX_HEAD_BYTES and not self.transport.is_closing():

@@ -23,8 +23,7 @@ from textdwv.senders.history import History, SenderTable
 from textdwv.senders.lookup import Senders
 from textdwv.text.document import Document
 from textdwv.vectors.views import BATCH, Counts, count_views
-from textdwv.vectors.vocabulary import Vocabulary
-from textdwv.vectors.weighting import Weighting
+from textdwv.vectors.weighting import Vocabulary, Weighting
 
 
 class Layer:
