@@ -31,6 +31,7 @@ def private_home(tmp_path, monkeypatch):
     """Keep every test away from the user's own model."""
     monkeypatch.delenv("TEXTDWV_MODEL", raising=False)
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
 
 
 @pytest.fixture(scope="session")

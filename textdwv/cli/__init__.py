@@ -5,15 +5,9 @@ import gc
 import os
 import signal
 import sys
-from importlib import import_module
 
 from textdwv import __version__
 from textdwv.errors import TextdwvError
-
-COMMANDS = (
-    "classify", "select", "train", "show", "explain", "learn", "forget", "examples", "senders",
-    "review", "filter", "serve", "sort", "evaluate", "export", "info",
-)  # fmt: skip
 
 
 def main() -> None:
@@ -82,16 +76,13 @@ def _replace_closed_streams() -> None:
 def _run(arguments: list[str]) -> int:
     import typer
 
-    app = typer.Typer(add_completion=False, rich_markup_mode=None)
-    app.callback(help="Classify e-mail and other text.")(lambda: None)
-    named = [name for name in COMMANDS if [name] == arguments[:1]]
-    for name in named or COMMANDS:
-        app.command(name)(import_module(f"textdwv.cli.{name}").command)
+    from textdwv.cli.application import run, subcommand
+
     if arguments == ["--version"]:
         print("textdwv", __version__)
         return 0
     try:
-        return app(arguments or ["--help"], prog_name="textdwv", standalone_mode=False) or 0
+        return run(arguments or ["--help"])
     except SystemExit as stop:  # Typer turns a closed pipe into a failure.
         if isinstance(stop.__context__, BrokenPipeError):
             raise stop.__context__ from None
@@ -99,7 +90,7 @@ def _run(arguments: list[str]) -> int:
     except typer.Abort:
         return 130
     except typer.TyperException as error:
-        hint = " ".join(["textdwv", *named, "--help"])
+        hint = " ".join(["textdwv", *subcommand(arguments), "--help"])
         return _fail(f"{error.format_message()} See '{hint}'.", status=2)
 
 

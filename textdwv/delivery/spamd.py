@@ -128,7 +128,7 @@ def verdict_reply(head: Head, message: bytes, result: Result, stamp: Stamp) -> b
         end = _SPAMC_BODY.search(message)
         body = stamp.onto(message[: end.end()] if end else message)
     elif head.command == "SYMBOLS":
-        body = stamp.symbol.encode()
+        body = stamp.symbols.encode()
     elif head.command == "REPORT" or (head.command == "REPORT_IFSPAM" and stamp.is_spam):
         body = _report(result, stamp).encode()
     # Exim speaks 1.2, and fails on any header but the verdict.
@@ -149,8 +149,8 @@ def _report(result: Result, stamp: Stamp) -> str:
         f"{stamp.points} points, where spam needs {REQUIRED}.",
         *(f"{score:7.2%} {header_value(label)}" for label, score in likeliest),
     ]
-    if result.error:
-        lines.append("The message could not be read in full.")
+    if result.reasons:
+        lines.append(f"Reasons: {', '.join(result.reasons)}.")
     return "\n".join([*lines, ""])
 
 

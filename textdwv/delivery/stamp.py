@@ -1,6 +1,7 @@
 """A result as SpamAssassin's points and headers, spliced into the message's own bytes."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple, Self
 
@@ -18,33 +19,36 @@ _PLAIN_LABEL = re.compile(r"(?!.*=\?)[ -~]+")
 class Stamp(NamedTuple):
     verdict: str
     points: float  # At least REQUIRED if, and only if, the verdict is spam.
+    reasons: Sequence[str] = ()
 
     @classmethod
     def of(cls, result: Result, threshold: float | None = None) -> Self:
         """Count a point for each unit of log-odds, from REQUIRED where spam begins."""
         margin = log_odds(result.scores.get(SPAM, 0.0)) - log_odds(needed(SPAM, threshold))
         low, high = (REQUIRED, MAX_POINTS) if result.verdict == SPAM else (MIN_POINTS, 4.9)
-        return cls(result.verdict, min(max(round((REQUIRED + margin) * 10) / 10, low), high))
+        points = min(max(round((REQUIRED + margin) * 10) / 10, low), high)
+        return cls(result.verdict, points, result.reasons or ())
 
     @property
     def is_spam(self) -> bool:
         return self.verdict == SPAM
 
     @property
-    def symbol(self) -> str:
-        """The verdict as the name of a SpamAssassin test.
+    def symbols(self) -> str:
+        """The verdict and the reasons as names of SpamAssassin's tests.
 
-        >>> Stamp("Lists/Python", 0.0).symbol
-        'TEXTDWV_LISTS_PYTHON'
+        >>> Stamp("Lists/Python", 0.0, ["deceptive-link"]).symbols
+        'TEXTDWV_LISTS_PYTHON,TEXTDWV_DECEPTIVE_LINK'
         """
-        return "TEXTDWV_" + re.sub("[^A-Z0-9]", "_", self.verdict[:MAX_LABEL_CHARS].upper())
+        names = self.verdict[:MAX_LABEL_CHARS], *self.reasons
+        return ",".join("TEXTDWV_" + re.sub("[^A-Z0-9]", "_", name.upper()) for name in names)
 
     def headers(self) -> list[str]:
-        answer = "Yes" if self.is_spam else "No"
+        status = f"{'Yes' if self.is_spam else 'No'}, score={self.points} required={REQUIRED}"
         flag = ["X-Spam-Flag: YES"] if self.is_spam else []
         return [
             *flag,
-            f"X-Spam-Status: {answer}, score={self.points} required={REQUIRED} tests={self.symbol}",
+            f"X-Spam-Status: {status} tests={self.symbols}",
             f"X-Spam-Level: {'*' * int(self.points)}",
             f"X-Textdwv-Verdict: {header_value(self.verdict)}",
         ]

@@ -1,0 +1,85 @@
+"""The subcommands as one Typer application, whose help is grouped under headings."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any
+
+import typer
+from typer.core import TyperCommand, TyperGroup
+
+from textdwv.cli import remembered
+
+COMMANDS = {
+    "Your mail": ("sort", "review", "explain", "learn", "senders"),
+    "Any documents": ("train", "classify", "select", "show", "evaluate"),
+    "The model": ("examples", "forget", "info", "export"),
+    "Mail delivery": ("filter", "serve"),
+}
+# An option that is not here, and has no ``rich_help_panel``, comes first.
+HEADINGS = {
+    "Mail folders": "folder_labels junk_folder rename exclude include_unread attached",
+    "IMAP": "password_command token_command certificate max_download",
+    "Tables and text files": "text_column label_column multi_label tag_separator spam_label "
+    "encoding separator header backslash_escapes sheet lines",
+    "Research": "preset resampler combiner members sample_size drop_weak seed",
+}
+_USE_REMEMBERED_MODEL = {"explain", "learn", "senders", "examples", "forget", "info"}
+
+
+def run(arguments: list[str], defaults: Mapping[str, Any] | None = None) -> int:
+    """Run a command line. ``defaults`` are by parameter, for the options that it leaves out."""
+    app = typer.Typer(add_completion=False, rich_markup_mode=None)
+    app.callback(cls=_Group, help=_INTRODUCTION)(lambda: None)
+    named = subcommand(arguments)
+    for name in named or (name for names in COMMANDS.values() for name in names):
+        app.command(name, cls=_Command)(import_module(f"textdwv.cli.{name}").command)
+
+    def invoke(values: Mapping[str, Any] | None) -> int:
+        by_command = dict.fromkeys(named, values)
+        return (
+            app(arguments, prog_name="textdwv", standalone_mode=False, default_map=by_command) or 0
+        )
+
+    if _USE_REMEMBERED_MODEL.intersection(named):
+        defaults = {"model": remembered.load().get("model")}
+    try:
+        return invoke(defaults)
+    except remembered.NoMailbox:
+        if not (stored := remembered.load()).get("mailbox"):
+            raise
+    return invoke(stored | {"path": stored["mailbox"]})  # "path" is review's name for it.
+
+
+def subcommand(arguments: list[str]) -> list[str]:
+    """Return the subcommand that a command line names, in a list, or an empty one."""
+    return [name for name in arguments[:1] if any(name in some for some in COMMANDS.values())]
+
+
+_INTRODUCTION = """Classify e-mail and other text.
+
+\b
+For your mail:         textdwv setup imaps://user@host
+For a table of texts:  textdwv evaluate tickets.csv
+"""
+
+
+class _Group(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for heading, names in COMMANDS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(n, self.commands[n].get_short_help_str(200)) for n in names])
+
+
+class _Command(TyperCommand):
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        usual = {name: heading for heading, names in HEADINGS.items() for name in names.split()}
+        sections: dict[str, list[Any]] = {"Arguments": [], "Options": []}
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                own = getattr(parameter, "rich_help_panel", None) or usual.get(parameter.name or "")
+                kind = "Arguments" if parameter.param_type_name == "argument" else "Options"
+                sections.setdefault(own or kind, []).append(record)
+        for heading in sorted(sections, key=lambda heading: heading == "Research"):
+            if sections[heading]:
+                with formatter.section(heading):
+                    formatter.write_dl(sections[heading])
