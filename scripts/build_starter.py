@@ -127,9 +127,7 @@ def gathered(root: Path, with_tests: bool) -> Sources:
         for d in sources["spamassassin"]
         if len(d.text.encode(errors="replace")) < 1.1 * len(d.text)
     ]
-    sources["notices"] = documents(
-        root / "notices", "train"
-    )  # The test half is only for measuring.
+    sources["notices"] = documents(root / "notices", "train")  # Its test is only for measuring.
     sources["modern"] = [d for d in documents(root / "modern", "test") if d.label == SPAM]
     if with_tests:
         notices = (root / "inbox/wanted" / kind for kind in ("shipping", "bounces", "templates"))
@@ -164,8 +162,7 @@ def build(sources: Sources, target: Path) -> None:
     # A plain text has no signs, and is seldom mail of today, so its words need to say more.
     highest = _quantile(inputs[~is_spam, 0], counted[~is_spam], 1 - FALSE_SPAM / 20)
     of_text = [min(of_views[0], (SPAM_BEGINS - more + less) / highest), 0]
-    print(chosen, of_text)
-    by_input = np.kron([of_text, of_views], np.array(INPUTS) == "prototype")
+    by_input = np.kron([of_text, of_views], np.array(INPUTS) == "prototype").astype(float)
     ids = np.array([example.id.encode() for example in examples], "S")
     fit = Fit(
         targets.classes,
@@ -208,13 +205,6 @@ def _chosen(inputs: Floats, is_spam: Bools, counted: Floats) -> Floats:
     spam_begins = _quantile(odds[~is_spam], counted[~is_spam], 1 - FALSE_SPAM)
     ham_ends = _quantile(odds[is_spam], counted[is_spam], FALSE_HAM)
     scale = (SPAM_BEGINS - HAM_ENDS) / (spam_begins - ham_ends)
-    print(
-        scale,
-        spam_begins,
-        ham_ends,
-        "LL",
-        np.average(np.logaddexp(0, np.where(is_spam, -odds, odds)), weights=counted),
-    )
     weights *= scale
     weights[-2] += SPAM_BEGINS - scale * spam_begins
     return weights

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from textdwv.evaluation.timeline import arrival, in_order, timestamp
+from textdwv.evaluation.timeline import in_order
+from textdwv.text.dates import arrival, timestamp
 from textdwv.text.parse import parse
 
 MOMENT = datetime(2002, 3, 25, 15, 4, tzinfo=UTC).timestamp()

@@ -24,7 +24,7 @@ _PROGRAM = re.compile(
     r"|vhdx?|one|docm|xlsm|xll|url)$"
 )
 _PAGE = re.compile(r"\.(?:[sx]?html?|mht(?:ml)?|svgz?)$")
-_DOUBLE = re.compile(r"\.(?:pdf|docx?|xlsx?|jpe?g|png|txt)[\s_]*\.(?:zip|rar|7z|gz|z|ace|arj|cab)$")
+_DOUBLE = re.compile(r"\.(?:pdf|docx?|xlsx?|jpe?g|png)[\s_]*\.(?:zip|rar|7z|gz|z|ace|arj|cab)$")
 
 
 class Lookalikes:

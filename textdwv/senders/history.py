@@ -39,12 +39,8 @@ class SenderTable(NamedTuple):
     @classmethod
     def blank(cls, n: int) -> Self:
         """Return the table of plain texts, which takes no memory."""
-        rows: tuple[Any, ...] = (
-            np.zeros(6, np.int64),
-            np.int8(0),
-            np.bytes_(),
-            np.zeros(len(METHODS), np.int64),
-        )
+        hashes, sites = np.zeros(6, np.int64), np.zeros(len(METHODS), np.int64)
+        rows: tuple[Any, ...] = hashes, np.int8(0), np.bytes_(), sites
         return cls(*(np.broadcast_to(row, (n, *row.shape)) for row in rows))
 
     @classmethod

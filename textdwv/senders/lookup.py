@@ -33,6 +33,7 @@ from textdwv.text.document import Document
 
 ENOUGH_REPORTS = 3  # Of one sender, to junk whatever they write.
 FORWARDER_EXAMPLES = 3
+ALWAYS_PASSED = 5  # This many passes in a row are a habit.
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 
 # A firm's general address, from which its contact form may write too.
@@ -115,6 +116,10 @@ class Senders:
             return bool(checked.passes) and checked.is_inbound
         return any(site_key(checked.site, method) in self._sites for method in checked.passes)
 
+    def _was_checked(self, who: Identity) -> bool:
+        site, sites = who.authentication.site, self._sites or ()
+        return any(site_key(site, check.method) in sites for check in who.authentication.checks)
+
     def _users_word(self, who: Identity, author: Record, passed: bool) -> dict[str, str]:
         """Return the reason that a rule, the user's own mail or a rescue gives."""
         for contacts in self._rules:
@@ -147,7 +152,11 @@ class Senders:
             return None  # Some senders fail every time, and their kept mail shows that.
         if checked.refused or (checked.failed and (familiar or is_popular(who.domain))):
             return f"It claims to be from {who.address}, but fails authentication."
-        if self._sites and 2 * kept.passed > kept.wanted and not checked.postponed:
+        if not self._sites or checked.postponed:
+            return None
+        # Honest mail now and then goes unsigned, but it never avoids the site's check.
+        always = kept.passed == kept.wanted >= ALWAYS_PASSED
+        if always or (2 * kept.passed > kept.wanted and not self._was_checked(who)):
             return f"Mail from {who.address} usually passes authentication, and this does not."
         return None
 
@@ -155,8 +164,7 @@ class Senders:
         """Tell whether a list or a forwarder that the user keeps mail from has passed it on."""
         if not who.forwarder or who.forwarder == who.domain:
             return False
-        site = who.authentication.site
-        if self._sites and not any(site_key(site, m) in self._sites for m in ("spf", "dkim")):
+        if self._sites and not self._was_checked(who):
             return False
         ways = hashes[FORWARDER], hashed(DOMAIN, who.forwarder)
         return sum(record(self._histories, key).wanted for key in ways) >= FORWARDER_EXAMPLES
@@ -171,7 +179,9 @@ class Senders:
         for named in deception.domains_in_name(who):
             if is_popular(named) or record(self._histories, hashed(DOMAIN, named)).wanted:
                 return f"Its sender's name says {named}, but it is from {who.address}."
-        if who.is_relay or not who.name:
+        # People change their address, and then go on with their threads.
+        in_thread = who.authentication.passes and b"in-reply-to" in who.fields and not who.reply_to
+        if who.is_relay or in_thread or not who.name:
             return None
         # A first name alone is nobody's. A domain's name counts if its own mail goes by that.
         words = [word for word in map(plain_name, who.name.split()[:4]) if word]

@@ -21,12 +21,10 @@ from textdwv.senders.lookup import Sender
 from textdwv.vectors.views import VIEWS, Counts, wording_view
 
 # Pairs of cosines, between which a message goes from unlike its nearest example to like it.
-FAMILIAR_ROUTE, LIKE_HAM, LIKE_REPORT, LIKE_FOLDER = (
-    (0.15, 0.5),
-    (0.15, 1),
-    (0.25, 0.45),
-    (0.1, 0.3),
-)
+FAMILIAR_ROUTE = 0.15, 0.5
+LIKE_HAM = 0.15, 1
+LIKE_REPORT = 0.25, 0.45
+LIKE_FOLDER = 0.1, 0.3
 # The same for how much nearer the nearest spam is than any other spam, and than any ham.
 ONE_WITNESS, REPEAT = (0.1, 0.3), (0.3, 0.7)
 
