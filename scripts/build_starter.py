@@ -119,13 +119,13 @@ def gathered(root: Path, with_tests: bool) -> Sources:
     halves = ["train", "test"] if with_tests else ["train"]
     sources: Sources = {
         name: [document for half in halves for document in documents(root / name, half)]
-        for name in ("posts", "recent", "spamassassin")
+        for name in ("posts", "recent")
     }
-    # Its only mail in other scripts is spam, which would teach that those scripts are.
+    # Its test half is left for measuring. Its only mail in other scripts is spam, which would
+    # teach that those scripts are.
+    old = documents(root / "spamassassin", "train")
     sources["spamassassin"] = [
-        d
-        for d in sources["spamassassin"]
-        if len(d.text.encode(errors="replace")) < 1.1 * len(d.text)
+        d for d in old if len(d.text.encode(errors="replace")) < 1.1 * len(d.text)
     ]
     sources["notices"] = documents(root / "notices", "train")  # Its test is only for measuring.
     sources["modern"] = [d for d in documents(root / "modern", "test") if d.label == SPAM]
