@@ -72,7 +72,8 @@ def test_the_wheel_classifies_outside_the_checkout(pytestconfig, site):
 
 
 def test_the_starter_is_small_and_holds_no_examples():
-    assert Path(STARTER_PATH).stat().st_size <= 8_000_000
+    bundled = Path(STARTER_PATH), Path(STARTER_PATH).parent / "senders/popular.bin"
+    assert sum(path.stat().st_size for path in bundled) <= 14_000_000
     with closing(sqlite3.connect(f"file:{STARTER_PATH}?immutable=1", uri=True)) as starter:
         assert starter.execute("SELECT count(*) FROM examples").fetchone() == (0,)
 

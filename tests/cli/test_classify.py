@@ -73,7 +73,7 @@ def test_every_container_gives_the_same_scores(rows, corpora, sample):
 
 
 def test_an_unreadable_message_keeps_its_row(rows, sample):
-    broken = b"Subject: Win\n" + b"X-Padding: prize\n" * 600_000 + b"\nWin a prize\n"
+    broken = b"Subject: Notes\n" + b"X-Padding: notes\n" * 600_000 + b"\nThe notes\n"
     box = mailbox.mbox("in.mbox")
     for raw in (sample[0], broken, sample[1]):
         box.add(raw)

@@ -44,7 +44,7 @@ def test_train_reads_sent_mail_and_needs_no_junk(cli, rows, sample, tmp_path):
     assert [
         rows("classify", "-", input=data)[0]["verdict"]
         for data in (sample[1], b"From: bo@far.example\n" + sample[1])
-    ] == ["spam", "ham"]
+    ] == ["spam", "unsure"]
 
 
 def test_explain_opens_plainly_and_keeps_the_arithmetic_for_an_option(cli, rows, sample):

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -9,6 +10,7 @@ from textdwv import Classifier
 from textdwv.model.fitting import blocks, folds
 from textdwv.model.fitting.targets import Targets
 from textdwv.parallel import one_thread
+from textdwv.senders.history import SenderTable
 
 
 def test_a_large_set_is_sampled_and_keeps_its_rare_label(topic, monkeypatch):
@@ -17,7 +19,7 @@ def test_a_large_set_is_sampled_and_keeps_its_rare_label(topic, monkeypatch):
     texts = topic("a", 600) + topic("b", 600) + topic("rare", 20)
     model = Classifier.train(texts, ["a"] * 600 + ["b"] * 600 + ["rare"] * 20)
     fit = model.judge().scorer.fit
-    held = np.bincount(fit.labels[fit.ensemble.examples])
+    held = np.bincount(fit.memory.labels[fit.ensemble.examples])
     assert len(model.examples()) == 1220 and held[2] == 20 and 20 < held[0] < 150
     for name in ("a", "b", "rare"):
         [query] = topic(name, 1, own=0.9)
@@ -28,7 +30,11 @@ def test_a_large_set_is_sampled_and_keeps_its_rare_label(topic, monkeypatch):
 def test_mail_holds_out_all_of_a_rare_label_and_keeps_a_sender_together():
     labels = ["ham"] * 9000 + ["spam"] * 40
     senders, sketches = np.arange(9040) // 4, np.zeros((9040, 64), np.uint16)
-    held = folds.held_out_rows(Targets.named(labels), senders, sketches, True, 0)
+    blank = SenderTable.blank(9040)
+    table = blank._replace(keys=blank.keys + senders[:, None] + 1)
+    details = SimpleNamespace(senders=table, sketches=sketches, times=np.arange(9040.0))
+    held = folds.held_out_rows(Targets.named(labels), details, True, 0)
+    assert held[0].max() == 9039 and 8999 in held[0]  # The first fold is the newest.
     rows = np.concatenate(held)
     assert len(set(rows)) == len(rows) and (rows >= 9000).sum() == 40
     assert (rows < 9000).sum() == folds.FOLDS * folds.HELD_OUT_MAIL

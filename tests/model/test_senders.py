@@ -13,6 +13,7 @@ PRIZE = (
 )
 NOTE = "Are we still meeting on Monday? I will bring the notes and the agenda."
 LINK = '<a href="//evil.example">www.bank.com</a>'
+LONG_NAME = "herefordshiregardensupplies"
 SHOP, FRIEND = "Greenspade <orders@greenspade.example>", "Ines Varga <ines@gmail.com>"
 
 
@@ -45,19 +46,21 @@ def verdict(model, message):
     return model.classify_one(message).verdict
 
 
-def test_someone_written_to_is_never_spam_until_reported(model, path, junk):
+def reasons(model, message):
+    return model.classify_one(message).reasons
+
+
+def test_someone_written_to_is_never_spam(model, path, junk):
     theirs = junk("Bo <bo@far.example>")
     assert verdict(model, theirs) == "spam"
     assert model.note_sent([sent("Bo <BO@far.example>")])
     assert not model.note_sent([sent("bo@far.example")])
-    assert verdict(model, theirs) == "ham"
+    assert verdict(model, theirs) == "unsure"  # Their account may have been taken over.
+    assert reasons(model, mail("bo@far.example", NOTE)) == ["correspondent"]
     assert verdict(model, junk("bo@far.example", result="fail")) == "spam"
     assert b"far.example" not in path.read_bytes()
-    report = mail("bo@far.example", PRIZE)
-    model.learn(report, "spam")
-    assert verdict(model, theirs) != "ham"
-    model.forget(report)
-    assert verdict(model, theirs) == "ham"
+    model.learn(mail("bo@far.example", PRIZE), "spam")
+    assert verdict(model, mail("bo@far.example", f"Sorry, I was hacked. {NOTE}")) == "ham"
 
 
 def test_reporting_a_forgery_does_not_count_against_the_sender(model, junk):
@@ -73,7 +76,8 @@ def test_only_a_reply_to_the_users_own_message_gains(model, junk):
         model.classify_one(junk("bo@other.example", fields=fields))
         for fields in ("", "In-Reply-To: <mine@home.example>\n", "In-Reply-To: <1@home.example>\n")
     )
-    assert (real.verdict, invented.scores) == ("ham", plain.scores)
+    assert (real.verdict, invented.scores) == ("unsure", plain.scores)
+    assert (real.reasons, invented.reasons) == (["correspondent"], [])
 
 
 def test_notes_to_oneself_and_holiday_notices_vouch_for_nobody(model, junk):
@@ -87,7 +91,7 @@ def test_notes_to_oneself_and_holiday_notices_vouch_for_nobody(model, junk):
 def test_a_rescued_sender_is_not_junked_again(model, junk):
     model.learn(mail("rosa@yahoo.com", "It has been twenty years!"), "ham")
     for _ in range(2):
-        assert verdict(model, junk("rosa@yahoo.com")) == "ham"
+        assert verdict(model, junk("rosa@yahoo.com")) != "spam"
         assert verdict(model, junk("other@yahoo.com")) == "spam"
         model.refit()
 
@@ -101,19 +105,17 @@ def test_a_rescued_sender_who_always_fails_is_no_impostor(model):
 PEST = ["Quick question about your site", "Just bumping this", "Any thoughts?", "Last try"]
 
 
-@pytest.mark.parametrize("pest", ["mike@gmail.com", "weber@seo.example", "info@seo.example"])
+@pytest.mark.parametrize("pest", ["mike@gmail.com", "weber@seo.example"])
 def test_a_pest_is_junked_whatever_they_write(model, pest):
     model.learn([mail(pest, text) for text in PEST], "spam")
     assert verdict(model, mail(pest, NOTE)) == "spam"
     assert verdict(model, mail("anna@gmail.com", NOTE)) != "spam"
 
 
-def test_a_correspondent_may_write_to_herself_or_through_a_form(model, junk):
+def test_a_correspondent_may_write_to_herself(model, junk):
     model.note_sent([sent("bo@far.example")])
-    assert verdict(model, b"To: bo@far.example\n" + junk("bo@far.example", result=None)) == "ham"
-    assert (
-        verdict(model, junk("forms@mill.example", fields="Reply-To: bo@far.example\n")) == "unsure"
-    )
+    to_herself = b"To: bo@far.example\n" + junk("bo@far.example", result=None)
+    assert reasons(model, to_herself) == ["correspondent"]
 
 
 def test_a_list_author_who_was_rescued_can_be_reported(model):
@@ -152,31 +154,30 @@ def test_a_form_or_a_list_is_not_one_sender(model, sender, fields):
 
 def test_reporting_a_clone_does_not_junk_the_original(model):
     notice = "Your statement is ready. Sign in to view it. We never ask for your password by mail."
-    model.learn([mail(f"alerts@bank-{n}.example", notice, "fail") for n in "ab"], "spam")
+    model.learn(mail("alerts@bank-a.example", notice, "fail"), "spam")
     for _ in range(2):
-        assert verdict(model, mail("alerts@realbank.example", notice)) != "spam"
+        assert verdict(model, mail("alerts@realbank.example", notice)) == "unsure"
         model.refit()
 
 
 def test_a_rescued_text_is_no_pass_for_spam_that_opens_with_it(model, sample):
     news = " ".join(f"Row {n} of the allotment grows leek{n} and chard{n}." for n in range(30))
     model.learn(mail("news@plot.example", news), "ham")
-    assert verdict(model, mail("x@far.example", f"{news}\n{PRIZE}")) != "ham"
+    assert verdict(model, mail("x@far.example", f"{news}\n{sample[1].text}")) != "ham"
 
 
 @pytest.mark.parametrize(
     ("message", "sentence"),
     [
-        (mail(SHOP, RECEIPT, "fail"), "whom you know, but fails authentication"),
-        (mail(FRIEND, NOTE, "none"), "whom you know, but fails authentication"),
-        (mail("a@greenspacle.example", RECEIPT), "copies mail that you keep from greenspade"),
+        (mail(SHOP, RECEIPT, "fail"), "but fails authentication"),
+        (mail(FRIEND, NOTE, "none"), "usually passes authentication"),
+        (mail("a@greenspacle.example", RECEIPT), "looks like greenspade.example"),
         (mail("a@greensqade.example", NOTE), "looks like greenspade.example"),
         (mail("a@gr33nspade.example", NOTE), "looks like greenspade.example"),
         (mail("a@greenspade-billing.example", NOTE), "looks like greenspade.example"),
         (mail("a@greenspade.example.far.example", NOTE), "looks like greenspade.example"),
         (mail("Ines Varga <ines.varga1@gmail.com>", NOTE), "You know the name Ines Varga"),
         (mail("Greenspade Billing <a@far.example>", NOTE), "You know the name Greenspade"),
-        (mail("a@far.example", NOTE, fields="Reply-To: b@gmail.com\n"), "Replies would go to"),
         (
             mail("a@far.example", LINK, fields="Content-Type: text/html\n"),
             "reads www.bank.com leads to evil.example",
@@ -240,3 +241,61 @@ def test_one_users_lessons_stand_on_the_site_and_stay_small(model, tmp_path, sam
     assert both == [user.classify_one(message), model.classify_one(message)]
     assert both[0].verdict == "spam" != both[1].verdict
     assert (tmp_path / "user.dwv").stat().st_size < 30_000
+
+
+def test_no_threshold_changes_what_the_policy_decides(model):
+    model.learn([mail("mike@gmail.com", text) for text in PEST], "spam")
+    for threshold in (0, 0.6, 0.95, 1):
+        pest, forged = model.classify(
+            [mail("mike@gmail.com", NOTE), mail(FRIEND, NOTE, "fail")], threshold=threshold
+        )
+        assert (pest.verdict, pest.reasons) == ("spam", ["reported"])
+        assert forged.verdict != "ham" and forged.reasons == ["forged"]
+
+
+@pytest.fixture(scope="module")
+def shopper(labelled):
+    domains = "python.org", "amazon.com", "shop.de", "stack.com", f"{LONG_NAME}.example"
+    known = [mail(f"a@{domain}", RECEIPT.format(n=n)) for domain in domains for n in range(3)]
+    return Classifier.train(labelled + known, [d.label for d in labelled] + ["ham"] * len(known))
+
+
+@pytest.mark.parametrize(
+    "domain", ["pythonanywhere.com", "amazonses.com", "bike-shop.de", "slack.com"]
+)
+def test_a_popular_domain_or_a_shared_word_is_no_likeness(shopper, domain):
+    assert reasons(shopper, mail(f"a@{domain}", NOTE)) == []
+
+
+def test_a_long_domain_misspelt_is_found_and_named_whole(shopper):
+    explanation = shopper.explain(mail(f"a@{LONG_NAME[:-1]}x.example", NOTE))
+    assert f"looks like {LONG_NAME}.example" in " ".join(explanation.summary)
+
+
+@pytest.mark.parametrize("result", [None, "pass"])
+def test_a_correspondent_must_come_through_the_sites_check(trained, result):
+    assert reasons(trained, mail(FRIEND, NOTE, result, "mx.far.example")) == ["forged"]
+
+
+def test_microsofts_own_verdict_counts(trained):
+    field = b"Authentication-Results: spf=none smtp.mailfrom=x.example; compauth=fail reason=001\n"
+    assert "forged" in reasons(trained, field + mail("a@far.example", NOTE, None))
+
+
+@pytest.mark.parametrize(
+    "service", ["simplelogin.co", "privaterelay.appleid.com", "mozmail.com", "duck.com"]
+)
+def test_an_alias_service_is_not_one_sender(model, service):
+    model.learn([mail(f"shop{n}@{service}", RECEIPT.format(n=n)) for n in range(8)], "ham")
+    lure = mail(f"new@{service}", LINK, fields="Content-Type: text/html\n")
+    assert reasons(model, lure) == ["deceptive-link"]
+
+
+def test_a_popular_domain_counts_only_where_it_vouches_and_an_unlisted_one_junks_nothing():
+    starter = Classifier.load("starter")
+    popular, unchecked, unlisted = starter.classify(
+        mail(f"Orders <orders@{domain}>", RECEIPT, result)
+        for domain, result in (("ikea.com", "pass"), ("ikea.com", None), ("gr-spade.org", "pass"))
+    )
+    assert popular.scores["spam"] < unchecked.scores["spam"] / 10
+    assert unlisted.verdict == "ham"

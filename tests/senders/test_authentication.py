@@ -1,6 +1,6 @@
 import pytest
 
-from textdwv.senders.authentication import authentication
+from textdwv.senders.authentication import authentication, read_field
 
 FAIL = ("spf", "fail", "x.example")
 FIELDS = {
@@ -19,7 +19,7 @@ FIELDS = {
     "spf=fail (sender IP is 192.0.2.1) smtp.mailfrom=x.example; dkim=none (message not signed)"
     " header.d=none;dmarc=fail action=none header.from=a.example;compauth=fail reason=000": (
         "",
-        (FAIL, ("dkim", "none", ""), ("dmarc", "fail", "a.example")),
+        (FAIL, ("dkim", "none", ""), ("dmarc", "fail", "a.example"), ("compauth", "fail", "")),
     ),
     "mx 1; none": ("mx", ()),
     "": ("", ()),
@@ -34,11 +34,26 @@ FIELDS = {
 
 @pytest.mark.parametrize("value", FIELDS)
 def test_field(value):
-    assert authentication(f"Authentication-Results: {value}\n".encode()) == FIELDS[value]
+    site, checks = read_field(value.encode())
+    assert (site, tuple(checks)) == FIELDS[value]
 
 
-def test_only_the_topmost_field_counts():
-    arc = b"ARC-Authentication-Results: i=1; other; dkim=pass\n"
-    assert authentication(arc) is None
-    both = b"authentication-results: mx; none\nAuthentication-Results: mx; dkim=pass\n"
-    assert authentication(arc + both) == ("mx", ())
+def found(*fields):
+    return authentication([field.encode() for field in fields], "a.example")
+
+
+def test_a_sites_whole_block_is_read_under_all_its_host_names():
+    block = "bimi.site.example; bimi=none", "dmarc.site.example; dmarc={} header.from=a.example"
+    assert found(block[0], block[1].format("pass")).passes == ("dmarc",)
+    assert found(block[0], block[1].format("fail")).refused
+
+
+@pytest.mark.parametrize("server", ["mx.site.example", "other.example"])
+def test_a_field_that_the_sender_wrote_below_the_sites_gains_nothing(server):
+    real = "mx.site.example; spf=none smtp.mailfrom=a.example; dkim=none"
+    forged = f"{server}; dkim=pass header.d=a.example; dmarc=pass header.from=a.example"
+    assert not found(real, forged).passes
+
+
+def test_a_pass_counts_only_for_the_senders_domain():
+    assert not found("mx.site.example; dkim=pass header.d=b.example").passes

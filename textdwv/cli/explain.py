@@ -120,7 +120,8 @@ def _terms(explanation: "Explanation") -> Iterator[str]:
     if not (explanation.terms and explanation.runner_up):
         return
     for view, terms in groupby(explanation.terms, lambda term: term.view):
-        yield f"{view:8} " + "  ".join(f"{t.input} {t.value * t.weight:+.2f}" for t in terms)
+        yield view
+        yield from _wrapped(", ".join(f"{t.input} {t.value * t.weight:+.2f}" for t in terms))
     total = sum(term.value * term.weight for term in explanation.terms)
     yield f"sum      {total:+.2f}, with the evidence trusted {explanation.trust:.0%}"
 

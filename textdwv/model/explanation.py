@@ -23,7 +23,7 @@ from textdwv.vectors.rows import Rows
 from textdwv.vectors.views import VIEWS, Counts, applying
 
 WORDS_PER_SIDE = 8
-COMMON = 0.4  # A word that more of the examples have tells a reader nothing.
+COMMON = 0.6  # A word that more of the examples have tells a reader nothing.
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,8 @@ def skeleton(label: str) -> str:
     >>> skeleton("examp1e") == skeleton("exarnple") == skeleton("xn--exmple-4nf")
     True
     """
-    return _latin(label).translate(_SHAPES).replace("rn", "m").replace("vv", "w")
+    shapes = _latin(label).translate(_SHAPES)
+    return shapes.replace("rn", "m").replace("vv", "w").replace("cl", "d")
 
 
 def _latin(label: str) -> str:

@@ -54,6 +54,7 @@ class Sender(NamedTuple):
     wanted: int = 0  # Examples from this author, or else from the domain that vouches for them.
     junk: int = 0
     is_service: bool = False
+    shares_route: bool = False  # Others have sent spam through the same form, service or list.
     reasons: dict[str, str] = {}  # noqa: RUF012  # A sentence for each code.
 
 
@@ -108,7 +109,9 @@ class Senders:
             and bool(deception.brand_in_name(who.name, host)),
             not found.keys().isdisjoint(reasons.WARNINGS),
         )
-        return Sender(reputation, wanted, counted.junk, is_service, found)
+        route = record(self._histories, hashes[LIST] or hashes[ADDRESS])
+        shares_route = who.is_relay or route.junk > (0 if is_service else author.junk)
+        return Sender(reputation, wanted, counted.junk, is_service, shares_route, found)
 
     def _has_passed(self, who: Identity) -> bool:
         checked = who.authentication

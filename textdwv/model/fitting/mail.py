@@ -17,8 +17,6 @@ from textdwv.model.scoring.scorer import Scorer
 from textdwv.model.settings import Settings
 from textdwv.senders.lookup import Reputation, Sender
 
-# The vote's weight beside a base that sorts the user's examples well, and beside one that does not.
-LEAST_VOTE, MOST_VOTE = 0.14, 0.44
 # With little spam, a model ranks well and puts nearly everything on the side of ham. Its ham is
 # plentiful, so the vote is shifted some of the way to where this share of it lies beyond.
 TAIL, SHIFT = 0.05, 0.6
@@ -43,9 +41,8 @@ def fit_spam_filter(
     vote = odds_of(scores, spam)
     missed = (base[is_spam] < SPAM_BEGINS).sum() / (is_spam.sum() + IMAGINED_SPAM)
     doubted = (base[~is_spam] > HAM_ENDS).sum() / max((~is_spam).sum(), 1)
-    wrong = min(missed + doubted, 1) if scorer.base else 1
     learned = learned._replace(
-        vote_weight=float(LEAST_VOTE + (MOST_VOTE - LEAST_VOTE) * wrong),
+        base_error=float(min(missed + doubted, 1)) if scorer.base else 1,
         shift=-SHIFT * float(np.quantile(vote[~is_spam], 1 - TAIL)) if (~is_spam).any() else 0,
     )
 

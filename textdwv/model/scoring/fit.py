@@ -63,7 +63,7 @@ class SpamFilter(NamedTuple):
 
     reputation: Floats = np.zeros(len(Reputation._fields))  # The weight of each of its fields.
     shift: float = 0  # Added to the vote's log odds of spam.
-    vote_weight: float = 0
+    base_error: float = 0  # From 0 to 1: how badly its base sorts the user's examples.
     has_base: bool = False
     is_general: bool = True  # It knows mail at large, as the starter does, and not one mailbox.
     sites: tuple[int, ...] | None = None  # That check the user's mail. With None, any is believed.

@@ -22,18 +22,21 @@ from textdwv.vectors.views import VIEWS, Counts, wording_view
 
 # Pairs of cosines, between which a message goes from unlike its nearest example to like it.
 FAMILIAR_ROUTE = 0.15, 0.5
+HAMS_ROUTE = 0.4, 0.7
 LIKE_HAM = 0.15, 1
 LIKE_REPORT = 0.25, 0.45
 LIKE_FOLDER = 0.1, 0.3
+COPY = 0.7, 0.9
 # The same for how much nearer the nearest spam is than any other spam, and than any ham.
-ONE_WITNESS, REPEAT = (0.1, 0.3), (0.3, 0.7)
+ALONE, REPEAT = (0.1, 0.3), (0.3, 0.7)
 
-FAMILIAR_VOTE = 0.3  # Added to the vote's weight where the headers are familiar.
+# The vote's weight, and what it gains where the base errs and where the headers are familiar.
+VOTE, VOTE_FOR_BASE, VOTE_FOR_ROUTE = 0.14, 0.3, 0.3
 BASE_GIVES_WAY = 0.3  # The share of its weight that the base loses as the model matures.
 
 # In log odds.
 BASE_REACH = 14.0  # A base knows other people's mail, so it is never believed beyond this.
-ONE_WITNESS_REACH = 2.0  # A single spam shares its form or footer with wanted mail.
+DOUBT = 2.0  # Well within "unsure".
 WANTED_WORDING, WANTED_SENDER, JUNK_SENDER, REPEATED_JUNK = -2.0, -4.0, 2.0, 9.0
 
 Terms = dict[str, Floats]
@@ -43,14 +46,14 @@ class Likeness(NamedTuple):
     """The cosines of each message's nearest examples."""
 
     wording: Floats  # Shape (messages, classes).
-    route: Floats  # By the headers, of any class.
+    route: Floats  # The same by the headers.
     second_spam: Floats  # By the wording, in another member than the nearest spam's.
 
     @classmethod
     def of(cls, views: Sequence[str], evidence: Evidence) -> Self:
         of_headers = [VIEWS[name].mail_only and bool(VIEWS[name].vouches) for name in views]
         nearest = evidence.nearest
-        route = nearest[:, :, of_headers].max(axis=(1, 2), initial=0)
+        route = nearest[:, :, of_headers].max(axis=2, initial=0)
         words = views.index(wording_view(views))
         return cls(nearest[:, :, words], route, evidence.second[:, words])
 
@@ -65,30 +68,43 @@ def spam_terms(
         return {"vote": vote + learned.shift, "reputation": reputation}
     spam, maturity = scorer.classes.index(SPAM), scorer.fit.calibration.maturity
     near_spam = likeness.wording[:, spam]
-    near_ham = np.delete(likeness.wording, spam, axis=1).max(axis=1)
+    near_ham, hams_route = (np.delete(x, spam, axis=1).max(axis=1) for x in likeness[:2])
+    facts = [(s.wanted, s.junk, not s.is_service, s.shares_route) for s in senders]
+    wanted, junk, is_one, shares_route = np.array(facts).T
+
+    # Anyone can copy wanted wording, so it counts only from a known sender or by a known route.
     # A model that was never fitted has no term weights, so any two texts look alike to it.
     like_ham = _ramp(near_ham, LIKE_HAM) * bool(scorer.fit.classes)
-
-    weight = learned.vote_weight + FAMILIAR_VOTE * _ramp(likeness.route, FAMILIAR_ROUTE)
-    vote = weight * (vote + learned.shift) * bool(maturity)
-    alone = _ramp(near_spam - likeness.second_spam, ONE_WITNESS)
-    vote -= alone * np.maximum(vote - ONE_WITNESS_REACH, 0)
-
+    like_ham *= np.maximum(wanted > 0, _ramp(hams_route, HAMS_ROUTE))
     base = (1 - BASE_GIVES_WAY * maturity) * base.clip(-BASE_REACH, BASE_REACH)
 
     # A service sends scams for its customers too. Its good name does not cover what was reported.
-    wanted, junk, is_one = np.array([(s.wanted, s.junk, not s.is_service) for s in senders]).T
     goodwill = 1 - _ramp(near_spam, LIKE_REPORT) * (junk > 0) * (near_spam > near_ham)
     reputation = np.maximum(reputation, goodwill * reputation)
     record = (WANTED_SENDER * goodwill * wanted + JUNK_SENDER * is_one * junk) / (wanted + junk + 1)
     repeat = REPEATED_JUNK * is_one * (junk > 0) * _ramp(near_spam - near_ham, REPEAT)
-    return {
-        "vote": vote,
+    terms = {
         "likeness": WANTED_WORDING * like_ham,
         "base": (1 - like_ham) * base,
         "reputation": (1 - like_ham) * reputation,
         "sender": record + repeat,
     }
+
+    familiar = _ramp(likeness.route.max(axis=1), FAMILIAR_ROUTE)
+    weight = VOTE + VOTE_FOR_BASE * learned.base_error + VOTE_FOR_ROUTE * familiar
+    vote = weight * (vote + learned.shift) * bool(maturity)
+    # Wanted mail shares its footer or template with a single spam, or with all that came through
+    # the same form or list. A vote that rests on those may doubt a message, but not junk it.
+    copy = _ramp(near_spam, COPY)
+    alone = _ramp(near_spam - likeness.second_spam, ALONE)
+    reach = DOUBT - copy * np.minimum(total(terms), 0)
+    vote -= np.maximum(alone, shares_route * (1 - copy)) * np.maximum(vote - reach, 0)
+    terms = {"vote": vote, **terms}
+
+    # A base that misses this user's spam can still keep a message out of Junk, but not clear it.
+    unearned = -(learned.base_error**2) * np.minimum(terms["base"], 0)
+    terms["base"] += np.minimum(unearned, np.maximum(DOUBT - total(terms), 0))
+    return terms
 
 
 def base_odds(base: Scorer | None, counts: Counts, is_mail: Bools) -> Floats:

@@ -85,8 +85,11 @@ class SparseView(NamedTuple):
         return Rows(vectors.edges, vectors.features, values).heaviest(kept_features).unit()
 
     def holding(self, examples: Rows, classes: Ints, exact: bool) -> Self:
-        kept = examples if exact else thinned(examples, classes, MAX_POSTINGS)
-        return self._replace(postings=(Postings.of(kept),))
+        if not exact:  # The rows come member by member, and each member needs its share of a crowd.
+            order = np.random.default_rng(0).permutation(len(classes))
+            kept = thinned(examples.take(order), classes[order], MAX_POSTINGS)
+            examples = kept.take(order.argsort())
+        return self._replace(postings=(Postings.of(examples),))
 
     def cosines(self, queries: Rows, n_examples: int) -> Floats:
         result = np.zeros((queries.n_rows, n_examples), np.float32)
