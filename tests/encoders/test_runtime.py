@@ -1,7 +1,10 @@
+import sys
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from textdwv import Classifier
 from textdwv.encoders.encoder import Encoder
 from textdwv.encoders.files import EXAMPLE
 from textdwv.errors import InputError
@@ -70,6 +73,32 @@ def test_what_is_no_encoder(choice):
 def test_an_object_must_give_a_row_of_numbers_for_each_text(answer):
     with pytest.raises(InputError, match="one row of finite numbers"):
         Encoder.of(type("Odd", (), {"encode": lambda self, texts: answer})())
+
+
+def test_a_prompt_that_only_the_card_names(export, states):
+    card = b'Each input text should start with "ask: " or "query: ", or else "passage: ".'
+    assert Encoder.of(export({"README.md": card})).record["prompt"] == "query: "
+
+
+def test_guessed_settings_are_named_and_options_replace_them(export, states, tmp_path):
+    assert "guesses" not in Encoder.of(export({POOLING: {}}, "whole")).usage()
+    folder = export()
+    assert "--encoder-pooling" in Encoder.of(folder).usage()
+    options = {"encoder_prompt": "ask ", "encoder_pooling": "max", "encoder_tokens": 4}
+    model = Classifier.train(["refund", "parcel"], "ab", encoder=folder, **options)
+    expected = np.max([states[word] for word in ("[CLS]", "ask", "late", "[SEP]")], axis=0)
+    model.save(tmp_path / "model")
+    moved = Classifier.load(tmp_path / "model", encoder=folder.rename(tmp_path / "moved"))
+    [found] = moved.settings.encoder.vectors(["late money"])
+    assert_allclose(found, expected / np.linalg.norm(expected), atol=1e-6)
+
+
+def test_without_an_onnx_file_the_error_says_what_to_install(export, monkeypatch):
+    monkeypatch.setitem(sys.modules, "sentence_transformers", None)
+    with pytest.raises(InputError, match="pip install sentence-transformers"):
+        Encoder.of(
+            export({"onnx/model.onnx": None, "model.safetensors": b"", "config.json": {}})
+        ).check()
 
 
 @pytest.mark.slow

@@ -6,28 +6,32 @@ from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from functools import cached_property, lru_cache
 from hashlib import blake2b
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 from textdwv.arrays import Floats
-from textdwv.encoders.files import Export, find_export
+from textdwv.encoders.files import GRAPHS, POOLINGS, WEIGHTS, Pretrained, find_pretrained
 from textdwv.errors import InputError
-
-if TYPE_CHECKING:
-    from textdwv.encoders.runtime import Runtime
 
 PROBE = "Where is the parcel that I ordered last week?"
 PROBED = 16  # Numbers of its vector, which tell one object's model from another's.
 SAME_MODEL = 0.25  # Their relative difference. Rounding and 8-bit arithmetic stay well below it.
 STAMP_BYTES = 8
+MIN_TOKENS = 3  # A word between the marks of a text's start and end.
+
+_GUESSED = (
+    " Its files have no settings, so these are guesses. Check its card, and correct them with"
+    " --encoder-tokens, --encoder-pooling and --encoder-prompt."
+)
 
 
 class Encoder:
-    """``record`` is an `Export` or, for an object with ``encode``, its class's name and a probe."""
+    """``record`` is a `Pretrained`, or the class's name and a probe of an object that encodes."""
 
-    def __init__(self, record: dict[str, Any], given: Any = None) -> None:
-        self.record, self._given = record, given
+    def __init__(self, record: dict[str, Any], given: Any = None, guessed: bool = False) -> None:
+        """``guessed`` says that the model's files gave no settings."""
+        self.record, self._given, self.guessed = record, given, guessed
         self._remembered: Mapping[str, bytes] = {}
 
     def __eq__(self, other: object) -> bool:
@@ -48,7 +52,8 @@ class Encoder:
         if isinstance(choice, Encoder):
             return choice
         if isinstance(choice, str | os.PathLike):
-            return cls(find_export(os.fspath(choice))._asdict())
+            found, has_settings = find_pretrained(os.fspath(choice))
+            return cls(found._asdict(), guessed=not has_settings)
         if isinstance(choice, bytes) or not callable(getattr(choice, "encode", None)):
             raise InputError("An encoder is a model's name, a folder, or an object with 'encode'.")
         name = type(choice).__qualname__
@@ -56,11 +61,37 @@ class Encoder:
         probe = [float(run.sum()) for run in np.array_split(vector, PROBED)]
         return cls({"name": name, "width": len(vector), "probe": probe}, choice)
 
+    def adjusted(self, prompt: str | None, pooling: str | None, tokens: int | None) -> "Encoder":
+        """Return this encoder with those of its settings replaced that are not None."""
+        graph = self.record.get("graph")
+        if not graph or (pooling and (graph in WEIGHTS or self.record["later_layers"])):
+            raise InputError(f"The encoder {self} decides that setting itself. Leave it out.")
+        if pooling is not None and pooling not in POOLINGS.values():
+            choices = ", ".join(POOLINGS.values())
+            raise InputError(f"There is no pooling {pooling!r}. Choose from {choices}.")
+        if tokens is not None and not (isinstance(tokens, int) and tokens >= MIN_TOKENS):
+            raise InputError(f"Cannot read only {tokens!r} tokens. Give {MIN_TOKENS} or more.")
+        given = {"prompt": prompt, "poolings": pooling and (pooling,), "max_tokens": tokens}
+        record = self.record | {name: value for name, value in given.items() if value is not None}
+        return Encoder(record, guessed=self.guessed and not pooling)
+
+    def usage(self) -> str | None:
+        """Say how a pretrained model is run."""
+        if "graph" not in (record := self.record):
+            return None
+        prompt = f"the prompt {record['prompt']!r}" if record["prompt"] else "no prompt"
+        return (
+            f"The encoder reads {record['max_tokens']} tokens, with "
+            f"{' and '.join(record['poolings'])} pooling and {prompt}."
+        ) + _GUESSED * self.guessed
+
     def run_by(self, other: "Encoder | None") -> "Encoder":
         """Return this encoder, with the other's object or files if those are the same model."""
         if other is None or other == self:
             return other or self
         ours, theirs = self.record, other.record
+        if "revision" in ours and ours["revision"] == theirs.get("revision"):
+            return Encoder(ours | {"name": theirs["name"]})
         if "probe" in ours and ours["width"] == theirs.get("width"):
             difference = np.linalg.norm(np.subtract(ours["probe"], theirs["probe"]))
             if difference <= SAME_MODEL * np.linalg.norm(ours["probe"]):
@@ -121,7 +152,7 @@ class Encoder:
                 f"The model's encoder is a Python object, {self}, which its file does not hold. "
                 "Open it with Classifier.load(path, encoder=that_object)."
             )
-        return _runtime(Export(**self.record)._replace(poolings=tuple(self.record["poolings"])))
+        return _runtime(Pretrained(**self.record)._replace(poolings=tuple(self.record["poolings"])))
 
     @cached_property
     def _stamp(self) -> bytes:
@@ -131,7 +162,7 @@ class Encoder:
 
 
 @lru_cache(maxsize=2)
-def _runtime(export: Export) -> "Runtime":
-    from textdwv.encoders.runtime import Runtime
+def _runtime(pretrained: Pretrained) -> Any:
+    from textdwv.encoders.runtime import OnnxRuntime, TorchRuntime
 
-    return Runtime(export)
+    return (OnnxRuntime if pretrained.graph in GRAPHS else TorchRuntime)(pretrained)
