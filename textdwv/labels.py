@@ -9,6 +9,7 @@ from textdwv.errors import InputError
 
 HAM = "ham"
 SPAM = "spam"
+JUNK = "junk"
 UNSURE = "unsure"
 SENT = "\x02sent"  # The user's own mail, which says whom they know and is no example.
 
@@ -36,7 +37,7 @@ def canonical(label: str) -> str:
     """Return the form in which a label is stored.
 
     >>> [canonical(label) for label in (" Junk", "SPAM", "Ham", "Receipts", "2.0")]
-    ['spam', 'spam', 'ham', 'Receipts', '2']
+    ['Junk', 'spam', 'ham', 'Receipts', '2']
     """
     if is_tags(label):
         return of_tags(tags_of(label))
@@ -44,13 +45,18 @@ def canonical(label: str) -> str:
         raise InputError("A label cannot be empty. Give every example a name for its class.")
     if key(label) == UNSURE:
         raise InputError(f"The label '{label}' is reserved for verdicts. Choose another name.")
-    return {SPAM: SPAM, "junk": SPAM, HAM: HAM}.get(key(label)) or _tidy(label)
+    return key(label) if key(label) in (HAM, SPAM) else _tidy(label)
+
+
+def of_mail(label: str) -> str:
+    """Junk mail is spam. On plain text, "junk" is a label like any other."""
+    return SPAM if key(label) == JUNK else label
 
 
 class Spellings:
-    """Gives each label the spelling in which it was first met.
+    """Gives each label the spelling in which it was first met. To a filter, junk is spam.
 
-    >>> spelling = Spellings(["Receipts"])
+    >>> spelling = Spellings(["Receipts", "ham"])
     >>> spelling("receipts"), spelling("Junk"), spelling("Work"), spelling("WORK")
     ('Receipts', 'spam', 'Work', 'Work')
     """
@@ -58,6 +64,8 @@ class Spellings:
     def __init__(self, known: Iterable[str] = ()) -> None:
         self._spelt = {tag: tag for label in known for tag in tags_of(label)}
         self._by_key = {key(tag): tag for tag in reversed(self._spelt)}
+        if HAM in self._spelt or SPAM in self._spelt:
+            self._by_key.setdefault(JUNK, SPAM)
 
     def __call__(self, label: str) -> str:
         if is_tags(label):

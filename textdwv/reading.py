@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from textdwv.labels import SENT, SPAM, canonical
+from textdwv.labels import SENT, SPAM, canonical, of_mail
 from textdwv.sources.batch import Batch
 from textdwv.sources.discover import labelled_batches, shards
 from textdwv.sources.mail.state import is_placeholder
@@ -49,7 +49,7 @@ def read_lessons(label: str, paths: Iterable[Path], options: ReadOptions) -> lis
     found = _documents(shards(paths, options, label=label))
     documents = [document for document in found if not is_placeholder(document.raw or b"")]
     forwards = Forwards(options.attached)
-    for document in documents if label == SPAM else ():
+    for document in documents if of_mail(label) == SPAM else ():
         forwards.count(document.raw or b"")
     forwards.check()
     return teachable(documents, options.attached)

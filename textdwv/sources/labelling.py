@@ -5,7 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from textdwv.errors import InputError
-from textdwv.labels import SENT, SPAM, UNSURE, Spellings, is_tags, key, of_tags, tags_of
+from textdwv.labels import SENT, SPAM, UNSURE, Spellings, is_tags, key, of_mail, of_tags, tags_of
 from textdwv.sources.batch import Found
 from textdwv.sources.mail.folders import Role, is_named, label_of, role_of
 from textdwv.sources.options import ReadOptions
@@ -23,6 +23,10 @@ ASK_FOR_JUNK = (
 )
 UNREAD = Skip("unread (--include-unread takes them as ham)")
 _EXCLUDED = Skip("excluded")
+
+
+def _is_text(found: Found) -> bool:
+    return isinstance(found.content, str)
 
 
 class Labeller:
@@ -46,7 +50,7 @@ class Labeller:
     def fixed(self, label: str, folder: str = "") -> Rule:
         """The rule for a folder of a corpus."""
         excluded = self._excludes(folder)
-        return lambda _: _EXCLUDED if excluded else self.final(label)
+        return lambda found: _EXCLUDED if excluded else self.final(label, _is_text(found))
 
     def given(self, label: str, folder: str, flags: Iterable[str] = ()) -> Rule:
         """The rule for LABEL=PATH. An account's junk, trash, drafts and sent mail stay out."""
@@ -54,6 +58,8 @@ class Labeller:
 
         def label_for(found: Found) -> str | Skip:
             result = rule(found)
+            if _is_text(found) and isinstance(result, str) and of_mail(result) == SPAM:
+                return result
             actual = role
             if found.state.gmail_labels is not None and result != SPAM and not folder:
                 actual = self._gmail_folder(found)[1]
@@ -84,7 +90,7 @@ class Labeller:
 
     def own(self, found: Found) -> str | Skip:
         """The rule for a table or an index, whose rows have labels."""
-        return self.final(found.label) if found.label else UNLABELLED
+        return self.final(found.label, _is_text(found)) if found.label else UNLABELLED
 
     def is_junk(self, folder: str, flags: Iterable[str] = ()) -> bool:
         role = self.role(folder, flags)
@@ -138,17 +144,18 @@ class Labeller:
             return Skip(UNSURE)
         return self.final(label) if label else Skip(role.value)
 
-    def _final(self, label: str) -> str | Skip:
-        names = [name for tag in tags_of(label) if (name := self._spelt(tag))]
+    def _final(self, label: str, is_text: bool = False) -> str | Skip:
+        names = [name for tag in tags_of(label) if (name := self._spelt(tag, is_text))]
         if not names and not is_tags(label):
             return _EXCLUDED
         return of_tags(names) if is_tags(label) or self.options.multi_label else names[0]
 
-    def _spelt(self, label: str) -> str | None:
+    def _spelt(self, label: str, is_text: bool) -> str | None:
         """Return a label as it is learned, or None if it is excluded."""
         self._labels.add(key(label))
         if key(label) in self._excluded:
             return None
-        label = self._spellings(self._renamed.get(key(label), label))
+        label = self._renamed.get(key(label), label)
+        label = self._spellings(label if is_text else of_mail(label))
         self._labels.add(key(label))
         return None if key(label) in self._excluded else label

@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from textdwv.errors import InputError
-from textdwv.labels import HAM, SPAM, canonical
+from textdwv.labels import HAM, SPAM, key, of_mail
 from textdwv.sources.batch import Found, State
 from textdwv.sources.folder import INBOX, MAIL_KINDS, File, Folder, Kind, partition_of, split_name
 from textdwv.sources.labelling import ASK_FOR_JUNK, UNLABELLED, Labeller, Rule, Skip
@@ -120,12 +120,12 @@ def _split(source: Source) -> list[tuple[str | None, str]]:
 def _by_own_names(pairs: list[tuple[str | None, str]]) -> list[tuple[str | None, str]]:
     """Label the directories in "ham/ spam/". One of them alone may be a whole corpus."""
     names = {
-        path: canonical(name)
+        path: name
         for label, path in pairs
         if not label and os.path.isdir(path)
         if (name := _spam_or_ham([os.path.basename(os.path.abspath(path))]))
     }
-    if set(names.values()) != {HAM, SPAM}:
+    if {key(of_mail(name)) for name in names.values()} != {HAM, SPAM}:
         return pairs
     return [(label or names.get(path), path) for label, path in pairs]
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import NamedTuple, Self
 
 from textdwv.errors import InputError
-from textdwv.labels import canonical, tags_of
+from textdwv.labels import canonical, of_mail, tags_of
 from textdwv.text.document import Document
 from textdwv.text.records import pack, unpack
 
@@ -25,6 +25,7 @@ class Example(NamedTuple):
     @classmethod
     def of(cls, document: Document, label: str, taught: bool) -> Self:
         added = time.time_ns() // 1000 if taught else 0
+        label = of_mail(label) if document.is_mail else label
         return cls(document.id, canonical(label), taught, document.is_mail, pack(document), added)
 
     def document(self) -> Document:
