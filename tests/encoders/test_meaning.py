@@ -30,6 +30,28 @@ def test_the_encoder_knows_words_that_no_example_has(thesaurus, settings):
     assert "refund" in explanation.neighbours[0].excerpt
 
 
+@pytest.mark.parametrize("multi_label", [False, True])
+def test_texts_without_a_known_word_get_verdicts_by_their_meaning(thesaurus, multi_label):
+    encoder = thesaurus()
+    encoder.SAME = {"возврат": "refund", "курьер": "courier", "пароль": "password"}
+    texts = [f"{text} {word}" for word in encoder.SAME.values() for text in TEXTS[::4]]
+    queues = [label for label in ANSWERS for _ in TEXTS[::4]]
+    model = Classifier.train(texts, queues, encoder=encoder, multi_label=multi_label)
+    found = model.classify(["Возврат", "Курьер", "Пароль", "Погода"])
+    assert [result.verdict for result in found] == [*ANSWERS, "unsure"]
+
+
+def test_one_line_for_each_label_gives_verdicts_and_lessons_go_on_from_there(thesaurus):
+    model = Classifier.train(
+        ["A refund", "The courier", "A password"], ANSWERS, encoder=thesaurus()
+    )
+    asked = [*SYNONYMS, "Weather?"]
+    assert [r.verdict for r in model.classify(asked)] == [*ANSWERS, "unsure"]
+    model.learn(["Wrong invoice", "Another invoice"], "billing")
+    model.refit()
+    assert [r.verdict for r in model.classify([*SYNONYMS, "Invoice?"])] == [*ANSWERS, "billing"]
+
+
 def test_each_example_is_encoded_once(thesaurus, tmp_path):
     encoder, lesson = thesaurus(), "The courier threw the shipment over the fence"
     Classifier.train([*TEXTS, TEXTS[0]], [*LABELS, LABELS[0]], encoder=encoder).save(tmp_path / "m")

@@ -1,6 +1,5 @@
 """``textdwv info``: what a model holds."""
 
-import json
 from typing import Annotated
 
 import typer
@@ -26,30 +25,31 @@ def command(
     store = options.own_or_starter(model)
     facts, counts, changes = store.summary()
     counts = counts or facts.get("fitted", {}) if store.database.is_starter else counts
-    settings = Settings.stored(facts).shown()
-    if (facts.get("layout") or {}).get("spam_filter") and facts["layout"]["spam_filter"][
-        "has_base"
-    ]:
-        settings["base"] = settings["base"] or "starter"
-    else:
-        settings["base"] = "none"
-    row = {"path": store.database.path, "format_version": store.version(), **settings}
+    layout, settings = facts.get("layout") or {}, Settings.stored(facts)
+    has_base = (layout.get("spam_filter") or {}).get("has_base")
+    row = {"path": store.database.path, "format_version": store.version(), **settings.shown()}
+    row["base"] = (settings.base or "starter") if has_base else "none"
     row |= {"read_only": store.database.read_only, "changes_since_fit": changes}
-    notes = {"expect": expectation(facts), "refit_failed": trouble(facts)}
+    found = layout.get("thresholds") or {}
+    thresholds = found.get("by_label", {})
+    notes = {
+        "encoder_usage": settings.encoder.usage() if settings.encoder else None,
+        "expect": expectation(facts),
+        "refit_failed": trouble(facts),
+    }
     if format is not Format.TABLE:
-        row |= notes
-    if format is Format.JSONL:
-        print(json.dumps(row | {"examples": counts}))
-    elif format is Format.CSV:
+        row |= notes | {"coverage": found.get("coverage"), "thresholds": thresholds}
         formatter = Formatter(format, [*row, "examples"], ())
         print((formatter.header() + formatter.rows([row | {"examples": counts}])).decode(), end="")
-    else:
-        for name, value in (
-            row | {"examples": f"{store.size() or sum(counts.values()):,}"}
-        ).items():
-            shown = "automatic" if value is None else printable(str(value))
-            print(f"{name.replace('_', ' '):19}{shown}")
-        for label, count in counts.items():
-            print(f"  {printable(label):16} {count:,}")
-        for note in filter(None, notes.values()):
-            print(printable(note))
+        return
+    row["precision"] = settings.precision or "none"
+    row["examples"] = f"{store.size() or sum(counts.values()):,}"
+    for name, value in row.items():
+        print(
+            f"{name.replace('_', ' '):19}{printable('automatic' if value is None else str(value))}"
+        )
+    for label, count in counts.items():
+        threshold = f"threshold {thresholds[label]:.3f}" if label in thresholds else ""
+        print(f"  {printable(label):16} {count:<7,}{threshold}".rstrip())
+    for note in filter(None, notes.values()):
+        print(printable(note))

@@ -27,7 +27,32 @@ Jobs = Annotated[
 ]
 
 
+def _encoder(**details: Any) -> Any:
+    return typer.Option(rich_help_panel="Overriding the encoder's settings", **details)
+
+
 def settings(
+    encoder: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="Add a sentence encoder: a Hugging Face model, a folder or none."
+        ),
+    ] = None,
+    precision: Annotated[
+        float | None,
+        typer.Option(
+            metavar="P", help="Set thresholds so verdicts are right this often; 0 is off."
+        ),
+    ] = None,
+    encoder_prompt: Annotated[
+        str | None, _encoder(metavar="TEXT", help="What goes before each text, as in 'query: '.")
+    ] = None,
+    encoder_pooling: Annotated[
+        str | None, _encoder(metavar="NAME", help="mean, cls, max, lasttoken or weightedmean.")
+    ] = None,
+    encoder_tokens: Annotated[
+        int | None, _encoder(metavar="N", help="How many tokens of a text it reads.")
+    ] = None,
     preset: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="default, or classic for the textbook pipeline."),
@@ -50,13 +75,7 @@ def settings(
     base: Annotated[
         str | None,
         typer.Option(
-            metavar="MODEL", help="What a young model of mail stands on: starter, none or a file."
-        ),
-    ] = None,
-    encoder: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME", help="Add a sentence encoder: a Hugging Face model, a folder or none."
+            metavar="MODEL", help="What a model of mail stands on: starter, none or a file."
         ),
     ] = None,
 ) -> dict[str, Any]:

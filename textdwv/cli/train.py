@@ -50,7 +50,7 @@ def command(
       textdwv train ~/Maildir
       textdwv train ham=inbox.mbox spam=junk.mbox
       textdwv train tickets.csv --model tickets.dwv
-      textdwv train --resampler adaboost --members 9
+      textdwv train --precision 0.95 --model tickets.dwv
     """
     from textdwv.delivery.sort.restoring import before_training
     from textdwv.model.storage.store import open_store
@@ -75,6 +75,8 @@ def command(
     report([*tally.lines(), *budget.notes(), *_conflicts(merger)])
     if sources:
         report([_additions(merger)])
+    if merger.encoder:
+        report(filter(None, [merger.encoder.usage()]))
     counts = counted(Counter(merger.examples)) or "no examples"
     report(filter(None, [f"Fitted {store.database.path} on {counts}.", expectation(store.facts())]))
 
@@ -104,6 +106,8 @@ def _conflicts(merger: "Merger") -> list[str]:
         document = kept.document()
         ours, theirs = (", ".join(tags_of(name)) or "no tag" for name in (kept.label, dropped))
         why = ", as you taught" if kept.taught else ""
+        if dropped in merger.disputed.get(kept.id, ()) and not kept.taught:
+            why = f", and learned it as {theirs} too"
         lines.append(
             f'Conflict: "{(document.subject or document.text)[:60]}" is under two labels, '
             f"{ours} and {theirs}. Kept {ours}{why}."

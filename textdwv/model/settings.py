@@ -45,6 +45,7 @@ class Settings:
     seed: int = 0
     base: str | None = None  # A path, "starter" or "none". None is the starter, where it suits.
     encoder: "Encoder | None" = None
+    precision: float | None = None  # The share of each label's verdicts that should be right.
 
     def __post_init__(self) -> None:
         check_choice("preset", self.preset, PRESETS)
@@ -53,6 +54,11 @@ class Settings:
         check_sizes(self.members, self.sample_size)
         if not isinstance(self.seed, int) or self.seed < 0:
             raise InputError(f"Cannot use the seed {self.seed!r}. Give a whole number from 0 up.")
+        precision = self.precision
+        if precision is not None and not (isinstance(precision, float) and 0 < precision < 1):
+            raise InputError(
+                f"Cannot aim at the precision {precision!r}. Give a share below 1, such as 0.95."
+            )
 
     @classmethod
     def stored(cls, facts: dict[str, Any], encoder: "Encoder | None" = None) -> "Settings":
@@ -91,14 +97,21 @@ class Settings:
         }
         if choices.get("base", "none") not in ("starter", "none"):
             choices["base"] = os.path.abspath(os.path.expanduser(choices["base"]))
+        usage = [choices.pop(f"encoder_{name}", None) for name in ("prompt", "pooling", "tokens")]
         for name in choices:
             check_choice("setting", name, vars(self))
+        if choices.get("precision") == 0:
+            choices["precision"] = None
         if "encoder" in choices:
             from textdwv.encoders.encoder import Encoder
 
             given = choices["encoder"]
             choices["encoder"] = None if given == "none" else Encoder.of(given)
-        if "preset" not in choices:
-            return Settings(**vars(self) | choices)
-        check_choice("preset", choices["preset"], PRESETS)
-        return Settings(**PRESETS[choices["preset"]][1] | choices)
+        if "preset" in choices:
+            check_choice("preset", choices["preset"], PRESETS)
+        choices = (PRESETS[choices["preset"]][1] if "preset" in choices else vars(self)) | choices
+        if any(value is not None for value in usage):
+            if not choices.get("encoder"):
+                raise InputError("The model has no encoder to set. Name one with --encoder.")
+            choices["encoder"] = choices["encoder"].adjusted(*usage)
+        return Settings(**choices)

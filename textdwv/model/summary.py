@@ -8,6 +8,7 @@ from textdwv import reasons
 from textdwv.labels import HAM, SPAM, UNSURE
 from textdwv.model.scoring import mail, policy
 from textdwv.model.scoring.combiner import INPUTS
+from textdwv.model.scoring.fit import Thresholds
 from textdwv.model.scoring.scorer import Scorer
 from textdwv.model.scoring.verdicts import UNFAMILIAR, Assessment, Result
 from textdwv.model.storage.store import Facts
@@ -38,7 +39,9 @@ class Neighbour:
 
 
 def expectation(facts: Facts) -> str | None:
-    """Sum up a spam filter's verdicts on its newest examples, which it had not met."""
+    """Sum up the verdicts on held-out examples, of a spam filter or under ``--precision``."""
+    if stored := (facts.get("layout") or {}).get("thresholds"):
+        return _coverage(Thresholds(**stored))
     learned = (facts.get("layout") or {}).get("spam_filter") or {}
     counts = Counter[str](learned.get("expected", {}))
     ham, spam = (sum(n for case, n in counts.items() if case.startswith(x)) for x in (HAM, SPAM))
@@ -51,6 +54,19 @@ def expectation(facts: Facts) -> str | None:
         f"{counts['ham as spam']:,} of {ham:,} wanted messages called spam and "
         f"{counts['ham as unsure']:,} unsure."
     )
+
+
+def _coverage(found: Thresholds) -> str:
+    if found.precision is None:
+        return (
+            f"{found.tested:,} held-out examples cannot show that precision, so every verdict is "
+            "unsure. Add examples, or train with a lower --precision."
+        )
+    missed = sum(limit == 1 for limit in found.by_label.values())
+    return (
+        f"Of {found.tested:,} held-out examples, {found.coverage:.1%} got a verdict, and "
+        f"{found.precision:.1%} of the verdicts were right."
+    ) + f" Labels that never reach the precision, and stay unsure: {missed:,}." * bool(missed)
 
 
 def reason(

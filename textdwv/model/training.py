@@ -7,8 +7,9 @@ from functools import cache, partial
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
+from textdwv.encoders.encoder import Encoder
 from textdwv.errors import InputError, ModelError
-from textdwv.labels import SPAM, Spellings, tags_of
+from textdwv.labels import SPAM, Spellings, is_tags, tags_of
 from textdwv.model.fitting.blocks import (
     Block,
     Labelled,
@@ -28,6 +29,8 @@ from textdwv.parallel import ordered_map
 from textdwv.sources.raw import Shard
 from textdwv.vectors.views import in_batches
 
+DISPUTING = 0.2  # A label that this share of a text's copies have is learned beside the commonest.
+
 
 class Conflict(NamedTuple):
     """One document under two labels."""
@@ -43,6 +46,8 @@ class Merger:
     repeated: int = 0
     conflicts: list[Conflict] = field(default_factory=list)
     examples: dict[str, int] = field(default_factory=dict)  # Per label, in the model.
+    disputed: dict[str, list[str]] = field(default_factory=dict)  # The other labels, by id.
+    encoder: Encoder | None = None  # The fit's.
 
 
 def merge(examples: Sequence[Example], n_stored: int) -> tuple[list[int], Merger]:
@@ -53,7 +58,11 @@ def merge(examples: Sequence[Example], n_stored: int) -> tuple[list[int], Merger
     for row in range(n_stored, len(examples)):
         copies.setdefault(examples[row].id, []).append(row)
     for id, rows in copies.items():
-        row = _commonest(examples, rows) if len(rows) > 1 else rows[0]
+        row = rows[0]
+        if len(rows) > 1:
+            row, rivals = _commonest(examples, rows)
+            if rivals and not (examples[row].is_mail or is_tags(examples[row].label)):
+                merger.disputed[id] = rivals
         if id in chosen:
             rows.append(chosen[id])
             row = row if outranks(examples[row], examples[chosen[id]]) else chosen[id]
@@ -68,10 +77,12 @@ def merge(examples: Sequence[Example], n_stored: int) -> tuple[list[int], Merger
     return list(chosen.values()), merger
 
 
-def _commonest(examples: Sequence[Example], rows: list[int]) -> int:
-    """Among labels that one run gives equally often, take the first, unless it is spam."""
+def _commonest(examples: Sequence[Example], rows: list[int]) -> tuple[int, list[str]]:
+    """Return the first row of the commonest label, of which spam loses a tie, and its rivals."""
     counts = Counter(examples[row].label for row in rows)
-    return max(rows, key=lambda row: (counts[examples[row].label], examples[row].label != SPAM))
+    best = max(rows, key=lambda row: (counts[examples[row].label], examples[row].label != SPAM))
+    del counts[examples[best].label]
+    return best, [label for label, count in counts.items() if count >= DISPUTING * len(rows)]
 
 
 def train(
@@ -104,18 +115,29 @@ def train(
             examples = embedded(examples, settings.encoder, jobs, progress)
             blocks = _holding(blocks, examples)
         progress("Fitting", 0)
-        fit = fit_blocks(blocks, rows, settings, recipe, base_scorer, jobs)
-        merger.examples = label_counts(fit)
+        untouched = {e.id for e in kept} - {e.id for e in examples[len(kept) :]}
+        disputed = {id: x for id, x in facts.get("disputed", {}).items() if id in untouched}
+        disputed |= merger.disputed
+        fit = fit_blocks(blocks, rows, settings, recipe, base_scorer, jobs, disputed)
+        if choices.get("precision") and fit and fit.spam_filter:
+            raise InputError(
+                "--precision is not for a spam filter, which already holds spam to a stricter "
+                "standard. Give --threshold where you classify."
+            )
+        merger.examples, merger.encoder = label_counts(fit), settings.encoder
         added = [examples[row] for row in sorted(rows) if row >= len(kept)]
         merger.changed = len(added)
         removed = [example.id for example in stored] if replace else []
         encoded = [now for now, old in zip(examples, kept, strict=False) if now != old]
-        if store.commit_fit(mark, added, removed, *encode_fit(fit, settings), encoded):
+        learned, arrays = encode_fit(fit, settings)
+        if store.commit_fit(
+            mark, added, removed, learned | {"disputed": disputed}, arrays, encoded
+        ):
             store.encoder = settings.encoder and settings.encoder.if_given()
             if written or replace:
                 store.add_written(written, replace)
             return merger
-        mark, _, stored = store.contents()  # Another fit finished first, so start from that.
+        mark, facts, stored = store.contents()  # Another fit finished first, so start from that.
 
 
 def _read(

@@ -13,14 +13,17 @@ from textdwv.model.scoring.combiner import (
     Evidence,
     beyond_verdict,
     familiarity,
+    maturity,
     scope_cues,
     strongest_other,
     usual_limits,
     within_scope,
 )
-from textdwv.model.scoring.fit import Calibration, Scope, Tagging
+from textdwv.model.scoring.fit import ByMeaning, Calibration, Scope, Tagging
 from textdwv.model.scoring.odds import THRESHOLD, log_odds, logistic
-from textdwv.vectors.views import VIEWS
+from textdwv.model.scoring.verdicts import meaning_alone
+from textdwv.model.settings import ENOUGH_EXAMPLES
+from textdwv.vectors.views import VIEWS, wording_view
 
 # Held-out mail is all from strangers, and would teach the combiner to neglect the headers that
 # know a sender.
@@ -133,6 +136,30 @@ def _scope(cues: Floats, n_classes: int) -> Scope:
     slopes = np.array([1, KNOWN_WEIGHT]) / np.maximum(cues.std(axis=0), [0.5, 0.1])
     slopes /= max((cues @ slopes).std(), 1)
     return Scope(slopes, float(np.quantile(cues @ slopes, outside)))
+
+
+# The weights of the encoder's inputs where too few examples can be held out to learn them.
+UNTRAINED_WEIGHTS = (0.0, 13.0, 2.0, 0.0)
+NEW_WORDING = 0.05  # The share of held-out texts whose words count as new.
+
+
+def calibrate_meaning(
+    views: Sequence[str], held_out: HeldOut, seen: Targets, targets: Targets
+) -> ByMeaning | None:
+    """Calibrate the encoder's view alone: for other languages, and for labels with few examples."""
+    if not any(VIEWS[name].dense for name in views):
+        return None
+    if not targets.tagged and np.median(targets.sizes()) < ENOUGH_EXAMPLES:
+        weights = np.tile(UNTRAINED_WEIGHTS, (2, len(views)))
+        return ByMeaning(Calibration(weights, None, 1.0), 1.0)
+    alone = held_out._replace(evidence=meaning_alone(views, held_out.evidence))
+    calibration = (calibrate_tags if targets.tagged else calibrate_text)(
+        views, alone, seen, targets
+    )
+    grown = calibration.maturity * maturity(targets.sizes().tolist(), targets.tagged)
+    limits = usual_limits(held_out.evidence.known, NEW_WORDING)
+    known = float(limits[views.index(wording_view(views))])
+    return ByMeaning(calibration._replace(maturity=grown), known)
 
 
 USUAL_SCALE, USUAL_CONTEST = 1.5, 0.1

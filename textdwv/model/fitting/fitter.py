@@ -1,6 +1,6 @@
 """Fit the ensemble, and the combiner on the ensemble's held-out findings."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -19,18 +19,26 @@ from textdwv.model.fitting.blocks import (
 from textdwv.model.fitting.calibration import (
     HeldOut,
     calibrate_mail,
+    calibrate_meaning,
     calibrate_tags,
     calibrate_text,
 )
 from textdwv.model.fitting.ensemble import fit_ensemble
-from textdwv.model.fitting.folds import fair_sample, held_out_rows
+from textdwv.model.fitting.folds import (
+    ENOUGH_FOR_THRESHOLDS,
+    ENOUGH_HELD_OUT,
+    fair_sample,
+    held_out_rows,
+)
 from textdwv.model.fitting.mail import fit_spam_filter, suits_a_base
 from textdwv.model.fitting.targets import Targets
+from textdwv.model.fitting.thresholds import fit_thresholds
 from textdwv.model.scoring.combiner import Evidence, maturity
 from textdwv.model.scoring.ensemble import TextEnsemble
 from textdwv.model.scoring.fit import Fit, Memory
 from textdwv.model.scoring.mail import base_odds
 from textdwv.model.scoring.scorer import Scorer, own_filter
+from textdwv.model.scoring.verdicts import UNFAMILIAR, vote_of
 from textdwv.model.settings import ENOUGH_EXAMPLES, Recipe, Settings
 from textdwv.model.storage import codec
 from textdwv.model.storage.examples import Example
@@ -107,13 +115,25 @@ def fit_blocks(
     recipe: Recipe,
     base_of: BaseOf,
     jobs: int = 1,
+    disputed: Mapping[str, Sequence[str]] = {},
 ) -> Fit | None:
-    """Fit on these rows of the blocks, in whatever order. Without any label there is no fit."""
+    """Fit on these rows of the blocks, in whatever order. Without any label there is no fit.
+
+    A text whose id is in ``disputed`` is an example of those labels too.
+    """
     everything = [example for block in blocks for example in block.examples]
-    order = np.array(sorted(rows, key=lambda row: everything[row].id))
-    examples = [everything[row] for row in order]
-    if not any(tags_of(example.label) for example in examples):
+    labels = {everything[row].label for row in rows}
+    if not any(map(tags_of, labels)):
         return None
+    pairs = [(row, everything[row]) for row in rows]
+    pairs += [
+        (row, example._replace(label=label))
+        for row, example in pairs
+        for label in disputed.get(example.id, ())
+        if label in labels and not example.taught
+    ]
+    pairs.sort(key=lambda pair: pair[1].id)
+    order, examples = np.array([row for row, _ in pairs]), [example for _, example in pairs]
     targets, is_mail = Targets.of(examples), any(example.is_mail for example in examples)
     details: Details = taken(joined([block.details for block in blocks]), order)
 
@@ -125,7 +145,8 @@ def fit_blocks(
     late = late_views(settings.preset, settings.encoder, is_mail, float(np.median(sizes)))
     views = applying([*recipe.views, *late], is_mail)
     counts = _counts(blocks, order[sample], sampled, views, settings, jobs)
-    folds = held_out_rows(seen, taken(details, sample), is_mail, settings.seed)
+    enough = ENOUGH_FOR_THRESHOLDS if settings.precision else ENOUGH_HELD_OUT
+    folds = held_out_rows(seen, taken(details, sample), is_mail, settings.seed, enough)
 
     has_base = is_mail and not targets.tagged and suits_a_base(targets.classes, settings)
     filters_spam = has_base or (is_mail and not targets.tagged and SPAM in targets.classes)
@@ -137,19 +158,27 @@ def fit_blocks(
             calibration = calibrate_mail(views, held_out, filters_spam)
         else:
             calibration = calibrate_text(views, held_out, seen, targets)
+        by_meaning = None if is_mail else calibrate_meaning(views, held_out, seen, targets)
     taught = np.array([example.taught for example in examples], bool)
     young = taught.all() and np.count_nonzero(sizes >= ENOUGH_EXAMPLES) < 2
     grown = 0.0 if young else maturity(sizes.tolist(), targets.tagged)
     ids = np.array([example.id.encode() for example in examples], "S")
-    labels = targets.has() if targets.tagged else targets.labels
+    classes = targets.has() if targets.tagged else targets.labels
     fit = Fit(
         targets.classes,
         ensemble._replace(examples=sample[ensemble.examples]),
         calibration._replace(maturity=calibration.maturity * grown),
-        Memory(ids, labels, taught, details.senders if is_mail else None),
+        Memory(ids, classes, taught, details.senders if is_mail else None),
+        by_meaning=by_meaning,
     )
     if not filters_spam:
-        return fit
+        if not settings.precision:
+            return fit
+        vote = vote_of(fit, views, held_out.evidence, np.full(len(held_out.rows), is_mail))
+        scores = vote.scores * (vote.familiarity[:, None] >= UNFAMILIAR if fit.tagged else 1)
+        has = seen.table[held_out.labels]
+        found = fit_thresholds(fit.classes, scores, has, settings.precision, fit.tagged)
+        return fit._replace(thresholds=found)
     base = base_of(settings.base) if has_base else None
     sites = own_sites(details.senders.sites[details.times.argsort(kind="stable")])
     fit = fit._replace(

@@ -11,12 +11,15 @@ from textdwv.vectors.sketch import resemblance
 FOLDS = 3
 SMALL_FOLDS, SMALL = 5, 2000  # With fewer examples a fold is cheap, and each one is missed more.
 ENOUGH_HELD_OUT = 3000  # A dozen weights need no more, so large sets run fewer folds.
+ENOUGH_FOR_THRESHOLDS = 15_000  # Each label has its own.
 PLENTY = 600  # With this much mail of each label, the newest fold is enough.
 HELD_OUT_MAIL = 1000  # Of each label in each fold. The verdicts' thresholds rest on rare cases.
 LARGEST_SHARE = 0.2  # Of a label. No fold could do without a sender who wrote more.
 
 
-def held_out_rows(targets: Targets, details: Details, is_mail: bool, seed: int) -> list[Ints]:
+def held_out_rows(
+    targets: Targets, details: Details, is_mail: bool, seed: int, enough: int = ENOUGH_HELD_OUT
+) -> list[Ints]:
     """Deal each label evenly into folds, keeping near copies and a sender's mail together.
 
     Held-out copies would be too easy to teach the combiner anything about new mail. A class that
@@ -44,8 +47,8 @@ def held_out_rows(targets: Targets, details: Details, is_mail: bool, seed: int) 
         needed = 1 if np.bincount(labels).min() >= PLENTY else count
         fold_of = np.where(newer % share < HELD_OUT_MAIL, newer // share, -1)
     else:
-        count = max(count, len(rows) // ENOUGH_HELD_OUT)
-        needed = min(count, max(1, round(ENOUGH_HELD_OUT * count / len(rows))))
+        count = max(count, len(rows) // enough)
+        needed = min(count, max(1, round(enough * count / len(rows))))
         fold_of = np.arange(len(dealt)) % count
     folds = [rows[np.isin(groups, dealt[fold_of == fold])] for fold in range(needed)]
     return [fold for fold in folds if len(fold)]

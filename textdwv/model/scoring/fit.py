@@ -70,12 +70,31 @@ class SpamFilter(NamedTuple):
     expected: dict[str, int] = {}  # noqa: RUF012  # The verdicts on the newest held-out examples.
 
 
+class ByMeaning(NamedTuple):
+    """A second combiner, which has only the encoder's view, for texts whose words tell nothing."""
+
+    calibration: Calibration
+    known: float  # It applies where no more than this share of a text's words is known.
+
+
+class Thresholds(NamedTuple):
+    """The scores from which verdicts had the precision asked for, on held-out examples."""
+
+    by_label: dict[str, float]
+    pooled: float  # For a label that was taught after the fit.
+    tested: int
+    coverage: float  # The share of those examples that got a verdict.
+    precision: float | None  # The share of those verdicts that were right.
+
+
 class Fit(NamedTuple):
     classes: tuple[str, ...]
     ensemble: TextEnsemble
     calibration: Calibration
     memory: Memory
     spam_filter: SpamFilter | None = None
+    thresholds: Thresholds | None = None
+    by_meaning: ByMeaning | None = None
 
     @property
     def has_base(self) -> bool:

@@ -81,7 +81,7 @@ class Scorer:
     @property
     def is_mature(self) -> bool:
         """Whether it knows enough to give a verdict on a document that it was not taught."""
-        return self.fit.calibration.maturity > 0 or self.base is not None
+        return bool(self.fit.calibration.maturity > 0 or self.base or self.fit.by_meaning)
 
     @cached_property
     def hears_members(self) -> bool:

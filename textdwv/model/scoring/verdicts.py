@@ -15,11 +15,12 @@ from textdwv.labels import SPAM, UNSURE
 from textdwv.model.scoring import mail, policy
 from textdwv.model.scoring.combiner import Evidence, Weighed, weigh
 from textdwv.model.scoring.ensemble import Findings
-from textdwv.model.scoring.odds import needed, odds_of
+from textdwv.model.scoring.fit import Fit
+from textdwv.model.scoring.odds import THRESHOLD, needed, odds_of
 from textdwv.model.scoring.scorer import Scorer
 from textdwv.senders.lookup import Sender
 from textdwv.text.document import Document
-from textdwv.vectors.views import BATCH, Counts, count_views
+from textdwv.vectors.views import BATCH, VIEWS, Counts, count_views, wording_view
 
 UNFAMILIAR = 0.5  # Below this familiarity, no tag applies.
 
@@ -66,26 +67,28 @@ def assess(scorers: Sequence[Scorer], documents: Sequence[Document], combiner: s
     """Score each document by its own scorer. They must share their fit and their classes."""
     scorer = scorers[0]
     classes, is_mail = scorer.classes, np.array([document.is_mail for document in documents])
-    counts = count_views(documents, scorer.views, scorer.settings.encoder)
+    base = scorer.base
+    apart = base and base.settings.encoder  # A base with an encoder needs that one's vectors.
+    wanted = scorer.ensemble.views if apart else scorer.views
+    counts = count_views(documents, wanted, scorer.settings.encoder)
 
     # The members and the prototypes look at each view, with the lessons since the fit.
     findings, start = scorer.examine(counts, len(classes)), 0
     for own, run in groupby(scorers):
         own.add_lessons(findings, slice(start, start := start + len(list(run))))
     views, evidence = list(findings), Evidence.of(findings, classes)
-    vote = weigh(scorer.fit.calibration, views, evidence, is_mail)
+    vote = vote_of(scorer.fit, views, evidence, is_mail)
     scores = vote.scores
 
     senders, terms = [Sender()] * len(documents), {}
     if SPAM in classes and not scorer.tagged and is_mail.any():
         senders = [own.senders.find(d) for own, d in zip(scorers, documents, strict=True)]
     if scorer.fit.spam_filter:
-        likeness, base = (
-            mail.Likeness.of(views, evidence),
-            mail.base_odds(scorer.base, counts, is_mail),
-        )
+        likeness = mail.Likeness.of(views, evidence)
+        of_base = count_views(documents, base.views, apart) if base and apart else counts
+        prior = mail.base_odds(base, of_base, is_mail)
         odds = odds_of(scores, classes.index(SPAM))
-        terms = mail.spam_terms(scorer, odds, likeness, base, senders)
+        terms = mail.spam_terms(scorer, odds, likeness, prior, senders)
         scores = mail.final_scores(classes, scores, likeness, mail.total(terms))
     elif len(classes) == 1 and not scorer.tagged:
         scores = np.full_like(scores, 0.5)  # One label alone tells nothing apart.
@@ -94,6 +97,28 @@ def assess(scorers: Sequence[Scorer], documents: Sequence[Document], combiner: s
         shares = _shares(scorer, findings, is_mail, combiner)
         scores = shares / shares.max(axis=1)[:, None] if scorer.tagged else _led_by(shares, scores)
     return Assessment(counts, findings, vote, senders, terms, scores)
+
+
+def vote_of(fit: Fit, views: Sequence[str], evidence: Evidence, is_mail: Bools) -> Weighed:
+    """Weigh all views. Where that leaves doubt and the words are new, try the encoder's alone."""
+    vote = weigh(fit.calibration, views, evidence, is_mail)
+    if not fit.by_meaning:
+        return vote
+    other = weigh(fit.by_meaning.calibration, views, meaning_alone(views, evidence), is_mail)
+    known = np.nan_to_num(evidence.known[:, views.index(wording_view(views))])
+    best = vote.scores.max(axis=1)
+    rows = (known <= fit.by_meaning.known) & (other.scores.max(axis=1) > best)
+    rows &= (best < THRESHOLD) | (vote.familiarity < UNFAMILIAR)
+    for ours, theirs in zip(vote, other, strict=True):
+        ours[rows] = theirs[rows]
+    return vote
+
+
+def meaning_alone(views: Sequence[str], evidence: Evidence) -> Evidence:
+    """Blank the other views, and count every word as known."""
+    dense = np.array([VIEWS[name].dense for name in views])
+    inputs, known = evidence.inputs * dense[:, None], np.ones_like(evidence.known)
+    return evidence._replace(inputs=inputs, known=known)
 
 
 def _shares(scorer: Scorer, findings: dict[str, Findings], is_mail: Bools, combiner: str) -> Floats:
@@ -142,11 +167,14 @@ class Judge:
 
     def limit(self, label: str) -> float:
         """Return the score that a label needs to be the verdict, or a tag to apply."""
-        if not self.has_tags:
-            return needed(label, self.threshold)
-        tagging = self.scorer.fit.calibration.tagging
-        usual = tagging.cut if tagging and self.combiner == "learned" else 0.5
-        return usual if self.threshold is None else self.threshold
+        if self.threshold is not None:
+            return self.threshold if self.has_tags else needed(label, self.threshold)
+        fit = self.scorer.fit
+        if self.has_tags and not (fit.calibration.tagging and self.combiner == "learned"):
+            return 0.5
+        if fit.thresholds:
+            return fit.thresholds.by_label.get(label, fit.thresholds.pooled)
+        return fit.calibration.tagging.cut if fit.calibration.tagging else needed(label)
 
     def __call__(self, documents: Sequence[Document]) -> list[Result]:
         return judge_each([self] * len(documents), documents)
@@ -158,12 +186,14 @@ class Judge:
         classes, tagged = self.scorer.classes, self.has_tags
         limits = dict(zip(classes, map(self.limit, classes), strict=True))
         trusted = np.full(len(documents), self.scorer.is_mature)
-        if tagged:  # Other scores have their familiarity in them.
-            trusted &= assessment.vote.familiarity >= UNFAMILIAR
+        ranks = assessment.scores
+        if tagged:
+            trusted &= assessment.vote.familiarity >= UNFAMILIAR  # A label's score includes this.
+            ranks = ranks + (ranks >= list(limits.values()))  # The tags that apply come first.
         results = []
         for scorer, document, row, best, is_trusted, sender in zip(
             scorers, documents, assessment.scores.tolist(),
-            assessment.scores.argmax(axis=1).tolist(), trusted.tolist(), assessment.senders,
+            ranks.argmax(axis=1).tolist(), trusted.tolist(), assessment.senders,
             strict=True,
         ):  # fmt: skip
             label, scores = classes[best], dict(zip(classes, row, strict=True))
