@@ -20,7 +20,6 @@ from halves import CORPORA, documents, print_table
 from textdwv import Classifier
 from textdwv.ensemble.combiners import combine
 from textdwv.model.fitting import fitter
-from textdwv.model.fitting.calibration import calibrate
 from textdwv.model.fitting.folds import fair_sample
 from textdwv.model.scoring.combiner import INPUTS, Evidence, weigh
 from textdwv.model.scoring.ensemble import Findings
@@ -94,10 +93,12 @@ def measure(corpus: Path, variant: Variant) -> tuple[int, float]:
     """Return the test errors and the mean held-out log loss."""
     change, choices = variant
     test = documents(corpus, "test")
-    with change, patch.object(fitter, "calibrate", wraps=calibrate) as spy:
+    is_mail = test[0].is_mail
+    name = "calibrate_mail" if is_mail else "calibrate_text"
+    with change, patch.object(fitter, name, wraps=getattr(fitter, name)) as spy:
         model = Classifier.train(documents(corpus, "train"), **choices)
         errors = sum(r.label != d.label for r, d in zip(model.classify(test), test, strict=True))
-    views, (evidence, labels, _), *_, is_mail = spy.call_args.args
+    views, (evidence, labels, *_), *_ = spy.call_args.args
     calibration = model.judge().scorer.fit.calibration
     scores = weigh(calibration, views, evidence, np.full(len(labels), is_mail)).scores
     return errors, float(-np.log(scores[np.arange(len(labels)), labels] + 1e-6).mean())

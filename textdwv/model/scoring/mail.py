@@ -32,11 +32,10 @@ ALONE, REPEAT = (0.1, 0.3), (0.3, 0.7)
 
 # The vote's weight, and what it gains where the base errs and where the headers are familiar.
 VOTE, VOTE_FOR_BASE, VOTE_FOR_ROUTE = 0.14, 0.3, 0.3
-BASE_GIVES_WAY = 0.3  # The share of its weight that the base loses as the model matures.
 
 # In log odds.
 BASE_REACH = 14.0  # A base knows other people's mail, so it is never believed beyond this.
-DOUBT = 2.0  # Well within "unsure".
+DOUBT = SHARED_REACH = 2.0  # Well within "unsure".
 WANTED_WORDING, WANTED_SENDER, JUNK_SENDER, REPEATED_JUNK = -2.0, -4.0, 2.0, 9.0
 
 Terms = dict[str, Floats]
@@ -76,7 +75,7 @@ def spam_terms(
     # A model that was never fitted has no term weights, so any two texts look alike to it.
     like_ham = _ramp(near_ham, LIKE_HAM) * bool(scorer.fit.classes)
     like_ham *= np.maximum(wanted > 0, _ramp(hams_route, HAMS_ROUTE))
-    base = (1 - BASE_GIVES_WAY * maturity) * base.clip(-BASE_REACH, BASE_REACH)
+    base = base.clip(-BASE_REACH, BASE_REACH)
 
     # A service sends scams for its customers too. Its good name does not cover what was reported.
     goodwill = 1 - _ramp(near_spam, LIKE_REPORT) * (junk > 0) * (near_spam > near_ham)
@@ -97,7 +96,7 @@ def spam_terms(
     # the same form or list. A vote that rests on those may doubt a message, but not junk it.
     copy = _ramp(near_spam, COPY)
     alone = _ramp(near_spam - likeness.second_spam, ALONE)
-    reach = DOUBT - copy * np.minimum(total(terms), 0)
+    reach = SHARED_REACH - copy * np.minimum(total(terms), 0)
     vote -= np.maximum(alone, shares_route * (1 - copy)) * np.maximum(vote - reach, 0)
     terms = {"vote": vote, **terms}
 
