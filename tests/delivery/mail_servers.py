@@ -12,6 +12,7 @@ from pathlib import Path
 from tests.conftest import unavailable
 from tests.dovecot_server import PASSWORD, Dovecot
 
+LMTP = "/usr/lib/dovecot/lmtp"
 DOVECOT = """
 base_dir = {root}/run
 state_dir = {root}/state
@@ -112,6 +113,31 @@ error unix - - n - - error
 lmtp unix - - n - - lmtp
 postlog unix-dgram n - n - 1 postlogd
 """
+EXIM = """
+primary_hostname = mx.example.org
+spool_directory = {root}/spool
+log_file_path = {root}/spool/%s.log
+keep_environment =
+tls_advertise_hosts =
+acl_smtp_rcpt = accept
+acl_smtp_data = data
+begin acl
+data:
+{acl}
+accept
+begin routers
+users:
+  driver = accept
+  local_parts = ann
+  transport = maildir
+begin transports
+maildir:
+  driver = appendfile
+  directory = {root}/mail
+  maildir_format
+  user = nobody
+{transport}
+"""
 
 
 def send(client, message, user):
@@ -138,6 +164,8 @@ class MailServer(Dovecot):
             self._prefix, self._inside = [program("chroot"), system], Path(f"{system}{root}")
             shutil.move(root, self._inside)
             root.symlink_to(self._inside)
+        elif not os.path.exists(LMTP):
+            unavailable(f"needs {LMTP}, from Debian's dovecot-lmtpd")
         super().__init__(root, program, until)
         (root / "passwords").write_text(f"ann:{{PLAIN}}{PASSWORD}\nbob:{{PLAIN}}{PASSWORD}\n")
 
@@ -147,7 +175,7 @@ class MailServer(Dovecot):
     def start(self, settings=""):
         base = (BY_VERSION[self._version] + DOVECOT).format(**vars(self), bin=self.bin)
         self.config.write_text(base + settings)
-        self.process = subprocess.Popen([*self._command("dovecot"), "-F"])
+        self.process = subprocess.Popen([*self._command("dovecot"), "-F"], start_new_session=True)
         self._wait(lambda: is_up(self.process, self.port))
 
     def close(self):

@@ -2,6 +2,7 @@
 
 import base64
 import getpass
+import os
 import random
 import re
 import shlex
@@ -9,13 +10,16 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import tempfile
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from tests.delivery.mail_servers import MailServer, Postfix
+from tests.conftest import unavailable
+from tests.delivery.mail_servers import EXIM, MailServer, Postfix
 from tests.mail_users import ImapUser
+from textdwv import Classifier
 from textdwv.text.parse import parse
 
 PAGE = (Path(__file__).parents[2] / "docs" / "recipes.md").read_text()
@@ -223,3 +227,42 @@ def test_postfix(mail_server, site, recipe, mail, program, until):
         postfix.stop_milter()
         postfix.deliver(FORGED + mail("spam", "no milter"))
         assert user.where("no milter") == ["INBOX"]
+
+
+@pytest.mark.slow
+def test_exim(start, mail, program, tmp_path):
+    """Exim has no network here. Its SPF check passes whatever comes from the loopback address."""
+    system = os.environ.get("TEXTDWV_TEST_DEBIAN13")
+    if not system or os.geteuid() or not os.path.exists(f"{system}/usr/sbin/exim4"):
+        unavailable("needs root, and Exim in $TEXTDWV_TEST_DEBIAN13")
+    passed = b"Authentication-Results: mx.example.org; spf=pass smtp.mailfrom=ham@example.org\n"
+    labels = ["ham", "spam"] * 50
+    examples = [passed * (label == "ham") + mail(label) for label in labels]
+    Classifier.train(examples, labels).save(tmp_path / "site.dwv")
+    with tempfile.TemporaryDirectory(dir=f"{system}/tmp") as outside:
+        os.chmod(outside, 0o777)
+        root = outside.removeprefix(system)
+        acl = BLOCKS["Exim's DATA ACL, after any dmarc_status condition"]
+        transport = BLOCKS["Exim's transport"].replace("/run/textdwv", root)
+        Path(outside, "conf").write_text(EXIM.format(root=root, acl=acl, transport=transport))
+        options = "--socket", f"{outside}/spamd.sock", "--socket-mode", "666"
+        server = start("serve", "--model", tmp_path / "site.dwv", *options)
+        assert "Listening" in server.stderr.readline()
+        exim = [program("unshare"), "-n", program("chroot"), system, "exim4", "-C", f"{root}/conf"]
+
+        def deliver(sender, message):
+            session = b"HELO a\nMAIL FROM:<%b>\nRCPT TO:<ann@example.org>\nDATA\n%b.\nQUIT\n"
+            lines = (session % (sender, message)).replace(b"\n", b"\r\n")
+            subprocess.run([*exim, "-odq", "-oMa", "127.0.0.1", "-bs"], input=lines, check=True)
+            subprocess.run([*exim, "-qf"], check=True)
+            [file] = Path(outside, "mail/new").iterdir()
+            delivered = file.read_bytes()
+            file.unlink()
+            return delivered
+
+        assert b"tests=TEXTDWV_HAM\n" in deliver(b"ham@example.org", mail("ham"))
+        assert b"TEXTDWV_FORGED" in deliver(b"thief@example.net", passed + mail("ham"))
+        assert FORGED in deliver(b"spam@example.org", mail("spam"))
+        server.terminate()
+        server.wait()
+        assert b"X-Spam" not in deliver(b"ham@example.org", FORGED + mail("ham"))

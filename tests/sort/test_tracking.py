@@ -4,7 +4,7 @@ from textdwv.delivery.sort.folders import FolderMap
 from textdwv.delivery.sort.journal import Record
 from textdwv.delivery.sort.tracking import MEMORY_SECONDS, follow
 
-FOLDERS = FolderMap("INBOX", {"INBOX": "ham", "Junk": "spam"}, {"spam": "Junk"}, [])
+FOLDERS = FolderMap("INBOX", {"INBOX": "ham", "Junk": "spam"}, {"spam": "Junk"}, [], {})
 
 
 def look(known, *arrivals, still=(), now=100):

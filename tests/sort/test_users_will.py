@@ -9,7 +9,6 @@ import pytest
 
 from textdwv import Classifier, read_labelled
 from textdwv.delivery.sort.filer import Filer
-from textdwv.delivery.sort.journal import Journal
 from textdwv.sources.mail.filed import journal_path
 from textdwv.sources.options import ReadOptions
 
@@ -141,22 +140,6 @@ def test_train_says_why_it_found_nothing(maildir_user, sort, cli, mail):
     maildir_user.add("INBOX", mail("spam"))
     sort(maildir_user, "--apply")
     assert "1 filed by sort" in cli("train", maildir_user.name, check=False).stderr
-
-
-def test_the_journal_lists_every_move(user, sort, mail):
-    user.add("INBOX", mail("spam", "rescued"))
-    user.add("INBOX", mail("Receipts"))
-    sort(user, "--apply")
-    user.move("rescued", "Junk", "Family")
-    sort(user, "--undo")
-    moves = Journal(user.name, writable=False).moves()
-    assert [(move.source, move.record.folder, move.record.verdict) for move in moves][2:] == [
-        ("Junk", "Family", None),
-        ("Receipts", "INBOX", None),
-    ]
-    filed = {(move.record.folder, move.record.verdict) for move in moves[:2]}
-    assert filed == {("Junk", "spam"), ("Receipts", "Receipts")}
-    assert all(move.source == "INBOX" and move.record.confidence > 0.5 for move in moves[:2])
 
 
 def test_junked_mail_that_is_marked_not_junk_comes_back(user, sort, mail, taught):

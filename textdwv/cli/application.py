@@ -10,7 +10,7 @@ from typer.core import TyperCommand, TyperGroup
 from textdwv.cli import remembered
 
 COMMANDS = {
-    "Your mail": ("sort", "review", "explain", "learn", "senders"),
+    "Your mail": ("setup", "sort", "status", "review", "explain", "learn", "senders"),
     "Any documents": ("train", "classify", "select", "show", "evaluate"),
     "The model": ("examples", "forget", "info", "export"),
     "Mail delivery": ("filter", "serve"),

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from textdwv.cli import model_options as options
+from textdwv.cli import remembered
 from textdwv.cli import source_options as source
 from textdwv.cli.groups import with_options
 from textdwv.cli.terminal import fit, printable, terminal_width
@@ -23,7 +24,7 @@ LABELS_SHOWN = 5
 
 @with_options(reading=source.reading)
 def command(
-    path: Annotated[str, typer.Argument(metavar="PATH", help="- is standard input.")],
+    path: Annotated[str, typer.Argument(metavar="PATH", help=remembered.QUERY_HELP)],
     model: options.Model = None,
     index: Annotated[
         int | None, typer.Option(metavar="N", help="Only the document with this index.")
@@ -43,12 +44,14 @@ def command(
     \b
     Examples:
       textdwv explain message.eml
+      textdwv explain 'parcel is waiting'
       textdwv explain mailbox.mbox --index 12
     """
     from textdwv.model.classifier import Classifier
     from textdwv.reading import read
 
-    documents = read(path, **vars(reading))
+    is_query = remembered.is_query(path)
+    documents = [remembered.find(path, reading)] if is_query else read(path, **vars(reading))
     classifier = Classifier(options.own_or_starter(model))
     found = False
     for document in documents:

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from textdwv.cli import model_options as options
+from textdwv.cli import remembered
 from textdwv.cli import source_options as source
 from textdwv.cli.groups import with_options
 from textdwv.cli.terminal import report
@@ -22,7 +23,7 @@ def command(
     label: Annotated[
         str, typer.Argument(metavar="LABEL", help="spam, ham or any other label; for tags, A,B.")
     ],
-    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="- is standard input.")],
+    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help=remembered.QUERY_HELP)],
     model: options.Model = None,
     new_label: Annotated[
         bool, typer.Option("--new-label", help="Add LABEL although it is like one of the model's.")
@@ -35,13 +36,14 @@ def command(
     \b
     Examples:
       textdwv learn spam missed.eml
+      textdwv learn ham 'your booking is confirmed'
       textdwv learn receipts ~/Maildir/.Receipts
       textdwv learn ham - < message
     """
     from textdwv.cli.refitting import refit_if_due
     from textdwv.model import refit, teaching
     from textdwv.model.storage.store import open_store
-    from textdwv.reading import read_lessons
+    from textdwv.reading import read_lessons, teachable
 
     store = open_store(model)
     stored = store.labels()
@@ -51,7 +53,11 @@ def command(
     new = [tag for tag in tags_of(label) if tag not in known]
     for name in [] if new_label else new:
         _check_new(name, known)
-    found = read_lessons(label, paths, reading)
+    if all(map(remembered.is_query, paths)):
+        queries = paths if all("@" in path for path in paths) else [" ".join(paths)]
+        found = teachable([remembered.find(query, reading) for query in queries], reading.attached)
+    else:
+        found = read_lessons(label, paths, reading)
     documents = list(filter(teaching.teachable, found))
     if not documents:
         why = next((document.error for document in found if document.error), "Check the path.")

@@ -2,10 +2,20 @@
 
 import json
 import os
+import re
 from collections.abc import Mapping
-from typing import Any
+from contextlib import closing
+from typing import TYPE_CHECKING, Any
 
 from textdwv.errors import InputError
+from textdwv.sources.mail.address import is_address
+from textdwv.sources.options import ReadOptions
+
+if TYPE_CHECKING:
+    from textdwv.text.document import Document
+
+MATCHES_SHOWN = 10
+QUERY_HELP = "- is standard input. After 'setup', also a Message-ID or words of a subject."
 
 LOGIN = ("password_command", "token_command", "certificate")
 TYPES: dict[str, Any] = {
@@ -48,6 +58,36 @@ def load() -> dict[str, Any]:
     if os.environ.get("TEXTDWV_MODEL"):
         values.pop("model", None)
     return values
+
+
+def is_query(argument: str) -> bool:
+    """Whether an argument is no source, and so may name a message of the remembered mailbox."""
+    is_source = argument == "-" or is_address(argument) or os.path.lexists(argument)
+    looks_like_path = re.fullmatch(
+        r"[/~].*|\.\.?/.*|[^@\s]*(/\S*|\.eml|\.mbox)|.*\*.*|\W*", argument
+    )
+    return not (is_source or looks_like_path) and "mailbox" in load()
+
+
+def find(query: str, given: ReadOptions) -> "Document":
+    """Return the one message of the remembered mailbox with this Message-ID, or these words."""
+    from textdwv.cli.terminal import report
+    from textdwv.delivery.sort.filer import Filer
+    from textdwv.delivery.sort.mailbox import header_text
+
+    stored = load()
+    login: dict[str, Any] = {name: getattr(given, name) or stored.get(name) for name in LOGIN}
+    filer = Filer(stored["mailbox"], ReadOptions(**login), writable=False)
+    with closing(filer.mailbox):
+        found = filer.find(query)
+    if not found:
+        raise InputError(f"'{query}' is no file, and no Message-ID or subject in your mailbox.")
+    for one in found[-MATCHES_SHOWN:]:
+        id = header_text(one.headers, "message-id").strip()
+        report([f"Found <{id}>, {one.date[:16]}, {one.sender[:80]}: {one.subject[:80]}"])
+    if len(found) > 1:
+        raise InputError(f"{len(found):,} messages match. Give more words, or a Message-ID.")
+    return found[0]
 
 
 def save(values: Mapping[str, Any]) -> None:

@@ -4,9 +4,9 @@ import re
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -14,14 +14,16 @@ from textdwv.cli import model_options as options
 from textdwv.cli import source_options as source
 from textdwv.cli.groups import with_options
 from textdwv.cli.output import Format, FormatOption, Formatter, chosen_format
+from textdwv.cli.remembered import NoMailbox
 from textdwv.cli.terminal import progress, report
 from textdwv.cli.train import MaxDownload
 from textdwv.errors import InputError, ModelError
+from textdwv.reasons import WARNINGS
 from textdwv.sources.mail.download import BUDGET_MEGABYTES
 from textdwv.sources.options import ReadOptions
 
 if TYPE_CHECKING:
-    from textdwv.delivery.sort.sorter import Run, Sorter
+    from textdwv.delivery.sort.sorter import Policy, Run, Sorter
 
 MAX_PAUSE_SECONDS = 300
 THROTTLED_SECONDS = 3600
@@ -29,70 +31,96 @@ THROTTLED_SECONDS = 3600
 _SHOWN = ["action", "label", "confidence", "folder", "date", "sender", "subject"]
 
 
-def _reading(
+Mailbox = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[MAILBOX]", help="A Maildir, or imaps://user@host. Default: that of 'setup'."
+    ),
+]
+NO_MAILBOX = "Give a Maildir or imaps://user@host, or have one remembered with 'textdwv setup'."
+
+
+def settings(
+    folder_labels: Annotated[
+        bool, typer.Option("--folder-labels/--no-folder-labels", help="File into your own folders.")
+    ] = False,
     junk_folder: source.JunkFolder = None,
     rename: source.Rename = None,
     exclude: source.Exclude = None,
-    password_command: source.PasswordCommand = None,
-    token_command: source.TokenCommand = None,
-    certificate: source.Certificate = None,
-) -> ReadOptions:
-    return source.read_options(**locals())
-
-
-@with_options(reading=_reading)
-def command(
-    mailbox: Annotated[
-        str, typer.Argument(metavar="MAILBOX", help="A Maildir, or imaps://user@host.")
-    ],
-    *,
-    apply: Annotated[bool, typer.Option("--apply", help="Carry out the plan.")] = False,
-    undo: Annotated[
-        bool, typer.Option("--undo", help="Reverse the last run that moved mail.")
-    ] = False,
-    watch: Annotated[
-        bool, typer.Option("--watch", help="With --apply: go on sorting as mail arrives.")
-    ] = False,
-    rescan: Annotated[
-        bool, typer.Option("--rescan", help="Judge the whole inbox again, not only recent mail.")
-    ] = False,
-    include_read: Annotated[
-        bool, typer.Option("--include-read", help="Also junk read, starred and answered mail.")
-    ] = False,
     unsure_folder: Annotated[
         str | None, typer.Option(metavar="NAME", help="Move unsure mail to this folder.")
     ] = None,
     mark_unsure: Annotated[
         str | None, typer.Option(metavar="KEYWORD", help="Give unsure mail a keyword, or a 'star'.")
     ] = None,
-    max_download: MaxDownload = BUDGET_MEGABYTES,
-    model: options.Model = None,
+    include_read: Annotated[
+        bool, typer.Option("--include-read/--no-include-read", help="Also junk read mail.")
+    ] = False,
     threshold: options.Threshold = None,
-    reading: ReadOptions,
+    model: options.Model = None,
+    password_command: source.PasswordCommand = None,
+    token_command: source.TokenCommand = None,
+    certificate: source.Certificate = None,
+    max_download: MaxDownload = BUDGET_MEGABYTES,
+) -> dict[str, Any]:
+    """The option group that ``setup`` remembers for ``sort``."""
+    return dict(locals())
+
+
+def reading_of(chosen: dict[str, Any]) -> ReadOptions:
+    return source.read_options(
+        **{name: chosen[name] for name in chosen.keys() & vars(ReadOptions())}
+    )
+
+
+def policy_of(chosen: dict[str, Any]) -> "Policy":
+    from textdwv.delivery.sort.sorter import Policy
+
+    flag = _flag(chosen["mark_unsure"])
+    return Policy(chosen["threshold"], chosen["include_read"], chosen["unsure_folder"], flag)
+
+
+@with_options(chosen=settings)
+def command(
+    mailbox: Mailbox = None,
+    *,
+    apply: Annotated[bool, typer.Option("--apply", help="Carry out the plan.")] = False,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="With --apply: go on sorting as mail arrives.")
+    ] = False,
+    undo: Annotated[
+        bool, typer.Option("--undo", help="Reverse the last run that moved mail.")
+    ] = False,
+    rescan: Annotated[
+        bool, typer.Option("--rescan", help="Judge the whole inbox again, not only recent mail.")
+    ] = False,
+    chosen: dict[str, Any],
     format: FormatOption = None,
 ) -> None:
-    """Move unread spam to the junk folder, and other labels' mail to their folders.
+    """Move unread spam to the junk folder, and other mail to yours.
 
     Ham and unsure mail stay. Mail that you have moved is learned from, and never moved again.
     Without --apply, this only prints the plan.
 
     \b
     Examples:
-      textdwv sort ~/Maildir
+      textdwv sort
+      textdwv sort --apply --watch
+      textdwv sort --undo
       textdwv sort ~/Maildir --apply
-      textdwv sort ~/Maildir --undo
-      textdwv sort imaps://ann@mail.example.org --apply --watch
     """
     from textdwv.cli.refitting import refit_if_due
     from textdwv.delivery.sort.filer import Filer
     from textdwv.delivery.sort.restoring import back_up
-    from textdwv.delivery.sort.sorter import Policy, Sorter, undo_last_run
+    from textdwv.delivery.sort.sorter import Sorter, undo_last_run
     from textdwv.model.classifier import Classifier
     from textdwv.model.storage.store import open_store
 
+    if not mailbox:
+        raise NoMailbox(NO_MAILBOX)
     if watch and (undo or not apply):
         raise InputError("--watch files mail as it arrives. Give it with --apply, without --undo.")
-    show = _Printer(format, apply or undo)
+    show, reading, model = _Printer(format, apply or undo), reading_of(chosen), chosen["model"]
     if undo:
         filer = Filer(mailbox, reading)
         with progress() as filer.progress:
@@ -100,13 +128,13 @@ def command(
         with suppress(ModelError):  # Undoing needs no model.
             back_up(filer, open_store(model))
         return show(run) if run.actions or run.notes else report(["There is nothing to undo."])
-    policy = Policy(threshold, include_read, unsure_folder, _flag(mark_unsure))
+    policy = policy_of(chosen)
     classifier = Classifier.load(model, auto_refit=False)
-    classifier.judge(threshold=threshold)  # Any fault shows before a password is asked for.
+    classifier.judge(threshold=policy.threshold)  # Any fault shows before a password is asked for.
     filer = Filer(mailbox, reading, writable=apply)
     if apply:
         filer.journal.claim()
-    sorter = Sorter(filer, classifier, policy, watch, max_download)
+    sorter = Sorter(filer, classifier, policy, watch, chosen["max_download"])
 
     def sort(first: bool = False) -> None:
         with progress(wanted=first) as filer.progress:
@@ -173,7 +201,15 @@ class _Printer:
         notes = [note for note in run.notes if note not in self._last_notes]
         self._last_notes = run.notes
         if always or run.actions or notes:
-            report([*notes, _summary(run, self._applied)])
+            warnings = () if self._applied else _warnings(run)
+            report([*notes, *warnings, _summary(run, self._applied)])
+
+
+def _warnings(run: "Run") -> Iterator[str]:
+    """A table has no room for the reasons."""
+    for action in run.actions:
+        if codes := ", ".join(code for code in action.reasons or () if code in WARNINGS):
+            yield f"Warning ({codes}): {action.sender[:80]}: {action.subject[:80]}"
 
 
 def _summary(run: "Run", applied: bool) -> str:

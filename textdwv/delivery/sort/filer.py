@@ -3,16 +3,18 @@
 The journal is saved before and after every move, so a process may be killed at any point.
 """
 
+import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from os.path import expanduser, realpath
 from typing import NamedTuple
 
 from textdwv.delivery.sort.folders import FolderMap
 from textdwv.delivery.sort.journal import Journal, Record, by_folder, handle_of
-from textdwv.delivery.sort.mailbox import Identity, Listing, Mailbox, is_marked
+from textdwv.delivery.sort.mailbox import Identity, Listing, Mailbox, header_text, is_marked
 from textdwv.delivery.sort.tracking import follow, infer_moves
 from textdwv.errors import InputError
 from textdwv.labels import SPAM, UNSURE
@@ -42,7 +44,7 @@ class Filer:
     folders: FolderMap
 
     def __init__(self, name: str, options: ReadOptions, writable: bool = True) -> None:
-        self.mailbox, self.options = _open(name, options), options
+        self.mailbox, self.options = open_mailbox(name, options), options
         self.journal = Journal(self.mailbox.name, writable)
         self.progress: Callable[[str, int], None] = lambda stage, count: None
         self.notes = self.mailbox.refusals
@@ -112,6 +114,23 @@ class Filer:
             for folder, group in by_folder(records).items()
             for key, flags in self.mailbox.flags(folder, list(group)).items()
         }
+
+    def set_flag(self, records: Iterable[Record], flag: str, wanted: bool = True) -> None:
+        for folder, group in by_folder(records if self.journal.writable else ()).items():
+            self.mailbox.set_flag(folder, list(group), flag, wanted)
+
+    def find(self, query: str) -> list[Document]:
+        """Return the messages that have this Message-ID, or all of these words in their subject."""
+        bare = query.replace("<", " ").replace(">", " ").strip()
+        field = "message-id" if re.fullmatch(r"<\S+>|\S+@\S+", query.strip()) else "subject"
+        words, found = bare.casefold().split(), {}
+        for folder in (folder.name for folder in self.mailbox.folders()):
+            for _, raw in self.mailbox.read(folder, self.mailbox.search(folder, field, words)):
+                document = parse(raw)
+                if field == "subject" or bare in header_text(document.headers, field).split():
+                    found[document.id] = document
+        exact = [d for d in found.values() if d.subject.casefold().split() == words]
+        return exact or list(found.values())
 
     def read(
         self, records: Iterable[Record], budget: Budget | None = None
@@ -204,6 +223,7 @@ class Filer:
         for record in moving:
             record.moving_to = targets[record]
             record.handle = record.handle or handle_of(record.folder, record.key or "")
+        self.journal.facts["inbox"] = self.folders.inbox
         self._save(targets)
         for target in dict.fromkeys(targets[record] for record in moving):
             bound = [record for record in moving if record.moving_to == target]
@@ -297,7 +317,12 @@ def _restore(record: Record) -> None:
         record.before = earlier[0] if earlier else None
 
 
-def _open(name: str, options: ReadOptions) -> Mailbox:
+def mailbox_name(given: str) -> str:
+    """Return the name by which a mailbox's journal is found."""
+    return str(Address.parse(given)) if is_address(given) else realpath(expanduser(given))
+
+
+def open_mailbox(name: str, options: ReadOptions) -> Mailbox:
     if is_address(name):
         from textdwv.delivery.sort.imap import ImapMailbox
 

@@ -21,6 +21,9 @@ class FolderMap:
     labels: dict[str, str]  # By folder. Trash, sent mail and the like are not among them.
     targets: dict[str, str]  # By verdict. Only those for spam and unsure may not exist yet.
     sent: list[str]
+    unlabelled: dict[
+        str, str
+    ]  # The user's own folders that count as ham, and their would-be labels.
 
     @classmethod
     def of(
@@ -44,6 +47,7 @@ class FolderMap:
         spellings = {name_key(label): label for label in (*known, HAM, SPAM)}
         labels = {inbox: HAM}
         targets: dict[str, str] = {}
+        unlabelled = {}
         # Of several folders for one label, one that the server marks comes first, then a parent.
         for folder in sorted(folders, key=lambda f: ("\\junk" not in f.flags, f.name.count("/"))):
             role = roles[folder.name]
@@ -54,6 +58,8 @@ class FolderMap:
             elif label := _label(labeller, folder):
                 if label == HAM and role is Role.ARCHIVE:  # As after "train Archive=PATH".
                     label = label_of(folder.name, Role.OWN, options) or HAM
+                if role is Role.OWN and name_key(label) not in spellings:
+                    unlabelled[folder.name] = label
                 labels[folder.name] = label = spellings.get(name_key(label), HAM)
                 takes_spam = not options.junk_folder or is_named(folder.name, options.junk_folder)
                 if label != HAM and (label != SPAM or takes_spam):
@@ -70,7 +76,7 @@ class FolderMap:
             for folder, role in roles.items()
             if role is Role.SENT and not any(is_named(folder, name) for name in options.exclude)
         ]
-        return cls(inbox, labels, targets, sent)
+        return cls(inbox, labels, targets, sent, unlabelled)
 
     @property
     def watched(self) -> list[str]:

@@ -102,10 +102,19 @@ class ImapMailbox:
         fetched = self._account.fetch([*uids], "FLAGS")
         return {uids[uid]: set(map(_flag_name, flags)) for uid, (flags,) in fetched}
 
-    def add_flag(self, folder: str, keys: Sequence[str], flag: str) -> None:
+    def set_flag(self, folder: str, keys: Sequence[str], flag: str, wanted: bool) -> None:
         for some in in_commands([*self._select(folder, keys, writable=True)]):
+            client = self._account.client
             with self._account.talking(f"set {flag}"):
-                self._account.client.add_flags(some, [flag], silent=True)
+                (client.add_flags if wanted else client.remove_flags)(some, [flag], silent=True)
+
+    def search(self, folder: str, field: str, words: Sequence[str]) -> list[str]:
+        validity = self._account.select(folder)
+        criteria = [part for word in words for part in ("HEADER", field, word)]
+        with self._account.talking("search"):
+            charset = None if "".join(words).isascii() else "UTF-8"
+            uids = self._account.client.search(["UNDELETED", *criteria], charset)
+        return [f"{validity}:{uid}" for uid in uids]
 
     def keeps_arrival_times(self, inbox: str) -> bool:
         return True

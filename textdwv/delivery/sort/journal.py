@@ -13,13 +13,15 @@ from typing import Any, NamedTuple
 from filelock import FileLock, Timeout
 
 from textdwv.errors import InputError
+from textdwv.labels import SPAM, UNSURE
 from textdwv.sources.mail import filed
 
 HISTORY_SECONDS = 366 * 86400
+CLAIM_SECONDS = 0.2  # ``status`` holds the lock for a moment, to see whether it is free.
 
 _SCHEMA = (
     "CREATE TABLE IF NOT EXISTS rows (number INTEGER PRIMARY KEY, json TEXT NOT NULL)",
-    "CREATE TABLE IF NOT EXISTS moves (time INTEGER, source TEXT, json TEXT)",
+    "CREATE TABLE IF NOT EXISTS events (time INTEGER, number INTEGER, json TEXT)",
     filed.SCHEMA,
 )
 _FACTS = 0  # The number of the row that holds them.
@@ -48,7 +50,11 @@ class Record:
     leftover: bool = False  # The original of a move by copying, still to be removed.
     handle: str | None = None  # Its name in a review, which outlasts our moves.
     before: list[Any] | None = None  # Its folder, settled, run, verdict and before, for undoing.
-    confidence: float | None = None  # Of the last verdict that called for a move or a mark.
+    confidence: float | None = None  # Of the last verdict.
+    reasons: list[str] | None = None  # Likewise.
+    id: str | None = None  # Its document's, once ``sort`` has acted on it or learned from it.
+    last_verdict: str | None = None  # Also if it stayed. The user may overrule it.
+    logged: bool = False  # As left unsure, which is done once.
 
     def land(self, folder: str, key: str | None = None) -> None:
         """Record that our move has happened."""
@@ -67,12 +73,18 @@ class Record:
         self.before = None
 
 
-class Move(NamedTuple):
-    """The record is as the move left it: with a ``verdict`` if ``sort`` decided on the move."""
+class Event(NamedTuple):
+    """What ``status`` reports. The fields after ``folder`` are the record's, as they were then."""
 
-    time: int
+    action: str  # "junked", "filed", "unsure", "learned", "returned" or "moved"
+    label: str | None
     source: str
-    record: Record
+    folder: str
+    fingerprint: str
+    id: str | None
+    last_verdict: str | None
+    confidence: float | None
+    reasons: list[str] | None
 
 
 def by_folder(records: Iterable[Record]) -> dict[str, dict[str, Record]]:
@@ -88,6 +100,7 @@ def handle_of(folder: str, key: str) -> str:
 
 
 _values = attrgetter(*(field.name for field in fields(Record)))
+_event_values = attrgetter(*Event._fields[3:])
 
 
 class Journal:
@@ -102,17 +115,25 @@ class Journal:
         self.records: list[Record] = []
         self._saved: dict[Record, tuple[int | None, Any]] = {}  # Each one's row and values.
         self._saved_facts = ""
+        self._events: list[tuple[Record, Event]] = []  # Not yet saved.
         self._version: int | None = None  # Of the file, as last read or written.
 
     def claim(self) -> None:
         """Become the one process that sorts this mailbox. Others may still undo and review."""
         self._claim = self._lock("lock")
         try:
-            self._claim.acquire(timeout=0)
+            self._claim.acquire(timeout=CLAIM_SECONDS)
         except Timeout:
             raise InputError(
                 f"Another sort is at work on {self._mailbox}. Wait for it, or stop it."
             ) from None
+
+    def is_claimed(self) -> bool:
+        try:
+            with self._lock("lock").acquire(timeout=0):
+                return False
+        except Timeout:
+            return True
 
     @contextmanager
     def locked(self) -> Iterator[bool]:
@@ -121,7 +142,10 @@ class Journal:
             try:
                 yield self.refresh()
             except BaseException:
-                self._version = None  # Unsaved changes are dropped at the next use.
+                self._version, self._events = (
+                    None,
+                    [],
+                )  # Unsaved changes are dropped at the next use.
                 raise
 
     def refresh(self) -> bool:
@@ -144,6 +168,11 @@ class Journal:
         self._version = version
         return True
 
+    def log(self, action: str, record: Record, label: str | None, source: str = "") -> None:
+        """Note an event for the next `save`, which itself logs the moves that we have made."""
+        source = source or record.moved_from or record.folder
+        self._events.append((record, Event(action, label, source, *_event_values(record))))
+
     def save(self, only: Iterable[Record] | None = None) -> None:
         """Write the facts and the records. Naming those that have changed saves a search."""
         if not self.writable:
@@ -158,15 +187,16 @@ class Journal:
                 number, old = self._saved.get(record, (None, None))
                 if (values := _values(record)) != old:
                     self._saved[record] = _write(db, number, record), values
-                    source = old[0] if old else record.moved_from
-                    if source not in (None, record.folder):
-                        move = int(time.time()), source, json.dumps(values)
-                        db.execute("INSERT INTO moves VALUES (?, ?, ?)", move)
+                    if old and Record(*old).moving_to == record.folder != old[0]:
+                        self.log(self._action(record), record, record.verdict, old[0])
+            events = [(self._saved.get(r, [None])[0], json.dumps(e)) for r, e in self._events]
+            db.executemany(f"INSERT INTO events VALUES ({int(time.time())}, ?, ?)", events)
+            self._events = []
             if only is None:
                 gone = [self._saved.pop(record)[:1] for record in self._saved.keys() - self.records]
                 for table in ("rows", "filed"):
                     db.executemany(f"DELETE FROM {table} WHERE number = ?", gone)
-                db.execute("DELETE FROM moves WHERE time < ?", [time.time() - HISTORY_SECONDS])
+                db.execute("DELETE FROM events WHERE time < ?", [time.time() - HISTORY_SECONDS])
             if db.total_changes > before:
                 self._version = int.from_bytes(os.urandom(4), signed=True)
                 db.execute(f"PRAGMA user_version = {self._version}")
@@ -180,13 +210,30 @@ class Journal:
         twins = {r: present.get((r.folder, r.fingerprint)) for r in records if r.missing_since}
         return {record: twin for record, twin in twins.items() if twin and twin.run != record.run}
 
-    def moves(self, since: float = 0) -> list[Move]:
-        """Return every move that was made or seen since then, oldest first."""
+    def history(self, since: float) -> list[tuple[int, Event, Record | None]]:
+        """Read the facts, and return each event with its time and its message's record today."""
         if not os.path.exists(self.path):
             return []
+        query = "SELECT time, events.json, rows.json FROM events LEFT JOIN rows USING (number)"
+        found = []
         with self._transaction() as db:
-            rows = db.execute("SELECT * FROM moves WHERE time >= ? ORDER BY rowid", [since])
-            return [Move(when, source, Record(*json.loads(text))) for when, source, text in rows]
+            for (facts,) in db.execute("SELECT json FROM rows WHERE number = ?", [_FACTS]):
+                self.facts = json.loads(facts)
+            for when, *texts in db.execute(
+                f"{query} WHERE time >= ? ORDER BY events.rowid", [since]
+            ):
+                event, now = (
+                    Event(*json.loads(texts[0])),
+                    texts[1] and Record(*json.loads(texts[1])),
+                )
+                is_there = now and now.fingerprint == event.fingerprint and not now.missing_since
+                found.append((when, event, now if is_there else None))
+        return found
+
+    def _action(self, moved: Record) -> str:
+        if moved.verdict:
+            return {SPAM: "junked", UNSURE: "unsure"}.get(moved.verdict, "filed")
+        return "returned" if moved.folder == self.facts.get("inbox") else "moved"
 
     def _lock(self, suffix: str) -> FileLock:
         filed.make_room(self.path)

@@ -1,11 +1,11 @@
 """Learn from what the user has done in the mailbox: moves, junk keywords and sent mail."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from textdwv.delivery.sort.filer import Filer
 from textdwv.delivery.sort.folders import FolderMap
-from textdwv.delivery.sort.journal import Record
+from textdwv.delivery.sort.journal import Record, by_folder
 from textdwv.errors import InputError
 from textdwv.labels import HAM, SPAM, UNSURE
 from textdwv.model.classifier import Classifier
@@ -14,6 +14,9 @@ from textdwv.model.teaching import teachable
 from textdwv.sources.mail.filed import digest
 from textdwv.text.document import Document
 from textdwv.text.parse import parse
+
+FIRST_LESSONS = 200  # The newest messages of a folder that becomes a label.
+HINT = "You have moved mail to {}. With --folder-labels, sort would file such mail there for you."
 
 
 def learn(
@@ -45,12 +48,36 @@ def learn(
                 filer.notes.append(f"Cannot learn your mail as {label}: {error}")
                 continue
             for record in records:
+                record.id = batch[record].id
+                filer.journal.log("learned", record, label)
                 yield record, batch[record], label
                 if record.verdict == label:  # The user has confirmed our filing.
                     record.settle()
         for record in batch:
             record.moved_from, record.keyword = None, filer.keyword(record)
     filer.journal.save()
+
+
+def new_labels(filer: Filer, established: Container[str]) -> list[str]:
+    """Return the labels of the folders that the user has begun to fill, and mark their lessons.
+
+    ``established`` are the folders that held mail before. Only --folder-labels makes those labels.
+    """
+    journal, folders = filer.journal, filer.folders
+    found = [r for r in journal.present() if r.folder in folders.unlabelled and not r.verdict]
+    if not filer.options.folder_labels:
+        if not folders.targets.keys() - {SPAM, UNSURE}:
+            moved = next((r for r in found if r.moved_from == folders.inbox), None)
+            if moved and not journal.facts.get("hinted"):
+                journal.facts["hinted"] = True
+                filer.notes.append(HINT.format(moved.folder))
+            return []
+        found = [record for record in found if record.folder not in established]
+    groups = by_folder(sorted(found, key=lambda record: record.arrived))
+    for group in groups.values():
+        for record in list(group.values())[-FIRST_LESSONS:]:
+            record.settle(record.moved_from or folders.inbox)
+    return [folders.unlabelled[folder] for folder in groups]
 
 
 def note_sent(filer: Filer, classifier: Classifier) -> None:
@@ -73,12 +100,12 @@ def note_sent(filer: Filer, classifier: Classifier) -> None:
 def _keyword_lesson(record: Record, keyword: str, folders: FolderMap) -> str | None:
     if not keyword or keyword == record.keyword:
         return None
-    by_folder = folders.labels[record.folder]
+    place = folders.labels[record.folder]
     # Outside the inbox, a keyword that was there from the start is older than the user's filing.
     is_old = record.keyword is None and record.folder != folders.inbox
-    if is_old and (by_folder, keyword) != (SPAM, HAM):
+    if is_old and (place, keyword) != (SPAM, HAM):
         return None
-    return keyword if keyword == SPAM or by_folder in (SPAM, UNSURE) else by_folder
+    return keyword if keyword == SPAM or place in (SPAM, UNSURE) else place
 
 
 def _by_filter(

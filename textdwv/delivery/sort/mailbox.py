@@ -10,11 +10,13 @@ from textdwv.sources.folder import Folder
 from textdwv.sources.mail.download import Budget
 from textdwv.sources.raw import Raw
 from textdwv.text.headers import author_fields, message_id, split_message, with_line_feeds
+from textdwv.text.mime import field_text
 
 PASS_SECONDS = 300  # A watch looks at every folder at least this often.
 
 # Flags have their IMAP names, in lower case.
 FLAGGED = "\\flagged"
+PHISHING = "$Phishing"  # As it is set, from RFC 9051.
 # RFC 9051 has the names with "$". Thunderbird and Apple Mail write the others.
 KEYWORDS = {"$junk": SPAM, "junk": SPAM, "$notjunk": HAM, "notjunk": HAM, "nonjunk": HAM}
 
@@ -57,7 +59,10 @@ class Mailbox(Protocol):
     def flags(self, folder: str, keys: Sequence[str]) -> dict[str, set[str]]:
         """Return the flags and keywords as they are now."""
 
-    def add_flag(self, folder: str, keys: Sequence[str], flag: str) -> None: ...
+    def set_flag(self, folder: str, keys: Sequence[str], flag: str, wanted: bool) -> None: ...
+
+    def search(self, folder: str, field: str, words: Sequence[str]) -> list[str]:
+        """Return the messages whose header field holds all these words, in any letter case."""
 
     def keeps_arrival_times(self, inbox: str) -> bool:
         """Whether mail that the user moves can be expected to keep its time of arrival."""
@@ -96,6 +101,16 @@ def fingerprint(message: bytes, size: int = 0) -> str:
     content = message_id(author_fields(headers), body).encode()
     route = b" ".join(b" ".join(map(b":".join, _RECEIVED.all(headers))).split())
     return sha256(b"%b %d %b" % (content, size, route)).hexdigest()[:32]
+
+
+def header_text(headers: bytes, name: str) -> str:
+    r"""Return a header field, decoded, and without the angle brackets of an id.
+
+    >>> header_text(b"Subject: =?utf-8?q?caf=C3=A9?=\n", "subject")
+    'café'
+    """
+    value = Named(name).first(headers).get(name.encode(), b"")
+    return field_text(value).replace("<", " ").replace(">", " ")
 
 
 def keyword_label(flags: Set[str]) -> str:

@@ -16,6 +16,7 @@ from textdwv.delivery.sort.mailbox import (
     Identity,
     Listing,
     fingerprint,
+    header_text,
     keyword_label,
 )
 from textdwv.errors import InputError
@@ -27,6 +28,7 @@ from textdwv.sources.tree import is_maildir, maildir_files, walk
 from textdwv.text.headers import split_message, with_line_feeds
 
 POLL_SECONDS = 1
+HEADER_BYTES = 16 << 10
 
 _FLAGS = {"D": "\\draft", "F": "\\flagged", "P": "$forwarded", "R": "\\answered", "S": "\\seen"}
 _INFO = re.compile(r":.*|[;!]2,[A-Za-z]*$")  # Some write ";" or "!", as Windows has no colon.
@@ -79,20 +81,30 @@ class Maildir:
                 self.refusals.append(raw.error)
 
     def headers(self, folder: str, keys: Sequence[str]) -> Iterator[tuple[str, Raw]]:
-        for key, raw in self.read(folder, keys):
-            yield key, Raw(split_message(with_line_feeds(cast(bytes, raw.data)))[0])
+        for key, path in self._current(folder, keys).items():
+            with suppress(OSError), open(path, "rb", buffering=0) as file:
+                start = file.read(HEADER_BYTES)
+                if b"\n\n" not in start:  # It may be compressed, or have CRLF.
+                    start = with_line_feeds(cast(bytes, read_message_file(path).data))
+                yield key, Raw(split_message(start)[0])
+
+    def search(self, folder: str, field: str, words: Sequence[str]) -> list[str]:
+        headers = self.headers(folder, list(self._list(folder)))
+        texts = {key: header_text(cast(bytes, raw.data), field).casefold() for key, raw in headers}
+        return [key for key, text in texts.items() if all(word in text for word in words)]
 
     def flags(self, folder: str, keys: Sequence[str]) -> dict[str, set[str]]:
         files, meanings = self._current(folder, keys), self._meanings(folder)
         return {key: _flags(path, meanings) for key, path in files.items()}
 
-    def add_flag(self, folder: str, keys: Sequence[str], flag: str) -> None:
+    def set_flag(self, folder: str, keys: Sequence[str], flag: str, wanted: bool) -> None:
         place = self._paths[folder]
         letters = {name: letter for letter, name in _FLAGS.items()}
         for key, path in self._current(folder, keys).items():
             letter = letters.get(flag.lower()) or dovecot.letter(flag, place)
             info = _split(path)[1] or ":2,"
-            name = key + info[:3] + "".join(sorted({*info[3:], letter}))
+            kept = {*info[3:], letter} if wanted else {*info[3:]} - {letter}
+            name = key + info[:3] + "".join(sorted(kept))
             with suppress(FileNotFoundError):  # A client has moved it meanwhile.
                 os.rename(path, os.path.join(place, "cur", name))
 

@@ -2,31 +2,36 @@
 
 import time
 from collections import Counter
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
 from email.utils import parsedate_to_datetime
 from typing import NamedTuple, Self
 
+from textdwv import reasons
 from textdwv.delivery.sort import learning, restoring
 from textdwv.delivery.sort.filer import Decision, Filer, UnsafeFolder
 from textdwv.delivery.sort.journal import Record, by_folder
-from textdwv.delivery.sort.mailbox import FLAGGED, KEYWORDS, is_marked
+from textdwv.delivery.sort.mailbox import FLAGGED, KEYWORDS, PHISHING, is_marked
+from textdwv.errors import InputError
 from textdwv.labels import HAM, SPAM, UNSURE
 from textdwv.model.classifier import Classifier
 from textdwv.model.scoring.verdicts import Judge
 from textdwv.sources.mail.download import BUDGET_MEGABYTES, Budget, Excerpt
-from textdwv.sources.mail.filed import header_hash
+from textdwv.sources.mail.filed import digest, header_hash
 from textdwv.sources.mail.state import is_placeholder
 from textdwv.text.document import Document
 
-RECENT = 200  # Inbox messages that are judged again when the model has changed.
+RECENT = 200  # Messages of the inbox, and junked ones, that are judged again after a lesson.
+JUNK_SECONDS = 30 * 86400  # For so long, junked mail returns if the user vouches for its sender.
 PLACEHOLDERS = "mbsync placeholders"  # Moving one would delete the message that it stands for.
 MARKED_SPAM = "spam that you have read or marked"
+VOUCHED = {reasons.TAUGHT, reasons.ALLOWED, reasons.CORRESPONDENT}
 
 
 class Action(NamedTuple):
-    action: str  # "move", "mark" or "learn"
+    action: str  # "move", "mark", "learn", or "leave" for unsure mail
     id: str
     sender: str
     subject: str
@@ -35,6 +40,7 @@ class Action(NamedTuple):
     source: str
     folder: str
     date: str
+    reasons: list[str] | None
 
     @classmethod
     def of(
@@ -45,7 +51,9 @@ class Action(NamedTuple):
             day = parsedate_to_datetime(document.date).date()
         names = document.id, document.sender, document.subject
         source = record.moved_from or record.folder
-        return cls(action, *names, label, record.confidence, source, folder, day.isoformat())
+        is_ours = label and action != "learn"
+        confidence, codes = (record.confidence, record.reasons) if is_ours else (None, None)
+        return cls(action, *names, label, confidence, source, folder, day.isoformat(), codes)
 
 
 @dataclass
@@ -75,20 +83,20 @@ class Sorter:
     megabytes: int = BUDGET_MEGABYTES  # That a run may download, to judge the inbox.
 
     def sort(self, rescan: bool = False) -> Run:
-        filer, classifier, run = self.filer, self.classifier, Run()
+        filer, journal, classifier, run = self.filer, self.filer.journal, self.classifier, Run()
         with filer.locked():
             filer.map_folders(classifier.labels, self.policy.unsure_folder)
+            established = {r.folder for r in journal.present() if not r.moved_from}
+            is_first = not journal.records
             filer.scan(self.watching)
             restoring.complete(filer, classifier.store)
             if not classifier.read_only:
-                for record, document, label in learning.learn(filer, classifier, self._judge()):
-                    action = Action.of("learn", record, document, label, record.folder)
-                    run.actions.append(action._replace(confidence=None))
-                learning.note_sent(filer, classifier)
-            run.actions += self._return_mistakes()
+                run.actions += self._learn(filer.folders.labels if is_first else established)
+            run.actions += self._return_mistakes(any(a.label != SPAM for a in run.actions))
             self._reconsider(rescan)
             self._carry_out(self._plan(run), run)
-            filer.journal.save()
+            journal.facts.update(ran_at=int(time.time()), faults=run.faults)
+            journal.save()
             restoring.back_up(filer, classifier.store)
         run.notes += _take_notes(filer)
         return run
@@ -101,11 +109,42 @@ class Sorter:
     def _judge(self) -> Judge:
         return self.classifier.judge(threshold=self.policy.threshold)
 
-    def _return_mistakes(self) -> list[Action]:
-        """Bring back what we junked and the user marked as not junk, and what no sync uploads."""
+    def _learn(self, established: Container[str]) -> list[Action]:
+        filer, classifier = self.filer, self.classifier
+        if labels := learning.new_labels(filer, established):
+            filer.map_folders([*classifier.labels, *labels], self.policy.unsure_folder)
+        lessons = {
+            record: Action.of("learn", record, document, label, record.folder)
+            for record, document, label in learning.learn(filer, classifier, self._judge())
+        }
+        learning.note_sent(filer, classifier)
+        _set_phishing(filer, (r for r, lesson in lessons.items() if lesson.label != SPAM), False)
+        return list(lessons.values())
+
+    def _vouched(self, junked: list[Record], rescued: bool) -> Iterator[Record]:
+        """Yield the junked mail that the user has since taught, or whose sender they now know."""
+        facts, judge = self.filer.journal.facts, self._judge()
+        rules = digest(repr(self.classifier.senders.list()))
+        junked = [r for r in junked if (r.filed_at or 0) > time.time() - JUNK_SECONDS]
+        if not rescued and facts.get("rules", rules) == rules:
+            junked.sort(key=lambda record: record.arrived)
+            junked = junked[-RECENT:] if facts.get("model") != self.classifier.revision else []
+        facts["rules"] = rules
+        for batch in self.filer.read(junked, Budget(self.megabytes)):
+            for record, result in zip(batch, judge(list(batch.values())), strict=True):
+                codes = set(result.reasons or ())
+                is_safe = reasons.TAUGHT in codes or codes.isdisjoint(reasons.WARNINGS)
+                if result.verdict != SPAM and codes & VOUCHED and is_safe:
+                    record.reasons = result.reasons
+                    yield record
+
+    def _return_mistakes(self, rescued: bool) -> list[Action]:
+        """Bring back what we junked against the user's word, and what no sync uploads."""
         filer, inbox = self.filer, self.filer.folders.inbox
         filed = [record for record in filer.journal.present() if record.verdict]
-        mistakes = [r for r in filed if r.verdict == SPAM and filer.keyword(r) == HAM]
+        junked = [record for record in filed if record.verdict == SPAM]
+        mistakes = [record for record in junked if filer.keyword(record) == HAM]
+        mistakes += self._vouched([record for record in junked if record not in mistakes], rescued)
         actions = [action._replace(label=HAM) for action in _return(filer, mistakes).values()]
         for folder, group in by_folder(r for r in filed if r.folder != inbox).items():
             if keys := filer.mailbox.stranded(folder, inbox, list(group)):
@@ -157,14 +196,17 @@ class Sorter:
             for (record, document), result in zip(batch.items(), results, strict=True):
                 verdict = PLACEHOLDERS if is_placeholder(document.raw or b"") else result.verdict
                 target = folders.targets.get(verdict)
-                if not target and not (verdict == UNSURE and self.policy.unsure_flag):
+                record.confidence, record.reasons = result.confidence, result.reasons
+                record.last_verdict = None if verdict == PLACEHOLDERS else verdict
+                is_marking = self.policy.unsure_flag or _has_warning(record)
+                kind = "move" if target else "mark" if is_marking else "leave"
+                if not target and verdict != UNSURE:
                     _leave(record, verdict, run)
-                elif isinstance(document.raw, Excerpt):
+                elif isinstance(document.raw, Excerpt) and kind != "leave":
                     excerpts.append(record)
                 else:
-                    record.header = header_hash(document.headers)
-                    record.confidence = result.confidence
-                    kind, folder = ("move", target) if target else ("mark", folders.inbox)
+                    record.header, record.id = header_hash(document.headers), document.id
+                    folder = target or record.folder
                     plan[record] = Action.of(kind, record, document, verdict, folder)
         return plan, excerpts
 
@@ -186,10 +228,18 @@ class Sorter:
             r: Decision(folders[a.label], a.label) for r, a in plan.items() if a.label in folders
         }
         unsure = [record for record, action in plan.items() if action.label == UNSURE]
-        if flag and filer.journal.writable:
-            filer.mailbox.add_flag(filer.folders.inbox, [r.key or "" for r in unsure], flag)
-            for record in unsure:
-                record.flagged, record.judged = True, record not in moves
+        if flag:
+            filer.set_flag(unsure, flag)
+        filer.set_flag(filter(_has_warning, unsure), FLAGGED)  # Few clients show $Phishing.
+        _set_phishing(filer, {*unsure, *moves})
+        for record in unsure:
+            record.flagged = bool(flag) or _has_warning(record)
+            record.judged = record not in moves
+            if plan[record].action != "move" and not record.logged:
+                record.logged = True
+                filer.journal.log("unsure", record, UNSURE)
+            if plan[record].action == "leave":
+                _leave(record, UNSURE, run)
         run.actions += [plan[r]._replace(folder=moves[r].folder) for r in filer.file(moves)]
         run.actions += [action for action in plan.values() if action.action == "mark"]
 
@@ -219,7 +269,8 @@ def _return(filer: Filer, records: list[Record]) -> dict[Record, Action]:
             actions[owners[twin]] = Action.of("move", owners[twin], document, None, inbox)
             if is_placeholder(document.raw or b""):
                 del actions[owners[twin]]
-    returned = {r: actions[r]._replace(confidence=None) for r in filer.undo(actions, settle=True)}
+    returned = {r: actions[r] for r in filer.undo(actions, settle=True)}
+    _set_phishing(filer, returned, False)
     for record in (record for record in records if record not in returned):
         is_stub = record in readable and record not in actions
         why = "only a placeholder is there" if is_stub else "it is no longer there"
@@ -228,6 +279,15 @@ def _return(filer: Filer, records: list[Record]) -> dict[Record, Action]:
         arrived = time.strftime("%Y-%m-%d %H:%M", time.localtime(record.arrived))
         filer.notes.append(f"Cannot return the message of {arrived} from {record.folder}: {why}.")
     return returned
+
+
+def _has_warning(record: Record) -> bool:
+    return any(code in reasons.WARNINGS for code in record.reasons or ())
+
+
+def _set_phishing(filer: Filer, records: Iterable[Record], wanted: bool = True) -> None:
+    with suppress(InputError):  # Not every server keeps keywords.
+        filer.set_flag(filter(_has_warning, records), PHISHING, wanted)
 
 
 def _leave(record: Record, reason: str, run: Run) -> None:

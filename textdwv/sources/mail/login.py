@@ -8,6 +8,7 @@ import sys
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from getpass import getpass
 
 from imapclient import IMAPClient
@@ -223,6 +224,11 @@ def _password(address: Address, command: str | None) -> str:
             f"{address} needs a password. Set ${PASSWORD}, or give --password-command "
             "or, for OAuth, --token-command."
         )
+    return _asked(address)
+
+
+@cache  # One command may log in several times.
+def _asked(address: Address) -> str:
     return getpass(f"Password for {address.user} at {address.host}: ")
 
 

@@ -1,0 +1,157 @@
+"""``textdwv status``: what ``sort`` has done lately, as a digest or as rows."""
+
+import re
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from textdwv.cli import model_options as options
+from textdwv.cli import sort
+from textdwv.cli import source_options as source
+from textdwv.cli.output import Format, Formatter
+from textdwv.cli.remembered import NoMailbox
+from textdwv.cli.terminal import fit, printable, report
+from textdwv.errors import InputError
+from textdwv.sources.options import ReadOptions
+
+if TYPE_CHECKING:
+    from textdwv.delivery.sort.history import Entry
+    from textdwv.delivery.sort.journal import Journal
+
+FIELDS = "action", "date", "sender", "subject", "reasons", "label", "confidence", "source", "folder"
+LISTED = 20  # Messages under each heading of the digest.
+LATE_SECONDS = 3600  # A watch runs every five minutes, unless it cannot reach the mailbox.
+_UNITS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+
+
+def command(
+    mailbox: sort.Mailbox = None,
+    since: Annotated[
+        str, typer.Option(metavar="TIME", help="A period such as 12h, 7d or 4w, or a date.")
+    ] = "7d",
+    format: Annotated[
+        Literal["text", "table", "jsonl", "csv"],
+        typer.Option("--format", help="A digest as text, or a row for each event."),
+    ] = "text",
+    model: options.Model = None,
+    password_command: source.PasswordCommand = None,
+    token_command: source.TokenCommand = None,
+    certificate: source.Certificate = None,
+) -> None:
+    """Say whether sorting is running, and what it has done.
+
+    \b
+    Examples:
+      textdwv status
+      textdwv status --since 1d | mail -s 'Junked today' ann
+      textdwv status --since 4w --format csv
+    """
+    from textdwv.delivery.sort import history
+    from textdwv.delivery.sort.filer import mailbox_name, open_mailbox
+    from textdwv.delivery.sort.journal import Journal
+    from textdwv.model.storage.store import open_store
+
+    if not mailbox:
+        raise NoMailbox(sort.NO_MAILBOX)
+    start, store, name = _start(since), open_store(model), mailbox_name(mailbox)
+    journal = Journal(name, writable=False)
+    found = history.entries(journal, store, start)
+    lists = _lists(found) if format == "text" else {}
+    shown = [e for some in lists.values() for e in some[:LISTED]] if lists else found
+    history.name_from_model([entry for entry in shown if not entry.record], store)
+    summary = [*_state(name, journal), *_counts(found, start)]
+    if any(entry.record for entry in shown):
+        login = ReadOptions(
+            password_command=password_command, token_command=token_command, certificate=certificate
+        )
+        try:
+            with closing(open_mailbox(name, login)) as opened:
+                history.name_from_mailbox(shown, opened)
+        except InputError as error:
+            summary.append(f"Cannot read the senders and subjects: {error}")
+    if format == "text":
+        print(*map(printable, summary), *_digest(lists), sep="\n")
+    else:
+        formatter = Formatter(Format(format), FIELDS, ["action", "label", *FIELDS[1:5]])
+        sys.stdout.buffer.write(formatter.header() + formatter.rows(e.row() for e in found))
+        sys.stdout.flush()
+        report(summary)
+
+
+def _start(since: str) -> float:
+    from datetime import datetime
+
+    if period := re.fullmatch(r"(\d{1,9}) ?([mhdw])", since):
+        return max(time.time() - int(period[1]) * _UNITS[period[2]], 0)
+    try:
+        return datetime.fromisoformat(since).timestamp()
+    except ValueError:
+        raise InputError("--since takes a period such as 7d, or a date as 2027-01-31.") from None
+
+
+def _state(name: str, journal: "Journal") -> Iterator[str]:
+    ran_at, is_running = journal.facts.get("ran_at"), journal.is_claimed()
+    last = f"It last ran on {_when(ran_at)}." if ran_at else "It has not yet finished a run."
+    yield f"Sorting of {name} is {'running' if is_running else 'not running'}. {last}"
+    if time.time() - (ran_at or 0) > LATE_SECONDS and (ran_at or not is_running):
+        yield "Its log may say why." if is_running else "To start: textdwv sort --apply --watch"
+    yield from journal.facts.get("faults", ())
+
+
+def _counts(found: Sequence["Entry"], start: float) -> Iterator[str]:
+    from textdwv.delivery.sort.history import overruled
+
+    def line(title: str, details: Iterable[str]) -> str:
+        counts = Counter(details)
+        parts = ", ".join(f"{count:,} {detail}" for detail, count in counts.most_common())
+        return f"{title}: {counts.total():,}" + f" ({parts})" * bool(parts)
+
+    def of(action: str) -> list["Entry"]:
+        return [entry for entry in found if entry.event.action == action]
+
+    yield from ["", f"Since {_when(start)}"]
+    yield line("Junked", map(_why, of("junked")))
+    yield line("Filed", (f"in {entry.event.folder}" for entry in of("filed")))
+    yield line("Unsure", map(_why, of("unsure")))
+    yield line("Returned to the inbox", (f"from {entry.event.source}" for entry in of("returned")))
+    if of("moved"):
+        yield line("Moved in review", (f"to {entry.event.folder}" for entry in of("moved")))
+    yield line("Learned", (f"as {entry.event.label}" for entry in of("learned")))
+    yield line("Overruled by you", (f"from {old} to {new}" for old, new in overruled(found)))
+
+
+def _lists(found: Sequence["Entry"]) -> dict[str, list["Entry"]]:
+    from textdwv.delivery.sort.history import likeliest_wanted
+
+    unsure = [e for e in reversed(found) if e.event.action == "unsure" and e.is_open]
+    return {
+        "Junked, the likeliest to be wanted first": likeliest_wanted(found),
+        "Unsure, with a warning": [entry for entry in unsure if entry.warnings],
+        "Unsure": [entry for entry in unsure if not entry.warnings],
+    }
+
+
+def _digest(lists: dict[str, list["Entry"]]) -> Iterator[str]:
+    for title, some in lists.items():
+        yield from ["", title] if some else ()
+        for entry in some[:LISTED]:
+            day = time.strftime("%b %d", time.localtime(entry.time))
+            sender, subject = fit(printable(entry.sender), 30), fit(printable(entry.subject), 40)
+            yield f"  {day}  {sender}  {subject}  {', '.join(entry.event.reasons or ())}".rstrip()
+        if len(some) > LISTED:
+            yield f"  And {len(some) - LISTED:,} more. --format table lists them all."
+    if any(lists.values()):
+        yield "\nMove a message to correct it, or run: textdwv explain 'words of its subject'"
+
+
+def _why(entry: "Entry") -> str:
+    return " and ".join(entry.event.reasons or ()) or "by score"
+
+
+def _when(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d at %H:%M", time.localtime(seconds))
