@@ -1,12 +1,13 @@
 """Time textdwv beside its peers: python scripts/benchmark.py DIR [ROW...]
 
-DIR holds the public corpora. A ROW is a row's name, or the start of several, such as "train".
-The programs take turns, and each figure is a median. scripts/peers has each peer's setup, and what
-to install. The output is the first table of docs/speed.md.
+DIR holds the public corpora. A ROW is a row's name, or the start of several, such as "train". With
+none, it prints the table of docs/speed.md. The programs take turns, and each figure is a median.
+scripts/peers has each peer's setup, and what to install.
 """
 
 import argparse
 import json
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -122,6 +123,19 @@ def serve(bench: Bench) -> Row:
     return f"`serve`, {len(test):,} requests from {CLIENTS} clients", "rspamd", *usages
 
 
+def cluster(bench: Bench) -> Row:
+    from distributed import LocalCluster
+
+    test, ours = bench.sample("trec07", "test", times=5), bench.trained("textdwv", "trec07")
+    local = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=2, **local) as dask:
+        usages = bench.race(
+            partial(ours.classify, test, "--scheduler", dask.scheduler_address),
+            partial(ours.classify, test, "--jobs", "2"),
+        )
+    return f"Two Dask workers, trec07, {len(test):,}", "`--jobs 2`", *usages
+
+
 def latency(bench: Bench, interface: str) -> Row:
     messages = bench.sample("spamassassin", "test", 3 * SMALL).documents
     model = bench.trained("textdwv", "spamassassin").model
@@ -175,26 +189,30 @@ def one_message(bench: Bench, *arguments: str, lessons: int = 0) -> Row:
     return work, "`import numpy`", ours, theirs
 
 
-ROWS: dict[str, Callable[[Bench], Row]] = {
-    "classify-trec07": lambda b: classify(b, "trec07", "bogofilter"),
+USUAL: dict[str, Callable[[Bench], Row]] = {
+    "classify-posts": lambda b: classify(b, "posts", "bogofilter", times=10),
     "classify-recent": lambda b: classify(b, "recent", "bogofilter", times=20),
+    "classify-trec07": lambda b: classify(b, "trec07", "bogofilter"),
     "classify-20news": lambda b: classify(b, "20news", "fasttext"),
+    "train-trec07": lambda b: train(b, "trec07", "bogofilter"),
+    "serve": serve,
+    "cluster": cluster,
+    "filter": lambda b: one_message(b, "filter"),
+}
+ROWS = USUAL | {
     "classify-spamassassin": lambda b: classify(b, "spamassassin", "bogofilter"),
     "classify-one-core": lambda b: classify(b, "trec07", "bogofilter", "--jobs", "1"),
     "classify-small-mail": lambda b: classify(b, "trec07", "bogofilter", limit=SMALL),
     "classify-small-text": lambda b: classify(b, "20news", "fasttext", limit=SMALL),
-    "train-trec07": lambda b: train(b, "trec07", "bogofilter"),
     "train-20news": lambda b: train(b, "20news", "svm"),
     "train-banking77": lambda b: train(b, "banking77", "svm-ngrams"),
     "train-small": lambda b: train(b, "trec07", "svm", SMALL),
     "select-jsonl": lambda b: select(b, "jsonl"),
     "select-parquet": lambda b: select(b, "parquet"),
-    "serve": serve,
     "latency-serve": lambda b: latency(b, "serve"),
     "latency-library": lambda b: latency(b, "classify_one"),
     "estimator-r8": lambda b: estimator(b, "r8", 0.2),
     "estimator-20news": lambda b: estimator(b, "20news", 0.2),
-    "filter": lambda b: one_message(b, "filter"),
     "learn": lambda b: one_message(b, "learn", "spam", "-"),
     "lessons-filter": lambda b: one_message(b, "filter", lessons=LESSONS),
     # Last, since it starts a refit in the background.
@@ -204,7 +222,7 @@ ROWS: dict[str, Callable[[Bench], Row]] = {
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("root", type=Path, metavar="DIR")
-    parser.add_argument("rows", nargs="*", default=[""], metavar="ROW", help=", ".join(ROWS))
+    parser.add_argument("rows", nargs="*", default=list(USUAL), metavar="ROW", help=", ".join(ROWS))
     parser.add_argument("--runs", type=int, default=5, help="of each program; 5 by default")
     parser.add_argument("--megabytes", type=int, default=1000, help="for select; 1000 by default")
     parser.add_argument("--limit", type=int, help="use only this many documents of each half")
@@ -212,6 +230,7 @@ if __name__ == "__main__":
     for start in options.rows:
         if not any(name.startswith(start) for name in ROWS):
             parser.error(f"no row is named {start}")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each run would compile its imports.
     with ExitStack() as stack:
         bench = Bench(options, stack)
         rows = (row(bench) for name, row in ROWS.items() if name.startswith(tuple(options.rows)))

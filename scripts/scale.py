@@ -1,4 +1,4 @@
-"""Measure growth with examples, with mail and on Dask: python scripts/scale.py DIR [TABLE...]
+"""Measure growth with examples and with mail: python scripts/scale.py DIR [TABLE...]
 
 DIR holds the public corpora. None of them is large enough, so the training sets are spliced. A
 message has the headers of one of trec07's and spamassassin's train messages, the end of a second
@@ -111,20 +111,6 @@ class Scale:
         rows = ([f"{self._count() * n:,}", self._classify(model, times=n)] for n in (1, 10))
         print_table(["Messages", "`classify`"], rows)
 
-    def cluster(self) -> None:
-        from distributed import LocalCluster
-
-        model, count = self._model(), 10 * self._count()
-        local = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-
-        def cells(workers: int) -> list[object]:
-            with LocalCluster(n_workers=workers, **local) as dask:
-                usage = self._classify(model, "--scheduler", dask.scheduler_address, times=10)
-            return [workers, usage, f"{count / usage.wall / workers:,.0f}"]
-
-        header = ["Dask workers", f"`classify`, {count:,} (the client)"]
-        print_table([*header, "Messages a second per worker"], map(cells, (1, 2)))
-
     def _count(self) -> int:
         return len(documents(self.root / "trec07", "test"))
 
@@ -137,7 +123,7 @@ class Scale:
         return run([TEXTDWV, "classify", *self.mail * times, "--model", model, *flags], self.work)
 
 
-TABLES = ("messages", "stream", "cluster", "rows")
+TABLES = ("messages", "stream", "rows")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
