@@ -9,6 +9,8 @@ SAMPLE_BYTES = 600  # Of a part of a message. It tells charsets apart, and detec
 _NO_ANSWER = ("replacement", "x-user-defined")  # "replacement" would blank the whole text.
 # Escape starts ISO-2022-JP. No character of several bytes holds one below "0", so none is cut.
 _SAMPLE = re.compile(rb"(?s)[\0\x1b\x80-\xff].{,%d}[0-\xff]{,9999}" % SAMPLE_BYTES)
+# The usual reason why a Western text is not ASCII. Telling it here spares most of chardet's work.
+_ASCII_AND_SIGNS = bytes(range(128)) + "€…‘’“”•–—™\xa0£©«®°·»".encode("windows-1252")
 _META = re.compile(rb"(?i)<meta[^<>]+charset[^<>]+>")
 
 
@@ -36,6 +38,8 @@ def detect(data: bytes, whole: bool = False) -> str:
         return "utf-8"
     if whole:
         return _guess(data)
+    if not may_be_other and 0x1B not in data and not data.translate(None, _ASCII_AND_SIGNS):
+        return "windows-1252"
     meta, found = _META.search(data, 0, 1024), _SAMPLE.search(data)
     start, end = found.span() if found else (0, 0)
     return _cached_guess((meta[0] if meta and start > 3 else b"") + data[max(start - 20, 0) : end])

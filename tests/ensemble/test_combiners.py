@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from textdwv.ensemble import weights
+from textdwv.ensemble import combiners
 from textdwv.ensemble.combiners import combine
 from textdwv.ensemble.learned import fit_weights, member_evidence, probabilities
 
@@ -28,7 +28,7 @@ ALPHAS = np.array([3.0, 1.0, 0.5])
     ],
 )
 def test_weights(rule, expected):
-    [found] = weights.DYNAMIC[rule](np.array([[0.2, 0.1, 0.5]]))
+    [found] = combiners.DYNAMIC[rule](np.array([[0.2, 0.1, 0.5]]))
     assert_allclose(found / found.sum(), np.divide(expected, sum(expected)))
 
 
@@ -76,7 +76,7 @@ def test_members_at_distance_zero_share_the_whole_vote(combiner):
 
 
 def test_dudani_gives_1_when_all_are_equal():
-    assert weights.dudani(np.full((1, 3), 0.4)).tolist() == [[1, 1, 1]]
+    assert combiners.dudani(np.full((1, 3), 0.4)).tolist() == [[1, 1, 1]]
 
 
 def test_shepard_does_not_underflow_on_unscaled_tables():
@@ -87,7 +87,7 @@ def test_shepard_does_not_underflow_on_unscaled_tables():
 
 
 def test_shepard_takes_its_constants():
-    [[near, far]] = weights.shepard(np.array([[1.0, 2.0]]), alpha=0.5, beta=2)
+    [[near, far]] = combiners.shepard(np.array([[1.0, 2.0]]), alpha=0.5, beta=2)
     assert far / near == pytest.approx(exp(-2) / exp(-0.5))
 
 
@@ -102,9 +102,9 @@ def test_static_weights_that_are_all_zero_count_equally():
 
 
 def test_alpha():
-    assert_allclose(weights.alpha(np.array([0.2, 0.5, 0.7, 1]), 2), [log(4) / 2, 0, 0, 0])
-    assert_allclose(weights.alpha(np.array([0.5, 0.75]), 4), [log(3) / 2, 0], atol=1e-12)
-    assert weights.alpha(np.array(0.001), 2) < weights.alpha(np.array(0.0), 2) < inf
+    assert_allclose(combiners.alpha(np.array([0.2, 0.5, 0.7, 1]), 2), [log(4) / 2, 0, 0, 0])
+    assert_allclose(combiners.alpha(np.array([0.5, 0.75]), 4), [log(3) / 2, 0], atol=1e-12)
+    assert combiners.alpha(np.array(0.001), 2) < combiners.alpha(np.array(0.0), 2) < inf
 
 
 def test_learned_is_a_softmax_of_weighted_evidence():

@@ -7,9 +7,9 @@ import numpy as np
 from textdwv.arrays import Bools, Floats, Ints, Matrix
 from textdwv.ensemble.combiners import combine
 from textdwv.ensemble.distances import Index
-from textdwv.ensemble.drafting import Draft
 from textdwv.ensemble.learned import fit_weights, member_evidence, probabilities
 from textdwv.ensemble.members import Members, member_errors
+from textdwv.ensemble.resampling import Draft
 
 USUAL_WEIGHTS = np.array([3.0, 0.0])  # With little to learn from, follow the 1/d vote.
 

@@ -11,10 +11,10 @@ from textdwv.ensemble.combiners import shares, support
 from textdwv.labels import SPAM
 from textdwv.model.scoring import policy
 from textdwv.model.scoring.combiner import INPUTS
+from textdwv.model.scoring.ensemble import SparseView
 from textdwv.model.scoring.odds import odds_of
 from textdwv.model.scoring.scorer import Scorer
 from textdwv.model.scoring.verdicts import Assessment, Judge, Result, assess
-from textdwv.model.scoring.views import SparseView
 from textdwv.model.storage.store import Store
 from textdwv.model.summary import Neighbour, reason, summary
 from textdwv.model.teaching import StoredExample

@@ -15,7 +15,6 @@ _FIELDS = Named(
     "list-(?:id|post|unsubscribe(?:-post)?)", "mailing-list", "x-beenthere", "feedback-id",
     "precedence", "auto-submitted", "authentication-results",
 )  # fmt: skip
-_RESULTS = Named("authentication-results")
 _ALL_RESULTS = Named("authentication-results", "arc-authentication-results")
 _MESSAGE_ID = re.compile(rb"<([^<>\s]{1,250})>")
 # Programs that pass on what others wrote: contact forms, ticket systems and mail servers.
@@ -65,7 +64,8 @@ def identity(document: Document) -> Identity:
 
 @lru_cache(maxsize=512)  # Several stages ask about each message of a batch.
 def _read(headers: bytes) -> Identity:
-    fields = _FIELDS.first(headers)
+    found = [(name.lower(), value) for name, value in _FIELDS.all(headers)]
+    fields = dict(reversed(found))  # The topmost of each name.
     name, address = sender = first_address(fields.get(b"from", b""))
     domain, reply_to, mailing_list = sender.domain, "", ""
     is_free, is_relay = is_free_mail(domain), "via" in name and bool(_VIA.search(name))
@@ -82,7 +82,8 @@ def _read(headers: bytes) -> Identity:
     author = address and f"{address} {name if is_robot or is_relay else ''} {reply_to}"
     checked, forwarder = UNCHECKED, ""
     if b"authentication-results" in fields:
-        checked = authentication([value for _, value in _RESULTS.all(headers)], domain)
+        results = [value for key, value in found if key == b"authentication-results"]
+        checked = authentication(results, domain)
         if not checked.passes:
             forwarder = _forwarder(headers, fields, checked, domain, bool(mailing_list))
     return Identity(

@@ -1,7 +1,8 @@
 """What is known of a domain without a network: whether it is popular, and open to anyone."""
 
 import os
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 from zlib import crc32
@@ -24,9 +25,8 @@ def is_popular(domain: str) -> bool:
     >>> is_popular("wikipedia.org"), is_popular("wikipedia.example")
     (True, False)
     """
-    hashes = _popular()
-    key = hashes.dtype.type(crc32(domain.encode(errors="replace")))
-    return bool(hashes[hashes.searchsorted(key) % len(hashes)] == key)
+    hashes, key = _popular(), crc32(domain.encode(errors="replace"))
+    return hashes[bisect_left(hashes, key) % len(hashes)] == key
 
 
 def is_common_word(word: str) -> bool:
@@ -66,10 +66,10 @@ def popular_hashes(domains: Iterable[str]) -> "Ints":
 
 
 @cache
-def _popular() -> "Ints":
+def _popular() -> Sequence[int]:
     import numpy as np
 
-    return np.asarray(np.memmap(POPULAR_PATH, "<u4", "r"))
+    return np.memmap(POPULAR_PATH, "<u4", "r").astype(np.uint32, copy=False).data
 
 
 @lru_cache(maxsize=4096)

@@ -99,7 +99,7 @@ def _styles(page: Element, sheet: str, tags: int) -> dict[Element, Style]:
     styles: dict[Element, Style] = {}
     for element in page.select("[hidden],font[color],body[text],[bgcolor],[background]"):
         styles[element] = _of_attributes(element)
-    for selector, style in _rules(sheet, MAX_SELECTOR_TESTS // (tags + 1)) if sheet else ():
+    for selector, style in _rules(sheet[:_MAX_SHEET_CHARS])[: MAX_SELECTOR_TESTS // (tags + 1)]:
         for element in page.select(selector):
             styles[element] = styles.get(element, {}) | style
     for element in page.select("[style]"):
@@ -166,8 +166,8 @@ def _of_attributes(element: Element) -> Style:
     return style
 
 
-_MAX_STYLE_CHARS, _MAX_VALUE_CHARS = 2000, 60  # They bound the caches.
-_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.DOTALL)
+_MAX_SHEET_CHARS, _MAX_STYLE_CHARS, _MAX_VALUE_CHARS = 100_000, 2000, 60  # They bound the caches.
+_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)
 # A block of rules that may not apply, or else a rule.
 _RULE = re.compile(
     r"\s*+@(?!import|charset|media\s++(?:all|screen)\s*+\{)(?:[^{}]*+\{(?:[^{}]++|\{[^{}]*+\})*+)?"
@@ -175,10 +175,6 @@ _RULE = re.compile(
 )
 _COMPOUND = r"(?:\*|[.#]?[a-zA-Z_][\w-]*+)(?:[.#][a-zA-Z_][\w-]*+){,3}+"
 _SELECTOR = re.compile(rf"\s*+{_COMPOUND}(?:(?:\s*+>\s*+|\s++){_COMPOUND}){{,2}}+\s*+", re.ASCII)
-_DECLARATION = re.compile(
-    r";\s*+(display|visibility|opacity|color|font(?:-size)?|background(?:-color|-image)?|overflow"
-    r"|(?:margin-)?(?:left|top)|text-indent|(?:max-)?(?:height|width))\s*+:\s*+([^;!]{,60}+)(!?)"
-)
 _LENGTH = re.compile(r"(-?\d*\.?\d+)([a-z%]*)")
 _PIXELS = {"": 1, "px": 1, "pt": 1.33, "%": 0.16}  # Any other unit counts as an em.
 _RGB = re.compile(r"rgba?\(\s*(\d+)[\s,]+(\d+)[\s,]+(\d+)\s*(?:[,/]\s*(\d*\.?\d+))?\s*\)")
@@ -188,14 +184,16 @@ _NAMED = {"black": _BLACK} | dict.fromkeys(
 )
 
 
-def _rules(sheet: str, most: int) -> list[tuple[str, Style]]:
+@lru_cache(maxsize=64)  # A newsletter keeps its sheet.
+def _rules(sheet: str) -> list[tuple[str, Style]]:
     """Return the rules that may hide text or paint behind it, and that have plain selectors."""
     rules = []
-    for selectors, css in _RULE.findall(_COMMENT.sub(" ", sheet)):
+    sheet = _COMMENT.sub(" ", sheet).replace("<!--", " ").replace("-->", " ")
+    for selectors, css in _RULE.findall(sheet):
         style = _of_css(css[:_MAX_STYLE_CHARS])
         if "background" in style or not {True, _WHITE, _TRANSPARENT}.isdisjoint(style.values()):
             rules += [(one, style) for one in selectors.split(",") if _SELECTOR.fullmatch(one)]
-    return rules[:most]
+    return rules
 
 
 @lru_cache(maxsize=4096)
@@ -205,47 +203,47 @@ def _of_css(css: str) -> Style:
     >>> _of_css("COLOR: #fff !important; color: red; font-size: 1px; border: 0")
     {'color': (5, 5, 5), 'font-size': True}
     """
-    found = _DECLARATION.findall(";" + (_COMMENT.sub("", css) if "/*" in css else css).lower())
-    style: Style = {}
-    for name, value, _ in sorted(found, key=_importance) if "!" in css else found:
-        style |= _of_declaration(name, value)
+    declarations = (_COMMENT.sub("", css) if "/*" in css else css).split(";")
+    if "!" in css:
+        declarations += [important for important in declarations if "!" in important]
+    style = dict(filter(None, map(_setting, declarations)))
     if style.pop("clipped", False) & style.pop("flat", False):
         style["position"] = True
     return style
 
 
-def _importance(declaration: tuple[str, str, str]) -> str:
-    return declaration[2]
-
-
-@lru_cache(maxsize=4096)
-def _of_declaration(name: str, value: str) -> Style:
-    value = value.rstrip()
+@lru_cache(maxsize=8192)
+def _setting(declaration: str) -> tuple[str, Any] | None:
+    name, _, value = declaration.partition("!")[0].lower().partition(":")
+    name, value = name.strip(), value.strip()[:_MAX_VALUE_CHARS]
     length = _LENGTH.match(value)
     pixels = float(length[1]) * _PIXELS.get(length[2], 16) if length else float("nan")
     shows_through = name.startswith("background") and value in ("none", _TRANSPARENT)
     if shows_through or value == "inherit":
-        return {}
+        return None
     match name:
         case "display":
-            return {name: value == "none"}
+            return name, value == "none"
         case "visibility":
-            return {name: value in ("hidden", "collapse")}
+            return name, value in ("hidden", "collapse")
         case "opacity":
-            return {name: pixels < 0.1}
+            return name, pixels < 0.1
         case "font" | "font-size":
-            return {"font-size": 0 <= pixels < 3}
+            return "font-size", 0 <= pixels < 3
         case "color":
-            return {name: _shade(value)}
+            return name, _shade(value)
         case "background" | "background-color" | "background-image":
-            return {"background": _shade(value)}
+            return "background", _shade(value)
         case "overflow":
-            return {"clipped": value == "hidden"}
-        case "height" | "max-height" | "width" | "max-width":
-            return {"flat": True} if pixels <= 1 else {}
-    return {"position": True} if pixels <= -500 else {}  # Layouts nudge boxes by less.
+            return "clipped", value == "hidden"
+        case "height" | "max-height" | "width" | "max-width" if pixels <= 1:
+            return "flat", True
+        case "left" | "top" | "margin-left" | "margin-top" | "text-indent" if pixels <= -500:
+            return "position", True  # Layouts nudge boxes by less.
+    return None
 
 
+@lru_cache(maxsize=1024)
 def _shade(color: str) -> tuple[int, ...] | str | None:
     """Round a colour to six levels a channel, so that those which look alike are equal.
 

@@ -1,7 +1,8 @@
 """The stored form of an example.
 
-A record is a zlib stream of items. An item is a tag byte, a four-byte little-endian length and
-that many bytes, which are UTF-8 in all but the header block:
+A record is a stream of items, compressed by zlib or, where that would be slow, by Zstandard. An
+item is a tag byte, a four-byte little-endian length and that many bytes, which are UTF-8 in all but
+the header block:
 
     M  a message's header block; a plain text has none
     S  the subject    F  the sender    D  the date
@@ -18,10 +19,13 @@ import zlib
 from collections.abc import Iterator
 
 from textdwv.errors import ModelError
+from textdwv.sources.stream import library
 from textdwv.text.body import joined, read_part
 from textdwv.text.document import Document, Part
 from textdwv.text.links import distinct
 
+_SHORT_BYTES = 1000
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _ITEM = struct.Struct("<cI")
 
 
@@ -37,7 +41,8 @@ def pack(document: Document) -> bytes:
     texts += [(b"A", name) for name in document.attachments]
     items = [(b"M", document.headers)] if document.is_mail else []
     items += [(tag, text.encode(errors="surrogatepass")) for tag, text in texts]
-    return zlib.compress(b"".join([_ITEM.pack(tag, len(data)) + data for tag, data in items]), 1)
+    record = b"".join([_ITEM.pack(tag, len(data)) + data for tag, data in items])
+    return (library("zstd") if len(record) > _SHORT_BYTES else zlib).compress(record, 1)
 
 
 def _follows_from_parts(document: Document) -> bool:
@@ -55,12 +60,14 @@ def unpack(id: str, data: bytes) -> Document:
     >>> unpack("7", pack(Document("7", "Win a prize"))).text
     'Win a prize'
     """
+    codec = library("zstd") if data.startswith(_ZSTD_MAGIC) else zlib
+    damage = getattr(codec, "ZstdError", zlib.error)
     try:
-        items = list(_items(zlib.decompress(data)))
+        items = list(_items(codec.decompress(data)))
         texts = [
             (tag, item.decode(errors="surrogatepass")) for tag, item in items if tag in b"TSFDLPHA"
         ]
-    except (zlib.error, struct.error, UnicodeDecodeError) as error:
+    except (damage, struct.error, UnicodeDecodeError) as error:
         raise ModelError(f"Example {id} is damaged. Restore the model from a backup.") from error
     single = dict(texts)
     parts = tuple(Part(text, tag == b"H") for tag, text in texts if tag in b"PH")

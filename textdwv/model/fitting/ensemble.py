@@ -5,13 +5,19 @@ from collections.abc import Mapping
 import numpy as np
 
 from textdwv.arrays import Bools, Floats, Ints
-from textdwv.ensemble.drafting import Draft
 from textdwv.ensemble.members import Members, member_errors
+from textdwv.ensemble.resampling import Draft
 from textdwv.model.fitting.folds import fair_sample
 from textdwv.model.fitting.svm import fit_svm
 from textdwv.model.fitting.targets import Targets
-from textdwv.model.scoring.ensemble import TextEnsemble
-from textdwv.model.scoring.views import DenseView, FittedView, Prototypes, SparseView, kernel
+from textdwv.model.scoring.ensemble import (
+    DenseView,
+    FittedView,
+    Prototypes,
+    SparseView,
+    TextEnsemble,
+    kernel,
+)
 from textdwv.model.settings import Recipe, Settings
 from textdwv.vectors.rows import Rows, Scattered
 from textdwv.vectors.view import View

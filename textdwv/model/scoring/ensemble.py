@@ -1,14 +1,151 @@
-"""The fitted views and their members: everything that looks at a document before the combiner."""
+"""The fitted views and their members: everything that looks at a document before the combiner.
 
-from typing import NamedTuple
+A view, sparse or dense, gives the members cosines and the prototypes margins.
+"""
+
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from textdwv.arrays import Floats, Ints
 from textdwv.ensemble.members import Members
-from textdwv.model.scoring.views import FittedView
+from textdwv.vectors.postings import Postings, thinned
 from textdwv.vectors.rows import Rows
 from textdwv.vectors.views import VIEWS, Counts, applying
+from textdwv.vectors.weighting import Weighting
+
+OUTSIDE = -1.0  # The margin that the SVM aims at for a document of another class.
+
+
+class Prototypes(NamedTuple):
+    """Weights by slot, rounded to 16 bits. Two classes share one column, with opposite signs."""
+
+    classes: Ints
+    weights: Ints
+    step: float
+    offsets: Floats = np.zeros(1)  # The intercept of each column.
+
+    @classmethod
+    def of(cls, classes: Ints, weights: Floats, offsets: Floats) -> Self:
+        """This overwrites ``weights``, which may be large."""
+        step = float(max(weights.max(), -weights.min()) / 32767) or 1.0
+        weights /= step
+        return cls(classes, np.rint(weights, out=weights).astype(np.int16), step, offsets)
+
+    def by_class(self, columns: Floats, n_classes: int, absent: float) -> Floats:
+        """Spread the stored columns over all classes; shape (rows, classes)."""
+        result = np.full((len(columns), n_classes), absent, float)
+        shared = columns.shape[1] < len(self.classes)
+        result[:, self.classes] = columns * [-1, 1] if shared else columns
+        return result
+
+    def products(self, vectors: Rows, slots: Ints) -> Floats:
+        """Multiply sparse vectors by the stored weights; shape (queries, columns)."""
+        if self.weights.shape[1] == 1:
+            return vectors.sums(vectors.values * self.weights.take(slots))[:, None]
+        edges = vectors.edges.tolist()
+        return np.array(  # A row at a time, so that its weights stay in the processor's cache.
+            [
+                vectors.values[row].dot(self.weights.take(slots[row], axis=0).astype(np.float32))
+                for row in map(slice, edges, edges[1:])
+            ]
+        )
+
+    def margins(self, products: Floats, n_classes: int) -> Floats:
+        """Return the SVM's score for each class; shape (queries, classes)."""
+        return self.by_class(products * self.step + self.offsets, n_classes, OUTSIDE)
+
+
+MAX_POSTINGS = 12  # Per feature and class. More add only cost, in a spam campaign above all.
+SHARPNESS = 1.5
+
+
+class Look(NamedTuple):
+    queries: Rows  # The vectors that the members compare.
+    margins: Floats  # Shape (queries, classes).
+    known: Floats  # The sum of each query's frequencies that the vocabulary has, or NaN.
+
+
+class SparseView(NamedTuple):
+    weighting: Weighting
+    prototypes: Prototypes | None
+    postings: tuple[Postings, ...]
+
+    def look(self, counts: Rows, kept_features: int | None, n_classes: int) -> Look:
+        vectors, slots = self.weighting.apply(counts)
+        margins: Floats = np.zeros((counts.n_rows, n_classes))
+        if prototypes := self.prototypes:
+            margins = prototypes.margins(prototypes.products(vectors, slots), n_classes)
+        known = counts.sums(counts.values * (slots > 0))
+        return Look(self.pruned(vectors, slots, kept_features), margins, known)
+
+    def pruned(self, vectors: Rows, slots: Ints, kept_features: int | None) -> Rows:
+        """Keep the heaviest features for the search, with their rarity counted once more.
+
+        The prototypes judge by common features, and the members add the most on rare ones.
+        """
+        if not kept_features:
+            return vectors
+        values = vectors.values * self.weighting.rarities.take(slots)
+        return Rows(vectors.edges, vectors.features, values).heaviest(kept_features).unit()
+
+    def holding(self, examples: Rows, classes: Ints, exact: bool) -> Self:
+        if not exact:  # The rows come member by member, and each member needs its share of a crowd.
+            order = np.random.default_rng(0).permutation(len(classes))
+            kept = thinned(examples.take(order), classes[order], MAX_POSTINGS)
+            examples = kept.take(order.argsort())
+        return self._replace(postings=(Postings.of(examples),))
+
+    def cosines(self, queries: Rows, n_examples: int) -> Floats:
+        result = np.zeros((queries.n_rows, n_examples), np.float32)
+        for postings in self.postings:
+            postings.add_products(queries, result)
+        return result
+
+
+class DenseView(NamedTuple):
+    """Vectors are taken from the examples' centre, so that any encoder's cosines start at 0."""
+
+    centre: Floats
+    prototypes: Prototypes | None
+    examples: Floats  # Shape (examples, width).
+    landmarks: Floats  # The examples for which the prototypes have weights.
+    axes: Floats | None = None  # Those along which the members compare. None is all of them.
+
+    def look(self, counts: Rows, kept_features: int | None, n_classes: int) -> Look:
+        vectors = self.unit(counts)
+        margins: Floats = np.zeros((counts.n_rows, n_classes))
+        if prototypes := self.prototypes:
+            products = kernel(vectors, self.landmarks) @ prototypes.weights.astype(np.float32)
+            margins = prototypes.margins(products, n_classes)
+        return Look(self.projected(vectors), margins, np.full(counts.n_rows, np.nan, np.float32))
+
+    def unit(self, counts: Rows) -> Floats:
+        return _unit(counts.to_dense() - self.centre)
+
+    def projected(self, vectors: Floats) -> Rows:
+        return Rows.of_dense(vectors if self.axes is None else _unit(vectors @ self.axes))
+
+    def holding(self, examples: Rows, classes: Ints, exact: bool) -> Self:
+        return self._replace(examples=examples.to_dense())
+
+    def cosines(self, queries: Rows, n_examples: int) -> Floats:
+        if not n_examples:
+            return np.zeros((queries.n_rows, 0), np.float32)
+        return queries.to_dense() @ self.examples.T
+
+
+def _unit(vectors: Floats) -> Floats:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6)
+
+
+def kernel(vectors: Floats, others: Floats) -> Floats:
+    """Return the Gaussian kernel of unit vectors; shape (vectors, others)."""
+    return np.exp(SHARPNESS * (vectors @ others.T - 1))
+
+
+FittedView = SparseView | DenseView
+
 
 BLOCK_CELLS = 1 << 19  # Similarities held at once, so that they stay in the processor's cache.
 ROUNDING = 1e-6  # Smaller distances are rounding, and mean equal vectors.

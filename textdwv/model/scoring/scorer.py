@@ -12,10 +12,9 @@ from textdwv.ensemble.members import Members
 from textdwv.labels import HAM, SPAM
 from textdwv.model.scoring import lessons
 from textdwv.model.scoring.combiner import INPUTS
-from textdwv.model.scoring.ensemble import Findings, TextEnsemble
+from textdwv.model.scoring.ensemble import OUTSIDE, Findings, FittedView, SparseView, TextEnsemble
 from textdwv.model.scoring.fit import Calibration, Fit, Memory, SpamFilter
 from textdwv.model.scoring.lessons import Lessons
-from textdwv.model.scoring.views import OUTSIDE, FittedView, SparseView
 from textdwv.model.settings import Settings
 from textdwv.model.storage.examples import Example
 from textdwv.senders.contacts import Contacts
