@@ -175,7 +175,7 @@ def nested(depth):
 
 EXCESSIVE = {
     "nested more": [lambda: nested(60), lambda: nested(1000), lambda: enclosed(b"") * 1000 + b"x"],
-    "larger than 64 MB": [lambda: PLAIN + b"x" * 100_000_000],
+    "Larger than 64 MB, so only its start and end were read.": [lambda: PLAIN + b"x" * 100_000_000],
     "MB of text and HTML": [lambda: HTML + b"x" * 50_000_000],
     "HTML tags": [lambda: HTML + b"<div>" * 400_000],
     "MIME parts": [lambda: multipart(b"mixed", *[b"x"] * 60_000)],

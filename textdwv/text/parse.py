@@ -3,7 +3,15 @@
 from collections.abc import Iterable
 
 from textdwv.errors import InputError
-from textdwv.sources.raw import MAX_MESSAGE_BYTES, Html, Packed, Raw
+from textdwv.sources.raw import (
+    EDGE_BYTES,
+    MAX_MESSAGE_BYTES,
+    TOO_LARGE,
+    Html,
+    Packed,
+    Raw,
+    join_edges,
+)
 from textdwv.text import limits
 from textdwv.text.body import Body, joined, read_part
 from textdwv.text.document import Document, Part
@@ -48,8 +56,8 @@ class _Message:
     def __init__(self, raw: Raw, data: bytes) -> None:
         self._raw, self._original, self._error = raw, data, raw.error
         if len(data) > MAX_MESSAGE_BYTES:
-            self._error = self._error or f"larger than {MAX_MESSAGE_BYTES >> 20} MB"
-            data = data[: limits.START_BYTES]
+            self._error = self._error or TOO_LARGE
+            data = join_edges(data[:EDGE_BYTES], data[-EDGE_BYTES:])
         headers, content = split_message(with_line_feeds(data))
         self._fields = self._shown = author_fields(headers[: limits.MAX_HEADER_BYTES])
         if len(headers) > limits.MAX_HEADER_BYTES:
