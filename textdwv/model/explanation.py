@@ -9,6 +9,7 @@ import numpy as np
 from textdwv.arrays import Floats
 from textdwv.ensemble.combiners import shares, support
 from textdwv.labels import SPAM
+from textdwv.model.display import ShownExplanation
 from textdwv.model.scoring import policy
 from textdwv.model.scoring.combiner import INPUTS
 from textdwv.model.scoring.ensemble import SparseView
@@ -56,8 +57,8 @@ class Word:
     weight: float
 
 
-@dataclass(frozen=True)
-class Explanation:
+@dataclass(frozen=True, repr=False)
+class Explanation(ShownExplanation):
     """The fields of its ``result`` can also be read from it directly."""
 
     result: Result

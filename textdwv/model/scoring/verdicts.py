@@ -12,6 +12,7 @@ import numpy as np
 from textdwv.arrays import Bools, Floats
 from textdwv.ensemble.combiners import TIE, combine
 from textdwv.labels import SPAM, UNSURE
+from textdwv.model.display import ShownResult
 from textdwv.model.scoring import mail, policy
 from textdwv.model.scoring.combiner import Evidence, Weighed, weigh
 from textdwv.model.scoring.ensemble import Findings
@@ -25,8 +26,8 @@ from textdwv.vectors.views import BATCH, VIEWS, Counts, count_views, wording_vie
 UNFAMILIAR = 0.5  # Below this familiarity, no tag applies.
 
 
-@dataclass(slots=True)
-class Result:
+@dataclass(slots=True, repr=False)
+class Result(ShownResult):
     """One document's row. Anything that acts on mail should use ``verdict``."""
 
     source: str
