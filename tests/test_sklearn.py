@@ -119,11 +119,16 @@ def test_parsed_messages_are_documents(make):
     assert make().fit(mail(TABLE.text), TABLE.label).predict(mail(QUERIES)).tolist() == ANSWERS
 
 
+def test_a_whole_table_does_not_give_away_its_labels():
+    assert DWVTextClassifier().fit(TABLE, TABLE.label).model_.columns == {"text": "text"}
+    with pytest.raises(ValueError, match="one column"):
+        on_vectors().fit(TABLE, TABLE.label)
+
+
 @pytest.mark.parametrize("make", [DWVTextClassifier, on_vectors])
 @pytest.mark.parametrize(
     ("X", "y", "cause"),
     [
-        (TABLE, TABLE.label, "one column"),
         ("one text", ["a"], "in a list"),
         (message_from_string("To: a\nCc: b\n\nHello"), ["a", "b"], "in a list"),
         (["a b", "c d"], ["a", None], "no label"),

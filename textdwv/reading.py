@@ -1,7 +1,7 @@
 """Mailboxes, files and tables as lazy streams of documents."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from textdwv.labels import SENT, SPAM, canonical, of_mail
@@ -34,7 +34,8 @@ def read_labelled(*sources: Source, **options: Any) -> Iterator[Document]:
 
     A source is a path, ``"LABEL=PATH"`` or a pair of label and path.
     """
-    return _documents(labelled_shards(sources, ReadOptions(**options)))
+    found = labelled_shards(sources, ReadOptions(**options), tally := Tally())
+    return (replace(d, columns=tally.columns) if tally.columns else d for d in _documents(found))
 
 
 def read_sent(*sources: Source, **options: Any) -> Iterator[Document]:

@@ -243,6 +243,8 @@ def test_a_threshold_keeps_the_rows_whose_score_reaches_it(cli, rows, topics):
     assert kept == [
         x for x, score in zip(lines.splitlines(), scores, strict=True) if score >= threshold
     ]
+    model = Classifier.load(topics)
+    assert [*model.filter(lines.splitlines(), "Food", unsure="drop", threshold=threshold)] == kept
 
 
 @pytest.fixture(params=["select", "classify"])

@@ -103,10 +103,34 @@ def test_learn_explain_and_forget(api, mail, taught):
     assert server.ask("/classify", message, MAIL)["results"][0]["reasons"] == ["taught"]
     assert server.ask("/forget", message, MAIL) == {"changed": 1}
     assert server.verdicts(message, MAIL) == ["ham"]
-    texts = {"texts": ["the first text", "another one"]}
-    ids = server.ask("/learn", texts | {"labels": ["receipts", "ham"]})["ids"]
-    assert server.verdicts(texts) == ["Receipts", "ham"]
+    [id] = server.ask("/learn?label=spma&new_label=true", message, MAIL)["ids"]
+    assert server.verdicts(message, MAIL) == ["spma"]
+    assert server.ask("/forget", {"ids": [id]}) == {"changed": 1}
+
+
+@pytest.fixture
+def tickets(tmp_path):
+    bodies = [f"{text} {n}" for n in range(9) for text in ("late parcel", "my refund", "password")]
+    records = [{"plan": "pro", "body": body} for body in bodies]
+    Classifier.train(records, ["Post", "Money", "Login"] * 9).save(tmp_path / "tickets.dwv")
+    return tmp_path / "tickets.dwv"
+
+
+def test_records_take_a_threshold_and_top(api, tickets, mail):
+    server, record = api("--model", tickets), {"id": 7, "plan": "pro", "body": "a late parcel"}
+    [row] = server.ask("/classify", {"texts": [record], "top": 2, "threshold": 0})["results"]
+    expected = Classifier.load(tickets).classify_one(record)
+    assert (row["id"], row["verdict"]) == (expected.id, "Post")
+    assert list(row["scores"]) == sorted(expected.scores, key=expected.scores.get)[:0:-1]
+    assert server.verdicts({"texts": [record], "threshold": 1}) == ["unsure"]
+    [why] = server.ask("/explain?top=1&threshold=1", {"texts": [record]})["results"]
+    assert (why["verdict"], len(why["neighbours"])) == ("unsure", 1)
+    texts = {"texts": [record, "another one"]}
+    ids = server.ask("/learn", texts | {"labels": ["money", "Wish"]})["ids"]
+    assert server.verdicts(texts) == ["Money", "Wish"]
     assert server.ask("/forget", {"ids": ids[:1]}) == server.ask("/forget", texts) == {"changed": 1}
+    assert "'plan'" in server.call("/classify", {"texts": [{"paln": "a", "body": "b"}]})[1]["error"]
+    assert "plain text" in server.call("/learn?label=Post", mail("ham"), MAIL)[1]["error"]
 
 
 def test_users(api, mail, short_path):
@@ -150,8 +174,15 @@ def test_each_bad_request_gets_its_cause(api, model):
         (400, "label", "/learn", one | {"label": "a\nb"}),
         (400, "label", "/learn", one | {"label": "a" * 201}),
         (400, "label", "/learn", b'{"texts": ["a text"], "label": NaN}'),
-        (400, "reserved", "/learn", one | {"label": "unsure"}),
-        (400, "empty", "/learn", {"texts": ["a text", " "], "label": "ham"}),
+        (400, "reserved", "/learn?label=unsure", b"Subject: Hi", MAIL),
+        (400, "empty", "/learn?label=ham", b" ", MAIL),
+        (400, "Did you mean 'spam'", "/learn?label=spma", b"Subject: Hi", MAIL),
+        (400, "holds mail", "/learn", one | {"label": "ham"}),
+        (400, "'treshold'", "/classify", one | {"treshold": 0.5}),
+        (400, "'label'", "/classify?label=spam", one),
+        (400, "threshold", "/classify?threshold=high", one),
+        (400, "threshold", "/classify", one | {"threshold": 2}),
+        (400, "top", "/classify", one | {"top": True}),
         (400, "ids", "/forget", {"ids": [1]}),
         (404, "/classify", "/predict", one),
         (404, "/classify", "/classify/", one),
@@ -255,7 +286,7 @@ def test_the_examples_for_curl(api, mail, program, tmp_path):
     (tmp_path / "message.eml").write_bytes(mail("spam"))
     script = "".join(re.findall(r"(?ms)^```sh\n(# .*?)^```", PAGE)).replace("8025", str(api().port))
     output = subprocess.check_output(["sh", "-ec", f"export no_proxy=*\n{script}"], cwd=tmp_path)
-    texts, message, health, *lessons, why, forgotten = map(json.loads, output.splitlines())
+    texts, message, health, lesson, why, forgotten = map(json.loads, output.splitlines())
     assert len(texts["results"]) == 2 and message["results"][0]["verdict"] == "spam"
     assert health["status"] == "ok" and why["results"][0]["verdict"] == "ham"
-    assert [answer["changed"] for answer in (*lessons, forgotten)] == [1, 1, 1]
+    assert lesson["changed"] == forgotten["changed"] == 1

@@ -30,10 +30,24 @@ def test_a_column_gives_its_rows(routing, number):
     )
 
 
-@pytest.mark.parametrize("table", [{"text": TEXTS}, pd.DataFrame({"text": TEXTS, "id": [1, 2, 3]})])
-def test_a_whole_table_is_refused(routing, table):
+def test_a_model_without_columns_refuses_a_table():
+    model = Classifier.train(["a parcel", "a refund"], ["a", "b"])
     with pytest.raises(InputError, match="one column"):
-        routing.classify(table)
+        list(model.classify(pd.DataFrame({"text": TEXTS, "id": [1, 2, 3]})))
+
+
+def test_a_table_is_read_by_the_models_column(routing):
+    expected = list(routing.classify(TEXTS))
+    for table in ({"text": TEXTS}, pd.DataFrame({"id": [1, 2, 3], "text": TEXTS})):
+        assert list(routing.classify(table)) == expected
+
+
+def test_results_print_briefly_and_hostile_text_stays_text(routing):
+    why = routing.explain(b"Subject: <script>\x1b[2J parcel\n\nMy parcel has not arrived")
+    assert repr(why.result).startswith("Result(verdict='shipping'") and len(repr(why)) < 400
+    assert "\x1b" not in str(why) + repr(why) and why.summary[0] in str(why)
+    page = why._repr_html_()
+    assert "<script>" not in page and "&lt;script&gt;" in page and "has not arrived" in page
 
 
 def test_spellings_of_a_label_are_one_label():

@@ -25,7 +25,7 @@ from textdwv import read, read_labelled
 from textdwv.errors import InputError
 from textdwv.sources import archives
 from textdwv.sources.discover import shards
-from textdwv.sources.mail.outlook import as_message
+from textdwv.sources.office import as_message
 from textdwv.sources.stream import Stream, blocks, library
 from textdwv.text.parse import parse
 

@@ -103,3 +103,8 @@ def test_any_separator_can_be_named(write, labelled):
     assert labelled("a.tsv", tag_separator="#") == labelled("b.tsv", tag_separator="+") == TAGGED
     assert labelled("a.tsv", multi_label=False)["One"] == "bill#late fee"
     assert labelled(write({"c.csv": "text,label\nLinq,C#\nPipes,F#\n"}))["Linq"] == "C#"
+
+
+def test_a_separator_may_first_appear_late(write, labelled):
+    path = write({"t.csv": "text,label\n" + "One,a\n" * 1001 + "Two,a|b\n"})
+    assert labelled(path, multi_label=True)["Two"] == of_tags("ab")

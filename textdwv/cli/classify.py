@@ -90,13 +90,15 @@ def command(
     if table_format:
         format = Format.JSONL if table_format in ("json", "jsonl") else Format.CSV
     format, keep_columns = chosen_format(format), keep_columns and not table_format
+    store = options.own_or_starter(model)
+    reading = source.as_trained(reading, store)
     reading = replace(reading, keep_columns=keep_columns, keep_text=format is not Format.TABLE)
     lists_columns = keep_columns and format is not Format.JSONL
     work = chain(
         batches((each, "--text", n, None, None, None) for n, each in enumerate(text or ())),
         shards(paths, reading, tally, originals=waiting, lists_columns=lists_columns),
     )
-    judge = Classifier(options.own_or_starter(model)).judge(combiner, threshold)
+    judge = Classifier(store).judge(combiner, threshold)
     first = next(work, None)
     is_mail = (format is Format.JSONL and not table_format) or source.holds_mail(tally, first)
     formatter = _formatter(format, judge, is_mail, top, tuple(tally.kept_columns))

@@ -50,9 +50,9 @@ def command(
     from textdwv.model.classifier import Classifier
     from textdwv.reading import read
 
-    is_query = remembered.is_query(path)
-    documents = [remembered.find(path, reading)] if is_query else read(path, **vars(reading))
     classifier = Classifier(options.own_or_starter(model))
+    reading, is_query = source.as_trained(reading, classifier.store), remembered.is_query(path)
+    documents = [remembered.find(path, reading)] if is_query else read(path, **vars(reading))
     found = False
     for document in documents:
         if index not in (None, document.index):

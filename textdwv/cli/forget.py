@@ -43,7 +43,7 @@ def command(
     store = open_store(model)
     stored = store.ids() if id else []
     named = [_whole_id(start, stored) for start in id or ()]
-    found = list(read(*paths, **vars(reading))) if paths else []
+    found = list(read(*paths, **vars(source.as_trained(reading, store)))) if paths else []
     for document in found:
         if document.error and not (document.text or document.headers):
             raise InputError(f"Cannot read {document.source}: {document.error}")

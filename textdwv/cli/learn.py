@@ -1,7 +1,6 @@
 """``textdwv learn``: teach or relabel documents."""
 
 import os
-from collections.abc import Sequence
 from typing import Annotated
 
 import typer
@@ -12,10 +11,8 @@ from textdwv.cli import source_options as source
 from textdwv.cli.groups import with_options
 from textdwv.cli.terminal import report
 from textdwv.errors import InputError
-from textdwv.labels import HAM, SPAM, Spellings, is_tags, key, of_tags, tags_of
+from textdwv.labels import Spellings, is_tags, of_tags, tags_of
 from textdwv.sources.options import ReadOptions
-
-ALIKE = 0.75  # The share of letters in common that marks a typing slip, as in "spma".
 
 
 @with_options(reading=source.lesson_reading)
@@ -42,6 +39,7 @@ def command(
     """
     from textdwv.cli.refitting import refit_if_due
     from textdwv.model import refit, teaching
+    from textdwv.model.arguments import check_new_label
     from textdwv.model.storage.store import open_store
     from textdwv.reading import read_lessons, teachable
 
@@ -52,12 +50,14 @@ def command(
     label, known = Spellings(stored)(label), [tag for name in stored for tag in tags_of(name)]
     new = [tag for tag in tags_of(label) if tag not in known]
     for name in [] if new_label else new:
-        _check_new(name, known)
+        if os.path.isfile(name) and os.path.splitext(name)[1]:
+            raise InputError(f"{name} is a file. Give the label first, as in: learn spam {name}")
+        check_new_label(name, known, "--new-label")
     if all(map(remembered.is_query, paths)):
         queries = paths if all("@" in path for path in paths) else [" ".join(paths)]
         found = teachable([remembered.find(query, reading) for query in queries], reading.attached)
     else:
-        found = read_lessons(label, paths, reading)
+        found = read_lessons(label, paths, source.as_trained(reading, store))
     documents = list(filter(teaching.teachable, found))
     if not documents:
         why = next((document.error for document in found if document.error), "Check the path.")
@@ -74,24 +74,3 @@ def command(
     if trouble := refit.trouble(store.facts()):
         report([trouble])
     refit_if_due(store)
-
-
-def _check_new(label: str, known: Sequence[str]) -> None:
-    if label in (HAM, SPAM):
-        return
-    if os.path.isfile(label) and os.path.splitext(label)[1]:
-        raise InputError(f"{label} is a file. Give the label first, as in: learn spam {label}")
-    from difflib import SequenceMatcher
-
-    ours = key(label)
-    for other in [*known, HAM, SPAM, "junk"]:
-        theirs = key(other)
-        numbered = ours.rstrip("0123456789") == theirs.rstrip("0123456789")
-        alike = (
-            sorted(ours) == sorted(theirs) or SequenceMatcher(None, ours, theirs).ratio() >= ALIKE
-        )
-        if alike and not numbered:
-            raise InputError(
-                f"The model has no label '{label}'. Did you mean '{other}'? "
-                "To add it, give --new-label."
-            )

@@ -13,15 +13,13 @@ from textdwv.cli import model_options as options
 from textdwv.cli import source_options as source
 from textdwv.cli.groups import with_options
 from textdwv.cli.terminal import progress, standard_output
-from textdwv.errors import InputError
-from textdwv.labels import HAM, UNSURE, Spellings
+from textdwv.labels import UNSURE
 from textdwv.sources.options import ReadOptions
 
 if TYPE_CHECKING:
+    from textdwv.model.classifier import Wanted
     from textdwv.model.scoring.verdicts import Judge
     from textdwv.sources.raw import Shard
-
-LABELS_SHOWN = 20
 
 
 class Unsure(StrEnum):
@@ -41,7 +39,9 @@ def command(
     force: source.Force = False,
     model: options.Model = None,
     combiner: options.Combiner = None,
-    threshold: options.Threshold = None,
+    threshold: Annotated[
+        float | None, typer.Option(metavar="P", help="Keep what has this score for the label.")
+    ] = None,
     *,
     reading: ReadOptions,
     jobs: options.Jobs = None,
@@ -57,7 +57,7 @@ def command(
       textdwv select pages.parquet --keep good --unsure drop --model quality.dwv -o good.parquet
       textdwv select papers/ --keep biology --model topics.dwv -o biology/
     """
-    from textdwv.model.classifier import Classifier
+    from textdwv.model.classifier import Classifier, Wanted
     from textdwv.parallel import ordered_map
     from textdwv.sources.discover import Originals, paired, shards
     from textdwv.sources.tally import Tally
@@ -65,10 +65,11 @@ def command(
     from textdwv.writing.selection import Selection
 
     tally, waiting = Tally(), deque[Originals]()
-    work = shards(paths, reading, tally, originals=waiting)
-    judge = Classifier(options.own_or_starter(model)).judge(combiner, threshold)
-    wanted = {_known(label, judge.scorer.classes) for label in keep}
-    choose = partial(_choose, judge, wanted, unsure is Unsure.KEEP, threshold)
+    store = options.own_or_starter(model)
+    work = shards(paths, source.as_trained(reading, store), tally, originals=waiting)
+    judge = Classifier(store).judge(combiner, threshold)
+    wanted = Wanted.of(keep, judge.scorer.classes, unsure is Unsure.KEEP, threshold)
+    choose = partial(_choose, judge, wanted)
     kept = doubted = total = 0
     with (
         Output(output, paths, force, stdout=standard_output()) as target,
@@ -86,38 +87,15 @@ def command(
         selection.finish()
         source.commit(target, tally, total)
     fate = "kept" if unsure is Unsure.KEEP else "dropped"
-    doubt = f"; {doubted:,} unsure were {fate}" if doubted and UNSURE not in wanted else ""
+    mentions = doubted and UNSURE not in map(str.casefold, keep)
+    doubt = f"; {doubted:,} unsure were {fate}" if mentions else ""
     source.conclude(tally, f"Selected {kept:,} of {total:,}{doubt}." if total else None)
 
 
-def _known(label: str, classes: tuple[str, ...]) -> str:
-    name = UNSURE if label.casefold() == UNSURE else Spellings(classes)(label)
-    if name not in (*classes, UNSURE):
-        from difflib import get_close_matches
-
-        names = get_close_matches(name, classes, LABELS_SHOWN, cutoff=0)
-        raise InputError(
-            f"The model has no label {label!r}. Give --keep one of {', '.join(names)}."
-        )
-    return name
-
-
-def _choose(
-    judge: "Judge", wanted: set[str], keeps_unsure: bool, threshold: float | None, shard: "Shard"
-) -> tuple[list[bool], int]:
-    """Say which documents to keep, and how many are unsure."""
+def _choose(judge: "Judge", wanted: "Wanted", shard: "Shard") -> tuple[list[bool], int]:
+    """Say which documents to keep, and for how many being unsure decided that."""
     from textdwv.text.parse import parse_all
 
-    choices, doubts = [], 0
-    documents = parse_all(shard.read())
-    for document, result in zip(documents, judge(documents), strict=True):
-        is_wanted = not wanted.isdisjoint(result.labels or [result.verdict])
-        if threshold and not is_wanted and not result.error:
-            # More than its score decides whether a message is ham.
-            labels = wanted - {HAM} if document.is_mail else wanted
-            if any(result.scores.get(label, 0) >= threshold for label in labels):
-                choices.append(True)
-                continue
-        choices.append(is_wanted or (keeps_unsure and result.verdict == UNSURE))
-        doubts += result.verdict == UNSURE
-    return choices, doubts
+    results = judge(parse_all(shard.read()))
+    doubts = sum(result.verdict == UNSURE and not wanted.scores(result) for result in results)
+    return list(map(wanted.takes, results)), doubts

@@ -12,6 +12,7 @@ from textdwv.errors import InputError
 from textdwv.sources.options import ReadOptions
 
 if TYPE_CHECKING:
+    from textdwv.model.storage.store import Store
     from textdwv.sources.raw import Shard
     from textdwv.sources.tally import Tally
     from textdwv.writing.output import Output
@@ -148,6 +149,14 @@ def read_options(
         raise InputError("--rename needs two names, as in --rename Newsletters=ham.")
     renamed = {old.strip(): new for old, _, new in pairs}
     return ReadOptions(rename=renamed, exclude=tuple(exclude or ()), **others)
+
+
+def as_trained(options: ReadOptions, store: "Store") -> ReadOptions:
+    """Read a table by the columns that the model remembers."""
+    from textdwv.model.storage.database import exists
+
+    facts = store.facts() if exists(str(store.database.path)) else {}
+    return replace(options, columns=facts.get("settings", {}).get("columns") or {})
 
 
 def jobs_for(paths: list[str], options: ReadOptions, jobs: int | None) -> int:

@@ -65,12 +65,20 @@ def command(
     tally, store = Tally(), open_store(model)
     budget, work = Budget(max_download), None
     if sources:
+        if not replace and store.labels():
+            reading = source.as_trained(reading, store)
         before_training(sources, reading, store)
         training = TrainingOptions(**vars(reading), budget=budget)
         work = _unless_all_skipped(labelled_shards(sources, training, tally, sent=True), tally)
     with progress() as advance:
         merger = train(
-            store, work, choices, replace=replace, jobs=jobs or cores(), progress=advance
+            store,
+            work,
+            choices,
+            replace=replace,
+            columns=tally.columns,
+            jobs=jobs or cores(),
+            progress=advance,
         )
     report([*tally.lines(), *budget.notes(), *_conflicts(merger)])
     if sources:

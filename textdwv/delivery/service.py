@@ -6,6 +6,8 @@ import re
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from itertools import zip_longest
 from queue import SimpleQueue
 from threading import Lock, Thread
 from typing import Self
@@ -119,11 +121,20 @@ class Service:
         self._users.stand_on(self.site.judge().scorer)
         return self._users.is_ready(user)
 
-    def classify(self, items: Sequence[str | bytes], users: Sequence[str]) -> list[Result]:
+    def classify(
+        self,
+        items: Sequence[str | bytes],
+        users: Sequence[str],
+        thresholds: Sequence[float | None] = (),
+    ) -> list[Result]:
         """Judge each text or message for its user, all in one batch."""
         documents, site = parse_all(items), self.site.judge()
         judges = {user: self._own_judge(user) or site for user in set(users)}
-        results = judge_each([judges[user] for user in users], documents)
+        each = [
+            judges[user] if own is None else replace(judges[user], threshold=own)
+            for user, own in zip_longest(users, thresholds)
+        ]
+        results = judge_each(each, documents)
         self._log.add(
             _line(document, user, verdict=result.verdict, confidence=f"{result.confidence:.3f}")
             for document, user, result in zip(documents, users, results, strict=True)

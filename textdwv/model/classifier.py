@@ -1,21 +1,30 @@
 """The library's classifier."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, tee
 from os import PathLike, fspath
 from threading import Thread
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeVar
 
 from textdwv.ensemble.names import COMBINERS, check_choice
 from textdwv.errors import InputError
-from textdwv.labels import SENT, UNSURE, Spellings, of_tags, tags_of
-from textdwv.model.arguments import is_list, is_single, label_name, label_names, several
+from textdwv.labels import HAM, SENT, SPAM, UNSURE, Spellings, of_tags, tags_of
+from textdwv.model.arguments import (
+    as_texts,
+    for_training,
+    is_list,
+    is_single,
+    label_name,
+    label_names,
+    several,
+)
 from textdwv.model.loading import Watcher
 from textdwv.model.scoring.verdicts import Judge, Result
 from textdwv.model.settings import Settings
 from textdwv.model.storage.database import Database
 from textdwv.model.storage.examples import Example
 from textdwv.model.storage.store import ModelName, Store, open_store
+from textdwv.sources.options import Columns
 from textdwv.text.document import Document
 from textdwv.text.parse import parse, parse_all
 from textdwv.vectors.views import in_batches
@@ -24,14 +33,15 @@ if TYPE_CHECKING:
     from textdwv.model.explanation import Explanation
     from textdwv.model.teaching import Rules, StoredExample
 
-Item = str | bytes | Document
+Item = str | bytes | Document | Mapping[str, Any]
 AnyItem = TypeVar("AnyItem", bound=Item)
 
+LABELS_SHOWN = 20
 USER_PAGE_BYTES = 1024  # For a file that holds a few lessons, and no fit.
 
 
 class Classifier:
-    """Classifies strings, raw message bytes and documents. Threads may share one.
+    """Classifies strings, raw message bytes, documents and records. Threads may share one.
 
     >>> model = Classifier.train(
     ...     ["Lunch at noon?", "Lunch is late", "Win a prize", "Claim your prize"],
@@ -66,22 +76,29 @@ class Classifier:
         *,
         sent: Iterable[Item] = (),
         multi_label: bool = False,
+        columns: Iterable[str] | None = None,
         jobs: int = 1,
         **settings: Any,
     ) -> Self:
         """Fit a new model in memory. Without ``labels``, each document must carry its own.
 
         ``sent`` is the user's own mail. The settings are those of the ``train`` command. A list
-        of labels is a document's tags, as is a single one under ``multi_label``.
+        of labels is a document's tags, as is a single one under ``multi_label``. Of records and
+        frames the model reads and remembers the ``columns``, by default all.
         """
         from textdwv.model.training import train
 
-        model = cls()
+        model, found = cls(), dict[str, str]()
+        if labels is not None:
+            labels = label_names(labels, len(documents := list(several(documents))))
+            documents, found = for_training(documents, map(tags_of, map(str, labels)), columns)
         pairs = _labelled(documents, labels)
+        if first := next(pairs, None):
+            pairs, found = chain([first], pairs), found or dict(first[0].columns or {})
         if multi_label:
             pairs = ((document, of_tags(tags_of(label))) for document, label in pairs)
         pairs = chain(pairs, ((parse(item), SENT) for item in several(sent)))
-        train(model.store, in_batches(pairs), settings, jobs=jobs)
+        train(model.store, in_batches(pairs), settings, jobs=jobs, columns=found)
         return model
 
     @classmethod
@@ -145,6 +162,11 @@ class Classifier:
         return self._watcher.scorer().settings
 
     @property
+    def columns(self) -> Columns:
+        """Those of the table that it was trained on, each with its role: "text" or "field"."""
+        return dict(self.settings.columns or {})
+
+    @property
     def senders(self) -> "Rules":
         from textdwv.model.teaching import Rules
 
@@ -166,13 +188,13 @@ class Classifier:
     ) -> Iterator[Result]:
         """Return a lazy stream with a result for each document, in order."""
         judge = self.judge(combiner, threshold)
-        batches = map(parse_all, in_batches(several(documents)))
+        batches = map(parse_all, in_batches(self._items(documents)))
         return (result for batch in batches for result in judge(batch))
 
     def classify_one(
         self, document: Item, *, combiner: str | None = None, threshold: float | None = None
     ) -> Result:
-        return self.judge(combiner, threshold)([parse(document)])[0]
+        return self.judge(combiner, threshold)([self._parsed(document)])[0]
 
     def filter(
         self,
@@ -184,19 +206,13 @@ class Classifier:
     ) -> Iterator[AnyItem]:
         """Return, lazily, the documents whose verdict is ``keep``, or that have that tag.
 
-        ``keep`` is a label or several.
+        ``keep`` is a label or several. With a ``threshold``, a score that reaches it is enough.
         """
         check_choice("way to treat unsure documents", unsure, ("keep", "drop"))
-        wanted = set(
-            map(Spellings(self.labels), map(label_name, keep if is_list(keep) else [keep]))
-        )
-        for label in wanted:
-            check_choice("label", label, self.labels)
-        wanted |= {UNSURE} if unsure == "keep" else set()
+        wanted = Wanted.of(keep, self.labels, unsure == "keep", threshold)
         originals, copies = tee(several(documents))
-        results = self.classify(copies, threshold=threshold)
-        pairs = zip(originals, results, strict=True)
-        return (item for item, row in pairs if not wanted.isdisjoint(row.labels or [row.verdict]))
+        pairs = zip(originals, self.classify(copies, threshold=threshold), strict=True)
+        return (item for item, result in pairs if wanted.takes(result))
 
     def explain(
         self,
@@ -209,7 +225,7 @@ class Classifier:
         """Return the result with its ``top`` nearest examples, the votes and the telling words."""
         from textdwv.model.explanation import explain
 
-        return explain(self.store, self.judge(combiner, threshold), parse(document), top)
+        return explain(self.store, self.judge(combiner, threshold), self._parsed(document), top)
 
     def learn(self, document: Item | Iterable[Item], label: Any = None) -> int:
         """Teach or relabel a document, with effect at once, and say whether anything changed.
@@ -219,9 +235,9 @@ class Classifier:
         from textdwv.model import teaching
 
         if single := is_single(document):
-            some, labels = [document], [label]
+            some, labels = [self._parsed(document)], [label]
         else:
-            some = list(several(document))
+            some = list(self._items(document))
             labels = label if is_list(label) else [label] * len(some)
         pairs = list(_labelled(some, None if label is None else labels))
         found = [document for document, _ in pairs]
@@ -233,7 +249,7 @@ class Classifier:
         from textdwv.reading import teachable
 
         single = is_single(document) or isinstance(id, str)
-        found = parse_all([document] if is_single(document) else several(document))
+        found = parse_all(self._items([document] if is_single(document) else document))
         ids = [*([id] if isinstance(id, str) else id), *(d.id for d in found + teachable(found))]
         try:
             count = self._changed(self.store.remove(ids))
@@ -276,6 +292,12 @@ class Classifier:
         refit.now(self.store)
         self._watcher.invalidate()
 
+    def _items(self, documents: Any) -> Iterable[Any]:
+        return as_texts(documents, lambda: self.columns)
+
+    def _parsed(self, document: Any) -> Document:
+        return parse(*self._items([document]) if isinstance(document, Mapping) else [document])
+
     def _changed(self, count: int) -> int:
         from textdwv.model import refit
 
@@ -289,6 +311,35 @@ class Classifier:
 
                 Thread(target=refit.while_due, args=[self.store], name="textdwv-refit").start()
         return count
+
+
+class Wanted(NamedTuple):
+    """Which documents `Classifier.filter` and the command ``select`` keep."""
+
+    labels: set[str]
+    threshold: float | None
+
+    @classmethod
+    def of(cls, keep: Any, known: Sequence[str], unsure: bool, threshold: float | None) -> Self:
+        spelt, labels = Spellings(known), {UNSURE} if unsure else set()
+        for label in map(label_name, keep if is_list(keep) else [keep]):
+            labels.add(name := UNSURE if label.casefold() == UNSURE else spelt(label))
+            if name not in (*known, UNSURE):
+                from difflib import get_close_matches
+
+                names = ", ".join(get_close_matches(name, known, LABELS_SHOWN, cutoff=0))
+                raise InputError(f"The model has no label {label!r} to keep. Give one of {names}.")
+        return cls(labels, threshold)
+
+    def takes(self, result: Result) -> bool:
+        return not self.labels.isdisjoint(result.labels or [result.verdict]) or self.scores(result)
+
+    def scores(self, result: Result) -> bool:
+        """Whether a label reaches the threshold. Mail is ham or spam only by its verdict."""
+        if not self.threshold or result.error:
+            return False
+        labels = self.labels if result.reasons is None else self.labels - {HAM, SPAM}
+        return any(result.scores.get(label, 0) >= self.threshold for label in labels)
 
 
 def _labelled(

@@ -1,7 +1,8 @@
 """What a user can choose when training, and the presets that stand behind it."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from textdwv.ensemble.names import COMBINERS, RESAMPLERS, check_choice, check_sizes
@@ -46,6 +47,7 @@ class Settings:
     base: str | None = None  # A path, "starter" or "none". None is the starter, where it suits.
     encoder: "Encoder | None" = None
     precision: float | None = None  # The share of each label's verdicts that should be right.
+    columns: Mapping[str, str] | None = field(default=None, hash=False)  # Of its table, with roles.
 
     def __post_init__(self) -> None:
         check_choice("preset", self.preset, PRESETS)
@@ -80,7 +82,10 @@ class Settings:
         return vars(self) | {"encoder": self.encoder and self.encoder.record}
 
     def shown(self) -> dict[str, Any]:
-        return vars(self) | {"encoder": str(self.encoder or "none")}
+        return vars(self) | {
+            "encoder": str(self.encoder or "none"),
+            "columns": ", ".join(self.columns or ["none"]),
+        }
 
     @property
     def recipe(self) -> Recipe:

@@ -26,6 +26,7 @@ from textdwv.model.storage import database
 from textdwv.model.storage.examples import Example, check_kind, check_label_count, outranks
 from textdwv.model.storage.store import Facts, Mark, Store
 from textdwv.parallel import ordered_map
+from textdwv.sources.options import Columns
 from textdwv.sources.raw import Shard
 from textdwv.vectors.views import in_batches
 
@@ -91,15 +92,21 @@ def train(
     choices: dict[str, Any],
     *,
     replace: bool = False,
+    columns: Columns | None = None,
     jobs: int = 1,
     progress: Callable[[str, int], None] = lambda stage, count: None,
 ) -> Merger:
-    """Add the sources' examples and fit. Without sources, refit. ``choices`` change settings."""
+    """Add the sources' examples and fit. Without sources, refit. ``choices`` change settings.
+
+    ``columns`` are those of the sources' tables. They need be known only once all is read.
+    """
     mark, facts, stored = _contents(store, must_exist=sources is None)
-    settings = Settings.stored({} if replace else facts, store.encoder).changed(**choices)
+    before = Settings.stored({} if replace else facts, store.encoder)
+    settings = before.changed(**choices)
     recipe = settings.recipe
     written: set[int] = set()
     new = gathered(_read(sources or (), recipe, jobs, progress, written))
+    settings = settings.changed(columns=columns or before.columns)
     while True:
         kept = [] if replace else stored
         new = _respelt(new, {example.label for example in kept})

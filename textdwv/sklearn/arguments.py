@@ -11,7 +11,8 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from textdwv.arrays import Floats
 from textdwv.errors import InputError
-from textdwv.model.arguments import label_names, several
+from textdwv.model.arguments import as_texts, label_names, several
+from textdwv.sources.options import Columns
 from textdwv.text.document import Document
 from textdwv.text.parse import parse, parse_all
 
@@ -24,10 +25,11 @@ def on_text(tags: Tags) -> Tags:
     return tags
 
 
-def documents_of(X: Any) -> list[Document]:
-    """Read a sequence or a table of one column. A missing value is an empty text."""
+def documents_of(X: Any, columns: Columns | None = None) -> list[Document]:
+    """Read a sequence, or a table of one column or of these. A missing value is an empty text."""
+    given = as_texts(X, lambda: columns or {})
     # NumPy would take a Message for a row of its headers.
-    items = [parse(item) if isinstance(item, Message) else item for item in several(X)]
+    items = [parse(item) if isinstance(item, Message) else item for item in given]
     cells = np.asarray(items, dtype=object)
     if not len(cells) or cells.shape[1:] not in ((), (1,)):
         raise InputError(f"Expected one column of texts, and got the shape {cells.shape}.")

@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 from textdwv.arrays import Bools, Floats
 from textdwv.errors import InputError
 from textdwv.labels import canonical, key, of_tags
-from textdwv.model.arguments import cells, is_list, is_missing
+from textdwv.model.arguments import cells, for_training, is_list, is_missing, several
 from textdwv.model.classifier import Classifier
 from textdwv.model.scoring.verdicts import Result
 from textdwv.model.storage.examples import Example
@@ -31,7 +31,7 @@ TINY, SURE = 1e-300, 1e-15  # These keep logarithms finite.
 
 
 class DWVTextClassifier(ClassifierMixin, BaseEstimator):
-    """The model of ``textdwv train``, on strings, raw messages or documents.
+    """The model of ``textdwv train``, on strings, raw messages, documents or records.
 
     A parameter left as None takes the preset's value. ``model_`` is the fitted `Classifier`, which
     can give verdicts, explain them and be saved. For tags, ``y`` is a matrix of 0 and 1 or a list
@@ -128,8 +128,12 @@ class DWVTextClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def _add(self, X: Any, y: Any, classes: Any, sample_weight: Any, least_labels: int) -> Self:
-        documents, fitted = arguments.documents_of(X), self.__sklearn_is_fitted__()
         form, found, has = _targets(y)
+        if fitted := self.__sklearn_is_fitted__():
+            read = self.model_.columns
+        else:
+            X, read = for_training(list(several(X)), (found[row] for row in has))
+        documents = arguments.documents_of(X, read)
         check_consistent_length(documents, has)
         weights = arguments.weights_of(sample_weight, len(documents))
         if fitted and form != self._form:
@@ -153,7 +157,7 @@ class DWVTextClassifier(ClassifierMixin, BaseEstimator):
         examples.sort(key=lambda example: -example.weight)  # Of copies, the heaviest stays.
         store = self.model_.store if fitted else Classifier().store
         store.add([examples[row] for row in merge(examples, 0)[0]], any_kind=True)
-        train(store, None, {} if fitted else self._choices(), jobs=self._jobs())
+        train(store, None, {} if fitted else self._choices(), columns=read, jobs=self._jobs())
         self._form, self._classes, self._names = form, known, names
         self.model_ = Classifier(store)
         self._totals = (self._totals if fitted else {}) | {
@@ -174,7 +178,7 @@ class DWVTextClassifier(ClassifierMixin, BaseEstimator):
 
     def _results(self, X: Any) -> list[Result]:
         check_is_fitted(self)
-        batches = in_batches(arguments.documents_of(X))
+        batches = in_batches(arguments.documents_of(X, self.model_.columns))
         return [
             row for some in ordered_map(self.model_.judge(), batches, self._jobs()) for row in some
         ]

@@ -3,8 +3,9 @@
 import os
 from codecs import BOM_UTF8
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 from textdwv.errors import UnreadableError
 from textdwv.sources.batch import Batch, Found, State
@@ -70,9 +71,7 @@ def _converted(stream: Stream, format: str) -> Found:
     from textdwv.sources import office
     from textdwv.sources.isolation import isolated
 
-    parse: Callable[[str], str | bytes] = office.pdf_text if format == "pdf" else office.word_text
-    if format == "msg":
-        from textdwv.sources.mail.outlook import as_message as parse
+    parse: Any = {"pdf": office.pdf_text, "msg": office.as_message}.get(format, office.word_text)
     try:
         content = isolated(parse, stream.on_disk(), format=format.upper(), remedy="Save its text.")
     except UnreadableError as error:

@@ -13,7 +13,7 @@ from textdwv.sources.batch import Entry, Found, State, batches, header_of, loade
 from textdwv.sources.folder import File, Kind, kind_of, partition_of
 from textdwv.sources.labelling import UNLABELLED, Labeller, Rule, Skip
 from textdwv.sources.mail.folders import Role, role_of
-from textdwv.sources.options import ReadOptions
+from textdwv.sources.options import Columns, ReadOptions
 from textdwv.sources.plan import Path, Source, Step, labelled_plan, plain_plan
 from textdwv.sources.raw import TOO_LARGE, Frame, Shard
 from textdwv.sources.stream import Stream, is_pipe
@@ -168,8 +168,7 @@ class Reader:
 
     def _table(self, file: File, stream: Stream, step: Step) -> Iterator[Entry | Shard]:
         from textdwv.sources.tables.columns import check_labels, choose
-        from textdwv.sources.tables.rows import pages_of
-        from textdwv.sources.tables.table import read_table
+        from textdwv.sources.tables.table import pages_of, read_table
 
         options, notes = self.options, self.tally.places[step.folder.path].notes
         partition = partition_of(file.path) if file.kind else {}
@@ -183,6 +182,8 @@ class Reader:
         check_labels(table, choice, options, step.label, step.own_labels and not step.default_label)
         if len(table.columns) > 1 or not options.lines:
             notes += filter(None, [table.note, choice.describe()])
+        if table.frame.format != "lines" and not choice.is_ours:
+            self._compare_columns(choice.text, notes)
         source = self.tally.archives.shown(file.path)
         pages = pages_of(table, choice, options, source, self._originals is not None)
         if step.rule:
@@ -194,6 +195,16 @@ class Reader:
             yield rows
         if stream.encoding and not options.encoding and not stream.recoded_from:
             notes.append(f"read as {stream.encoding} (--encoding overrides)")
+
+    def _compare_columns(self, chosen: Columns, notes: list[str]) -> None:
+        """Note those that a model should remember, or else those of its own that are missing."""
+        known, found = self.options.columns or {}, set(map(str.casefold, chosen))
+        if self.options.text_column or not (known or "".join(chosen).isdigit()):
+            self.tally.columns.update({} if self.tally.columns else chosen)
+        elif len(known) > 1:
+            notes += (
+                f"it lacks the model's column {c!r}" for c in known if c.casefold() not in found
+            )
 
     def _numbered(
         self, documents: Iterable[Found], file: File, step: Step, position: int = 0

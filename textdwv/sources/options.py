@@ -5,12 +5,17 @@ from dataclasses import dataclass, field
 
 from textdwv.errors import InputError
 
+# The columns of a record, each with its role. A field is a short value, such as a product's name.
+Columns = Mapping[str, str]
+TEXT, FIELD = "text", "field"
+
 
 @dataclass(frozen=True)
 class ReadOptions:
     """Names of columns, folders and labels match in any letter case."""
 
     text_column: str | None = None  # A name or a number from 1; several are joined by commas.
+    columns: Columns | None = None  # A model's. They are used where a table has them.
     label_column: str | None = None  # Several columns of 0 and 1 are tags; "none" ignores any.
     multi_label: bool | None = None  # Whether labels are tags. By default a table's cells decide.
     tag_separator: str | None = None  # Between the tags in a cell.

@@ -1,5 +1,6 @@
 """The parsed form of a message or a plain text."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -35,3 +36,4 @@ class Document:
     label: str | None = None  # The label that its source gave it.
     error: str | None = None  # Why it could not be read.
     links: tuple[Link, ...] = ()  # A message's distinct ones.
+    columns: Mapping[str, str] | None = field(default=None, compare=False)  # If from a table.

@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 
 import numpy as np
 
+from textdwv.text.document import Document
 from textdwv.vectors import hashing
 from textdwv.vectors.rows import Rows
 from textdwv.vectors.view import Passages, View
@@ -18,6 +19,7 @@ PREFIX_BYTES = (4, 7)
 
 _WORD = re.compile(r"\w\w+")
 _LETTERS_ONLY = bytes(b if b >= 0x80 or chr(b).isalpha() else 0x20 for b in range(256))
+_FIELD_LINES = re.compile(r"(?:[^\n=]{1,200} = [^\n]++\n)++(?=\n|\Z)")
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
 
 
@@ -65,6 +67,21 @@ def _stems(batch: Passages) -> Rows:
     return counts._replace(values=1 + np.log(counts.values))
 
 
+def fields_of(document: Document) -> dict[bytes, float]:
+    r"""Return the fields that a record's text starts with, each as one feature.
+
+    >>> fields_of(Document("1", "plan = Pro\nchannel = chat\n\nHello"))
+    {b'plan = pro': 1.0, b'channel = chat': 1.0}
+    """
+    lines = found[0] if (found := _FIELD_LINES.match(document.text)) else ""
+    return dict.fromkeys(lines.casefold().encode(errors="replace").splitlines(), 1.0)
+
+
+def _fields(batch: Passages) -> Rows:
+    phrases = hashing.phrases(list(map(fields_of, batch.documents)))
+    return hashing.count(len(batch.documents), phrases)
+
+
 WORDS = View(
     _words, (0.8, 2.5, 1.5, 1.5), (0.15, 1.2, 1.0, 0.4), wording=True,
     feature_names=lambda document: hashing.word_names(*Passages([document]).texts),
@@ -76,4 +93,9 @@ PREFIXES = View(_prefixes, (0.1, 0.8, 1.3, 0.4), vouches=None, most_examples=60)
 STEMS = View(
     _stems, (12.0, 10.0, 0.0, 0.0), (3.0, 2.5, 0.0, 0.0), presets=("classic",), wording=True,
     feature_names=lambda document: hashing.word_names(*_stemmed(Passages([document]))),
+)  # fmt: skip
+# Among the words of a long text, a field would count for little.
+FIELDS = View(
+    _fields, (0.1, 0.1, 1.0, 0.0), records_only=True, vouches=None, cost=0.1, class_ratios=False,
+    feature_names=lambda document: hashing.phrase_names(fields_of(document)),
 )  # fmt: skip

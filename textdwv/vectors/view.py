@@ -36,6 +36,7 @@ class View(NamedTuple):
     dense: bool = False  # The encoder gives every document every feature, of either sign.
     most_examples: int | None = None  # Only for plain text, with so few of a typical class.
     mail_only: bool = False
+    records_only: bool = False  # Only for plain text, where the examples have fields.
     wording: bool = False  # Its features are the words, by which near copies are known.
     # Known features make a document familiar. If False, unknown ones object. If None, neither.
     vouches: bool | None = True

@@ -10,7 +10,7 @@ from textdwv.vectors.headers import HEADERS
 from textdwv.vectors.meaning import MEANING
 from textdwv.vectors.rows import Rows, Scattered
 from textdwv.vectors.signs import SIGNS
-from textdwv.vectors.text_views import GRAMS, PREFIXES, STEMS, WORDS
+from textdwv.vectors.text_views import FIELDS, GRAMS, PREFIXES, STEMS, WORDS, fields_of
 from textdwv.vectors.view import Passages, View, reach
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ VIEWS: dict[str, View] = {
     "stems": STEMS,
     "prefixes": PREFIXES,
     "meaning": MEANING,
+    "fields": FIELDS,
 }
 
 
@@ -44,20 +45,27 @@ def early_views(preset: str) -> tuple[str, ...]:
     return tuple(
         name
         for name, view in VIEWS.items()
-        if preset in view.presets and not (view.dense or view.most_examples)
+        if preset in view.presets and not (view.dense or view.most_examples or view.records_only)
     )
 
 
 def late_views(
-    preset: str, encoder: "Encoder | None", is_mail: bool, class_size: float
+    preset: str,
+    encoder: "Encoder | None",
+    is_mail: bool,
+    class_size: float,
+    some: Sequence[Document],
 ) -> list[str]:
-    """Return the further views that suit a fit, now that its examples are known."""
-    return [
-        name
-        for name, view in VIEWS.items()
-        if preset in view.presets
-        and (encoder if view.dense else not is_mail and 0 < class_size <= (view.most_examples or 0))
-    ]
+    """Return the further views that suit a fit, now that its examples are known, with ``some``."""
+
+    def suits(view: View) -> bool:
+        if view.dense or is_mail:
+            return view.dense and bool(encoder)
+        if view.records_only:
+            return sum(bool(fields_of(document)) for document in some) > len(some) / 10
+        return 0 < class_size <= (view.most_examples or 0)
+
+    return [name for name, view in VIEWS.items() if preset in view.presets and suits(view)]
 
 
 def applying(views: Iterable[str], is_mail: bool) -> list[str]:

@@ -3,8 +3,9 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from typing import Any
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -23,13 +24,15 @@ SMALL_TEXTS = 64  # More than these are a batch of their own.
 
 @dataclass(frozen=True, slots=True)
 class Query:
-    items: Sequence[str | bytes]
+    items: Sequence[Any]  # Texts, records or one message.
     options: dict[str, object]  # From the address and the JSON object.
     user: str
     is_small: bool
+    threshold: float | None
+    top: int | None
 
     def ids(self) -> list[str]:
-        ids = _strings(self.options, "ids") if "ids" in self.options else []
+        ids = _list(self.options, "ids") if "ids" in self.options else []
         if not all(id.isascii() for id in ids):
             raise HTTPException(400, "One of the 'ids' is not ASCII. Give them as /learn does.")
         return ids
@@ -54,7 +57,8 @@ class QueryReader:
         self._timeout, self._held = timeout, 0
 
     @asynccontextmanager
-    async def read(self, request: Request) -> AsyncIterator[Query]:
+    async def read(self, request: Request, names: Sequence[str]) -> AsyncIterator[Query]:
+        """``names`` are the fields that the call takes, beside "texts" and "user"."""
         kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
         is_mail = kind == "message/rfc822"
         limit = MAX_MESSAGE_BYTES if is_mail else MAX_JSON_BYTES
@@ -63,7 +67,8 @@ class QueryReader:
             raise HTTPException(503, "The server is busy with large requests. Try again shortly.")
         self._held += size
         try:
-            yield _query(await self._body(request, limit), is_mail, dict(request.query_params))
+            body = await self._body(request, limit)
+            yield _query(body, is_mail, dict(request.query_params), ("texts", "user", *names))
         finally:
             self._held -= size
 
@@ -78,16 +83,29 @@ class QueryReader:
             raise HTTPException(408, message, {"Connection": "close"}) from None
 
 
-def _query(body: bytes, is_mail: bool, options: dict[str, object]) -> Query:
+def _query(body: bytes, is_mail: bool, options: dict[str, Any], names: Sequence[str]) -> Query:
     if not body:
         raise HTTPException(400, "The body is empty. Send JSON or a message.")
-    items: Sequence[str | bytes] = [body]
+    for name in options.keys() & {"threshold", "top", "new_label"}:  # The address has only text.
+        with suppress(ValueError, RecursionError):
+            options[name] = json.loads(options[name])
+    options |= {} if is_mail else _json_object(body)
+    for name in options.keys() - names:
+        raise HTTPException(
+            400, f"Unknown field {name[:40]!r}. This call takes {', '.join(names)}."
+        )
+    items: Sequence[Any] = [body]
     if not is_mail:
-        options |= _json_object(body)
-        items = [] if "ids" in options and "texts" not in options else _strings(options, "texts")
-    if not isinstance(user := options.get("user", ""), str):
+        items = [] if "ids" in options and "texts" not in options else _list(options, "texts")
+    user, threshold, top = options.get("user", ""), options.get("threshold"), options.get("top")
+    if not isinstance(user, str):
         raise HTTPException(400, "'user' must be a string.")
-    return Query(items, options, user, len(body) <= SMALL_BYTES and len(items) <= SMALL_TEXTS)
+    if threshold is not None and not (type(threshold) in (int, float) and 0 <= threshold <= 1):
+        raise HTTPException(400, "'threshold' must be a number from 0 to 1.")
+    if top is not None and not (type(top) is int and top > 0):
+        raise HTTPException(400, "'top' must be a whole number from 1 up.")
+    is_small = len(body) <= SMALL_BYTES and len(items) <= SMALL_TEXTS
+    return Query(items, options, user, is_small, threshold, top)
 
 
 def _json_object(body: bytes) -> dict[str, object]:
@@ -101,10 +119,13 @@ def _json_object(body: bytes) -> dict[str, object]:
     return fields
 
 
-def _strings(options: dict[str, object], name: str) -> list[str]:
-    given = options.get(name)
-    if not isinstance(given, list) or not all(isinstance(text, str) for text in given):
-        raise HTTPException(400, f"Give '{name}', a list of strings.")
+def _list(options: dict[str, object], name: str) -> list[Any]:
+    given, takes_records = options.get(name), name == "texts"
+    kinds = {str, dict} if takes_records else {str}
+    if not isinstance(given, list) or not kinds.issuperset(map(type, given)):
+        raise HTTPException(
+            400, f"Give '{name}', a list of strings{' or records' * takes_records}."
+        )
     if len(given) > MAX_TEXTS:
         raise HTTPException(
             413, f"The request has over {MAX_TEXTS:,} {name}. Send fewer at a time."

@@ -142,7 +142,8 @@ def fit_blocks(
     sample = fair_sample(targets.labels, most)
     sampled, seen = [examples[row] for row in sample], targets.take(sample)
     sizes = targets.sizes()
-    late = late_views(settings.preset, settings.encoder, is_mail, float(np.median(sizes)))
+    some = [] if is_mail else [example.document() for example in examples[:50]]
+    late = late_views(settings.preset, settings.encoder, is_mail, float(np.median(sizes)), some)
     views = applying([*recipe.views, *late], is_mail)
     counts = _counts(blocks, order[sample], sampled, views, settings, jobs)
     enough = ENOUGH_FOR_THRESHOLDS if settings.precision else ENOUGH_HELD_OUT

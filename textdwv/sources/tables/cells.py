@@ -149,9 +149,9 @@ def as_text(cell: object) -> str:
     return "" if cell is None else str(cell).lower() if isinstance(cell, bool) else str(cell)
 
 
-def sample_of(table: Table) -> Sample:
-    sample: Sample = {column: [] for column in table.columns}
-    for cells in table.sample:
+def sample_of(rows: Sequence[Cells], header: Sequence[str] = ()) -> Sample:
+    sample: Sample = {column: [] for column in chain(header, *rows)}
+    for cells in rows:
         for column, cell in cells.items():
             if text := as_text(cell).strip():
                 sample[column].append(text)

@@ -1,21 +1,25 @@
 """Which columns of a table hold the text and the label."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from textdwv import labels
 from textdwv.errors import InputError
-from textdwv.sources.options import ReadOptions
+from textdwv.sources.options import FIELD, TEXT, Columns, ReadOptions
 from textdwv.sources.tables.cells import (
     BODY_NAMES,
     LABEL_NAMES,
+    OTHER_TEXT_NAMES,
     OUR_NAMES,
     SUBJECT_NAMES,
     TAG_NAMES,
     Sample,
     Table,
+    as_text,
+    cell_at,
     is_ham_or_spam,
+    is_number,
     repeats,
     sample_of,
     words,
@@ -27,6 +31,7 @@ CLEAR_LEAD = 3  # An unnamed text column has this many times the letters of any 
 NO_COLUMN = "none"
 MESSAGE_COLUMN = "record"  # Where the review queue puts a packed message.
 
+_CODE = re.compile(r"[!-~]{1,40}")
 # The columns of our own output that hold neither a document nor a label that anyone has chosen.
 _ALSO_OURS = re.compile(
     r"verdict|error|scores?(_.*)?|top\d.*|suggested|runner_up|margin|copies|sender|reasons"
@@ -34,13 +39,17 @@ _ALSO_OURS = re.compile(
 
 
 class Choice(NamedTuple):
-    text: list[str]
+    text: Columns
     labels: LabelCells | None = None
     text_is_last: bool = False  # Then cells beyond the header are the rest of the text.
     is_ours: bool = False  # The table is the output of one of our commands.
 
     def describe(self) -> str:
-        text = "text from column " + " and ".join(map(repr, self.text))
+        texts, fields = (
+            " and ".join(repr(name) for name in self.text if self.text[name] == role)
+            for role in (TEXT, FIELD)
+        )
+        text = f"text from column {texts}" + f", fields from {fields}" * bool(fields)
         if not self.labels:
             return text
         names = _either(self.labels.columns).replace("' or '", "', '")
@@ -51,18 +60,23 @@ def choose(table: Table, options: ReadOptions, labelled: bool) -> Choice:
     """Pick the columns that the user named or that are clear. The label may stay None."""
     if not table.columns:
         raise InputError("It has no rows with text. Check that it is a table.")
-    sample = sample_of(table)
+    sample = sample_of(table.sample, table.header)
     text = _named(table, options.text_column, "--text-column")
     if is_ours := OUR_NAMES.issubset(table.columns):
         sample = _without_ours(sample)
         text = text or [column for column in sample if column == MESSAGE_COLUMN]
-    found = label_columns(table, {c: x for c, x in sample.items() if c not in text}, options)
-    if not text:
-        others = {
-            c: cells for c, cells in sample.items() if [c] != found or len(table.columns) == 1
-        }
-        text = _text_columns(others)
-    choice = Choice(text, None, text[-1] in table.header[-1:], is_ours)
+    has_text = bool(text)
+    if not text and options.columns:
+        spelt = {column.casefold(): column for column in sample}
+        text = [spelt[name.casefold()] for name in options.columns if name.casefold() in spelt]
+        if not (has_text := [*options.columns][-1].casefold() in spelt):
+            text = [c for c, role in roles(text, sample, options.columns).items() if role == FIELD]
+    rest = {column: cells for column, cells in sample.items() if column not in text}
+    found = label_columns(table, rest, options)
+    if not has_text:
+        text += _text_columns({c: x for c, x in rest.items() if [c] != found or len(sample) == 1})
+    chosen = roles(text, sample, options.columns)
+    choice = Choice(chosen, None, [*chosen][-1] in table.header[-1:], is_ours)
     if not labelled or _ignores_labels(table, options):
         return choice
     others = {column: cells for column, cells in sample.items() if column not in text and cells}
@@ -71,9 +85,9 @@ def choose(table: Table, options: ReadOptions, labelled: bool) -> Choice:
     are_tags = bool(options.label_column)
     if options.multi_label and len(ticks) > 1 and not are_tags and set(found) <= set(ticks):
         found, are_tags = ticks, True
-    found = found or _outermost([column for column, cells in others.items() if repeats(cells)])
-    if not found and len(others) == 1 and len(table.sample) < 10:  # Too few rows to repeat.
-        found = [column for column in others if words(column)[-1:] != ["id"]]
+    is_tiny = len(others) == 1 and len(table.sample) < 10  # Too few rows to repeat.
+    repeating = [column for column, cells in others.items() if is_tiny or repeats(cells)]
+    found = found or _outermost([column for column in repeating if words(column) != ["id"]])
     if len(found) > 1 and not are_tags:
         tags = ", or take columns of 0 and 1 as tags with --multi-label" if len(ticks) > 1 else ""
         raise InputError(
@@ -84,6 +98,47 @@ def choose(table: Table, options: ReadOptions, labelled: bool) -> Choice:
     if len(found) == 1:
         check_separator(found[0], sample.get(found[0], []), options)
     return choice._replace(labels=label_cells(found, table.sample, options)) if found else choice
+
+
+def roles(names: list[str], sample: Sample, known: Columns | None = None) -> Columns:
+    """Tell fields, which come first, from texts. A model without ``known`` columns has no fields.
+
+    >>> roles(["body", "plan"], {"body": ["It is late", "No sound"], "plan": ["pro", "free"]})
+    {'plan': 'field', 'body': 'text'}
+    """
+    longest = max(names, key=lambda name: sum(map(len, sample.get(name, ()))), default="")
+    stems = {name: name.rstrip(" 0123456789") for name in names}  # Repeated names are numbered.
+    prose = _named_like(BODY_NAMES | SUBJECT_NAMES | OTHER_TEXT_NAMES, stems.values())
+    remembered = {name.casefold(): role for name, role in (known or {}).items()}
+
+    def role(name: str) -> str:
+        cells = sample.get(name, [])
+        is_short = repeats(cells) or all(map(_CODE.fullmatch, cells))
+        is_field = is_short and bool(cells) and name != longest and stems[name] not in prose
+        return remembered.get(name.casefold(), FIELD if is_field and known != {} else TEXT)
+
+    fields = sorted((name for name in names if role(name) == FIELD), key=str.casefold)
+    return dict.fromkeys(fields, FIELD) | {name: TEXT for name in names if name not in fields}
+
+
+def text_of(
+    cells: Mapping[str, object], columns: Columns, trimmed: Callable[[str], str] = str
+) -> str:
+    r"""Return a record as one text. The view "fields" reads the lines at its start.
+
+    >>> text_of({"Seats": 3.0, "body": "Hi"}, {"Seats": FIELD, "body": TEXT})
+    'seats = 3\n\nHi'
+    """
+    fields = text = ""
+    for name, role in columns.items():
+        if type(cell := cells.get(name)) is not str:
+            cell = as_text(cell_at(cells, name))
+        if role == FIELD:
+            value = " ".join((cell.removesuffix(".0") if is_number(cell) else cell).split())
+            fields += f"{' '.join(name.casefold().split())} = {value}\n" * bool(value)
+        elif cell := trimmed(cell):
+            text = f"{text}\n\n{cell}" if text else cell
+    return f"{fields}\n{text}" if fields else text
 
 
 def check_labels(
@@ -97,7 +152,11 @@ def check_labels(
         )
     if not label:
         return
-    sample = {c: cells for c, cells in sample_of(table).items() if c not in choice.text}
+    sample = {
+        c: cells
+        for c, cells in sample_of(table.sample, table.header).items()
+        if c not in choice.text
+    }
     for column in label_columns(table, sample, options):
         cells = label_cells([column], table.sample, options)
         own = {cells.label(row) for row in table.sample} - {None}

@@ -1,7 +1,7 @@
 """The label or the tags that a row's cells give."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from textdwv import labels
@@ -48,8 +48,9 @@ class LabelCells(NamedTuple):
             )
         items = listed
         if items is None:
-            splits = self.are_tags and self.separator
-            items = as_text(cells[0]).split(self.separator) if splits else cells
+            text = as_text(cells[0])
+            separator = self.are_tags and (self.separator or _separator_in([text]))
+            items = text.split(separator) if separator else cells
         found = list(filter(None, map(str if self.are_ticked and listed else self._name, items)))
         if self.are_tags:
             is_blank = listed is None and (cells[0] is None or self.skips_blanks)
@@ -82,11 +83,15 @@ def label_cells(columns: list[str], sample: Sequence[Cells], options: ReadOption
     if any(lists) or list in map(type, cells) or options.tag_separator:
         return found._replace(are_ticked=is_one_hot)
     values = {as_text(cell).strip() for cell in cells} - {""}
-    separator = next((s for s in _SEPARATORS if any(s in value for value in values)), " ")
+    separator = _separator_in(values) or " "
     combined = _are_combined(values, separator)
     if separator == " ":  # Most spaces lie within a label.
         return found._replace(are_tags=bool(options.multi_label), separator=" " * combined)
     return found._replace(are_tags=options.multi_label or combined, separator=separator)
+
+
+def _separator_in(cells: Collection[str]) -> str | None:
+    return next((s for s in _SEPARATORS if any(s in cell for cell in cells)), None)
 
 
 def check_separator(column: str, cells: Sequence[str], options: ReadOptions) -> None:

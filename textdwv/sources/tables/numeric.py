@@ -79,7 +79,7 @@ def numeric_layout(source: object, options: ReadOptions) -> Layout | None:
 def _layout(table: Table, options: ReadOptions) -> Layout | None:
     sample = {
         column: kept
-        for column, cells in sample_of(table).items()
+        for column, cells in sample_of(table.sample, table.header).items()
         if (kept := [cell for cell in cells if not is_missing(cell)])
     }
     numeric = [c for c in sample if sum(map(bool, map(marks_of, sample[c]))) > len(sample[c]) / 2]
