@@ -42,8 +42,8 @@ def test_json_lines_leave_out_what_is_absent():
 
 
 def test_kept_columns_never_replace_ours():
-    row = ROW | {"columns": {"label": "x", "input_label": "y", "n": "-5"}}
-    assert written(Format.CSV, row, kept=tuple(row["columns"])).splitlines() == [
+    row = ROW | {"kept": {"label": "x", "input_label": "y", "n": "-5"}}
+    assert written(Format.CSV, row, kept=tuple(row["kept"])).splitlines() == [
         "label,confidence,score_ham,score_spam,subject,error,input_input_label,input_label,n",
         "ham,0.75,0.75,0.25,Hi,,x,y,-5",
     ]
@@ -55,14 +55,14 @@ def test_kept_columns_never_replace_ours():
 def test_no_control_character_is_written(format):
     hostile = "\x1b[2J\x07\x9b\x7f\r\0\u202e\ud800"
     text = written(
-        format, ROW | {"subject": hostile, "columns": {hostile: hostile}}, kept=[hostile]
+        format, ROW | {"subject": hostile, "kept": {hostile: hostile}}, kept=[hostile]
     )
     assert text.replace("\n", "").isprintable()
 
 
 @pytest.mark.parametrize("formula", ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\t=1", "＝1"])
 def test_no_csv_cell_is_a_formula(formula):
-    row = ROW | {"subject": formula, "columns": {formula: formula}}
+    row = ROW | {"subject": formula, "kept": {formula: formula}}
     header, cells = csv.reader(io.StringIO(written(Format.CSV, row, kept=[formula])))
     assert header[-1][0] == cells[-1][0] == cells[4][0] == "'"
 

@@ -190,7 +190,7 @@ def _classify(
     documents = parse_all(raws)
     rows = [result.as_dict() for result in judge(documents)]
     for row, document, raw in zip(rows, documents, raws, strict=True):
-        row["text"], row["columns"] = document.text, raw.columns
+        row["text"], row["kept"] = document.text, raw.columns
         if not document.is_mail:
             row["sender"] = row["subject"] = None
     verdicts = (of_tags(row["labels"]) if row.get("labels") else row["verdict"] for row in rows)

@@ -59,7 +59,7 @@ def chosen_format(format: Format | None) -> Format:
 class Formatter:
     """Turns rows into bytes. It pickles, so workers can format their own rows.
 
-    A row maps field names to values. Its "scores" maps labels to numbers, and its "columns" holds
+    A row maps field names to values. Its "scores" maps labels to numbers, and "kept" holds
     the cells kept from a table. JSON Lines leaves out a field that is missing or None.
     """
 
@@ -128,7 +128,7 @@ class Formatter:
 
     def _record(self, row: Row) -> dict[str, Any]:
         record = {name: value for name in self.fields if (value := row.get(name)) is not None}
-        if kept := row.get("columns"):
+        if kept := row.get("kept"):
             record |= {self.kept_name(name, kept): cell for name, cell in kept.items()}
         return record
 
@@ -144,7 +144,7 @@ class Formatter:
         return values
 
     def _csv_cells(self, row: Row) -> list[object]:
-        kept = row.get("columns") or {}
+        kept = row.get("kept") or {}
         if late := [name for name in kept.keys() - self.kept if not name.isdigit()]:
             raise InputError(
                 f"The column {late[0]!r} appears after the header was written. Use --format jsonl."
@@ -180,7 +180,7 @@ class Formatter:
         values = [row.get(name) for name in self.shown]
         if row.get("error"):
             values[-1] = f"[{row['error']}] {values[-1] or ''}"
-        values += map((row.get("columns") or {}).get, self.kept)
+        values += map((row.get("kept") or {}).get, self.kept)
         return self._line([self._table_cell(value) for value in values])
 
     def _table_cell(self, value: object) -> str:

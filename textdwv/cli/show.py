@@ -72,7 +72,7 @@ def command(
 
 
 def _row(document: "Document", raw: "Raw") -> dict[str, object]:
-    row = {name: getattr(document, name, None) for name in FIELDS} | {"columns": raw.columns}
+    row = {name: getattr(document, name, None) for name in FIELDS} | {"kept": raw.columns}
     if document.label and is_tags(document.label):
         row |= {"label": None, "labels": tags_of(document.label)}
     return row if document.is_mail else row | dict.fromkeys(MAIL_FIELDS)
