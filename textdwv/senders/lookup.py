@@ -110,7 +110,8 @@ class Senders:
             not found.keys().isdisjoint(reasons.WARNINGS),
         )
         route = record(self._histories, hashes[LIST] or hashes[ADDRESS])
-        shares_route = who.is_relay or route.junk > (0 if is_service else author.junk)
+        is_form = is_service and (passed or not popular)  # Spam forges popular services.
+        shares_route = who.is_relay or route.junk > (0 if is_form else author.junk)
         return Sender(reputation, wanted, counted.junk, is_service, shares_route, found)
 
     def _has_passed(self, who: Identity) -> bool:

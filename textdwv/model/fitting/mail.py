@@ -19,7 +19,8 @@ from textdwv.senders.lookup import Reputation, Sender
 
 # With little spam, a model ranks well and puts nearly everything on the side of ham. Its ham is
 # plentiful, so the vote is shifted some of the way to where this share of it lies beyond.
-TAIL, SHIFT = 0.05, 0.6
+TAIL, SHIFT = 0.05, 0.9
+LITTLE_SPAM = 40  # With this many examples, the shift is halved.
 IMAGINED_SPAM = 2  # That the base catches, since a few misses say little against it.
 
 
@@ -41,9 +42,11 @@ def fit_spam_filter(
     vote = odds_of(scores, spam)
     missed = (base[is_spam] < SPAM_BEGINS).sum() / (is_spam.sum() + IMAGINED_SPAM)
     doubted = (base[~is_spam] > HAM_ENDS).sum() / max((~is_spam).sum(), 1)
+    need = LITTLE_SPAM / (LITTLE_SPAM + fit.memory.of_class(spam).sum())
+    tail = np.quantile(vote[~is_spam], 1 - TAIL) if (~is_spam).any() else 0
     learned = learned._replace(
         base_error=float(min(missed + doubted, 1)) if scorer.base else 1,
-        shift=-SHIFT * float(np.quantile(vote[~is_spam], 1 - TAIL)) if (~is_spam).any() else 0,
+        shift=float(-SHIFT * need * tail),
     )
 
     newest = np.flatnonzero(held_out.folds == 0)
