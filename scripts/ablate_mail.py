@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from copy import copy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -19,9 +20,9 @@ from halves import documents, print_table
 from textdwv import Classifier, Document, read, read_labelled, reasons
 from textdwv.labels import HAM, SPAM, UNSURE
 from textdwv.model.scoring import mail, policy
+from textdwv.text.dates import arrival
 
 Change = AbstractContextManager[Any]
-NEVER = 2.0, 3.0  # No cosine is so high.
 
 
 def constants(**values: Any) -> Change:
@@ -58,8 +59,8 @@ VARIANTS: dict[str, Callable[[], Change]] = {
     "4. Shared wording": lambda: constants(SHARED_REACH=1e9),
     "5. Base": lambda: inputs(keep_base=False),
     "6. Reputation": lambda: inputs(reputation=(0, 0, 0, 0)),
-    "7. Likeness to ham": lambda: constants(LIKE_HAM=NEVER),
-    "8. Sender's record": lambda: constants(WANTED_SENDER=0, JUNK_SENDER=0, REPEATED_JUNK=0),
+    "7. Sender's record": lambda: constants(WANTED_SENDER=0, JUNK_SENDER=0, REPEATED_JUNK=0),
+    "8. Padding": lambda: constants(SPAMS_HEADERS=1e9),
     "9. Likeness to a folder": lambda: constants(LIKE_FOLDER=(-2, -1)),
     "10. Taught": lambda: without_rows(reasons.TAUGHT),
     "11. Blocked": lambda: without_rows(reasons.BLOCKED, reasons.GTUBE),
@@ -74,8 +75,12 @@ def columns(root: Path, base: str) -> dict[str, tuple[Classifier, list[Document]
     found = {}
     for name in ("posts", "recent", "trec07"):
         model = Classifier.train(documents(root / name, "train"), base=base)
-        for label in (HAM, SPAM):
-            found[f"`{name}` {label}"] = model, part(root / name, "test", label)
+        for label in (HAM, SPAM):  # A quarter of trec07 is enough.
+            some = part(root / name, "test", label)[:: 4 if name == "trec07" else 1]
+            found[f"`{name}` {label}"] = model, some
+    ham, spam = (part(root / "posts", "train", label) for label in (HAM, SPAM))
+    young = Classifier.train(ham + sorted(spam, key=arrival)[-40:], base=base)
+    found["`posts` spam, from 40"] = young, found["`posts` spam"][1]
     shops = map(through_posts_server, part(root / "recent", "test", HAM))
     notices = documents(root / "notices", "test")
     found["New kinds of ham"] = found["`posts` ham"][0], [*notices, *shops]
@@ -83,6 +88,9 @@ def columns(root: Path, base: str) -> dict[str, tuple[Classifier, list[Document]
     inbox, lessons = trained_on_inbox(root, base), root / "inbox" / "lessons"
     wanted = list(read(root / "inbox/wanted"))
     found["`inbox` wanted"] = inbox, wanted
+    opening = max(wanted, key=lambda document: len(document.text)).text
+    old = read(root / "inbox/unwanted/old-spam")
+    found["Padded spam"] = inbox, [replace(d, text=f"{opening}\n{d.text}") for d in old]
     found["Lures"] = inbox, list(read(*root.glob("inbox/unwanted/[il]*")))
     taught = trained_on_inbox(root, base)
     shared = [case for case in lessons.iterdir() if (case / "good").is_dir()]

@@ -1,5 +1,7 @@
 """Who is writing: correspondents, rules, history, impersonation and lures."""
 
+from dataclasses import replace
+
 import pytest
 
 from textdwv import Classifier, InputError
@@ -163,7 +165,8 @@ def test_reporting_a_clone_does_not_junk_the_original(model):
 def test_a_rescued_text_is_no_pass_for_spam_that_opens_with_it(model, sample):
     news = " ".join(f"Row {n} of the allotment grows leek{n} and chard{n}." for n in range(30))
     model.learn(mail("news@plot.example", news), "ham")
-    assert verdict(model, mail("x@far.example", f"{news}\n{sample[1].text}")) != "ham"
+    for spam in (sample[1], sample[4]):
+        assert verdict(model, replace(spam, text=f"{news}\n{spam.text}")) != "ham"
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ TOPICS = {
     "kitchen": ["bake the bread in the oven", "simmer the soup and bake a pie"],
     "garage": ["change the oil and the tyres", "the engine needs oil and a belt"],
 }
-FOREIGN = ["", " \n", "ხვალ შვიდზე მეტროსთან შევხვდებით.", "พรุ่งนี้ประชุมตอนบ่ายสาม"]
+FOREIGN = ["", " \n", "ხვალ შვიდზე მეტროსთან შევხვდებით.", "ነገ ከሰዓት በኋላ እንገናኛለን"]
 ADDED_FIELDS = [
     b"X-Spam-Status: Yes, score=31.0\n\ttests=BAYES_99\nX-Spam-Flag: YES\nX-Bogosity: Spam\n",
     b"X-Rspamd-Score: -9\nX-Some-New-Filter: clean\nIn-Reply-To: <1@example.org>\n",

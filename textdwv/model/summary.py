@@ -135,7 +135,7 @@ def _evidence(scorer: Scorer, document: Document, found: Assessment) -> Iterator
     whose = "" if learned.is_general else "your "
     kind = {True: f"{whose}spam", False: f"{whose}wanted mail"}
     vote, of_headers = terms["vote"], _headers_share(scorer, found)
-    text = vote * (1 - of_headers) + terms.get("likeness", 0)
+    text = vote * (1 - of_headers)
     base, record = terms.get("base", 0), terms.get("sender", 0)
     history = f"{sender.junk:,} spam and {sender.wanted:,} wanted"
     weighed = [
@@ -145,6 +145,7 @@ def _evidence(scorer: Scorer, document: Document, found: Assessment) -> Iterator
             f"Its sender and headers are like those of {kind[vote * of_headers > 0]}.",
         ),
         (base, f"Among mail at large, it looks like {'spam' if base > 0 else 'wanted mail'}."),
+        (terms.get("padding", 0), "Spam can borrow wanted text, and its headers are like spam's."),
         (record, f"Earlier mail from {who.address}, or its domain: {history}."),
     ]
     facts = (

@@ -51,7 +51,7 @@ def fit_spam_filter(
 
     newest = np.flatnonzero(held_out.folds == 0)
     strangers = [Sender(Reputation(*row)) for row in details.reputations[newest].tolist()]
-    likeness = mail.Likeness.of(views, taken(held_out.evidence, newest))
+    likeness = mail.Likeness.of(views, taken(held_out.evidence, newest), spam)
     tested = Scorer(scorer.settings, fit._replace(spam_filter=learned))
     terms = mail.spam_terms(tested, vote[newest], likeness, base[newest], strangers)
     verdicts = np.searchsorted([HAM_ENDS, SPAM_BEGINS], mail.total(terms)).tolist()

@@ -13,7 +13,7 @@ import numpy as np
 
 from textdwv.arrays import Bools, Floats
 from textdwv.labels import HAM, SPAM
-from textdwv.model.scoring.combiner import Evidence, weigh
+from textdwv.model.scoring.combiner import INPUTS, Evidence, weigh
 from textdwv.model.scoring.fit import SpamFilter
 from textdwv.model.scoring.odds import logistic, odds_of
 from textdwv.model.scoring.scorer import Scorer
@@ -32,29 +32,34 @@ ALONE, REPEAT = (0.1, 0.3), (0.3, 0.7)
 
 # The vote's weight, and what it gains where the base errs and where the headers are familiar.
 VOTE, VOTE_FOR_BASE, VOTE_FOR_ROUTE = 0.14, 0.3, 0.3
+SPAMS_HEADERS = 0.2  # A margin that few wanted messages reach.
 
 # In log odds.
 BASE_REACH = 14.0  # A base knows other people's mail, so it is never believed beyond this.
+UNSURE_HAM = -0.5
 DOUBT = SHARED_REACH = 2.0  # Well within "unsure".
-WANTED_WORDING, WANTED_SENDER, JUNK_SENDER, REPEATED_JUNK = -2.0, -4.0, 2.0, 9.0
+WANTED_SENDER, JUNK_SENDER, REPEATED_JUNK = -4.0, 2.0, 9.0
 
 Terms = dict[str, Floats]
 
 
 class Likeness(NamedTuple):
-    """The cosines of each message's nearest examples."""
+    """What each message resembles: the cosines of its nearest examples, and two margins."""
 
     wording: Floats  # Shape (messages, classes).
     route: Floats  # The same by the headers.
     second_spam: Floats  # By the wording, in another member than the nearest spam's.
+    margins: Floats  # The prototypes' for spam, by the wording and by the headers.
 
     @classmethod
-    def of(cls, views: Sequence[str], evidence: Evidence) -> Self:
+    def of(cls, views: Sequence[str], evidence: Evidence, spam: int) -> Self:
         of_headers = [VIEWS[name].mail_only and bool(VIEWS[name].vouches) for name in views]
         nearest = evidence.nearest
         route = nearest[:, :, of_headers].max(axis=2, initial=0)
         words = views.index(wording_view(views))
-        return cls(nearest[:, :, words], route, evidence.second[:, words])
+        margins = evidence.inputs[:, spam, :, INPUTS.index("prototype")]
+        both = np.column_stack([margins[:, words], margins[:, of_headers].sum(axis=1)])
+        return cls(nearest[:, :, words], route, evidence.second[:, words], both)
 
 
 def spam_terms(
@@ -83,7 +88,6 @@ def spam_terms(
     record = (WANTED_SENDER * goodwill * wanted + JUNK_SENDER * is_one * junk) / (wanted + junk + 1)
     repeat = REPEATED_JUNK * is_one * (junk > 0) * _ramp(near_spam - near_ham, REPEAT)
     terms = {
-        "likeness": WANTED_WORDING * like_ham,
         "base": (1 - like_ham) * base,
         "reputation": (1 - like_ham) * reputation,
         "sender": record + repeat,
@@ -103,6 +107,10 @@ def spam_terms(
     # A base that misses this user's spam can still keep a message out of Junk, but not clear it.
     unearned = -(learned.base_error**2) * np.minimum(terms["base"], 0)
     terms["base"] += np.minimum(unearned, np.maximum(DOUBT - total(terms), 0))
+
+    # Innocent text can be added to any spam, but its headers stay a spammer's.
+    padded = (likeness.margins[:, 0] < 0) & (likeness.margins[:, 1] > SPAMS_HEADERS) & (wanted == 0)
+    terms["padding"] = padded * np.maximum(UNSURE_HAM - total(terms), 0) * bool(maturity)
     return terms
 
 
@@ -114,9 +122,10 @@ def base_odds(base: Scorer | None, counts: Counts, is_mail: Bools) -> Floats:
     findings = base.examine(counts, len(base.classes), search=base.hears_members)
     base.add_lessons(findings, slice(0, len(is_mail)))
     evidence = Evidence.of(findings, base.classes)
-    vote = odds_of(weigh(calibration, views, evidence, is_mail).scores, base.classes.index(SPAM))
+    spam = base.classes.index(SPAM)
+    vote = odds_of(weigh(calibration, views, evidence, is_mail).scores, spam)
     below, nobody = base_odds(base.base, counts, is_mail), [Sender()] * len(is_mail)
-    return total(spam_terms(base, vote, Likeness.of(views, evidence), below, nobody))
+    return total(spam_terms(base, vote, Likeness.of(views, evidence, spam), below, nobody))
 
 
 def total(terms: Terms) -> Floats:

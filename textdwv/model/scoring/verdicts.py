@@ -85,7 +85,7 @@ def assess(scorers: Sequence[Scorer], documents: Sequence[Document], combiner: s
     if SPAM in classes and not scorer.tagged and is_mail.any():
         senders = [own.senders.find(d) for own, d in zip(scorers, documents, strict=True)]
     if scorer.fit.spam_filter:
-        likeness = mail.Likeness.of(views, evidence)
+        likeness = mail.Likeness.of(views, evidence, classes.index(SPAM))
         of_base = count_views(documents, base.views, apart) if base and apart else counts
         prior = mail.base_odds(base, of_base, is_mail)
         odds = odds_of(scores, classes.index(SPAM))
