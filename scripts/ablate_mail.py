@@ -60,7 +60,7 @@ VARIANTS: dict[str, Callable[[], Change]] = {
     "5. Base": lambda: inputs(keep_base=False),
     "6. Reputation": lambda: inputs(reputation=(0, 0, 0, 0)),
     "7. Sender's record": lambda: constants(WANTED_SENDER=0, JUNK_SENDER=0, REPEATED_JUNK=0),
-    "8. Padding": lambda: constants(SPAMS_HEADERS=1e9),
+    "8. Padding": lambda: constants(CLEAR=1e9),
     "9. Likeness to a folder": lambda: constants(LIKE_FOLDER=(-2, -1)),
     "10. Taught": lambda: without_rows(reasons.TAUGHT),
     "11. Blocked": lambda: without_rows(reasons.BLOCKED, reasons.GTUBE),

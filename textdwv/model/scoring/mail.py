@@ -32,7 +32,7 @@ ALONE, REPEAT = (0.1, 0.3), (0.3, 0.7)
 
 # The vote's weight, and what it gains where the base errs and where the headers are familiar.
 VOTE, VOTE_FOR_BASE, VOTE_FOR_ROUTE = 0.14, 0.3, 0.3
-SPAMS_HEADERS = 0.2  # A margin that few wanted messages reach.
+CLEAR = 0.2  # A margin from which a view takes a side.
 
 # In log odds.
 BASE_REACH = 14.0  # A base knows other people's mail, so it is never believed beyond this.
@@ -109,7 +109,8 @@ def spam_terms(
     terms["base"] += np.minimum(unearned, np.maximum(DOUBT - total(terms), 0))
 
     # Innocent text can be added to any spam, but its headers stay a spammer's.
-    padded = (likeness.margins[:, 0] < 0) & (likeness.margins[:, 1] > SPAMS_HEADERS) & (wanted == 0)
+    by_wording, by_headers = likeness.margins.T
+    padded = (by_wording < -CLEAR) & (by_headers > CLEAR) & (wanted == 0)
     terms["padding"] = padded * np.maximum(UNSURE_HAM - total(terms), 0) * bool(maturity)
     return terms
 
