@@ -40,6 +40,7 @@ class View(NamedTuple):
     wording: bool = False  # Its features are the words, by which near copies are known.
     # Known features make a document familiar. If False, unknown ones object. If None, neither.
     vouches: bool | None = True
+    for_mail: bool = True  # Whether a model of mail has it.
     slack: float = 0  # Counted as unknown features in every document, so a short one proves little.
     min_examples: int = 1  # The prototypes leave out features that fewer examples have.
     cost: float = 5.0  # Of the prototypes' SVM. Unit vectors of many features need a firm margin.

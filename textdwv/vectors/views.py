@@ -72,6 +72,11 @@ def applying(views: Iterable[str], is_mail: bool) -> list[str]:
     return [name for name in views if is_mail or not VIEWS[name].mail_only]
 
 
+def suiting(views: Iterable[str], is_mail: bool) -> tuple[str, ...]:
+    """Leave out the views that a model of mail does without."""
+    return tuple(name for name in views if VIEWS[name].for_mail or not is_mail)
+
+
 def wording_view(views: Iterable[str]) -> str:
     return next(name for name in views if VIEWS[name].wording)
 
@@ -102,7 +107,8 @@ def _by_size(documents: Sequence[Document]) -> Iterator[Sequence[Document]]:
 def stack_counts(blocks: Sequence[Counts]) -> Counts:
     if len(blocks) == 1:
         return blocks[0]
-    return {view: Rows.stack([block[view] for block in blocks]) for view in blocks[0]}
+    shared = [view for view in blocks[0] if all(view in block for block in blocks)]
+    return {view: Rows.stack([block[view] for block in blocks]) for view in shared}
 
 
 def take_counts(counts: Mapping[str, Rows | Scattered], rows: Ints) -> Counts:

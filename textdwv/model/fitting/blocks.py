@@ -21,7 +21,7 @@ from textdwv.text.document import Document
 from textdwv.text.parse import parse_all
 from textdwv.vectors.meaning import encoded_text
 from textdwv.vectors.sketch import sketches
-from textdwv.vectors.views import Counts, count_views, in_batches, wording
+from textdwv.vectors.views import Counts, count_views, in_batches, suiting, wording
 
 Labelled = Sequence[tuple[Document, str]]
 
@@ -59,7 +59,7 @@ class Block(NamedTuple):
 
     @classmethod
     def of(cls, examples: Sequence[Example], documents: Sequence[Document], recipe: Recipe) -> Self:
-        counts = count_views(documents, recipe.views)
+        counts = count_views(documents, suiting(recipe.views, any(d.is_mail for d in documents)))
         entries = sum(len(rows.values) for rows in counts.values())
         return cls(examples, counts, Details.of(documents, counts), entries)
 

@@ -52,6 +52,7 @@ from textdwv.vectors.views import (
     applying,
     in_batches,
     late_views,
+    suiting,
     take_counts,
 )
 
@@ -135,6 +136,7 @@ def fit_blocks(
     pairs.sort(key=lambda pair: pair[1].id)
     order, examples = np.array([row for row, _ in pairs]), [example for _, example in pairs]
     targets, is_mail = Targets.of(examples), any(example.is_mail for example in examples)
+    recipe = recipe._replace(views=suiting(recipe.views, is_mail))
     details: Details = taken(joined([block.details for block in blocks]), order)
 
     width = len(examples[0].embedding) // 2 if settings.encoder else 0

@@ -21,7 +21,7 @@ from textdwv.senders.contacts import Contacts
 from textdwv.senders.history import History, SenderTable
 from textdwv.senders.lookup import Senders
 from textdwv.text.document import Document
-from textdwv.vectors.views import BATCH, Counts, count_views
+from textdwv.vectors.views import BATCH, Counts, count_views, suiting
 from textdwv.vectors.weighting import Vocabulary, Weighting
 
 
@@ -168,7 +168,7 @@ def _blank(settings: Settings, base: Scorer | None) -> Fit:
     """Return the fit of a model that has not been fitted: it knows and trusts nothing."""
     none = np.zeros(0, np.intp)
     view = SparseView(Weighting(Vocabulary.of(none), *np.ones((2, 1), np.float32)), None, ())
-    views: dict[str, FittedView] = dict.fromkeys(settings.recipe.views, view)
+    views: dict[str, FittedView] = dict.fromkeys(suiting(settings.recipe.views, bool(base)), view)
     members = Members(none, np.zeros((settings.members, 0), np.intp))
     alphas = np.ones((len(views), settings.members))
     ensemble = TextEnsemble(views, settings.recipe.kept_features, none, members, alphas)
