@@ -23,6 +23,7 @@ from pyarrow import parquet
 from python_calamine import CalamineWorkbook
 
 from textdwv import Classifier, read
+from textdwv.cli import application
 from textdwv.writing.formats import compressed
 from textdwv.writing.tables import format_of, table_writer
 
@@ -255,8 +256,12 @@ def writing(request, cli, topics, select):
 
     def run(*arguments, **options):
         keep = ["--keep", "food"] if request.param == "select" else []
-        command = [sys.executable, "-m", "textdwv", request.param, *arguments, *keep]
-        return subprocess.run([*command, "--model", topics], capture_output=True, **options)
+        words = [request.param, *arguments, *keep, "--model", str(topics)]
+        if options == {"check": True}:  # It only writes files, and this process has the imports.
+            assert application.run([*words, "--jobs", "1"]) == 0
+            return None
+        command = [sys.executable, "-m", "textdwv", *words]
+        return subprocess.run(command, capture_output=True, **options)
 
     return run
 
