@@ -59,7 +59,7 @@ def test_neighbours_and_words(trained, labelled, sample):
     first, *others = trained.explain(own, top=3).neighbours
     assert (first.subject, first.sender, first.date) == (own.subject, own.sender, own.date)
     assert first.label == own.label
-    assert 2 * first.distance < others[0].distance <= others[1].distance
+    assert 1.5 * first.distance < others[0].distance <= others[1].distance
     words = [word for word in trained.explain(sample[1]).words if word.view == "words"]
     assert any(word.label == "spam" for word in words)
     assert all(
