@@ -7,7 +7,7 @@ import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
 from textdwv import Classifier, InputError, read_labelled
-from textdwv.evaluation import evaluate, online
+from textdwv.evaluation import evaluate, splits
 from textdwv.evaluation.corpus import Corpus
 
 
@@ -92,7 +92,7 @@ def test_online_follows_delivery_and_never_fits_on_what_is_to_come(mailboxes, mo
 
 
 def test_online_corrections_act_as_learn_does(texts, monkeypatch):
-    monkeypatch.setattr(online, "GROWTH", 10)
+    monkeypatch.setattr(splits, "GROWTH", 10)
     (train, labels), (test, truth) = texts(30, signal=0.2), texts(45, "abc", seed=1)
     truth = [{"a": "ham", "b": "spam"}.get(label, label) for label in truth]
     found = evaluate(train, labels, test=test, test_labels=truth, online=True)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from textdwv.evaluation.timeline import in_order
+from textdwv.evaluation.splits import in_order
 from textdwv.text.dates import arrival, timestamp
 from textdwv.text.parse import parse
 

@@ -1,6 +1,6 @@
 """Labelled mail or text, with its features counted once for every fit that follows."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from hashlib import blake2b
@@ -12,6 +12,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 
 from textdwv.arrays import Floats, Ints, Matrix, joined, taken
 from textdwv.encoders.encoder import Encoder
+from textdwv.evaluation.comparison import variant_labels
 from textdwv.evaluation.dataset import (
     NO_TAGS,
     Description,
@@ -20,7 +21,6 @@ from textdwv.evaluation.dataset import (
     Trial,
     numbered,
 )
-from textdwv.evaluation.variants import variant_labels
 from textdwv.labels import tags_of
 from textdwv.model.fitting.blocks import Block, Labelled, count_examples, embedded, labelled
 from textdwv.model.fitting.fitter import fit_blocks
@@ -209,3 +209,43 @@ def _is_index(source: str) -> bool:
         return not is_pipe(source) and look_at(source) is Kind.INDEX
     except OSError:
         return False
+
+
+AHEAD = 32  # Documents classified in one pass. Those after a new lesson are classified again.
+# Applying a lesson costs time for each earlier one, so beyond this many they are applied in groups.
+PROMPT_LESSONS = 50
+
+
+def predict_online(
+    corpus: Corpus, trial: Trial, splits: list[Split], jobs: int
+) -> Iterator[Predictions]:
+    """Classify each document, then learn it, in order of arrival.
+
+    A document with a wrong or unsure verdict becomes a lesson at once, as with ``learn``. Every
+    document joins the next refit, as with ``train``. The splits are the stretches between refits.
+    """
+    return ordered_map(partial(_stretch, corpus, trial), splits, jobs)
+
+
+def _stretch(corpus: Corpus, trial: Trial, split: Split) -> Predictions:
+    settings = trial.settings
+    fit = corpus.fit(settings, split.train)[0] if len(split.train) else None
+    scorer = fitted = corpus.scorer(settings, fit)
+    taught, applied = None, 0
+    lessons: list[int] = []
+    parts, waiting, ahead = [], split.test, AHEAD
+    while len(waiting):
+        found = corpus.judged(Judge(scorer, settings.combiner, trial.threshold), waiting[:ahead])
+        missed = np.flatnonzero(~found.sure | ~found.right(corpus.targets))
+        due = applied + 1 + applied // PROMPT_LESSONS - len(lessons)
+        done = missed[due - 1] + 1 if len(missed) >= due else len(found.rows)
+        lessons += found.rows[missed[:due]].tolist()
+        parts.append(Predictions._make(column[:done] for column in found))
+        waiting, ahead = waiting[done:], min(AHEAD, 2 * done)
+        if len(missed) >= due and len(waiting):
+            new = [
+                corpus.examples[row]._replace(taught=True, added=row) for row in lessons[applied:]
+            ]
+            taught, applied = fitted.lessons(new, taught), len(lessons)
+            scorer = fitted.extended(taught)
+    return Predictions.join(parts)

@@ -11,8 +11,7 @@ from scipy.sparse import issparse
 
 from textdwv.errors import InputError
 from textdwv.evaluation.corpus import Chunk, Corpus, read_chunks
-from textdwv.evaluation.dataset import Dataset
-from textdwv.evaluation.measurements import Measurements
+from textdwv.evaluation.dataset import Dataset, Measurements
 from textdwv.labels import Spellings, canonical, is_tags, of_tags, tags_of
 from textdwv.model.arguments import cells, label_names, several
 from textdwv.model.settings import Recipe, Settings

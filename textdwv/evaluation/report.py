@@ -1,26 +1,32 @@
 """One HTML page that needs no other file and runs no script."""
 
+import io
 import os
 from base64 import b64encode
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
 from html import escape
 from importlib.resources import files
 from math import ceil
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from sklearn.calibration import calibration_curve
 
+from textdwv.arrays import Bools, Floats
 from textdwv.errors import InputError
 from textdwv.evaluation import summary
 from textdwv.evaluation.comparison import Compared
 from textdwv.evaluation.dataset import Dataset, Description, Predictions
-from textdwv.evaluation.figures import Figures, Mistake, Point, roc
-from textdwv.evaluation.protocols import Plan
+from textdwv.evaluation.figures import FALSE_POSITIVE_RATE, Figures, Mistake, Point, roc, wilson
+from textdwv.evaluation.splits import Plan
 from textdwv.labels import SPAM
 from textdwv.model.settings import Settings
 from textdwv.text.controls import without_controls
 from textdwv.writing.output import Output
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 SHADES = 4
 
@@ -139,8 +145,6 @@ def _shade(tone: float) -> str:
 
 
 def _plots(report: Report) -> Iterator[Html]:
-    from textdwv.evaluation import plots  # Matplotlib is slow to load.
-
     found, classes = report.predictions, report.dataset.targets.classes
     has = report.dataset.targets.take(found.rows).has()
     positives, what = list(range(len(classes))), "Each label against the rest, pooled."
@@ -148,14 +152,14 @@ def _plots(report: Report) -> Iterator[Html]:
         positives = [classes.index(SPAM) if SPAM in classes else 1]
         what = f"How much of “{classes[positives[0]]}” each threshold finds, and at what cost."
     if curve := roc(has[:, positives].ravel(), found.scores[:, positives].ravel()):
-        yield _figure(plots.roc_plot(*curve), "ROC", f"{what} The dashes mark 0.1%.")
+        yield _figure(roc_plot(*curve), "ROC", f"{what} The dashes mark 0.1%.")
     yield _figure(
-        plots.calibration_plot(has[np.arange(len(has)), found.labels], found.scores.max(axis=1)),
+        calibration_plot(has[np.arange(len(has)), found.labels], found.scores.max(axis=1)),
         "Calibration",
         "Points under the dashes are overconfident. Bars are 95% intervals.",
     )
     yield _figure(
-        plots.learning_plot(report.learning_curve),
+        learning_plot(report.learning_curve),
         "Learning curve",
         "If it still rises at the right, more examples will help.",
     )
@@ -196,3 +200,84 @@ def _mistake(mistake: Mistake) -> Html:
 
 def _label(label: str, example: Description) -> Html:
     return tag("bdi", label, kind="tag good2" if label == example.label else "tag bad2")
+
+
+# The plots hold no label or other text from the examples.
+LINE, GUIDE = "#1f5fa8", "#8a94a0"
+INCHES = (4.2, 3.3)
+BINS = 10
+
+
+def _percent(share: float, _position: float) -> str:
+    return f"{100 * share:.6g}%"
+
+
+def roc_plot(false_rates: Floats, true_rates: Floats) -> bytes:
+    axes = _axes("False positives", "True positives")
+    # A log axis has no 0, so the curve starts just left of the first false positive.
+    start = min(false_rates[false_rates > 0].min(), FALSE_POSITIVE_RATE) / 2
+    first = np.flatnonzero(false_rates == 0)[-1]
+    axes.plot(np.maximum(false_rates[first:], start), true_rates[first:], color=LINE)
+    axes.axvline(FALSE_POSITIVE_RATE, color=GUIDE, linestyle="--", linewidth=1)
+    axes.set(xscale="log", xlim=(start, 1))
+    axes.xaxis.set_major_formatter(_percent)
+    return _svg(_capped(axes))
+
+
+def calibration_plot(right: Bools, confidence: Floats) -> bytes:
+    axes = _axes("Confidence", "Share right")
+    confidence = confidence.clip(0, 1)
+    observed, claimed = calibration_curve(
+        right, confidence, n_bins=BINS, pos_label=True, strategy="uniform"
+    )
+    sizes = np.bincount(np.searchsorted(np.linspace(0, 1, BINS + 1)[1:-1], confidence))
+    axes.plot([0, 1], [0, 1], color=GUIDE, linestyle="--", linewidth=1)
+    _points(axes, claimed, observed, sizes[sizes > 0].tolist())
+    axes.set(xlim=(max(0, claimed.min() - 0.1), 1.02), ylim=(-0.02, 1.02))
+    axes.xaxis.set_major_formatter(_percent)
+    return _svg(axes)
+
+
+def learning_plot(points: Sequence[Point]) -> bytes:
+    from matplotlib.ticker import LogLocator, NullFormatter
+
+    axes = _axes("Training examples", "Accuracy")
+    trained, tested, accuracies = zip(*points, strict=True)
+    _points(axes, np.array(trained), np.array(accuracies), tested)
+    axes.set(xscale="log", xlim=(min(trained) / 2, max(trained) * 2))
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+    axes.xaxis.set_major_formatter("{x:,g}")
+    axes.xaxis.set_minor_formatter(NullFormatter())
+    return _svg(_capped(axes))
+
+
+def _points(axes: "Axes", xs: Floats, shares: Floats, sizes: Sequence[int]) -> None:
+    lows, highs = zip(*map(wilson, shares.tolist(), sizes), strict=True)
+    axes.vlines(xs, lows, highs, color=LINE, alpha=0.35, linewidth=3)
+    axes.plot(xs, shares, color=LINE, marker="o", markersize=4)
+
+
+def _capped(axes: "Axes") -> "Axes":
+    """Show no shares below 0 or above 100%."""
+    low, high = axes.get_ylim()
+    low, high = max(low, 0), min(high, 1)
+    axes.set_ylim(low, high + (high - low) / 50)
+    return axes
+
+
+def _axes(across: str, up: str) -> "Axes":
+    from matplotlib.figure import Figure  # It is slow to load.
+
+    axes = Figure(figsize=INCHES, layout="constrained").add_subplot(xlabel=across, ylabel=up)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(color="#e6e9ed")
+    axes.yaxis.set_major_formatter(_percent)
+    return axes
+
+
+def _svg(axes: "Axes") -> bytes:
+    image = io.BytesIO()
+    figure = axes.get_figure(root=True)
+    assert figure
+    figure.savefig(image, format="svg", metadata={"Date": None})
+    return image.getvalue()

@@ -13,9 +13,8 @@ from textdwv.ensemble.distances import distance_blocks
 from textdwv.evaluation.comparison import Compared
 from textdwv.evaluation.dataset import NO_TAGS, Dataset, Predictions, Split, Trial
 from textdwv.evaluation.figures import Figures, Mistake, Point
-from textdwv.evaluation.protocols import Plan
 from textdwv.evaluation.report import Report, destination
-from textdwv.evaluation.splits import first_of_each, stratified_share
+from textdwv.evaluation.splits import Plan, first_of_each, stratified_share
 from textdwv.model.settings import Settings
 from textdwv.parallel import ordered_map
 

@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from textdwv.errors import InputError
-from textdwv.evaluation import comparison, protocols
-from textdwv.evaluation.corpus import Corpus
+from textdwv.evaluation import comparison, splits
+from textdwv.evaluation.corpus import Corpus, predict_online
 from textdwv.evaluation.dataset import Dataset, Predictions, Trial
 from textdwv.evaluation.figures import figures_of
 from textdwv.evaluation.loading import Reader, Side, dataset_of
-from textdwv.evaluation.online import predict_online
 from textdwv.evaluation.results import Evaluation
 from textdwv.labels import SPAM
 from textdwv.model.scoring.odds import needed
@@ -70,13 +69,13 @@ def evaluate(
         dataset.embed(settings.encoder, jobs, progress)
     groups = dataset.groups()
     if online:
-        plan = protocols.online(dataset, 0 if test is None else n_train, n_sources)
+        plan = splits.online(dataset, 0 if test is None else n_train, n_sources)
     elif test is not None:
-        plan = protocols.held_out(dataset, groups, n_train)
+        plan = splits.held_out(dataset, groups, n_train)
     elif by_time:
-        plan = protocols.by_time(dataset, groups, folds or FOLDS, n_sources)
+        plan = splits.by_time(dataset, groups, folds or FOLDS, n_sources)
     else:
-        plan = protocols.cross_validation(dataset, groups, folds or FOLDS, settings.seed)
+        plan = splits.cross_validation(dataset, groups, folds or FOLDS, settings.seed)
     fixed = [name for name, value in choices.items() if value is not None]
     variants = (
         comparison.variants_of(settings, fixed, isinstance(dataset, Corpus)) if compare else []
@@ -111,19 +110,18 @@ def _check(test: bool, folds: int | None, by_time: bool, online: bool, compare: 
 def _run(
     dataset: Dataset,
     trial: Trial,
-    plan: protocols.Plan,
+    plan: splits.Plan,
     jobs: int,
     progress: Callable[[str, int], None],
 ) -> Predictions:
-    splits = plan.splits
     if plan.protocol != "online":
-        predict = partial(dataset.predict, trial, jobs=jobs if len(splits) == 1 else 1)
-        runs = ordered_map(predict, splits, jobs)
+        predict = partial(dataset.predict, trial, jobs=jobs if len(plan.splits) == 1 else 1)
+        runs = ordered_map(predict, plan.splits, jobs)
     elif isinstance(dataset, Corpus):
-        runs = predict_online(dataset, trial, splits, jobs)
+        runs = predict_online(dataset, trial, plan.splits, jobs)
     else:
         raise InputError("--online needs mail or text. For a table of numbers, use --by-time.")
-    parts, total = [], sum(len(split.test) for split in splits)
+    parts, total = [], sum(len(split.test) for split in plan.splits)
     progress("Fitting", 0)
     for part in runs:
         parts.append(part)

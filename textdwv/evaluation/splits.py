@@ -1,9 +1,100 @@
-"""Divide rows into those to fit on and those to test."""
+"""Divide the examples into those to fit on and those to test, as each protocol does."""
+
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from textdwv.arrays import Ints
-from textdwv.evaluation.dataset import Split
+from textdwv.arrays import Bools, Floats, Ints
+from textdwv.errors import InputError
+from textdwv.evaluation.dataset import Dataset, Split
+
+LABELS_NAMED = 5
+GROWTH = 0.15  # Between refits. All of them together then cost about eight of the last.
+
+
+class Plan(NamedTuple):
+    protocol: str  # "cross-validation", "test", "by-time" or "online".
+    splits: list[Split]
+    summary: str
+    notes: list[str]
+
+
+def cross_validation(dataset: Dataset, groups: Ints, folds: int, seed: int) -> Plan:
+    splits = stratified_folds(dataset.targets.labels, groups, folds, seed)
+    if len(splits) < 2:
+        raise InputError("All the examples are copies of one. Add different examples.")
+    notes = _unlearned(dataset, splits, "Too few different examples to learn in every fold")
+    if copies := np.count_nonzero(np.bincount(groups)[groups] > 1):
+        notes.append(f"{copies:,} examples have copies or near copies, which share their fold.")
+    summary = f"{len(splits)}-fold cross-validation on {len(groups):,} examples"
+    return Plan("cross-validation", splits, summary, notes)
+
+
+def held_out(dataset: Dataset, groups: Ints, n_train: int) -> Plan:
+    split = Split(*np.split(np.arange(len(groups)), [n_train]))
+    if not np.any(_classes(dataset, split.test) & _classes(dataset, split.train)):
+        raise InputError(
+            "The test examples share no label with the others. Match them with --rename OLD=NEW."
+        )
+    summary = f"Trained on {n_train:,} examples and tested on {len(split.test):,} others"
+    return Plan("test", [split], summary, _split_notes(dataset, groups, split))
+
+
+def by_time(dataset: Dataset, groups: Ints, folds: int, n_sources: int) -> Plan:
+    order, notes = _arrivals(dataset, 0, n_sources)
+    split = Split(*np.split(order, [len(order) - max(1, len(order) // folds)]))
+    summary = (
+        f"Trained on the oldest {len(split.train):,} examples "
+        f"and tested on the newest {len(split.test):,}"
+    )
+    return Plan("by-time", [split], summary, notes + _split_notes(dataset, groups, split))
+
+
+def online(dataset: Dataset, n_train: int, n_sources: int) -> Plan:
+    """The first ``n_train`` rows are known from the start."""
+    order, notes = _arrivals(dataset, n_train, n_sources)
+    start = int(np.count_nonzero(order < n_train))
+    summary = f"Classified, then learned, {len(order) - start:,} examples in order"
+    summary += f", after training on {start:,}" if start else ""
+    return Plan("online", _stretches(order, start), summary, notes)
+
+
+def _stretches(order: Ints, start: int) -> list[Split]:
+    """Cut the order at each refit. The first ``start`` rows are fitted on, and not tested."""
+    edges = [start]
+    while edges[-1] < len(order):
+        edges.append(edges[-1] + max(1, int(edges[-1] * GROWTH)))
+    return [Split(order[:first], order[first:last]) for first, last in pairwise(edges)]
+
+
+def _arrivals(dataset: Dataset, first: int, n_sources: int) -> tuple[Ints, list[str]]:
+    """Order the rows from ``first`` on by time, and keep each document once."""
+    later, how = in_order(dataset.times()[first:], dataset.targets.labels[first:], n_sources)
+    order = first_of_each(np.append(np.arange(first), first + later), dataset.identities)
+    if len(order) < 2 or order[-1] < first:
+        raise InputError("Only repeats of earlier examples are left to test. Add new examples.")
+    repeats = len(dataset.targets.labels) - len(order)
+    return order, [how] + [f"Repeats of earlier examples, left out: {repeats:,}."] * bool(repeats)
+
+
+def _split_notes(dataset: Dataset, groups: Ints, split: Split) -> list[str]:
+    notes = _unlearned(dataset, [split], "Only among the test examples")
+    if copies := np.count_nonzero(np.isin(groups[split.test], groups[split.train])):
+        notes.append(f"Test examples with a copy or near copy in training: {copies:,}.")
+    return notes
+
+
+def _classes(dataset: Dataset, rows: Ints) -> Bools:
+    return dataset.targets.take(rows).sizes() > 0
+
+
+def _unlearned(dataset: Dataset, splits: list[Split], cause: str) -> list[str]:
+    missing = [_classes(dataset, test) & ~_classes(dataset, train) for train, test in splits]
+    names = [repr(dataset.targets.classes[n]) for n in np.flatnonzero(np.any(missing, axis=0))]
+    if len(names) > LABELS_NAMED:
+        names[LABELS_NAMED:] = [f"{len(names) - LABELS_NAMED:,} more labels"]
+    return [f"{cause}, and so counted as mistakes: {', '.join(names)}."] if names else []
 
 
 def stratified_folds(labels: Ints, groups: Ints, folds: int, seed: int) -> list[Split]:
@@ -44,3 +135,27 @@ def stratified_share(rows: Ints, labels: Ints, share: float, seed: int) -> Ints:
     rows = np.random.default_rng(seed).permutation(rows)
     classes = [rows[labels[rows] == label] for label in np.unique(labels[rows])]
     return np.concatenate([some[: max(1, round(share * len(some)))] for some in classes])
+
+
+def in_order(times: Floats, labels: Ints, n_sources: int) -> tuple[Ints, str]:
+    """Return the rows in order of arrival, and a sentence that says how that was found."""
+    runs = 1 + np.count_nonzero(np.diff(labels))
+    classes = [np.flatnonzero(labels == label) for label in np.unique(labels)]
+    by_label = 1 < runs <= len(classes) * n_sources
+    positions = np.arange(len(labels), dtype=float)
+    for rows in classes if by_label else ():
+        positions[rows] = (np.arange(len(rows)) + 0.5) / len(rows)
+    dated = ~np.isnan(times)
+    if not dated.any():
+        how = "The input is sorted by label and has no dates, so the labels are interleaved."
+        return positions.argsort(kind="stable"), how if by_label else "Taken in input order."
+    filled = times.copy()
+    for rows in classes:
+        if len(known := rows[dated[rows]]):
+            filled[rows] = np.interp(rows, known, times[known])
+        else:
+            filled[rows] = np.quantile(times[dated], np.linspace(0, 1, len(rows)))
+    how = "Ordered by the topmost Received header, or else by Date."
+    if undated := np.count_nonzero(~dated):
+        how += f" Without a believable date, and so kept beside their neighbours: {undated:,}."
+    return np.lexsort((positions, filled)), how
