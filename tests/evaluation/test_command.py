@@ -13,7 +13,11 @@ def test_json_lines_and_a_report_leave_the_model_alone(cli, mailboxes, tmp_path,
     assert (row["protocol"], row["examples"], row["accuracy"]) == ("cross-validation", 60, 1)
     assert row["confusion"]["ham"] == {"ham": 30, "spam": 0} and row["one_minus_auc"] == 0
     assert "30 ham" in run.stderr and model.read_text() == "not a model"
-    assert {path.name for path in tmp_path.iterdir()} == {"mail", "own.dwv", "report.html"}
+    assert {path.name for path in tmp_path.iterdir()} - {"config"} == {
+        "mail",
+        "own.dwv",
+        "report.html",
+    }
 
 
 def test_a_table_for_the_terminal(cli, mailboxes):

@@ -31,7 +31,8 @@ def evaluation(texts, message):
     bodies, labels = texts(80, (HOSTILE, "spam"))
     mail = [message(f"{text} {n}", subject=f"Note {n}") for n, text in enumerate(bodies)]
     mail[0] = message(f"{HOSTILE} \u202e {bodies[0]}", subject=HOSTILE)
-    return evaluate(mail, ["spam", *labels[1:]], folds=2, compare=True, resampler="bagging")
+    labels[0] = "spam"
+    return evaluate(mail, labels, folds=2, compare=True, resampler="bagging", base="none")
 
 
 def test_a_wrong_label_is_the_worst_mistake_and_its_neighbours_show_it(evaluation):

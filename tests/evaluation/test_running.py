@@ -43,7 +43,8 @@ def test_a_test_set_gets_what_train_and_classify_give(texts, settings):
     assert found.figures.unsure == np.mean([result.verdict == "unsure" for result in results])
 
 
-def test_compared_configurations_get_what_train_gives(texts, message):
+def test_compared_configurations_get_what_train_gives(texts, message, monkeypatch):
+    monkeypatch.setattr("textdwv.model.scoring.views.MAX_POSTINGS", 1000)  # No index is thinned.
     (train, labels), (test, truth) = texts(90, "abc", 0.1), texts(60, "abc", 0.1, seed=1)
     train, test = list(map(message, train)), [*map(message, test[:50]), *test[50:]]
     found = evaluate(train, labels, test=test, test_labels=truth, compare=True)

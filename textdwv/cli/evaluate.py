@@ -11,13 +11,15 @@ from textdwv.cli import output, terminal
 from textdwv.cli import source_options as source
 from textdwv.cli.groups import with_options
 from textdwv.cli.terminal import progress
+from textdwv.errors import InputError
 from textdwv.sources.options import ReadOptions
 
 if TYPE_CHECKING:
     from textdwv.evaluation import Evaluation
     from textdwv.evaluation.summary import Grid
 
-MAX_CELL = 32
+FAILED = 3  # The exit status of a model that fails. Errors have 1 and 2.
+MAX_CELL, MAX_FLIPS = 32, 20
 MATRIX_MARGIN, MATRIX_COLUMN = 24, 5  # About how wide a confusion matrix's names and counts are.
 
 
@@ -27,6 +29,23 @@ def command(
         list[str],
         typer.Argument(metavar="SOURCE...", help="What train takes, or a table of numbers."),
     ],
+    model: Annotated[
+        str | None,
+        typer.Option("--model", metavar="PATH", help="Test this saved model, and fit nothing."),
+    ] = None,
+    against: Annotated[
+        str | None, typer.Option(metavar="OLD", help="Show what changed from this older model.")
+    ] = None,
+    fail_if_worse: Annotated[
+        bool,
+        typer.Option("--fail-if-worse", help="End with status 3 if significantly worse than OLD."),
+    ] = False,
+    fail_under: Annotated[
+        float | None,
+        typer.Option(
+            metavar="P", min=0, max=1, help="End with status 3 below this accuracy or micro-F1."
+        ),
+    ] = None,
     test: Annotated[
         list[str] | None,
         typer.Option(metavar="SOURCE", help="Test on this, not by cross-validation. Repeatable."),
@@ -38,10 +57,18 @@ def command(
         bool, typer.Option("--by-time", help="Test on the newest part, and train on the rest.")
     ] = False,
     online: Annotated[
-        bool, typer.Option("--online", help="Classify, then learn, in delivery order.")
+        bool,
+        typer.Option(
+            "--online", rich_help_panel="Research", help="Classify, then learn, in delivery order."
+        ),
     ] = False,
     compare: Annotated[
-        bool, typer.Option("--compare", help="Also try the other resamplers, combiners and sizes.")
+        bool,
+        typer.Option(
+            "--compare",
+            rich_help_panel="Research",
+            help="Also try the other resamplers, combiners and sizes.",
+        ),
     ] = False,
     report: Annotated[
         str | None,
@@ -54,13 +81,13 @@ def command(
     reading: ReadOptions,
     jobs: options.Jobs = None,
 ) -> None:
-    """Measure accuracy on labelled examples. Your model is neither read nor changed.
+    """Measure accuracy on labelled examples. No model is changed.
 
     \b
     Examples:
       textdwv evaluate ~/Maildir --report report.html
-      textdwv evaluate ham=inbox.mbox spam=junk.mbox --online
       textdwv evaluate train.csv --test test.csv
+      textdwv evaluate test.csv --model new.dwv --against old.dwv --fail-if-worse
       textdwv evaluate iris.csv --compare
     """
     from textdwv.evaluation import evaluate
@@ -68,6 +95,8 @@ def command(
     from textdwv.parallel import cores
     from textdwv.sources.tally import Tally
 
+    if fail_if_worse and against is None:
+        raise InputError("--fail-if-worse needs an older model. Name it with --against.")
     if report is not None:
         given = [*sources, *(test or ())]
         paths = [name if os.path.exists(name) else name.partition("=")[2] for name in given]
@@ -75,9 +104,9 @@ def command(
     tally = Tally()
     with progress() as advance:
         evaluation = evaluate(
-            sources, test=test or None, folds=folds, by_time=by_time, online=online,
-            compare=compare, threshold=threshold, jobs=jobs or cores(), tally=tally,
-            progress=advance, **choices, **vars(reading),
+            sources, model=model, against=against, test=test or None, folds=folds,
+            by_time=by_time, online=online, compare=compare, threshold=threshold,
+            jobs=jobs or cores(), tally=tally, progress=advance, **choices, **vars(reading),
         )  # fmt: skip
     terminal.report([*tally.lines(), *evaluation.notes])
     sys.stdout.buffer.write(_formatted(evaluation, output.chosen_format(format)))
@@ -87,6 +116,14 @@ def command(
             advance("Writing the report", 0)
             evaluation.write_report(report)
         terminal.report([f"Wrote {report}. It quotes your examples, so share it with care."])
+    failures = evaluation.change.losses() if fail_if_worse and evaluation.change else []
+    tags = evaluation.figures.tags
+    score = (tags.micro_f1 or 0) if tags else evaluation.accuracy
+    if fail_under and score < fail_under:
+        failures.append(f"{'micro-F1' if tags else 'accuracy'} {score:.4f}, under {fail_under}")
+    if failures:
+        terminal.report([f"textdwv: The model fails, with {', '.join(failures)}."])
+        raise typer.Exit(FAILED)
 
 
 def _formatted(evaluation: "Evaluation", format: output.Format) -> bytes:
@@ -104,7 +141,10 @@ def _paragraphs(evaluation: "Evaluation") -> list[list[str]]:
 
     figures, width = evaluation.figures, terminal.terminal_width()
     paragraphs = [
-        [f"{evaluation.plan.summary}.", f"Settings: {summary.options(evaluation.settings)}"],
+        [
+            terminal.printable(f"{evaluation.plan.summary}."),
+            f"Settings: {summary.options(evaluation.settings)}",
+        ],
         [f"{name:<16}{value:>8}  {remark}" for name, value, remark in summary.headlines(figures)],
         *map(_lines, summary.label_grids(figures, (width - MATRIX_MARGIN) // MATRIX_COLUMN)),
     ]
@@ -114,6 +154,9 @@ def _paragraphs(evaluation: "Evaluation") -> list[list[str]]:
         paragraphs.append(
             [x for one in sentences for x in wrap(one, width, break_on_hyphens=False)]
         )
+    if change := evaluation.change:
+        paragraphs += map(_lines, summary.change_grids(figures, change, MAX_FLIPS))
+        paragraphs.append(wrap(terminal.printable(summary.change_conclusion(change)), width))
     return paragraphs
 
 

@@ -4,15 +4,16 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import product
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.stats import binom
+from scipy.special import bdtr
 
 from textdwv.arrays import Bools, Floats, Ints
 from textdwv.ensemble.combiners import combine
 from textdwv.ensemble.names import COMBINERS, RESAMPLERS
-from textdwv.evaluation.figures import wilson
+from textdwv.evaluation.dataset import Dataset, Description, Predictions
+from textdwv.evaluation.figures import Figures, figures_of, wilson
 from textdwv.model.fitting.blocks import Block
 from textdwv.model.fitting.ensemble import fit_ensemble
 from textdwv.model.fitting.targets import Targets
@@ -77,11 +78,90 @@ def compare(configurations: Sequence[Settings], right: Bools, groups: Ints) -> l
     ]  # fmt: skip
 
 
-def sign_test(ours: Bools, theirs: Bools, groups: Ints) -> float:
+class Difference(NamedTuple):
+    """The examples on which a model does better than an older one, and those where it is worse."""
+
+    better: int
+    worse: int
+    p_value: float
+
+    @classmethod
+    def of(cls, ours: Bools | Ints, theirs: Bools | Ints, groups: Ints) -> Self:
+        counts = int((ours > theirs).sum()), int((ours < theirs).sum())
+        return cls(*counts, sign_test(ours, theirs, groups))
+
+    @property
+    def significant(self) -> bool:
+        return self.p_value < SIGNIFICANT
+
+    @property
+    def is_loss(self) -> bool:
+        return self.significant and self.worse > self.better
+
+
+class Flip(NamedTuple):
+    """An example to which the two models give different labels."""
+
+    change: str  # "worse", "better", or "neither" if both are as wrong.
+    example: Description
+    old: str
+    new: str
+
+
+class Change(NamedTuple):
+    """What a model does differently from an older one, on the same examples."""
+
+    settings: Settings  # The older model's, as are the figures.
+    old: Figures
+    overall: Difference
+    labels: dict[str, Difference]  # Their p-values are corrected for the number of labels.
+    right_verdicts: Difference
+    wrong_verdicts: Difference  # Here, fewer is better.
+    flips: list[Flip]  # Those for the worse come first.
+
+    @classmethod
+    def of(
+        cls, new: Predictions, old: Predictions, settings: Settings, dataset: Dataset, groups: Ints
+    ) -> Self:
+        targets, classes = dataset.targets, dataset.targets.classes
+        ours, theirs = new.given == targets.has(), old.given == targets.has()
+        by_label = [Difference.of(*pair, groups) for pair in zip(ours.T, theirs.T, strict=True)]
+        corrected = holm(np.array([one.p_value for one in by_label])).tolist()
+        by_label = [one._replace(p_value=p) for one, p in zip(by_label, corrected, strict=True)]
+        leads = np.sign(ours.sum(axis=1) - theirs.sum(axis=1))
+        flipped = (new.given != old.given).any(axis=1)
+        flips = [
+            Flip(change, dataset.describe(row), old.named(row, classes), new.named(row, classes))
+            for change, lead in (("worse", -1), ("better", 1), ("neither", 0))
+            for row in np.flatnonzero(flipped & (leads == lead)).tolist()
+        ]
+        now, before = new.right(targets), old.right(targets)
+        return cls(
+            settings,
+            figures_of(old, targets, groups),
+            Difference.of(ours.sum(axis=1), theirs.sum(axis=1), groups),
+            dict(zip(classes, by_label, strict=True)),
+            Difference.of(now & new.sure, before & old.sure, groups),
+            Difference.of(now | ~new.sure, before | ~old.sure, groups),
+            flips,
+        )
+
+    def losses(self) -> list[str]:
+        """Name what is significantly worse. Trading some verdicts for safer ones is no loss."""
+        right, wrong = self.right_verdicts, self.wrong_verdicts
+        found = {
+            "more mistakes overall": self.overall.is_loss,
+            "fewer right verdicts": right.is_loss and wrong.better <= wrong.worse,
+            "more wrong verdicts": wrong.is_loss and right.better <= right.worse,
+        } | {f"more mistakes on {name!r}": one.is_loss for name, one in self.labels.items()}
+        return [loss for loss, is_found in found.items() if is_found]
+
+
+def sign_test(ours: Bools | Ints, theirs: Bools | Ints, groups: Ints) -> float:
     """Return the two-sided p of McNemar's exact test, with each group of copies as one case."""
     leads = np.bincount(groups, ours.astype(float) - theirs)
     wins, losses = np.count_nonzero(leads > 0), np.count_nonzero(leads < 0)
-    return min(1.0, 2 * float(binom.cdf(min(wins, losses), wins + losses, 0.5)))
+    return min(1.0, 2 * float(bdtr(min(wins, losses), wins + losses, 0.5)))
 
 
 def holm(p_values: Floats) -> Floats:

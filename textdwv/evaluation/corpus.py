@@ -8,7 +8,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.feature_extraction.text import TfidfTransformer
 
 from textdwv.arrays import Floats, Ints, Matrix, joined, taken
 from textdwv.encoders.encoder import Encoder
@@ -21,7 +20,7 @@ from textdwv.evaluation.dataset import (
     Trial,
     numbered,
 )
-from textdwv.labels import tags_of
+from textdwv.labels import Spellings, tags_of
 from textdwv.model.fitting.blocks import Block, Labelled, count_examples, embedded, labelled
 from textdwv.model.fitting.fitter import fit_blocks
 from textdwv.model.fitting.folds import duplicate_groups
@@ -29,7 +28,7 @@ from textdwv.model.fitting.targets import Targets
 from textdwv.model.loading import base_scorer, scorer_of
 from textdwv.model.scoring.fit import Fit
 from textdwv.model.scoring.scorer import Scorer
-from textdwv.model.scoring.verdicts import Judge, Result
+from textdwv.model.scoring.verdicts import Judge
 from textdwv.model.settings import Recipe, Settings
 from textdwv.model.storage.examples import Example
 from textdwv.model.training import merge
@@ -95,12 +94,14 @@ def _read(recipe: Recipe, batch: Shard | Labelled) -> Chunk:
 class Corpus:
     metric = "cosine"
 
-    def __init__(self, chunks: Sequence[Chunk], names: Sequence[str]) -> None:
-        """``names`` are the examples' labels, in one spelling each."""
+    def __init__(
+        self, chunks: Sequence[Chunk], names: Sequence[str], also: Sequence[str] = ()
+    ) -> None:
+        """``names`` are the examples' labels, in one spelling each. ``also`` are a model's."""
         examples = [example for chunk in chunks for example in chunk.block.examples]
         self.examples = [e._replace(label=name) for e, name in zip(examples, names, strict=True)]
         self.origins = [origin for chunk in chunks for origin in chunk.origins]
-        self.targets = Targets.named(names)
+        self.targets = Targets.named([*names, *also]).take(np.arange(len(names)))
         self.identities = numbered(
             (example.id, origin.receipt)
             for example, origin in zip(examples, self.origins, strict=True)
@@ -142,10 +143,12 @@ class Corpus:
 
     def fit(self, settings: Settings, rows: Ints, jobs: int = 1) -> tuple[Fit | None, Ints]:
         """Fit as ``train`` does, on each document once. Also return the fit's own rows."""
-        kept = rows[merge([self.examples[row] for row in rows], 0)[0]].tolist()
-        chosen = {self.examples[row].id: row for row in kept}
-        block = self.block(np.array(list(chosen.values())))
-        fit = fit_blocks([block], range(len(chosen)), settings, settings.recipe, base_scorer, jobs)
+        kept, merger = merge([self.examples[row] for row in rows], 0)
+        chosen = {self.examples[row].id: row for row in rows[kept].tolist()}
+        blocks, all_rows = [self.block(rows[kept])], range(len(kept))
+        fit = fit_blocks(
+            blocks, all_rows, settings, settings.recipe, base_scorer, jobs, merger.disputed
+        )
         if not fit:  # None of these has a tag.
             return None, rows
         return fit, np.array([chosen[id] for id in fit.memory.ids.astype(str).tolist()])
@@ -154,8 +157,7 @@ class Corpus:
         settings = trial.settings
         fit, fitted = self.fit(settings, split.train, jobs)
         judge = Judge(self.scorer(settings, fit), settings.combiner, trial.threshold)
-        batches = np.split(split.test, range(BATCH, len(split.test), BATCH))
-        predictions = Predictions.join(ordered_map(partial(self.judged, judge), batches, jobs))
+        predictions = self.tested(judge, split.test, jobs)
         if not (fit and trial.variants):
             return predictions
         train, test = (
@@ -165,28 +167,30 @@ class Corpus:
         numbers = np.array([self.targets.classes.index(name) for name in fit.classes], np.int16)
         return predictions._replace(variants=numbers[found])
 
+    def tested(self, judge: Judge, rows: Ints, jobs: int) -> Predictions:
+        batches = np.split(rows, range(BATCH, len(rows), BATCH))
+        return Predictions.join(ordered_map(partial(self.judged, judge), batches, jobs))
+
     def judged(self, judge: Judge, rows: Ints) -> Predictions:
         results, classes = judge([self.document(row) for row in rows]), self.targets.classes
-        scores = np.array([self._scores(result) for result in results])
+        spelling, tagged = Spellings(classes), self.targets.tagged
+        columns = {name: classes.index(spelling(name)) for name in judge.scorer.classes}
+        own = np.array([list(result.scores.values()) for result in results])
+        # The labels that the model has yet to see share whatever its scores leave.
+        left = np.maximum(1 - own.sum(axis=1), 0) / max(len(classes) - len(columns), 1)
+        scores = np.tile(left[:, None] * (not tagged), len(classes))
+        scores[:, list(columns.values())] = own
         # A model without examples has no label to give, which counts as a guess at the first.
-        labels = np.array([classes.index(r.label) if r.scores else 0 for r in results])
-        sure = np.array([result.verdict in result.scores for result in results])
-        tagged = self.targets.tagged
-        given = [
-            [name in ((result.labels or ()) if tagged else [classes[best]]) for name in classes]
-            for result, best in zip(results, labels, strict=True)
-        ]
-        return Predictions(
-            rows, labels, np.array(given), scores, sure, np.zeros((len(rows), 0), np.int16)
-        )
-
-    def _scores(self, result: Result) -> list[float]:
-        """The labels that the model has yet to see share whatever its scores leave."""
-        unseen = len(self.targets.classes) - len(result.scores)
-        left = max(0, 1 - sum(result.scores.values())) / max(unseen, 1) * (not self.targets.tagged)
-        return [result.scores.get(name, left) for name in self.targets.classes]
+        labels = np.array([columns.get(result.label, 0) for result in results])
+        given = np.zeros(scores.shape, bool)
+        for row, result, best in zip(given, results, labels, strict=True):
+            row[[columns[tag] for tag in result.labels or ()] if tagged else best] = True
+        sure = np.array([result.verdict in columns for result in results])
+        return Predictions(rows, labels, given, scores, sure, np.zeros((len(rows), 0), np.int16))
 
     def vectors(self) -> Matrix:
+        from sklearn.feature_extraction.text import TfidfTransformer
+
         words = wording(self._counts)
         features, columns = np.unique(words.features, return_inverse=True)
         matrix = words._replace(features=columns).to_scipy(len(features) + 1)

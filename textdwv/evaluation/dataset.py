@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
@@ -36,6 +37,10 @@ class Predictions(NamedTuple):
     @classmethod
     def join(cls, parts: Iterable[Self]) -> Self:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def named(self, n: int, classes: Sequence[str]) -> str:
+        """Return the label or the tags of the nth prediction."""
+        return ", ".join(compress(classes, self.given[n])) or NO_TAGS
 
     def right(self, targets: Targets) -> Bools:
         """Say which rows got their label, or all their tags and no other."""

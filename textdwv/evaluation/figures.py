@@ -1,11 +1,10 @@
 """The figures of one configuration, from its predictions."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import norm
-from sklearn import metrics
 
 from textdwv.arrays import Bools, Floats, Ints
 from textdwv.evaluation.dataset import Description, Predictions
@@ -71,6 +70,14 @@ class Figures:
     spam: SpamFigures | None
     tags: TagFigures | None  # With these, a mistake is any tag too many or too few.
 
+    @property
+    def verdict_precision(self) -> float | None:
+        """The share of the verdicts, or of the tags given, that were right."""
+        if self.tags:
+            return self.tags.micro_precision
+        verdicts = round(self.examples * (1 - self.unsure))
+        return 1 - self.wrong_verdicts / verdicts if verdicts else None
+
 
 def figures_of(found: Predictions, targets: Targets, groups: Ints) -> Figures:
     """``groups`` has a row for each prediction."""
@@ -104,7 +111,7 @@ def wilson(share: float, n: int) -> tuple[float, float]:
     >>> [round(limit, 4) for limit in wilson(0.9, 100)]
     [0.8256, 0.9448]
     """
-    pull = float(norm.ppf((1 + CONFIDENCE) / 2)) ** 2 / n
+    pull = NormalDist().inv_cdf((1 + CONFIDENCE) / 2) ** 2 / n
     middle = (share + pull / 2) / (1 + pull)
     reach = (pull * share * (1 - share) + pull**2 / 4) ** 0.5 / (1 + pull)
     return max(0.0, min(share, middle - reach)), min(1.0, max(share, middle + reach))
@@ -114,7 +121,9 @@ def roc(positive: Bools, scores: Floats) -> tuple[Floats, Floats] | None:
     """Return the false and true positive rates at every threshold, if both kinds are present."""
     if positive.all() or not positive.any():
         return None
-    return metrics.roc_curve(positive, scores, drop_intermediate=False)[:2]
+    from sklearn.metrics import roc_curve
+
+    return roc_curve(positive, scores, drop_intermediate=False)[:2]
 
 
 def _spam_figures(found: Predictions, truth: Ints, spam: int) -> SpamFigures:
@@ -125,4 +134,4 @@ def _spam_figures(found: Predictions, truth: Ints, spam: int) -> SpamFigures:
         return SpamFigures(*counts, None, None)
     false_rates, caught = curve
     missed = 1 - float(caught[false_rates <= FALSE_POSITIVE_RATE].max())
-    return SpamFigures(*counts, max(0.0, 1 - float(metrics.auc(*curve))), missed)
+    return SpamFigures(*counts, max(0.0, 1 - float(np.trapezoid(caught, false_rates))), missed)

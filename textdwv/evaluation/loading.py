@@ -14,6 +14,7 @@ from textdwv.evaluation.corpus import Chunk, Corpus, read_chunks
 from textdwv.evaluation.dataset import Dataset, Measurements
 from textdwv.labels import Spellings, canonical, is_tags, of_tags, tags_of
 from textdwv.model.arguments import cells, label_names, several
+from textdwv.model.scoring.scorer import Scorer
 from textdwv.model.settings import Recipe, Settings
 from textdwv.model.storage.examples import check_label_count
 from textdwv.reading import labelled_shards
@@ -101,6 +102,27 @@ class Reader:
             rows += read_numeric(path, layout, labeller, self.tally.places[path])
         self.tally.matches.update(labeller.matches())
         return Side(rows=rows, columns=columns, n_sources=len(sources))
+
+
+def corpus_for(side: Side, models: Sequence[Scorer]) -> Corpus:
+    """Return test examples for saved models, with their labels spelt as the first one does."""
+    if not side.chunks:
+        raise InputError("--model needs mail or text. If these are texts, give --text-column.")
+    spelling, tagged = cache(Spellings(models[0].classes)), models[0].tagged
+    known = [spelling(name) for model in models for name in model.classes]
+    names = list(map(spelling, side.names))
+    if any(model.tagged != tagged for model in models):
+        raise InputError("One of the models gives tags, and the other labels. Evaluate each alone.")
+    if tagged:
+        names, known = [of_tags(tags_of(name)) for name in names], [of_tags(known)]
+    elif any(map(is_tags, names)):
+        raise InputError("These examples have tags, and the model does not. Give --single-label.")
+    check_label_count(set(names))
+    if {tag for name in set(names) for tag in tags_of(name)}.isdisjoint(models[0].classes):
+        raise InputError(
+            "The examples share no label with the model. Match them with --rename OLD=NEW."
+        )
+    return Corpus(side.chunks, names, known)
 
 
 def dataset_of(train: Side, test: Side) -> Dataset:

@@ -11,12 +11,11 @@ from math import ceil
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from sklearn.calibration import calibration_curve
 
 from textdwv.arrays import Bools, Floats
 from textdwv.errors import InputError
 from textdwv.evaluation import summary
-from textdwv.evaluation.comparison import Compared
+from textdwv.evaluation.comparison import Change, Compared
 from textdwv.evaluation.dataset import Dataset, Description, Predictions
 from textdwv.evaluation.figures import FALSE_POSITIVE_RATE, Figures, Mistake, Point, roc, wilson
 from textdwv.evaluation.splits import Plan
@@ -29,6 +28,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 SHADES = 4
+MAX_FLIPS = 500
 
 
 class Html(str):
@@ -63,6 +63,7 @@ class Report(NamedTuple):
     settings: Settings
     figures: Figures
     comparison: list[Compared]
+    change: Change | None
     dataset: Dataset
     predictions: Predictions
     learning_curve: list[Point]
@@ -101,19 +102,20 @@ def _sections(report: Report) -> Iterator[Html]:
         for name, value, remark in summary.headlines(figures)
     ]
     yield tag("div", *cards, kind="headlines")
+    if report.change:
+        yield tag("h2", "Against the old model")
+        yield tag("p", summary.change_conclusion(report.change))
+        yield _grids(summary.change_grids(figures, report.change, MAX_FLIPS))
     yield tag("h2", "Labels")
     yield _grids(summary.label_grids(figures))
     yield tag("h2", "Curves")
     yield tag("div", *_plots(report), kind="plots")
-    if not figures.tags:
-        yield tag("h2", "Comparison")
     if report.comparison:
+        yield tag("h2", "Comparison")
         *findings, legend = summary.conclusions(report.comparison)
         yield from (tag("p", line) for line in findings)
         yield tag("p", f"Blue is above plain 1-NN and orange below. {legend}", kind="quiet")
         yield _grids(summary.comparison_grids(report.comparison))
-    elif not figures.tags:
-        yield tag("p", "Evaluate with --compare to try every resampler and combiner.", kind="quiet")
     yield tag("h2", "Worst mistakes")
     advice = (
         "The most confident first, each beside its nearest training examples. "
@@ -132,7 +134,7 @@ def _grid(grid: summary.Grid) -> Html:
     rows = [
         tag(
             "tr",
-            tag("th", name.text, scope="row"),
+            tag("th", name.text, scope="row", title=name.text),
             *(tag("td", cell.text, kind=_shade(cell.tone)) for cell in cells),
         )
         for name, *cells in grid.rows
@@ -158,11 +160,9 @@ def _plots(report: Report) -> Iterator[Html]:
         "Calibration",
         "Points under the dashes are overconfident. Bars are 95% intervals.",
     )
-    yield _figure(
-        learning_plot(report.learning_curve),
-        "Learning curve",
-        "If it still rises at the right, more examples will help.",
-    )
+    if report.learning_curve:
+        advice = "If it still rises at the right, more examples will help."
+        yield _figure(learning_plot(report.learning_curve), "Learning curve", advice)
 
 
 def _figure(svg: bytes, name: str, caption: str) -> Html:
@@ -226,13 +226,11 @@ def roc_plot(false_rates: Floats, true_rates: Floats) -> bytes:
 
 def calibration_plot(right: Bools, confidence: Floats) -> bytes:
     axes = _axes("Confidence", "Share right")
-    confidence = confidence.clip(0, 1)
-    observed, claimed = calibration_curve(
-        right, confidence, n_bins=BINS, pos_label=True, strategy="uniform"
-    )
-    sizes = np.bincount(np.searchsorted(np.linspace(0, 1, BINS + 1)[1:-1], confidence))
+    bins = np.searchsorted(np.linspace(0, 1, BINS + 1)[1:-1], confidence)
+    _, bins, sizes = np.unique(bins, return_inverse=True, return_counts=True)
+    observed, claimed = np.bincount(bins, right) / sizes, np.bincount(bins, confidence) / sizes
     axes.plot([0, 1], [0, 1], color=GUIDE, linestyle="--", linewidth=1)
-    _points(axes, claimed, observed, sizes[sizes > 0].tolist())
+    _points(axes, claimed, observed, sizes.tolist())
     axes.set(xlim=(max(0, claimed.min() - 0.1), 1.02), ylim=(-0.02, 1.02))
     axes.xaxis.set_major_formatter(_percent)
     return _svg(axes)

@@ -1,20 +1,22 @@
 """The result of an evaluation."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from textdwv.arrays import Ints
 from textdwv.ensemble.distances import distance_blocks
-from textdwv.evaluation.comparison import Compared
-from textdwv.evaluation.dataset import NO_TAGS, Dataset, Predictions, Split, Trial
+from textdwv.evaluation.comparison import Change, Compared, Difference
+from textdwv.evaluation.corpus import Corpus
+from textdwv.evaluation.dataset import Dataset, Description, Predictions, Split, Trial
 from textdwv.evaluation.figures import Figures, Mistake, Point
 from textdwv.evaluation.report import Report, destination
 from textdwv.evaluation.splits import Plan, first_of_each, stratified_share
+from textdwv.model.classifier import Classifier
 from textdwv.model.settings import Settings
 from textdwv.parallel import ordered_map
 
@@ -33,6 +35,8 @@ class Evaluation:
     dataset: Dataset = field(repr=False)
     groups: Ints = field(repr=False)
     jobs: int = field(repr=False)
+    model: Classifier | None = field(default=None, repr=False)  # The saved one that was tested.
+    change: Change | None = field(default=None, repr=False)  # From the one that it was set against.
 
     @property
     def accuracy(self) -> float:
@@ -44,25 +48,21 @@ class Evaluation:
 
     def rows(self) -> list[dict[str, Any]]:
         """Return a row for each configuration. The first is the one asked for, in full."""
-        figures = self.figures
-        first = self._row("chosen", self.settings, figures) | {
-            "unsure": figures.unsure,
-            "wrong_verdicts": figures.wrong_verdicts,
-            **(figures.spam._asdict() if figures.spam else {}),
-            **(figures.tags._asdict() if figures.tags else {}),
-            "labels": {name: label._asdict() for name, label in figures.labels.items()},
-            "confusion": {
-                name: dict(zip(figures.labels, counts, strict=True))
-                for name, counts in zip(figures.labels, figures.confusion.tolist(), strict=True)
-            },
-        }
-        if figures.tags:
-            del first["confusion"]
-        rows = [first]
+        rows = [self._row("chosen", self.settings, self.figures) | _details(self.figures)]
         for n, one in enumerate(self.comparison):
             if n:
                 rows.append(self._row("1-NN" if n == 1 else "rival", one.settings, one))
             rows[n] |= {"gain": one.gain, "p_value": one.p_value, "significant": one.significant}
+        if change := self.change:
+            rows.append(self._row("against", change.settings, change.old) | _details(change.old))
+            rows[0] |= {"gain": self.accuracy - change.old.accuracy, **_tested(change.overall)}
+            for name, label in rows[0]["labels"].items():
+                label |= _tested(change.labels[name])
+            rows[0]["losses"] = change.losses()
+            rows[0]["flipped"] = [
+                {"change": kind, "old": old, "new": new, **example._asdict()}
+                for kind, example, old, new in change.flips
+            ]
         return rows
 
     def _row(self, role: str, settings: Settings, figures: Figures | Compared) -> dict[str, Any]:
@@ -82,18 +82,31 @@ class Evaluation:
         worst = first_of_each(wrong, self.groups[found.rows])[:count]
         if not len(worst):
             return []
+        return [
+            Mistake(
+                dataset.describe(found.rows[n]), found.named(n, dataset.targets.classes),
+                float(found.scores[n, found.labels[n]]), bool(found.sure[n]), nearest,
+            )
+            for n, nearest in zip(worst, self._nearest(worst, neighbours), strict=True)
+        ]  # fmt: skip
+
+    def _nearest(self, predictions: Ints, count: int) -> Iterator[list[tuple[Description, float]]]:
+        """Yield each one's nearest training examples, with their distances. An export has none."""
+        dataset, rows = self.dataset, self.predictions.rows[predictions]
+        if self.model and isinstance(dataset, Corpus):
+            for row in rows:
+                found = self.model.explain(dataset.document(row), top=count).neighbours
+                shown = (one for one in found if one.subject or one.excerpt)
+                yield [
+                    (Description(x.label, x.id, x.subject, x.excerpt), x.distance) for x in shown
+                ]
+            return
         vectors = dataset.vectors()
-        blocks = distance_blocks(vectors[found.rows[worst]], vectors, dataset.metric)
-        mistakes = []
-        for n, distances in zip(worst, (row for _, rows in blocks for row in rows), strict=True):
+        blocks = distance_blocks(vectors[rows], vectors, dataset.metric)
+        for n, distances in zip(predictions, (x for _, some in blocks for x in some), strict=True):
             known = self._known(n)
             known = first_of_each(known[distances[known].argsort(kind="stable")], self.groups)
-            nearest = [(dataset.describe(row), float(distances[row])) for row in known[:neighbours]]
-            example, label = dataset.describe(found.rows[n]), found.labels[n]
-            confidence, sure = float(found.scores[n, label]), bool(found.sure[n])
-            given = ", ".join(compress(dataset.targets.classes, found.given[n])) or NO_TAGS
-            mistakes.append(Mistake(example, given, confidence, sure, nearest))
-        return mistakes
+            yield [(dataset.describe(row), float(distances[row])) for row in known[:count]]
 
     def _known(self, prediction: int) -> Ints:
         """Return the rows that were there to learn from when this prediction was made."""
@@ -104,6 +117,8 @@ class Evaluation:
 
     def learning_curve(self) -> list[Point]:
         """Fit again on shares of the training examples. Online, follow the run itself."""
+        if self.model:
+            return []
         labels, splits = self.dataset.targets.labels, self.plan.splits
         right = self.predictions.right(self.dataset.targets)
         if self.plan.protocol == "online":
@@ -133,5 +148,26 @@ class Evaluation:
     def write_report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page, which only its owner can read."""
         destination(path := os.fspath(path)).close()
-        found = self.figures, self.comparison, self.dataset, self.predictions
+        found = self.figures, self.comparison, self.change, self.dataset, self.predictions
         Report(self.plan, self.settings, *found, self.learning_curve(), self.mistakes()).write(path)
+
+
+def _details(figures: Figures) -> dict[str, Any]:
+    row = {
+        "unsure": figures.unsure,
+        "wrong_verdicts": figures.wrong_verdicts,
+        "verdict_precision": figures.verdict_precision,
+        **(figures.spam._asdict() if figures.spam else {}),
+        **(figures.tags._asdict() if figures.tags else {}),
+        "labels": {name: label._asdict() for name, label in figures.labels.items()},
+    }
+    if not figures.tags:
+        row["confusion"] = {
+            name: dict(zip(figures.labels, counts, strict=True))
+            for name, counts in zip(figures.labels, figures.confusion.tolist(), strict=True)
+        }
+    return row
+
+
+def _tested(difference: Difference) -> dict[str, Any]:
+    return difference._asdict() | {"significant": difference.significant}

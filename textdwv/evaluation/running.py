@@ -13,11 +13,13 @@ from textdwv.evaluation import comparison, splits
 from textdwv.evaluation.corpus import Corpus, predict_online
 from textdwv.evaluation.dataset import Dataset, Predictions, Trial
 from textdwv.evaluation.figures import figures_of
-from textdwv.evaluation.loading import Reader, Side, dataset_of
+from textdwv.evaluation.loading import Reader, Side, corpus_for, dataset_of
 from textdwv.evaluation.results import Evaluation
 from textdwv.labels import SPAM
+from textdwv.model.classifier import Classifier
 from textdwv.model.scoring.odds import needed
 from textdwv.model.settings import Settings
+from textdwv.model.storage.store import ModelName
 from textdwv.parallel import one_thread, ordered_map
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.tally import Tally
@@ -30,6 +32,8 @@ def evaluate(
     data: Any,
     labels: Iterable[object] | None = None,
     *,
+    model: Classifier | ModelName = None,
+    against: Classifier | ModelName = None,
     test: Any = None,
     test_labels: Iterable[object] | None = None,
     folds: int | None = None,
@@ -46,7 +50,8 @@ def evaluate(
 
     ``data`` and ``test`` are each a source or a list of sources, documents that carry labels,
     or, with ``labels``, texts, messages or rows of numbers. The ``choices`` are the settings of
-    `Classifier.train` and the options of `read_labelled`. No model file is read or written.
+    `Classifier.train` and the options of `read_labelled`. With ``model``, that saved model is
+    tested and nothing is fitted. ``against`` is an older one to compare it with.
 
     >>> evaluate([[0], [1], [2], [7], [8], [9]], "aaabbb", folds=3).accuracy
     1.0
@@ -54,6 +59,17 @@ def evaluate(
     _check(test is not None, folds, by_time, online, compare)
     needed(SPAM, threshold)
     reading = {f.name: choices.pop(f.name) for f in fields(ReadOptions) if f.name in choices}
+    if model is not None:
+        combiner = choices.pop("combiner", None)
+        given = choices | {"test": test, "folds": folds}
+        given |= {"by_time": by_time or None, "online": online or None, "compare": compare or None}
+        for name in (name.replace("_", "-") for name in given if given[name] is not None):
+            raise InputError(f"--model tests a model as it is, so --{name} does not go with it.")
+        recipe = Settings().recipe._replace(views=("words",))  # By which copies are known.
+        reader = Reader(recipe, ReadOptions(**reading), tally or Tally(), jobs, progress)
+        return _test_saved(reader, data, labels, model, against, combiner, threshold)
+    if against is not None:
+        raise InputError("--against needs the model to compare with it. Name that with --model.")
     settings = Settings().changed(**choices)
     reader = Reader(settings.recipe, ReadOptions(**reading), tally or Tally(), jobs, progress)
     train = reader.read(data, labels)
@@ -63,9 +79,11 @@ def evaluate(
     del train, held  # The dataset has its own copy of their features.
     if compare and dataset.targets.tagged:
         raise InputError("--compare needs one label for each example, and these have tags.")
-    if settings.encoder:
-        if not isinstance(dataset, Corpus):
-            raise InputError("--encoder needs mail or text, and these examples are numbers.")
+    if not isinstance(dataset, Corpus):
+        for name in ("encoder", "precision"):
+            if getattr(settings, name):
+                raise InputError(f"--{name} needs mail or text, and these examples are numbers.")
+    elif settings.encoder:
         dataset.embed(settings.encoder, jobs, progress)
     groups = dataset.groups()
     if online:
@@ -90,6 +108,38 @@ def evaluate(
         comparison.compare([settings, *variants], right, tested_groups) if compare else [],
         plan, found, dataset, groups, jobs,
     )  # fmt: skip
+
+
+def _test_saved(
+    reader: Reader,
+    data: Any,
+    labels: Iterable[object] | None,
+    model: Classifier | ModelName,
+    against: Classifier | ModelName,
+    combiner: str | None,
+    threshold: float | None,
+) -> Evaluation:
+    given = {"the model": model, "the old model": against}
+    names, models = [], []
+    for role, one in given.items():
+        if one is not None:
+            is_open = isinstance(one, Classifier)
+            names.append(role if is_open else f"{role} {one}")
+            models.append(one if isinstance(one, Classifier) else Classifier.load(one))
+    judges = [one.judge(combiner, threshold) for one in models]
+    scorers = [judge.scorer for judge in judges]
+    corpus = corpus_for(reader.read(data, labels), scorers)
+    ids, groups = [example.id for example in corpus.examples], corpus.groups()
+    plan = splits.saved(corpus, ids, dict(zip(names, scorers, strict=True)))
+    reader.progress("Testing", 0)
+    with one_thread():
+        new, *old = (corpus.tested(judge, plan.splits[0].test, reader.jobs) for judge in judges)
+    change = comparison.Change.of(new, old[0], models[1].settings, corpus, groups) if old else None
+    figures = figures_of(new, corpus.targets, groups)
+    settings = models[0].settings.changed(combiner=combiner)
+    return Evaluation(
+        settings, figures, [], plan, new, corpus, groups, reader.jobs, models[0], change
+    )
 
 
 def _check(test: bool, folds: int | None, by_time: bool, online: bool, compare: bool) -> None:

@@ -1,5 +1,6 @@
 """Divide the examples into those to fit on and those to test, as each protocol does."""
 
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -8,13 +9,14 @@ import numpy as np
 from textdwv.arrays import Bools, Floats, Ints
 from textdwv.errors import InputError
 from textdwv.evaluation.dataset import Dataset, Split
+from textdwv.model.scoring.scorer import Scorer
 
 LABELS_NAMED = 5
 GROWTH = 0.15  # Between refits. All of them together then cost about eight of the last.
 
 
 class Plan(NamedTuple):
-    protocol: str  # "cross-validation", "test", "by-time" or "online".
+    protocol: str  # "cross-validation", "test", "by-time", "online" or "model".
     splits: list[Split]
     summary: str
     notes: list[str]
@@ -39,6 +41,20 @@ def held_out(dataset: Dataset, groups: Ints, n_train: int) -> Plan:
         )
     summary = f"Trained on {n_train:,} examples and tested on {len(split.test):,} others"
     return Plan("test", [split], summary, _split_notes(dataset, groups, split))
+
+
+def saved(dataset: Dataset, ids: Sequence[str], models: Mapping[str, Scorer]) -> Plan:
+    """Test saved models, by their names, on every row."""
+    rows, notes = np.arange(len(ids)), []
+    for name, model in models.items():
+        learned = np.concatenate([layer.memory.ids for layer in model.layers])
+        if seen := np.isin(ids, learned.astype(str)).sum():
+            notes.append(f"Examples that {name} was trained on, which flatter it: {seen:,}.")
+    name, model = next(iter(models.items()))
+    unknown = _classes(dataset, rows) & ~np.isin(dataset.targets.classes, model.classes)
+    notes += _counted_as_mistakes(dataset, unknown, f"Not among the labels of {name}")
+    summary = f"Tested {' against '.join(models)} on {len(rows):,} examples"
+    return Plan("model", [Split(rows[:0], rows)], summary, notes)
 
 
 def by_time(dataset: Dataset, groups: Ints, folds: int, n_sources: int) -> Plan:
@@ -91,7 +107,11 @@ def _classes(dataset: Dataset, rows: Ints) -> Bools:
 
 def _unlearned(dataset: Dataset, splits: list[Split], cause: str) -> list[str]:
     missing = [_classes(dataset, test) & ~_classes(dataset, train) for train, test in splits]
-    names = [repr(dataset.targets.classes[n]) for n in np.flatnonzero(np.any(missing, axis=0))]
+    return _counted_as_mistakes(dataset, np.any(missing, axis=0), cause)
+
+
+def _counted_as_mistakes(dataset: Dataset, missing: Bools, cause: str) -> list[str]:
+    names = [repr(dataset.targets.classes[n]) for n in np.flatnonzero(missing)]
     if len(names) > LABELS_NAMED:
         names[LABELS_NAMED:] = [f"{len(names) - LABELS_NAMED:,} more labels"]
     return [f"{cause}, and so counted as mistakes: {', '.join(names)}."] if names else []

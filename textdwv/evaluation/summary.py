@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textdwv.evaluation.comparison import SIGNIFICANT, Compared
+from textdwv.evaluation.comparison import SIGNIFICANT, Change, Compared, Difference
 from textdwv.evaluation.figures import CONFIDENCE, FALSE_POSITIVE_RATE, Figures
 from textdwv.labels import SPAM
 from textdwv.model.settings import Settings
@@ -51,6 +51,7 @@ def options(settings: Settings) -> str:
     words += [f"--sample-size {settings.sample_size}"] * bool(settings.sample_size)
     words += ["--drop-weak"] * settings.drop_weak
     words += [f"--seed {settings.seed}"] * bool(settings.seed)
+    words += [f"--precision {settings.precision}"] * bool(settings.precision)
     words += [f"--encoder {settings.encoder.record['name']}"] if settings.encoder else []
     return " ".join(words)
 
@@ -64,6 +65,10 @@ def headlines(figures: Figures) -> list[Headline]:
         Headline(
             "Unsure", percent(figures.unsure),
             f"which covers {figures.errors - figures.wrong_verdicts:,} of the mistakes",
+        ),
+        Headline(
+            "Verdicts right", percent(figures.verdict_precision),
+            f"of those given, to {percent(1 - figures.unsure)} of the examples",
         ),
     ]  # fmt: skip
     if tags := figures.tags:
@@ -124,6 +129,58 @@ def _confusion_grid(figures: Figures, max_labels: int) -> Grid:
     return Grid("Confusion matrix", ["True ↓ given →", *header], rows)
 
 
+def change_grids(figures: Figures, change: Change, max_flips: int) -> list[Grid]:
+    """Return the change overall, that of each label which has one, and the first flips."""
+
+    def row(name: str, old: str, new: str, found: Difference) -> list[Cell]:
+        lead = np.sign(found.better - found.worse) * found.significant
+        mark = Cell(_p(found.p_value) + {1: " ▲", -1: " ▼", 0: " \u2007"}[lead], lead * 0.75)
+        return [*map(Cell, (name, old, new, f"{found.better:,}", f"{found.worse:,}")), mark]
+
+    def right_verdicts(some: Figures) -> str:
+        return f"{round(some.examples * (1 - some.unsure)) - some.wrong_verdicts:,}"
+
+    old, header = change.old, ["Old", "New", "Better", "Worse", "Significance"]
+    wrong = f"{old.wrong_verdicts:,}", f"{figures.wrong_verdicts:,}"
+    overall = [
+        row("Accuracy", percent(old.accuracy), percent(figures.accuracy), change.overall),
+        row("Right verdicts", right_verdicts(old), right_verdicts(figures), change.right_verdicts),
+        row("Wrong verdicts", *wrong, change.wrong_verdicts),
+    ]
+    if old.tags and figures.tags:
+        f1s = percent(old.tags.micro_f1), percent(figures.tags.micro_f1)
+        overall[0] = row("Micro-F1", *f1s, change.overall)
+    by_label = [
+        row(name, percent(old.labels[name].f1), percent(figures.labels[name].f1), found)
+        for name, found in sorted(change.labels.items(), key=lambda x: x[1].better - x[1].worse)
+        if found.better or found.worse
+    ]
+    tones = {"worse": -0.5, "better": 0.5, "neither": 0}
+    flips = [
+        [Cell(x.title or x.excerpt or x.place), Cell(x.label), Cell(was), Cell(now, tones[kind])]
+        for kind, x, was, now in change.flips[:max_flips]
+    ]
+    shown = f"Flipped, the worse first: {len(flips):,} of {len(change.flips):,}"
+    grids = [
+        Grid("Change from the old model", ["Figure", *header], overall),
+        Grid("Change in F1 by label", ["Label", *header], by_label),
+        Grid(shown, ["Example", "Its label", "Old", "New"], flips),
+    ]
+    return [grid for grid in grids if grid.rows]
+
+
+def change_conclusion(change: Change) -> str:
+    if losses := change.losses():
+        return f"Significantly worse than the old model: {', '.join(losses)}."
+    if change.overall.significant:
+        return "Significantly better than the old model."
+    return "Not significantly better or worse than the old model."
+
+
+def _p(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
+
+
 def comparison_grids(comparison: list[Compared]) -> list[Grid]:
     """Return a table of combiners and sizes for each resampler."""
     chosen, _, *variants = comparison
@@ -160,7 +217,7 @@ def conclusions(comparison: list[Compared]) -> list[str]:
     def standing(one: Compared) -> str:
         if one.p_value is None:
             return percent(one.accuracy)
-        p = "p < 0.001" if one.p_value < 0.001 else f"p = {one.p_value:.3f}"
+        p = _p(one.p_value)
         clear = "significant" if one.significant else "not significant"
         return f"{percent(one.accuracy)}, {100 * one.gain:+.2f} points on 1-NN ({clear}, {p})"
 

@@ -23,7 +23,7 @@ from textdwv.model.scoring.fit import ByMeaning, Calibration, Scope, Tagging
 from textdwv.model.scoring.odds import THRESHOLD, log_odds, logistic
 from textdwv.model.scoring.verdicts import meaning_alone
 from textdwv.model.settings import ENOUGH_EXAMPLES
-from textdwv.vectors.views import VIEWS, wording_view
+from textdwv.vectors.views import VIEWS
 
 # Held-out mail is all from strangers, and would teach the combiner to neglect the headers that
 # know a sender.
@@ -140,7 +140,7 @@ def _scope(cues: Floats, n_classes: int) -> Scope:
 
 # The weights of the encoder's inputs where too few examples can be held out to learn them.
 UNTRAINED_WEIGHTS = (0.0, 13.0, 2.0, 0.0)
-NEW_WORDING = 0.05  # The share of held-out texts whose words count as new.
+NEW_WORDING = 0.3  # Another language has fewer known words. Another subject mostly has more.
 
 
 def calibrate_meaning(
@@ -157,9 +157,7 @@ def calibrate_meaning(
         views, alone, seen, targets
     )
     grown = calibration.maturity * maturity(targets.sizes().tolist(), targets.tagged)
-    limits = usual_limits(held_out.evidence.known, NEW_WORDING)
-    known = float(limits[views.index(wording_view(views))])
-    return ByMeaning(calibration._replace(maturity=grown), known)
+    return ByMeaning(calibration._replace(maturity=grown), NEW_WORDING)
 
 
 USUAL_SCALE, USUAL_CONTEST = 1.5, 0.1
