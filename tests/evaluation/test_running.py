@@ -44,7 +44,7 @@ def test_a_test_set_gets_what_train_and_classify_give(texts, settings):
 
 
 def test_compared_configurations_get_what_train_gives(texts, message, monkeypatch):
-    monkeypatch.setattr("textdwv.model.scoring.views.MAX_POSTINGS", 1000)  # No index is thinned.
+    monkeypatch.setattr("textdwv.model.scoring.ensemble.MAX_POSTINGS", 1000)  # No index is thinned.
     (train, labels), (test, truth) = texts(90, "abc", 0.1), texts(60, "abc", 0.1, seed=1)
     train, test = list(map(message, train)), [*map(message, test[:50]), *test[50:]]
     found = evaluate(train, labels, test=test, test_labels=truth, compare=True)

@@ -68,6 +68,21 @@ def test_its_own_examples_and_unknown_labels_are_noted(models, texts):
     assert some[1].startswith(found.mistakes()[0].neighbours[0][0].excerpt)
 
 
+def test_each_model_reads_its_own_columns(texts, tmp_path):
+    from pandas import DataFrame
+
+    (noise, _), (telling, labels) = texts(120, "xy", 0), texts(120, NAMES, 0.8)
+    frame = DataFrame({"title": telling, "body": noise, "label": labels})
+    train, test = frame[:90], frame[90:]
+    old, new = (Classifier.train(train, train.label, columns=[x]) for x in ("body", "title"))
+    test.to_csv(tmp_path / "test.csv", index=False)
+    for data in ([test, test.label], [tmp_path / "test.csv"]):
+        found = evaluate(*data, model=new, against=old)
+        assert found.accuracy == 1 and found.change.old.accuracy < 0.6
+    assert evaluate(train, train.label, test=test, test_labels=test.label).accuracy > 0.9
+    assert evaluate(train, train.label, columns=["body"], folds=2).accuracy < 0.6
+
+
 def test_tags(texts, test):
     some, labels = texts(90, NAMES)
     both = Classifier.train(some, [[x, "all"] for x in labels])

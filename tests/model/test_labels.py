@@ -1,6 +1,7 @@
 import pytest
 
 from textdwv import Classifier, read_labelled
+from textdwv.sklearn import DWVTextClassifier
 
 
 @pytest.mark.parametrize(("rivals", "verdict"), [(49, "unsure"), (1, "bug")])
@@ -35,3 +36,5 @@ def test_junk_mail_is_spam(labelled, pytestconfig):
     model = Classifier.train(labelled, [d.label.replace("spam", "Junk") for d in labelled])
     model.learn("Win a prize", "junk")
     assert model.labels == ("ham", "spam")
+    names = [d.label.replace("spam", "junk") for d in labelled]
+    assert "junk" in DWVTextClassifier().fit(labelled, names).predict(labelled)

@@ -1,10 +1,10 @@
 """Sources, documents or an array, with any test examples, as one dataset."""
 
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.sparse import issparse
@@ -13,13 +13,13 @@ from textdwv.errors import InputError
 from textdwv.evaluation.corpus import Chunk, Corpus, read_chunks
 from textdwv.evaluation.dataset import Dataset, Measurements
 from textdwv.labels import Spellings, canonical, is_tags, of_tags, tags_of
-from textdwv.model.arguments import cells, label_names, several
+from textdwv.model.arguments import as_texts, cells, for_training, label_names, several
 from textdwv.model.scoring.scorer import Scorer
 from textdwv.model.settings import Recipe, Settings
 from textdwv.model.storage.examples import check_label_count
 from textdwv.reading import labelled_shards
 from textdwv.sources.labelling import Labeller
-from textdwv.sources.options import ReadOptions
+from textdwv.sources.options import Columns, ReadOptions
 from textdwv.sources.tables.numeric import NumericRow, numeric_layout, read_numeric
 from textdwv.sources.tally import Tally
 from textdwv.text.document import Document
@@ -32,8 +32,9 @@ class Side(NamedTuple):
 
     chunks: Sequence[Chunk] = ()
     rows: Sequence[NumericRow] = ()
-    columns: Sequence[str] = ()
+    columns: Sequence[str] = ()  # Of the rows.
     n_sources: int = 1
+    text_columns: Columns | None = None
 
     @property
     def names(self) -> list[str]:
@@ -49,16 +50,17 @@ class Reader:
     jobs: int = 1
     progress: Callable[[str, int], None] = lambda stage, count: None
 
+    def by_columns(self, columns: Columns | None) -> Self:
+        """Return a reader that takes these columns from tables and records, as a model does."""
+        return replace(self, options=replace(self.options, columns=columns or None))
+
     def read(self, data: Any, labels: Any = None, columns: Sequence[str] = ()) -> Side:
         """Read sources or, with ``labels``, documents or rows. ``columns`` orders a table's."""
         if isinstance(data, str | os.PathLike):
             data = [data]
         if issparse(data):
             raise InputError("Cannot evaluate a sparse matrix. Give its toarray(), or the texts.")
-        is_table = len(getattr(data, "shape", ())) == 2
-        items = list(np.asarray(data) if is_table else cells(data, "examples"))
-        if is_table and items and len(items[0]) == 1 and any(isinstance(x, str) for [x] in items):
-            items = [text for [text] in items]
+        items = _items(data)
         if labels is None and items and isinstance(items[0], Document):
             labels = [document.label for document in items]
         side = self._sources(items, columns) if labels is None else self._given(items, labels)
@@ -71,8 +73,14 @@ class Reader:
         if self.options.multi_label:
             names = [of_tags(tags_of(name)) for name in names]
         if not items or not isinstance(items[0], np.ndarray | list | tuple):
+            known = columns = self.options.columns
+            if isinstance(known, Mapping):
+                items = list(as_texts(items, lambda: known))
+            else:
+                items, columns = for_training(items, map(tags_of, names), known)
             blocks = in_batches(zip(map(parse, several(items)), names, strict=True))
-            return Side(read_chunks(blocks, self.recipe, self.jobs, self.progress))
+            chunks = read_chunks(blocks, self.recipe, self.jobs, self.progress)
+            return Side(chunks, text_columns=columns)
         try:
             values = np.asarray_chkfinite(items, float).reshape(len(items), -1)
         except (ValueError, TypeError) as error:
@@ -83,10 +91,10 @@ class Reader:
     def _sources(self, sources: list[Any], columns: Sequence[str]) -> Side:
         if not all(isinstance(source, str | os.PathLike | tuple) for source in sources):
             raise InputError("These examples have no labels. Give a label for each.")
-        if not sources or not numeric_layout(sources[0], self.options):
+        if not sources or self.options.columns or not numeric_layout(sources[0], self.options):
             shards = labelled_shards(sources, self.options, self.tally)
             chunks = read_chunks(shards, self.recipe, self.jobs, self.progress)
-            return Side(chunks, n_sources=len(sources))
+            return Side(chunks, n_sources=len(sources), text_columns=dict(self.tally.columns))
         labeller, rows = Labeller(self.options), []
         for source in sources:
             layout = numeric_layout(source, self.options)
@@ -102,6 +110,16 @@ class Reader:
             rows += read_numeric(path, layout, labeller, self.tally.places[path])
         self.tally.matches.update(labeller.matches())
         return Side(rows=rows, columns=columns, n_sources=len(sources))
+
+
+def _items(data: Any) -> list[Any]:
+    """Return documents, sources, rows of numbers, or the records of a table that has text."""
+    if len(getattr(data, "shape", ())) != 2:
+        return list(several(data) if isinstance(data, Mapping) else cells(data, "examples"))
+    rows = np.asarray(data)
+    if isinstance(data, np.ndarray) and rows.shape[1] > 1:
+        return list(rows)
+    return list(several(data) if any(isinstance(x, str) for x in rows.flat) else rows)
 
 
 def corpus_for(side: Side, models: Sequence[Scorer]) -> Corpus:

@@ -1,7 +1,7 @@
 """Read the examples, run a protocol on them, and gather the figures."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import fields
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import fields, replace
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -73,6 +73,7 @@ def evaluate(
     settings = Settings().changed(**choices)
     reader = Reader(settings.recipe, ReadOptions(**reading), tally or Tally(), jobs, progress)
     train = reader.read(data, labels)
+    reader = reader.by_columns(train.text_columns)
     held = Side() if test is None else reader.read(test, test_labels, train.columns)
     dataset, n_train = dataset_of(train, held), len(train.names)
     n_sources = (train if test is None else held).n_sources
@@ -119,27 +120,35 @@ def _test_saved(
     combiner: str | None,
     threshold: float | None,
 ) -> Evaluation:
-    given = {"the model": model, "the old model": against}
-    names, models = [], []
-    for role, one in given.items():
-        if one is not None:
-            is_open = isinstance(one, Classifier)
-            names.append(role if is_open else f"{role} {one}")
-            models.append(one if isinstance(one, Classifier) else Classifier.load(one))
-    judges = [one.judge(combiner, threshold) for one in models]
+    models = {
+        role if isinstance(one, Classifier) else f"{role} {one}": (
+            one if isinstance(one, Classifier) else Classifier.load(one)
+        )
+        for role, one in (("the model", model), ("the old model", against))
+        if one is not None
+    }
+    judges = [one.judge(combiner, threshold) for one in models.values()]
     scorers = [judge.scorer for judge in judges]
-    corpus = corpus_for(reader.read(data, labels), scorers)
+    data, labels = (list(x) if isinstance(x, Iterator) else x for x in (data, labels))
+    columns = [scorer.settings.columns for scorer in scorers]
+    corpus = of_old = corpus_for(reader.by_columns(columns[0]).read(data, labels), scorers)
+    if columns[-1] != columns[0] and columns[-1] and columns[0]:
+        again = replace(reader.by_columns(columns[-1]), tally=Tally())
+        of_old = corpus_for(again.read(data, labels), scorers)
+        if not np.array_equal(corpus.targets.labels, of_old.targets.labels):
+            raise InputError("The models read other columns, and get other rows. Fill every cell.")
     ids, groups = [example.id for example in corpus.examples], corpus.groups()
-    plan = splits.saved(corpus, ids, dict(zip(names, scorers, strict=True)))
+    plan = splits.saved(corpus, ids, dict(zip(models, scorers, strict=True)))
     reader.progress("Testing", 0)
+    rows, change = plan.splits[0].test, None
     with one_thread():
-        new, *old = (corpus.tested(judge, plan.splits[0].test, reader.jobs) for judge in judges)
-    change = comparison.Change.of(new, old[0], models[1].settings, corpus, groups) if old else None
+        new = corpus.tested(judges[0], rows, reader.jobs)
+        if against is not None:
+            old = of_old.tested(judges[1], rows, reader.jobs)
+            change = comparison.Change.of(new, old, scorers[1].settings, corpus, groups)
     figures = figures_of(new, corpus.targets, groups)
-    settings = models[0].settings.changed(combiner=combiner)
-    return Evaluation(
-        settings, figures, [], plan, new, corpus, groups, reader.jobs, models[0], change
-    )
+    settings, tested = scorers[0].settings.changed(combiner=combiner), next(iter(models.values()))
+    return Evaluation(settings, figures, [], plan, new, corpus, groups, reader.jobs, tested, change)
 
 
 def _check(test: bool, folds: int | None, by_time: bool, online: bool, compare: bool) -> None:

@@ -6,7 +6,7 @@ from itertools import compress, islice
 from typing import Any
 
 from textdwv.errors import InputError
-from textdwv.labels import HAM, SPAM, key, of_tags
+from textdwv.labels import HAM, JUNK, SPAM, key, of_tags
 from textdwv.sources.options import Columns
 from textdwv.text.document import Document
 
@@ -169,12 +169,12 @@ def label_names(labels: Iterable[object], n_examples: int) -> list[str]:
 
 def check_new_label(label: str, known: Sequence[str], option: str) -> None:
     """Refuse a label that looks like a slip for one of the model's."""
-    if label in (HAM, SPAM, *known):
+    if label in (HAM, SPAM, *known) or key(label) == JUNK:
         return
     from difflib import SequenceMatcher
 
     ours = key(label)
-    for other in [*known, HAM, SPAM, "junk"]:
+    for other in [*known, HAM, SPAM, JUNK]:
         theirs = key(other)
         numbered = ours.rstrip("0123456789") == theirs.rstrip("0123456789")
         alike = (

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from textdwv.arrays import Bools, Floats
 from textdwv.errors import InputError
-from textdwv.labels import canonical, key, of_tags
+from textdwv.labels import canonical, key, of_mail, of_tags
 from textdwv.model.arguments import cells, for_training, is_list, is_missing, several
 from textdwv.model.classifier import Classifier
 from textdwv.model.scoring.verdicts import Result
@@ -25,6 +25,7 @@ from textdwv.model.training import merge, train
 from textdwv.parallel import ordered_map
 from textdwv.sklearn import arguments
 from textdwv.sklearn.arguments import ClassWeight, Seed
+from textdwv.text.document import Document
 from textdwv.vectors.views import in_batches
 
 TINY, SURE = 1e-300, 1e-15  # These keep logarithms finite.
@@ -143,7 +144,7 @@ class DWVTextClassifier(ClassifierMixin, BaseEstimator):
         earlier = self._classes if fitted else ()
         known = np.unique(np.concatenate([some for some in (found, classes, earlier) if len(some)]))
         arguments.check_class_weight(self.class_weight, known)
-        names = _named(known.tolist(), self._names if fitted else {})
+        names = _named(known.tolist(), self._names if fitted else {}, documents)
         columns = [names[one] for one in found.tolist()]
         labels = [
             columns[row.argmax()] if form == "labels" else of_tags(compress(columns, row))
@@ -226,7 +227,9 @@ def _tag_lists(y: Any) -> list[list[Any]]:
     return [list(r) if is_list(r) else [] if is_missing(r) else [r] for r in cells(y, "labels")]
 
 
-def _named(classes: Iterable[Any], earlier: dict[Any, str]) -> dict[Any, str]:
+def _named(
+    classes: Iterable[Any], earlier: dict[Any, str], documents: Sequence[Document]
+) -> dict[Any, str]:
     """Name each class as the command line would, unless that name is reserved or taken."""
     names, taken = dict(earlier), set(map(key, earlier.values()))
     for label in classes:
@@ -234,6 +237,8 @@ def _named(classes: Iterable[Any], earlier: dict[Any, str]) -> dict[Any, str]:
             name = repr(str(label))
             with suppress(InputError):
                 name = canonical(str(label))
+            if of_mail(name) != name and any(document.is_mail for document in documents):
+                name = of_mail(name)
             while key(name) in taken:
                 name += "'"
             names[label] = name
