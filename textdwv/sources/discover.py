@@ -201,10 +201,8 @@ class Reader:
         known, found = self.options.columns or {}, set(map(str.casefold, chosen))
         if self.options.text_column or not (known or "".join(chosen).isdigit()):
             self.tally.columns.update({} if self.tally.columns else chosen)
-        elif len(known) > 1:
-            notes += (
-                f"it lacks the model's column {c!r}" for c in known if c.casefold() not in found
-            )
+        elif len(known) > 1 and (lacking := [c for c in known if c.casefold() not in found]):
+            notes.append(f"it lacks the model's column {' and '.join(map(repr, lacking))}")
 
     def _numbered(
         self, documents: Iterable[Found], file: File, step: Step, position: int = 0
