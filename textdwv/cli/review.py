@@ -1,5 +1,6 @@
 """``textdwv review``: label what the model is least sure of, in a browser or in a table."""
 
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -17,7 +18,7 @@ from textdwv.sources.options import ReadOptions
 
 if TYPE_CHECKING:
     from textdwv.review.session import Review
-    from textdwv.review.source import Batch
+    from textdwv.review.queue import Batch
 
 
 @with_options(reading=source_options.labelled_reading)
@@ -59,59 +60,68 @@ def command(
     from textdwv.cli.refitting import refit_if_due
     from textdwv.model.classifier import Classifier
     from textdwv.model.storage import database
-    from textdwv.model.storage.examples import check_kind
+    from textdwv.model.storage.examples import Example, check_kind
     from textdwv.model.storage.store import open_store
+    from textdwv.review.mailbox import open_source
     from textdwv.review.session import Review
-    from textdwv.review.source import Source, open_source
+    from textdwv.review.source import Source
+    from textdwv.review.suspects import suspects
 
     if not (path or suspect):
         raise InputError("Give a SOURCE to review, or --suspect for the model's own examples.")
-    store = open_store(model)
-    model_path = store.database.path or ""
     if not format:
         with needs_extra("web", "The review page"):
             import textdwv.web.review  # noqa: F401
             from textdwv.web.guards import secret_token
         token = secret_token()
-        if store.database.read_only:
+        if open_store(model).database.read_only:
             raise ModelError(database.READ_ONLY)
-    is_new = not database.exists(model_path) and bool(path) and not (format and model)
-    classifier = Classifier() if is_new else Classifier.load(model, auto_refit=False)
-    source = open_source(path, reading, classifier.labels) if path else Source(model_path, reading)
-    batches: Iterator[Batch]
-    if suspect:
-        from textdwv.review.suspects import suspects
 
-        with progress() as advance:
-            batches = iter([suspects(classifier, source if path else None, advance)])
-    else:
-        batches = source.batches()
+    def opened(name: str | None) -> tuple[Classifier, str]:
+        found = open_store(name).database.path or ""
+        is_new = not database.exists(found) and path and not (format and model)
+        return Classifier(auto_refit=False) if is_new else Classifier.load(name, auto_refit=False), found
+
+    classifier, model_path = opened(model)
+    source = open_source(path, reading, classifier.labels) if path else Source("", reading)
+    batches: Iterator[Batch] = source.batches() if path else iter([[]])
     first = next(batches)  # Any fault in the source shows before an address does.
     kinds = {document.is_mail for _, document in first}
+    if kinds == {False} and not model and not os.environ.get("TEXTDWV_MODEL"):
+        if not any(not example.document.is_mail for example in classifier.examples()[:1]):
+            if not source.can_read_again and not format:
+                raise InputError("These are texts, not mail. Name a model for them with --model.")
+            classifier, model_path = opened(f"{os.path.splitext(source.key)[0]}.dwv")
+            report([f"Using the model {model_path}."] if classifier.path else [])
     if example := next(iter(classifier.examples()), None):
         check_kind(example.document.is_mail, kinds)
-    elif is_new and True in kinds and not suspect:
+    with progress() as advance:
+        if suspect:
+            first, batches = suspects(classifier, source if path else None, advance), iter(())
+        if not classifier.path and False in kinds and source.table_labels:
+            advance("Fitting", 0)
+            rows = source.labelled(())
+            classifier.store.add([Example.of(d, d.label or "", False) for _, d in rows])
+            classifier.refit()
+    if not classifier.path and True in kinds and not suspect:
         classifier = Classifier(options.own_or_starter("starter"))
     review = Review(
-        source,
-        classifier,
-        model_path,
-        limit=limit,
-        suspects=suspect,
-        tags=bool(reading.multi_label),
-        refit=refit_if_due,
+        source, classifier, model_path, limit=limit, suspects=suspect, refit=refit_if_due
     )
     if format:
-        _print(review, chain([first], batches), format, is_mail=True in kinds)
+        _print(review, chain([first], batches), format)
         return
-    if is_new:
+    if classifier.path != model_path:
         report([f"Your first lesson starts a new model at {model_path}."])
     _serve(review, chain([first], batches), port, token)
 
 
-def _print(review: "Review", batches: Iterable["Batch"], format: Format, is_mail: bool) -> None:
-    from textdwv.review.rows import fields, rows
+def _print(review: "Review", batches: Iterable["Batch"], format: Format) -> None:
+    from textdwv.review.tables import fields, rows
 
+    for batch in batches:
+        review.add(batch)
+    is_mail = review.is_mail
     shown = ["label", "support", "suggested"] if review.suspects else ["suggested", "margin"]
     shown += ["sender", "subject"] if is_mail else ["text"]
     formatter = Formatter(
@@ -119,7 +129,7 @@ def _print(review: "Review", batches: Iterable["Batch"], format: Format, is_mail
     )
     sys.stdout.buffer.write(formatter.header())
     count = 0
-    for row in rows(review, batches):
+    for row in rows(review):
         sys.stdout.buffer.write(formatter.rows([row]))
         count += 1
     sys.stdout.flush()
@@ -140,6 +150,7 @@ def _serve(review: "Review", batches: Iterable["Batch"], port: int, token: str) 
     from textdwv.web.review import application
     from textdwv.web.server import Server
 
+    review.finish_filing()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with on_port(LOOPBACK, port) as listener, suppress(KeyboardInterrupt):
         server = Server(application(review, token), listener)

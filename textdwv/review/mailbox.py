@@ -1,122 +1,156 @@
-"""A mailbox under review: its mail, and the user's decisions, filed by ``sort``'s filer."""
+"""A Maildir or an IMAP account under review. Decisions go through ``sort``'s filer."""
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Container, Iterable
 from functools import partial
-from typing import NamedTuple, TypeVar, cast
+from itertools import chain
+from typing import TypeVar, cast
 
 from textdwv.delivery.sort.filer import Decision, Filer
 from textdwv.delivery.sort.journal import Record, handle_of
 from textdwv.errors import InputError
-from textdwv.labels import HAM, SPAM, UNSURE, Spellings
+from textdwv.labels import HAM, SPAM, UNSURE
+from textdwv.review.queue import Batch
+from textdwv.review.source import Found, Source
 from textdwv.sources.mail.address import Address, Throttled, Unavailable, is_address
+from textdwv.sources.mail.filed import header_hash
 from textdwv.sources.mail.folders import Role, role_of
-from textdwv.sources.mail.state import is_placeholder
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.raw import Raw
 from textdwv.sources.tree import is_maildir
+from textdwv.text.document import Document
+from textdwv.text.parse import parse
 
 READ_AT_ONCE = 50
+JUNKED_SECONDS = 30 * 86400
 
-_GONE = "This message is no longer where it was. Another program has moved or deleted it."
+_GONE = "It is no longer where it was. Another program has moved or deleted it."
 
 T = TypeVar("T")
 
 
-class Message(NamedTuple):
-    handle: str  # Opaque, and good across moves and restarts.
-    folder: str
-    raw: Raw
+def open_source(path: str, options: ReadOptions, labels: Iterable[str]) -> Source:
+    """Only a whole account, Maildir or directory of Maildirs can be filed."""
+    real = os.path.realpath(os.path.expanduser(path))
+    if is_address(path):
+        is_whole = not Address.parse(path).folder
+    elif is_maildir(real):
+        parent, own = os.path.split(real)
+        is_whole = not (own.startswith(".") and is_maildir(parent))
+    else:
+        is_whole = os.path.isdir(real) and any(
+            role_of(part) is Role.INBOX and is_maildir(os.path.join(real, part))
+            for part in os.listdir(real)
+        )
+    return Mailbox(path, options, labels) if is_whole else Source(path, options)
 
 
-def can_file(name: str) -> bool:
-    """Whether this is a whole account, Maildir or directory of Maildirs."""
-    if is_address(name):
-        return not Address.parse(name).folder
-    path = os.path.realpath(os.path.expanduser(name))
-    if is_maildir(path):
-        parent, own = os.path.split(path)
-        return not (own.startswith(".") and is_maildir(parent))
-    return os.path.isdir(path) and any(
-        role_of(part) is Role.INBOX and is_maildir(os.path.join(path, part))
-        for part in os.listdir(path)
-    )
-
-
-class ReviewedMailbox:
+class Mailbox(Source):
     """Reading changes nothing. A decision locks the journal briefly, so ``sort`` may run too."""
 
-    def __init__(self, name: str, options: ReadOptions, labels: Iterable[str]) -> None:
-        self._filer, self._labels = Filer(name, options), set(labels)
-        self.notes, self.close = self._filer.notes, self._filer.mailbox.close
+    files_mail = True
+
+    def __init__(self, path: str, options: ReadOptions, labels: Iterable[str]) -> None:
+        super().__init__(path, options)
+        self.filer, self._labels = Filer(path, options), set(labels)
+        self.notes = self.filer.notes
         self._refresh()
 
-    def inbox(self) -> Iterator[Message]:
-        """Yield the mail that awaits a decision, newest first."""
+    def labelled(self, known: Container[str]) -> Batch:
+        folders = [folder for folder, label in self.filer.folders.labels.items() if label != UNSURE]
+        batch, handles = [], {}
+        for item, document in chain.from_iterable(map(self._messages, folders)):
+            handles[item.id] = item.handles
+            if item.id in known:
+                batch.append((item, document))
+        return batch or [
+            (item._replace(handles=handles.get(item.id, ())), document)
+            for item, document in super().labelled(known)
+        ]
+
+    def find(self, document: Document) -> tuple[str, ...]:
         self._refresh()
-        folders = self._filer.folders
-        settled = {(r.folder, r.key) for r in self._filer.journal.records if r.settled}
-        for folder in (folders.targets.get(UNSURE), folders.inbox):
-            if folder in folders.labels:
-                yield from self._messages(folder, lambda place: place not in settled)
+        mailbox, wanted = self.filer.mailbox, header_hash(document.headers)
+        return tuple(
+            self._handles(folder).get(key) or handle_of(folder, key)
+            for folder in self._junk_folders()
+            for key, raw in list(mailbox.headers(folder, list(mailbox.listing(folder))))
+            if header_hash(cast(bytes, raw.data)) == wanted
+            for whole in self._read(folder, [key]).values()
+            if any(item.id == document.id for item, _ in self._taken(parse(whole)))
+        )
 
-    def junked(self, days: float = 30) -> Iterator[Message]:
-        """Yield what ``sort`` has lately junked and the user has not confirmed, newest first."""
-        self._refresh()
-        since = time.time() - days * 86400
-        junked = {
-            (record.folder, record.key)
-            for record in self._filer.journal.present()
-            if record.verdict == SPAM and (record.filed_at or record.arrived) > since
-        }
-        for folder, label in self._filer.folders.labels.items():
-            if label == SPAM:
-                yield from self._messages(folder, lambda place: place in junked)
-
-    def filed_away(self) -> Iterator[Message]:
-        """Yield the mail of the other folders that give a label."""
-        self._refresh()
-        folders = self._filer.folders
-        for folder, label in folders.labels.items():
-            if folder != folders.inbox and label != UNSURE:
-                yield from self._messages(folder, lambda place: True)
-
-    def file(self, handle: str, label: str) -> str | None:
-        """Put a message where its label belongs, for good. Return that folder if it moved."""
-        label = Spellings(self._labels)(label)
-        self._labels.add(label)
-        with self._locked(handle) as record:
-            folders, source = self._filer.folders, record.folder
-            target = source if folders.labels[source] in (HAM, label) else folders.inbox
-            if label in folders.targets and folders.labels[source] != label:
-                target = self._filer.folder_for(label)
-            record.handle = handle
-            if not self._filer.file({record: Decision(target)}):
-                raise InputError(_GONE)
-        return None if target == source else target
-
-    def undo(self, handle: str) -> None:
-        """Put a message back as it was before the user's last decision on it."""
-        with self._locked(handle) as record:
-            if record.settled and record.before and not self._filer.undo([record]):
-                raise InputError(_GONE)
-
-    @contextmanager
-    def _locked(self, handle: str) -> Iterator[Record]:
-        with self._filer.locked():
+    def file(self, handle: str, label: str | None) -> str:
+        """Repeating a call changes nothing, so one that was cut off can be made again."""
+        filer = self.filer
+        self._labels.add(label or HAM)
+        with filer.locked():
             self._refresh()
-            yield self._retried(lambda: self._find(handle))
+            record = self._retried(partial(self._record, handle))
+            source, is_ours = record.folder, record.settled and record.before
+            while is_ours and record.before and record.before[1] and record.before[4]:
+                record.before = record.before[4]  # Only the state before any review matters.
+            if label is None:
+                done = not is_ours or filer.undo([record])
+            else:
+                home = record.before[0] if is_ours and record.before else source
+                held = filer.folders.labels.get(home)
+                target = home if held in (HAM, label) else filer.folders.inbox
+                if label in filer.folders.targets and held != label:
+                    target = filer.folder_for(label)
+                record.handle = record.handle or handle
+                done = filer.file({record: Decision(target)})
+        if not done:
+            raise InputError(_GONE)
+        return "" if record.folder == source else record.folder
 
-    def _find(self, handle: str) -> Record:
+    def _found(self) -> Found:
+        """Yield what ``sort`` has lately junked and nobody has confirmed, and then the inbox."""
+        since, folders = time.time() - JUNKED_SECONDS, self.filer.folders
+        for folder in self._junk_folders():
+            junked = {
+                record.key: record
+                for record in self.filer.journal.present(folder)
+                if record.verdict == SPAM and (record.filed_at or record.arrived) > since
+            }
+            yield from self._messages(folder, junked)
+        for folder in (folders.targets.get(UNSURE, ""), folders.inbox):
+            yield from self._messages(folder) if folder in folders.labels else ()
+
+    def _messages(self, folder: str, junked: dict[str | None, Record] | None = None) -> Found:
+        """Yield a folder's mail, or that which is ``junked``, newest first."""
+        listing = self._in_turn(lambda: self.filer.mailbox.listing(folder))
+        keys = [key for key in reversed(listing) if junked is None or key in junked]
+        handles = self._in_turn(partial(self._handles, folder))
+        for start in range(0, len(keys), READ_AT_ONCE):
+            raws = self._in_turn(partial(self._read, folder, keys[start : start + READ_AT_ONCE]))
+            for key, raw in raws.items():
+                document = parse(raw)
+                document.source = document.source or folder
+                handle = handles.get(key) or handle_of(folder, key)
+                why = _why(junked[key]) if junked else ""
+                yield from self._taken(document, handles=(handle,), junked=bool(junked), why=why)
+
+    def _handles(self, folder: str) -> dict[str | None, str | None]:
+        """A message keeps the handle that it had at its first move."""
+        return {record.key: record.handle for record in self.filer.journal.present(folder)}
+
+    def _read(self, folder: str, keys: list[str]) -> dict[str, Raw]:
+        raws = dict(self.filer.mailbox.read(folder, keys))
+        return {key: raws[key] for key in keys if key in raws}
+
+    def _junk_folders(self) -> list[str]:
+        return [folder for folder, label in self.filer.folders.labels.items() if label == SPAM]
+
+    def _record(self, handle: str) -> Record:
         """The mailbox is scanned only if a move was cut off, or this message has moved."""
-        filer, (key, _, folder) = self._filer, handle.partition("/")
+        filer, (key, _, folder) = self.filer, handle.partition("/")
         if any(r.moving_to or r.leftover or not r.key for r in filer.journal.present()):
             filer.scan()
         records = filer.journal.records
         record = next((r for r in records if r.handle == handle), None)
-        record = record or next((r for r in records if (r.key, r.folder) == (key, folder)), None)
+        record = record or next((r for r in records if r.key == key and r.folder == folder), None)
         if not record and folder in filer.folders.labels:
             for identity in filer.mailbox.identify(folder, [key]):
                 records.append(record := Record(folder, *identity))
@@ -127,24 +161,11 @@ class ReviewedMailbox:
         return record
 
     def _refresh(self) -> None:
-        self._filer.journal.refresh()
-        self._retried(lambda: self._filer.map_as_last_run(self._labels))
+        self.filer.journal.refresh()
+        self._retried(lambda: self.filer.map_as_last_run(self._labels))
 
-    def _messages(
-        self, folder: str, wanted: Callable[[tuple[str, str]], bool]
-    ) -> Iterator[Message]:
-        """Yield the messages that are wanted by their folder and key, newest first."""
-        listing = self._retried(lambda: self._filer.mailbox.listing(folder))
-        keys = [key for key in reversed(listing) if wanted((folder, key))]
-        for start in range(0, len(keys), READ_AT_ONCE):
-            some = keys[start : start + READ_AT_ONCE]
-            raws = self._retried(partial(self._read, folder, some))
-            for key in filter(raws.__contains__, some):
-                if not is_placeholder(cast(bytes, raws[key].data)):
-                    yield Message(handle_of(folder, key), folder, raws[key])
-
-    def _read(self, folder: str, keys: list[str]) -> dict[str, Raw]:
-        return dict(self._filer.mailbox.read(folder, keys))
+    def _in_turn(self, work: Callable[[], T]) -> T:
+        return self.thread.submit(self._retried, work).result()
 
     def _retried(self, work: Callable[[], T]) -> T:
         """A server closes a connection that has been idle for long."""
@@ -153,5 +174,9 @@ class ReviewedMailbox:
         except Throttled:
             raise
         except Unavailable:
-            self._filer.reconnect()
+            self.filer.reconnect()
             return work()
+
+
+def _why(record: Record) -> str:
+    return f"It scored {record.confidence:.1%} as spam." if record.confidence else ""

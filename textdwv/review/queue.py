@@ -1,198 +1,242 @@
 """Documents in the order in which their labels would teach the model most."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from heapq import nlargest
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from textdwv.arrays import Bools, Ints
-from textdwv.labels import UNSURE
+from textdwv.labels import SPAM, UNSURE, is_tags, of_tags, tags_of
 from textdwv.model.fitting.folds import DUPLICATE, duplicate_groups
-from textdwv.model.scoring.verdicts import Judge
-from textdwv.review.doubt import margin, suggestion, support
-from textdwv.review.items import Item
+from textdwv.model.scoring.verdicts import Judge, Result
 from textdwv.text.document import Document
+from textdwv.text.records import pack, unpack
 from textdwv.vectors.sketch import BINS, resemblance, sketches
 from textdwv.vectors.views import count_views
 
-# What is judged again in one step, which the user waits for after each lesson.
+# What is scored again in one step, which the user waits for after each lesson.
 STEP_DOCUMENTS = 128
 STEP_BYTES = 60_000
-FRONT = 1000  # This many follow every lesson, while the user reads.
-PATIENCE = 25  # The rest are judged again after this many changes to the model.
 
+_FLAGS = "is_mail", "unsure", "spam", "labelled", "junked", "skipped", "decided"
 _ROW = np.dtype(
-    [
-        ("margin", float),  # For a suspect, the support for its label.
-        ("best", int),  # The number of its likeliest label.
-        ("unsure", bool),
-        ("version", int),  # Of the model that judged it.
-        ("trained", bool),  # It is an example already, by its folder or table.
-        ("junked", bool),
-        ("alone", bool),  # It is never taken for a copy.
-        ("skipped", bool),
-        ("taught", int),  # The number of the label that the user gave it, or -1.
-        ("copy_of", int),  # The number of the label that the user gave a copy of it, or -1.
-    ]
+    [("rank", float), ("confidence", float), ("version", int), *((flag, bool) for flag in _FLAGS)]
 )
 
 
-class Queue:
-    """Smallest margin first. Of several near copies, one is offered.
+class Item(NamedTuple):
+    """A document, packed so that a large mailbox fits in memory."""
 
-    Judging everything again after each lesson would take too long. So `first` judges the front
-    again, and `catch_up` does the rest in steps.
+    id: str
+    record: bytes
+    source: str
+    position: int
+    error: str | None
+    label: str | None  # As its table or folder has it.
+    handles: tuple[str, ...] = ()  # By which its mailbox files it, one for each delivery.
+    junked: bool = False  # By ``sort``, and recently.
+    why: str = ""  # What ``sort`` went by.
+    held_out: Result | None = None  # What a model that had not seen a suspect made of it.
+
+    @classmethod
+    def of(cls, document: Document, **others: Any) -> Self:
+        known = document.source, document.index, document.error, document.label
+        return cls(document.id, pack(document), *known, **others)
+
+    def document(self) -> Document:
+        document = unpack(self.id, self.record)
+        return replace(document, source=self.source, index=self.position, error=self.error)
+
+
+Batch = list[tuple[Item, Document]]
+
+
+class Queue:
+    """Smallest margin first. Scoring everything after each lesson takes long, so it goes in steps.
+
+    It offers unsure mail and texts without a label, and the others once ``offers_all`` is set.
     """
 
-    def __init__(self, judge: Judge) -> None:
+    def __init__(self, judge: Judge, offers_all: bool = False) -> None:
         self.items: list[Item] = []
         self.rows: dict[str, int] = {}  # By id.
+        self.offers_all = offers_all
         self._judge, self._version = judge, 0
         self._table = np.zeros(0, _ROW)
         self._sketches = np.zeros((0, BINS), np.uint16)
-        self._numbers: dict[str, int] = {}
 
-    def add(self, batch: Sequence[tuple[Item, Document]]) -> None:
-        """Take the items that are new, each with its document unpacked."""
+    def add(self, batch: Batch) -> None:
         start, new = len(self.items), []
         for item, document in batch:
-            if self.rows.setdefault(item.id, len(self.items)) == len(self.items):
+            if old := self.get(item.id):
+                self.update(old._replace(handles=tuple(dict.fromkeys(old.handles + item.handles))))
+            else:
+                self.rows[item.id] = len(self.items)
                 self.items.append(item)
                 new.append(document)
-        if not new:
-            return
-        table = np.zeros(len(new), _ROW)
-        table["taught"] = table["copy_of"] = -1
-        table["junked"] = [item.junked for item in self.items[start:]]
-        # A wanted message in Junk, or a wrong label, must not hide behind its look-alike.
-        table["alone"] = [item.junked or bool(item.disputed) for item in self.items[start:]]
-        self._table = np.append(self._table, table)
-        self._sketches = np.vstack([self._sketches, sketches(count_views(new, ["words"])["words"])])
-        self._score(np.arange(start, len(self.items)), new)
+        if new:
+            table = np.zeros(len(new), _ROW)
+            table["junked"] = [item.junked for item in self.items[start:]]
+            table["labelled"] = [bool(item.label) for item in self.items[start:]]
+            table["is_mail"] = [document.is_mail for document in new]
+            self._table = np.append(self._table, table)
+            words = count_views(new, ["words"])["words"]
+            self._sketches = np.vstack([self._sketches, sketches(words)])
+            self._score(np.arange(start, len(self.items)), new)
+
+    def get(self, id: str) -> Item | None:
+        return self.items[self.rows[id]] if id in self.rows else None
+
+    def update(self, item: Item) -> None:
+        self.items[self.rows[item.id]] = item
+        self._table["junked"][self.rows[item.id] :][:1] = item.junked
 
     def follow(self, judge: Judge) -> None:
         """Use this model from now on."""
         if judge != self._judge:
             self._judge, self._version = judge, self._version + 1
 
-    def mark(self, id: str, label: str | None, taught: bool) -> None:
-        """Note the label that the model holds for a document, if any. A lesson leaves the queue."""
+    def mark(self, id: str, trained: bool, decided: bool) -> None:
+        """Note whether ``train`` has taken a document, and whether the user has decided on it."""
         if (row := self.rows.get(id)) is not None:
-            if self._table["taught"][row] >= 0:
-                self._table["copy_of"][[row, *self._copies(row)]] = -1
-            self._table["taught"][row] = self._number(label) if label and taught else -1
-            self._table["trained"][row] = bool(label) and not self._table["alone"][row]
-            self._table["skipped"][row] = False
+            self._table["labelled"][row] |= trained
+            self._table["decided"][row] = decided
 
-    def hide_copies(self, id: str, among: Ints | None = None) -> None:
-        """Let the copies of a lesson leave the queue with it."""
-        row = self.rows[id]
-        self._table["copy_of"][self._copies(row, among)] = self._table["taught"][row]
+    def skip(self, ids: Sequence[str], skipped: bool = True) -> None:
+        self._table["skipped"][[self.rows[id] for id in ids]] = skipped
 
-    def skip(self, id: str) -> None:
-        row = self.rows[id]
-        self._table["skipped"][[row, *self._copies(row)]] = True
+    def is_open(self, id: str) -> bool:
+        """Tell whether a document is here, and neither decided nor skipped."""
+        return id in self.rows and bool(self._open()[self.rows[id]])
 
-    def return_skipped(self) -> None:
-        self._table["skipped"] = False
-
-    def first(self, junked: bool = False) -> Item | None:
-        """Return the most useful item, or the most useful that ``sort`` junked."""
-        table = self._table
-        while len(rows := self._ranked(self._waiting() & (table["junked"] | (not junked)))):
-            fresh = table["version"][rows] == self._version
-            if not fresh[0]:
-                self._judge_again(rows[~fresh])
-                rows = self._ranked(self._waiting() & (table["junked"] | (not junked)))
-                rows = rows[table["version"][rows] == self._version]
-            if len(rows) and not self._join_taught_copies(rows[0]):
+    def first(self) -> Item | None:
+        """Return the most useful item, after scoring the front of the queue again."""
+        while len(rows := self._ranked(self._waiting())):
+            if self._stale()[rows[0]]:
+                self._rescore(rows[self._stale()[rows]])
+                rows = self._ranked(self._waiting() & ~self._stale())
+            if len(rows):
                 return self.items[rows[0]]
         return None
 
     def catch_up(self) -> bool:
-        """Judge some documents again, and say whether any were due."""
-        rows = self._ranked(self._table["taught"] < 0)
-        ages = self._version - self._table["version"][rows]
-        due = rows[ages >= np.where(np.arange(len(rows)) < FRONT, 1, PATIENCE)]
-        self._judge_again(due)
-        return bool(len(due))
+        """Score the next documents again, and say whether any were due."""
+        if len(rows := self._ranked(self._stale())):
+            self._rescore(rows)
+        return bool(len(rows))
+
+    def junked(self) -> list[Item]:
+        """Return the junked mail that awaits a decision, likeliest mistakes first."""
+        return [self.items[row] for row in self._ranked(self._open() & self._table["junked"])]
+
+    def copies(self, id: str) -> list[Item]:
+        """Return the undecided near copies of a document, on its side of the junk folder."""
+        row, table = self.rows[id], self._table
+        alike = self._copies(
+            row, np.flatnonzero(~table["decided"] & (table["junked"] == table["junked"][row]))
+        )
+        return [self.items[other] for other in alike]
 
     def in_order(self) -> Iterator[tuple[Item, int]]:
-        """Yield the whole queue as it stands, each item with the number of its copies."""
+        """Yield the whole queue, each item with the number of its near copies that are left out."""
         if not self.items:
             return
-        every = np.arange(len(self.items))
+        every, waiting = np.arange(len(self.items)), self._open()
         groups = duplicate_groups(every, every, self._sketches, every)
         members = np.split(groups.argsort(kind="stable"), np.bincount(groups).cumsum())
-        for row in np.flatnonzero(self._table["taught"] >= 0):
-            self.hide_copies(self.items[row].id, members[groups[row]])
-        waiting = self._waiting()
+        # A wanted message in Junk, or a wrong label, must not hide behind a copy.
+        alone = np.array([item.junked or bool(item.held_out) for item in self.items])
         for row in self._ranked(waiting):
             if waiting[row]:
                 group = members[groups[row]]
-                copies = self._copies(row, group[waiting[group]])
+                copies = self._copies(row, group[waiting[group] & ~alone[group] & ~alone[row]])
                 waiting[[row, *copies]] = False
                 yield self.items[row], len(copies)
 
-    def waiting_item(self, id: str) -> Item | None:
-        row = self.rows.get(id)
-        return self.items[row] if row is not None and self._waiting()[row] else None
-
-    def count_copies(self, id: str) -> int:
-        return int(self._waiting()[self._copies(self.rows[id])].sum())
-
     def counts(self) -> dict[str, int]:
         table, waiting = self._table, self._waiting()
-        return {
-            "waiting": int(waiting.sum()),
-            "unsure": int((waiting & table["unsure"]).sum()),
-            "junked": int((waiting & table["junked"]).sum()),
-            "skipped": int((table["skipped"] & (table["taught"] < 0)).sum()),
+        inbox = self._open() & ~table["junked"]
+        masks = {
+            "waiting": waiting,
+            "others": inbox & ~waiting,
+            "unsure": inbox & table["unsure"],
+            "spam": inbox & table["spam"],
+            "junked": self._open() & table["junked"],
+            "skipped": table["skipped"] & ~table["decided"],
+            "decided": table["decided"],
+            "labelled": table["decided"] | table["labelled"],
+            "stale": self._stale(),
         }
+        return {name: int(mask.sum()) for name, mask in masks.items()} | {"total": len(table)}
+
+    def confidence(self) -> float | None:
+        """Return the model's mean confidence on the documents that have no label."""
+        rest = self._table[~self._table["decided"] & ~self._table["labelled"]]
+        return float(rest["confidence"].mean()) if len(rest) else None
+
+    def _open(self) -> Bools:
+        return ~self._table["decided"] & ~self._table["skipped"]
+
+    def _stale(self) -> Bools:
+        return ~self._table["decided"] & (self._table["version"] != self._version)
 
     def _waiting(self) -> Bools:
-        """A copy of a lesson stays out of the queue only while the model agrees with the lesson."""
         table = self._table
-        return (table["taught"] < 0) & ~table["skipped"] & (table["copy_of"] != table["best"])
+        needed = np.where(table["is_mail"], table["unsure"], ~table["labelled"])
+        is_checking = table["labelled"].all() and not table["is_mail"].any()
+        return self._open() & ~table["junked"] & (needed | self.offers_all | is_checking)
 
     def _ranked(self, wanted: Bools) -> Ints:
-        rows = np.flatnonzero(wanted)
-        keys = self._table["margin"] + 2 * self._table["trained"]  # No margin is above 1.
+        rows, table = np.flatnonzero(wanted), self._table
+        keys = table["rank"] + 3 * (table["labelled"] & ~table["junked"])
         return rows[keys[rows].argsort(kind="stable")]
 
-    def _copies(self, row: int, among: Ints | None = None) -> Ints:
-        others = self._sketches if among is None else self._sketches[among]
-        alike = np.flatnonzero(resemblance(self._sketches[row], others) >= DUPLICATE)
-        rows = alike if among is None else among[alike]
-        alone = self._table["alone"]
-        return rows[(rows != row) & ~alone[rows] & ~alone[row]]
+    def _copies(self, row: int, among: Ints) -> Ints:
+        alike = resemblance(self._sketches[row], self._sketches[among]) >= DUPLICATE
+        return among[alike & (among != row)]
 
-    def _join_taught_copies(self, row: int) -> bool:
-        """Say whether the user has already given a copy of this row the label that it would get."""
-        taught = self._copies(
-            row, np.flatnonzero(self._table["taught"] == self._table["best"][row])
-        )
-        if len(taught):
-            self.hide_copies(self.items[taught[0]].id)
-        return bool(len(taught))
-
-    def _judge_again(self, rows: Ints) -> None:
-        """Judge as many of the first rows as make a step."""
+    def _rescore(self, rows: Ints) -> None:
+        """Score as many of the first rows as make a step."""
         sizes = np.cumsum([len(self.items[row].record) for row in rows[:STEP_DOCUMENTS]])
         rows = rows[: min(STEP_DOCUMENTS, 1 + np.count_nonzero(sizes < STEP_BYTES))]
-        if len(rows):
-            self._score(rows, [self.items[row].document() for row in rows])
+        self._score(rows, [self.items[row].document() for row in rows])
 
     def _score(self, rows: Ints, documents: Sequence[Document]) -> None:
-        items = [self.items[row] for row in rows]
+        items, table = [self.items[row] for row in rows], self._table
         results = [item.held_out for item in items if item.held_out] or self._judge(documents)
-        table = self._table
-        table["margin"][rows] = [
-            support(result, item.disputed) if item.disputed else margin(result, self._judge)
-            for item, result in zip(items, results, strict=True)
-        ]
-        table["best"][rows] = [self._number(suggestion(result)) for result in results]
+        table["rank"][rows] = list(map(self._rank, items, results))
+        table["confidence"][rows] = [result.confidence for result in results]
         table["unsure"][rows] = [result.verdict == UNSURE for result in results]
+        table["spam"][rows] = [r.verdict == SPAM and r.reasons is not None for r in results]
         table["version"][rows] = self._version
 
-    def _number(self, label: str) -> int:
-        return self._numbers.setdefault(label, len(self._numbers))
+    def _rank(self, item: Item, result: Result) -> float:
+        """From 0 to 3. Mail comes as unsure, spam and then wanted, whatever its margin."""
+        if item.held_out or item.junked:
+            return support(result, item.label if item.held_out and item.label else SPAM)
+        kind = 0 if result.reasons is None else {UNSURE: 0, SPAM: 1}.get(result.verdict, 2)
+        return kind + margin(result, self._judge)
+
+
+def suggestion(result: Result) -> str:
+    """Return the label, or the tags, that the model would give."""
+    return result.label if result.labels is None else of_tags(result.labels)
+
+
+def margin(result: Result, judge: Judge) -> float:
+    """Return how far the likeliest label leads the next, or how far a tag is from its threshold."""
+    if result.labels is not None:
+        limit = judge.limit(result.label)
+        return min((abs(score - limit) for score in result.scores.values()), default=0.0)
+    first, second, *_ = *nlargest(2, result.scores.values()), 0.0, 0.0
+    return first - second
+
+
+def support(result: Result, label: str) -> float:
+    """Return the probability of a label, or of its worst tag. An unknown one is not disputed."""
+    if not is_tags(label):
+        return result.scores.get(label, 1.0)
+    tags = tags_of(label)
+    return min((p if tag in tags else 1 - p for tag, p in result.scores.items()), default=1.0)

@@ -1,27 +1,30 @@
-"""One review: a queue over a model, and what each decision does to both."""
+"""One review: a queue over a model, and what each decision does to both and to the mailbox."""
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
-from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 from textdwv.errors import InputError, TextdwvError, described
-from textdwv.labels import tags_of
+from textdwv.labels import HAM, SPAM, Spellings, tags_of
 from textdwv.model.classifier import Classifier
+from textdwv.model.storage.examples import Example
 from textdwv.model.teaching import StoredExample
-from textdwv.review.decisions import Decision, Decisions
-from textdwv.review.filing import FilingQueue
-from textdwv.review.items import Item
-from textdwv.review.queue import Queue
-from textdwv.review.source import Batch, Source
+from textdwv.review.history import Change, Decision, Held, History
+from textdwv.review.queue import Batch, Item, Queue
+from textdwv.review.source import Source
+from textdwv.senders.contacts import sender_name
+from textdwv.senders.identity import identity
+from textdwv.sources.mail.address import Unavailable
+from textdwv.text.document import Document
 
 REST_SECONDS = 0.2  # After a request, before work in the background goes on: another often follows.
 HEAD_START_SECONDS = 3  # Of reading, so that the first item is the best of many.
-
-_RESTORED = ("label", "taught", "added")
+QUICK_SECONDS = 0.1  # The next page does not wait for a mailbox that takes longer to file.
+PATIENCE_SECONDS = 5  # Any other page waits this long for a filing or a refit.
+ENOUGH_TO_ESTIMATE = 50  # Examples.
 
 
 class Notice(NamedTuple):
@@ -29,10 +32,7 @@ class Notice(NamedTuple):
 
     text: str = ""
     failed: bool = False
-
-
-def worded(label: str) -> str:
-    return ", ".join(tags_of(label)) or "no tags"
+    is_undoable: bool = False
 
 
 class Review:
@@ -50,24 +50,21 @@ class Review:
         *,
         limit: int | None = None,
         suspects: bool = False,
-        tags: bool = False,
         refit: Callable[[Classifier], None] = lambda model: None,
     ) -> None:
-        self.source, self.model, self._refit = source, model, refit
-        self.limit, self.suspects, self.tags = limit, suspects, tags
-        self.queue = Queue(model.judge())
+        self.source, self.model, self._path, self._refit = source, model, path, refit
+        self.limit, self.suspects = limit, suspects
+        self.queue = Queue(model.judge(), offers_all=suspects)
         self.notice = Notice()
         self.fault: str | None = None  # Why reading ended early.
-        self.reading = True
-        self.handled: set[str] = set()  # Decided or skipped since the start.
-        self._reinstate: Callable[[], object] | None = None  # Undoes the last withdrawal.
-        self._path, self._decisions = path, Decisions(path, source.key)
-        self._shown: dict[bool, str] = {}  # The id on each page, which a reload must not change.
+        self.reading, self.is_mail = True, source.files_mail
+        self._history = History(path, source.key)
+        self._shown = ""  # The id on the page, which a reload must not change.
+        self._withdrawn: dict[str, Item] = {}  # The texts that the model has erased, for undo.
+        self._held = {x.id: Held(x.label, x.taught, x.added) for x in model.examples()}
         self._lock, self._wake = threading.Lock(), threading.Event()
-        self._started = self._resting_until = time.monotonic()
-        self._filer = FilingQueue(source, self._rest)
-        self._checked = self._decisions.labels()
-        self._held = {example.id: (example.label, example.taught) for example in model.examples()}
+        self._began, self._resting_until = time.time(), 0.0
+        self._fitter, self._filing_seconds = ThreadPoolExecutor(1), 0.0
 
     @contextmanager
     def attended(self) -> Iterator[None]:
@@ -75,16 +72,23 @@ class Review:
         self._resting_until = time.monotonic() + REST_SECONDS
         with self._lock:
             try:
+                self.queue.follow(self.model.judge())
                 yield
             finally:
                 self._resting_until = time.monotonic() + REST_SECONDS
                 self._wake.set()
 
+    def finish_filing(self) -> None:
+        """Move the mail of any decision that an earlier review left unfiled."""
+        for decision in self._history.unfiled():
+            self.source.thread.submit(self._file, decision).result()
+
     def add(self, batch: Batch) -> None:
         self.queue.add(batch)
-        for item, _ in batch:
+        for item, document in batch:
+            self.is_mail |= document.is_mail
             if item.id in self._held:
-                self._mark(item.id, *self._held.pop(item.id))
+                self._mark(item.id)
 
     def work(self, batches: Iterable[Batch]) -> None:
         """Fill the queue, and then keep it in step with the model. This never returns."""
@@ -101,186 +105,260 @@ class Review:
                 if self.queue.catch_up():
                     self._wake.set()
 
-    def current(self, junked: bool = False) -> Item | None:
-        """Return the item to decide on, which stays the same until it is decided or skipped."""
-        self.queue.follow(self.model.judge())
-        if self.at_limit or (
-            self.reading and time.monotonic() < self._started + HEAD_START_SECONDS
-        ):
-            return None
-        item = self.queue.waiting_item(self._shown.get(junked, "")) or self.queue.first(junked)
-        while item:
-            self._refresh(item.id)  # Another program may have taught it.
-            if self.queue.waiting_item(item.id):
-                self._shown[junked] = item.id
-                break
-            item = self.queue.first(junked)
-        return item
-
     @property
     def has_tags(self) -> bool:
-        return self.model.judge().has_tags or (self.tags and not self.model.labels)
+        wanted = bool(self.source.options.multi_label)
+        return self.model.judge().has_tags or (wanted and not self.model.labels)
 
     @property
     def at_limit(self) -> bool:
-        return len(self.handled) == self.limit
+        return sum(d.number > self._began * 1e9 for d in self._history.undoable) >= (
+            self.limit or float("inf")
+        )
 
-    def teach(self, id: str, label: str) -> None:
-        """Teach an item its label, and file it if it lies in a mailbox."""
-        item = self._waiting(id)
-        if self.model.path != self._path:
-            self.model = Classifier.load(self._path, create=True, auto_refit=False)
-        old, document = self.model.example(id), item.document()
-        self.model.learn(document, label)
-        new = self.model.example(id)
-        label = new.label if new else label  # As the model spells it.
-        before = {name: getattr(old, name) for name in _RESTORED if old}
-        self._decisions.add(Decision(id, label, before, item.handle, item.junked))
-        title = _opening(document.subject or document.text)
-        said = f"Taught “{title}” as {worded(label)}"
-        try:
-            folder = self._filer.file(item, label, title)
-            self.notice = Notice(f"{said}, and moved it to {folder}." if folder else f"{said}.")
-        except (TextdwvError, OSError) as error:
-            self.notice = Notice(f"{said}, but could not file it. {described(error)}", failed=True)
-        self._checked[id], self._reinstate = label, None
-        self.handled.add(id)
-        self._refresh(id)
-        self.queue.hide_copies(id)
-        self._refit(self.model)
+    def accuracy(self) -> float | None:
+        """Estimate the share of the documents without a label that the model gets right."""
+        is_ready = self.model.judge().scorer.is_mature and len(self._held) >= ENOUGH_TO_ESTIMATE
+        return self.queue.confidence() if is_ready and not self.has_tags else None
 
-    def skip(self, id: str) -> None:
-        self._waiting(id)
-        self.queue.skip(id)
-        self.handled.add(id)
-        self.notice = Notice()
+    def current(self) -> Item | None:
+        """Return the item to decide on, which stays the same until it is decided or skipped."""
+        self.queue.follow(self.model.judge())
+        if self.at_limit or (self.reading and time.time() < self._began + HEAD_START_SECONDS):
+            return None
+        while not self._is_open(self._shown):
+            if not (item := self.queue.first()):
+                return None
+            self._shown = item.id
+        return self.queue.get(self._shown)
 
-    def return_skipped(self) -> None:
-        self.queue.return_skipped()
-        self.notice = Notice()
+    def item(self, id: str) -> Item | None:
+        """Return a document of the source or of the model."""
+        if item := self.queue.get(id) or self._withdrawn.get(id):
+            return item
+        return (example := self.model.example(id)) and Item.of(example.document)
 
-    def last_decision(self) -> Decision | None:
-        """Return what `undo` would undo, passing over what has since been changed elsewhere."""
-        while decision := self._decisions.last():
-            if (example := self.model.example(decision.id)) and example.label == decision.label:
-                break
-            self._decisions.remove_last()
-        return decision
+    def is_lesson(self, id: str) -> bool:
+        """In a review of suspects, a lesson counts only once a review has confirmed it."""
+        if not ((held := self._held.get(id)) and held.taught):
+            return False
+        changes = self._history.on(id, anywhere=True) if self.suspects and id in self.queue.rows else None
+        return changes is None or any(_same(change.new, held) for change in changes[:1])
 
-    def undo(self, id: str) -> None:
-        """Put the message back, and leave the model holding what it held before."""
-        decision = self.last_decision()
-        if not decision or decision.id != id:
-            raise InputError("That is no longer the last decision, so nothing was undone.")
-        self.notice = Notice(f"Undid {worded(decision.label)}.")
-        if decision.handle:
-            try:
-                self._filer.unfile(decision.handle)
-            except (TextdwvError, OSError) as error:
-                said = f"Undid the lesson, but could not move the message. {described(error)}"
-                self.notice = Notice(said, failed=True)
-        if not self.suspects and (example := self.model.example(id)):
-            # It may have been filed away before this review began.
-            document = example.document
-            item = Item.of(document, handle=decision.handle, junked=decision.junked)
-            self.queue.add([(item, document)])
-        self._revert(decision)
-        self._decisions.remove_last()
-        self._after_reverting(id)
-        self._shown[False] = self._shown[decision.junked] = id
-
-    def lessons(self, find: str = "") -> list[StoredExample]:
-        """Return the lessons that have this text in what is listed of them, newest first."""
-        lessons = [example for example in self.model.examples() if example.taught][::-1]
-        return [
-            x for x in lessons if not find or _has(find, x.label, x.subject, x.sender, x.excerpt)
-        ]
-
-    def rules(self, find: str = "") -> list[tuple[str, str]]:
-        """Return each sender that has a rule, with "allow" or "block"."""
-        return [(name, rule) for name, rule in self.model.senders.list() if _has(find, name, rule)]
+    def teach(self, ids: Sequence[str], label: str, rule: str = "", relabel: bool = False) -> None:
+        """Teach documents a label and file them. ``rule`` allows or blocks the first's sender."""
+        if not (self.item(ids[0]) if relabel else self._is_open(ids[0])):
+            raise InputError("That one is no longer in the queue, so nothing was changed.")
+        ids = [ids[0], *(id for id in ids[1:] if id in self.queue.rows and not self.is_lesson(id))]
+        new = Held(Spellings(self.model.labels)(label), True)
+        changes, ruling = [self._change(id, new) for id in dict.fromkeys(ids)], None
+        if rule:
+            sender = sender_name(identity(self._document(ids[0])).address)
+            ruling = sender, self._rule(sender), "allow" if rule == "allow" else "block"
+        self._decide(Decision(time.time_ns(), changes, ruling))
 
     def withdraw(self, id: str) -> None:
         """Withdraw any lesson. One that relabelled a trained example gives way to that label."""
-        if not (example := self.model.example(id)):
+        if not ((held := self._read(id)) and held.taught and (item := self.item(id))):
             raise InputError("That lesson has already been withdrawn.")
-        earlier = self._decisions.on(id)
-        if earlier and earlier[0].old.get("taught") is False:
-            self._revert(earlier[0])
-            outcome = f"It is an example of {worded(earlier[0].old['label'])} again."
-        else:
-            self.model.forget(id=id)
-            outcome = "The model has forgotten it."
-        self._after_reverting(id)
-        self._reinstate = partial(self._put_back, example)
-        opening = _opening(example.subject or example.excerpt)
-        self.notice = Notice(f"Withdrew “{opening}”. {outcome}")
+        before = (change.old for change in self._history.on(id, anywhere=True))
+        self._withdrawn[id] = item
+        trained = next((old for old in before if not (old and old.taught)), None)
+        self._decide(Decision(time.time_ns(), [self._change(id, trained)]))
 
     def withdraw_rule(self, sender: str) -> None:
-        if not (rule := dict(self.rules()).get(sender)):
+        if not (rule := self._rule(sender)):
             raise InputError("That rule has already been withdrawn.")
-        self.model.senders.remove(sender)
-        self._reinstate = partial(getattr(self.model.senders, rule), sender)
-        self.notice = Notice(f"Withdrew the rule to {rule} {sender}.")
+        self._decide(Decision(time.time_ns(), rule=(sender, rule, None)))
 
-    @property
-    def can_reinstate(self) -> bool:
-        return self._reinstate is not None
+    def skip(self, ids: Sequence[str]) -> None:
+        if not self._is_open(ids[0]):
+            raise InputError("That one is no longer in the queue, so nothing was changed.")
+        self.queue.skip(ids := list(filter(self.queue.is_open, ids)))
+        self._history.add(Decision(time.time_ns(), skipped=ids))
 
-    def reinstate(self) -> None:
-        """Undo the last withdrawal."""
-        if self._reinstate:
-            self._reinstate()
-            self._reinstate, self.notice = None, Notice("Put it back.")
+    def return_skipped(self) -> None:
+        for decision in [decision for decision in self._history.undoable if decision.skipped]:
+            self.queue.skip(decision.skipped, False)
+            self._history.remove(decision)
 
-    def _put_back(self, example: StoredExample) -> None:
-        self.model.restore(example)
-        self._checked[example.id] = example.label
-        self._refresh(example.id)
+    def last_decision(self) -> Decision | None:
+        """Return what `undo` would undo, passing over what has since been changed elsewhere."""
+        return next(filter(self._stands, reversed(self._history.undoable)), None)
 
-    def _revert(self, decision: Decision) -> None:
-        example = self.model.example(decision.id)
-        if example and decision.old:
-            self.model.restore(replace(example, **decision.old))
+    def undo(self, number: int) -> None:
+        """Leave the model, the mailbox and the queue as they were before the last decision."""
+        decision = self.last_decision()
+        if not decision or decision.number != number:
+            raise InputError("That is no longer the last decision, so nothing was undone.")
+        said = f"Undid {self.describe(decision)}"
+        changes = [change._replace(old=change.new, new=change.old) for change in decision.changes]
+        rule = decision.rule and (decision.rule[0], decision.rule[2], decision.rule[1])
+        reverse = Decision(number, changes, rule)
+        self._apply(reverse, is_undo=True)
+        self._history.remove(decision)
+        self.queue.skip(decision.skipped, False)
+        self._conclude(reverse, Notice(said), is_undo=True)
+        self._shown = next(iter([*decision.skipped, *(c.id for c in changes)]), self._shown)
+
+    def describe(self, decision: Decision) -> str:
+        """Name a decision, to follow the word "Undo"."""
+        ids, parts = [*decision.skipped, *(change.id for change in decision.changes)], []
+        if ids:
+            new = decision.changes[0].new if decision.changes else None
+            what = "skipping" if decision.skipped else "withdrawing"
+            parts.append(f"{f'{worded(new.label)} for' if new and new.taught else what} {self._title(ids)}")
+        if decision.rule:
+            sender, old, rule = decision.rule
+            parts.append(f"{'' if rule else 'withdrawing '}the rule to {rule or old} {sender}")
+        return " and ".join(parts)
+
+    def _decide(self, decision: Decision) -> None:
+        if self.model.path != self._path:  # This is the first lesson of a new model.
+            if not self.model.read_only and self.model.labels:
+                self.model.save(self._path)
+            self.model = Classifier.load(self._path, create=True, auto_refit=False)
+        said = []
+        for _, _, new, *_ in decision.changes[:1]:
+            title = self._title([change.id for change in decision.changes])
+            if new and new.taught:
+                said.append(f"Taught {title} as {worded(new.label)}")
+            else:
+                again = f", which is an example of {worded(new.label)} again" if new else ""
+                said.append(f"Withdrew {title}{again}")
+        if decision.rule:
+            sender, old, rule = decision.rule
+            said.insert(0, f"{'Made' if rule else 'Withdrew'} the rule to {rule or old} {sender}")
+        self._history.add(decision)
+        try:
+            self._apply(decision)
+        except TextdwvError:
+            self._history.remove(decision)
+            raise
+        self._conclude(decision, Notice(". ".join(said), is_undoable=True))
+
+    def _change(self, id: str, new: Held | None) -> Change:
+        item, old = self.queue.get(id), self._read(id)
+        handles = item.handles if item else next((c.handles for c in self._history.on(id)), ())
+        if not handles and old and old.label == SPAM:  # It was learned from a move, or by learn.
+            handles = self.source.thread.submit(self.source.find, self._document(id)).result()
+        return Change(id, old, new, handles, bool(item and item.junked))
+
+    def _apply(self, decision: Decision, is_undo: bool = False) -> None:
+        """Change the model, and put the mail into the queue if it was filed before this review."""
+        changes = decision.changes
+        documents = [self._document(change.id) for change in changes]
+        if any(change.handles for change in changes):
+            self._history.begin_filing(decision)
+        if decision.rule:
+            sender, _, rule = decision.rule
+            getattr(self.model.senders, rule or "remove")(sender)
+        if not is_undo and changes and (new := changes[0].new) and new.taught:
+            self.model.learn(documents, new.label)
         else:
-            self.model.forget(id=decision.id)
+            self.model.forget(id=[change.id for change in changes if not change.new])
+            for (_, _, held, *_), document in zip(changes, documents, strict=True):
+                if held:
+                    example = Example.of(document, held.label, held.taught)
+                    self.model.restore(StoredExample.of(example._replace(added=held.added)))
+            self._unfit([change.id for change in changes])
+        self.queue.follow(self.model.judge())
+        for change, document in zip(changes, documents, strict=True):
+            if change.handles and not self.suspects:
+                self.queue.add([(Item.of(document, handles=tuple(change.handles)), document)])
+            if item := self.queue.get(change.id):
+                self.queue.update(item._replace(junked=change.junked and is_undo))
 
-    def _after_reverting(self, id: str) -> None:
-        self._checked.pop(id, None)
-        self._held.pop(id, None)
-        self.handled.discard(id)
-        self._refresh(id)
+    def _unfit(self, ids: Sequence[str]) -> None:
+        """A fit that has taken in an example goes on reflecting it, so make a new one."""
+        fitted = set(self.model.judge().scorer.fit.memory.ids.tolist())
+        is_fitting = ids and self.model.store.facts().get("refit_started")
+        if is_fitting or fitted.intersection(map(str.encode, ids)):
+            wait([self._fitter.submit(self.model.refit)], PATIENCE_SECONDS)
+
+    def _conclude(self, decision: Decision, notice: Notice, is_undo: bool = False) -> None:
+        for change in decision.changes:
+            self._read(change.id)
+        self.notice = notice._replace(text=f"{notice.text}.")
+        if any(change.handles for change in decision.changes):
+            filing = self.source.thread.submit(self._file, decision)
+            is_awaited = is_undo or self._filing_seconds < QUICK_SECONDS
+            if wait([filing], PATIENCE_SECONDS * is_awaited).done and (folders := filing.result()):
+                them = "them" if len(decision.changes) > 1 else "it"
+                moved = f"{notice.text}, and moved {them} to {' and '.join(sorted(folders))}."
+                self.notice = notice._replace(text=moved)
         self._refit(self.model)
 
-    def _waiting(self, id: str) -> Item:
-        if item := self.queue.waiting_item(id):
-            return item
-        raise InputError("That one is no longer in the queue, so nothing was changed.")
+    def _file(self, decision: Decision) -> set[str]:
+        """Put mail where the model's lessons say that it belongs, and return where it went.
 
-    def _refresh(self, id: str) -> None:
-        example = self.model.example(id)
-        self._mark(id, example.label if example else None, bool(example and example.taught))
+        Mail without a lesson goes back to where it was, but a withdrawal never junks it.
+        """
+        began, folders, is_final = time.monotonic(), set(), True
+        for change in decision.changes:
+            example = self.model.example(change.id)
+            is_withdrawn = any(not last.new for last in self._history.on(change.id)[:1])
+            label = example.label if example and example.taught else HAM if is_withdrawn else None
+            for handle in change.handles:
+                try:
+                    folders.add(self.source.file(handle, label))
+                except (TextdwvError, OSError) as error:
+                    title = self._title([change.id])
+                    self.source.notes.append(f"Could not move {title}. {described(error)}")
+                    is_final &= not isinstance(error, Unavailable | OSError)
+        if is_final:
+            self._history.end_filing(decision)
+        self._filing_seconds = time.monotonic() - began
+        return folders - {""}
 
-    def _mark(self, id: str, label: str | None, taught: bool) -> None:
-        # A lesson can be a suspect too, until it has been checked in a review.
-        checked = not self.suspects or self._checked.get(id) == label
-        self.queue.mark(id, label, taught and checked)
+    def _stands(self, decision: Decision) -> bool:
+        if decision.rule and self._rule(decision.rule[0]) != decision.rule[2]:
+            return False
+        return all(_same(self._read(c.id), c.new) and self.item(c.id) for c in decision.changes)
 
-    def _rest(self) -> None:
-        while (pause := self._resting_until - time.monotonic()) > 0:
-            time.sleep(pause)
+    def _rule(self, sender: str) -> str | None:
+        return dict(self.model.senders.list()).get(sender)
+
+    def _is_open(self, id: str) -> bool:
+        self._read(id)  # Another program may have taught it.
+        return self.queue.is_open(id)
+
+    def _read(self, id: str) -> Held | None:
+        """Return what the model holds of a document now, and bring the queue up to date."""
+        self._held.pop(id, None)
+        if example := self.model.example(id):
+            self._held[id] = Held(example.label, example.taught, example.added)
+        self._mark(id)
+        return self._held.get(id)
+
+    def _mark(self, id: str) -> None:
+        held = self._held.get(id)
+        self.queue.mark(id, bool(held and not held.taught), self.is_lesson(id))
+
+    def _document(self, id: str) -> Document:
+        return item.document() if (item := self.item(id)) else Document(id, "")
+
+    def _title(self, ids: Sequence[str]) -> str:
+        document, more = self._document(ids[0]), len(ids) - 1
+        copies = f" and {more:,} near {'copy' if more == 1 else 'copies'}" if more else ""
+        return f"“{opening(document.subject or document.text)}”{copies}"
 
     @contextmanager
     def _unattended(self) -> Iterator[None]:
-        self._rest()
+        while (pause := self._resting_until - time.monotonic()) > 0:
+            time.sleep(pause)
         with self._lock:
             yield
 
 
-def _has(wanted: str, *texts: str) -> bool:
-    return any(wanted.casefold() in text.casefold() for text in texts)
+def worded(label: str) -> str:
+    return ", ".join(tags_of(label)) or "no tags"
 
 
-def _opening(text: str, length: int = 40) -> str:
+def opening(text: str, length: int = 40) -> str:
     text = " ".join(text[: 10 * length].split())
     return text if len(text) <= length else f"{text[:length].rstrip()}…"
+
+
+def _same(one: Held | None, other: Held | None) -> bool:
+    return (one and one[:2]) == (other and other[:2])

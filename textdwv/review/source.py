@@ -1,142 +1,123 @@
-"""Where the documents of a review come from, and where a decision files them."""
+"""Where the documents of a review come from."""
 
 import os
-from collections.abc import Container, Iterable, Iterator
-from contextlib import contextmanager
-from itertools import chain
-from threading import Lock
-from typing import TYPE_CHECKING, Any
+from collections.abc import Container, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
 
 from textdwv.errors import InputError
 from textdwv.model.teaching import teachable
-from textdwv.reading import read, read_labelled
+from textdwv.reading import labelled_shards
 from textdwv.reading import teachable as originals
-from textdwv.review.items import Item
+from textdwv.review.queue import Batch, Item
 from textdwv.sources.batch import SHARD_DOCUMENTS
+from textdwv.sources.discover import shards
 from textdwv.sources.mail.address import is_address
 from textdwv.sources.options import ReadOptions
+from textdwv.sources.stream import Stream
+from textdwv.sources.tables.columns import label_columns, sample_of
+from textdwv.sources.tables.table import read_table
+from textdwv.sources.tally import Tally
 from textdwv.text.document import Document
-from textdwv.text.parse import parse
+from textdwv.text.parse import parse_all
 
-if TYPE_CHECKING:
-    from textdwv.review.mailbox import Message
+BATCH_BYTES = 512 << 10  # A key may have to wait while one batch is scored.
 
-BATCH_BYTES = 512 << 10  # A key may have to wait while one batch is judged.
-
-Batch = list[tuple[Item, Document]]
 Found = Iterator[tuple[Item, Document]]
-
-
-def open_source(path: str, options: ReadOptions, labels: Iterable[str]) -> "Source":
-    from textdwv.review.mailbox import can_file
-
-    return MailSource(path, options, labels) if can_file(path) else Source(path, options)
 
 
 class Source:
     """Files or a table. Nothing in them is ever changed."""
 
+    files_mail = False
+
     def __init__(self, path: str, options: ReadOptions) -> None:
         self.path, self.options = path, options
         self.key = path if is_address(path) else os.path.realpath(os.path.expanduser(path))
         self.name = path.partition("//")[2] if is_address(path) else os.path.basename(self.key)
-        self.passed_over = 0  # Documents with nothing to learn from.
-        self.notes: list[str] = []  # On messages that could not be fetched or filed.
-        self._fault: str | None = None
+        self.can_read_again = bool(path) and (os.path.isfile(self.key) or os.path.isdir(self.key))
+        self.count = self.passed_over = 0  # All documents, and those with nothing to learn from.
+        self.notes: list[str] = []  # On what could not be read or filed.
+        self.thread = ThreadPoolExecutor(1)  # A mailbox has one connection, which is used here.
+        self._tally, self._labelled_tally = Tally(), Tally()
+
+    @property
+    def columns(self) -> str:
+        """Say how a table is being read."""
+        tally = self._labelled_tally if self._labelled_tally.places else self._tally
+        notes = (note for place in list(tally.places.values()) for note in place.notes)
+        return "; ".join(list(dict.fromkeys(notes))[:3])
 
     def batches(self) -> Iterator[Batch]:
         """Yield what can be taught. If nothing can be read at all, raise the cause."""
         batch: Batch = []
-        size, empty = 0, True
+        size, fault = 0, None
         for item, document in self._found():
+            self.count += 1
             if not teachable(document):
                 self.passed_over += 1
-                self._fault = self._fault or document.error
+                fault = fault or document.error
                 continue
             batch.append((item, document))
-            size, empty = size + len(document.raw or document.text), False
+            size += len(document.raw or document.text)
             if len(batch) == SHARD_DOCUMENTS or size >= BATCH_BYTES:
                 yield batch
                 batch, size = [], 0
-        if empty and self._fault:
-            raise InputError(f"Found nothing to review in {self.path}. {self._fault}")
+        if self.count == self.passed_over and (fault := next(iter(self._tally.failures), fault)):
+            raise InputError(f"Found nothing to review in {self.path}. {fault}")
+        self.notes += self._tally.failures
         yield batch
+
+    @cached_property
+    def table_labels(self) -> dict[str, str]:
+        """The labels that a table has already, by id. A column that merely repeats gives none."""
+        found: list[str] = []
+        with suppress(InputError, OSError):
+            if os.path.isfile(self.key):
+                with Stream(self.key, self.options.encoding) as stream:
+                    table = read_table(self.key, stream, self.options)
+                    found = label_columns(table, sample_of(table), self.options)
+        try:
+            wanted = found or self.options.label_column not in (None, "none")
+            return {d.id: d.label or "" for d in self._labelled()} if wanted else {}
+        except InputError as error:
+            if not found and self.options.label_column:
+                raise
+            self.notes += [f"Its labels are not used. {error}"] if len(found) > 1 else []
+            return {}
 
     def labelled(self, known: Container[str]) -> Batch:
         """Return the documents that have a label, of their own or by being ``known`` to a model."""
         try:
-            return [(Item.of(d), d) for d in read_labelled(self.path, **vars(self.options))]
+            return [(Item.of(document), document) for document in self._labelled()]
         except InputError:
             if batch := [(item, document) for item, document in self._found() if item.id in known]:
                 return batch
             raise
 
-    def file(self, item: Item, label: str) -> str | None:
-        """Move an item to its label's folder, and return that folder if it moved."""
-        return None
+    def find(self, document: Document) -> tuple[str, ...]:
+        """Return the handles of a message in the junk folder."""
+        return ()
 
-    def unfile(self, handle: str) -> None:
-        """Put a filed message back as it was."""
+    def file(self, handle: str, label: str | None) -> str:
+        """Move a message to its label's folder, or else back. Return the folder if it moved."""
+        return ""
+
+    def _labelled(self) -> list[Document]:
+        found = labelled_shards([self.path], self.options, tally := Tally())
+        documents = [document for shard in found for document in parse_all(shard.read())]
+        self._labelled_tally = tally
+        return documents
 
     def _found(self) -> Found:
-        documents = read(self.path, **vars(self.options))
-        return (found for document in documents for found in self._taken(document))
+        for shard in shards([self.path], self.options, self._tally):
+            for document in parse_all(shard.read()):
+                document.label = None if document.is_mail else self.table_labels.get(document.id)
+                yield from self._taken(document)
 
     def _taken(self, document: Document, **others: Any) -> Found:
         """Yield what teaching takes of a document, which for a wrapper is the message inside."""
         inside = originals([document], self.options.attached) if document.raw else [document]
         return ((Item.of(original, **others), original) for original in inside)
-
-
-class MailSource(Source):
-    """A Maildir or an IMAP account: what ``sort`` recently junked, and then the inbox."""
-
-    def __init__(self, path: str, options: ReadOptions, labels: Iterable[str]) -> None:
-        from textdwv.review.mailbox import ReviewedMailbox
-
-        super().__init__(path, options)
-        self._mailbox = ReviewedMailbox(path, options, labels)
-        self.notes = self._mailbox.notes
-        self._next_in_line, self._busy = Lock(), Lock()
-
-    def labelled(self, known: Container[str]) -> Batch:
-        batch, handles = [], {}
-        for item, document in chain(self._found(), self._items(self._mailbox.filed_away())):
-            handles[item.id] = item.handle
-            if item.id in known:
-                batch.append((item, document))
-        return batch or [
-            (item._replace(handle=handles.get(item.id)), document)
-            for item, document in super().labelled(known)
-        ]
-
-    def file(self, item: Item, label: str) -> str | None:
-        with self._turn():
-            return self._mailbox.file(item.handle, label) if item.handle else None
-
-    def unfile(self, handle: str) -> None:
-        with self._turn():
-            self._mailbox.undo(handle)
-
-    def _found(self) -> Found:
-        yield from self._items(self._mailbox.junked(), junked=True)
-        yield from self._items(self._mailbox.inbox())
-
-    def _items(self, messages: Iterator["Message"], junked: bool = False) -> Found:
-        while True:
-            with self._turn():
-                if not (message := next(messages, None)):
-                    return
-            document = parse(message.raw)
-            document.source = document.source or message.folder
-            yield from self._taken(document, handle=message.handle, junked=junked)
-
-    @contextmanager
-    def _turn(self) -> Iterator[None]:
-        """Take turns at the one connection. With a single lock, the reader could keep it."""
-        with self._next_in_line:
-            self._busy.acquire()
-        try:
-            yield
-        finally:
-            self._busy.release()

@@ -14,9 +14,8 @@ from textdwv.model.classifier import Classifier
 from textdwv.model.fitting.folds import duplicate_groups
 from textdwv.model.scoring.verdicts import Result
 from textdwv.model.settings import Settings
-from textdwv.review.doubt import suggestion, support
-from textdwv.review.items import Item
-from textdwv.review.source import Batch, Source
+from textdwv.review.queue import Batch, Item, suggestion, support
+from textdwv.review.source import Source
 from textdwv.text.document import Document
 from textdwv.vectors.sketch import sketches
 from textdwv.vectors.views import count_views, in_batches
@@ -44,7 +43,7 @@ def suspects(
     labels = [stored[id].label if id in stored else d.label or "" for id, d in documents.items()]
     results = held_out(list(documents.values()), labels, model.settings, progress)
     return [
-        (item._replace(disputed=label, held_out=result), document)
+        (item._replace(label=label, held_out=result), document)
         for (item, document), label, result in zip(found.values(), labels, results, strict=False)
         if suggestion(result) != label and support(result, label) < 0.5
     ]

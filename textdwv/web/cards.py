@@ -2,129 +2,163 @@
 
 import os
 import re
-from dataclasses import dataclass
+from collections.abc import Collection
 from typing import NamedTuple
 
 from textdwv.labels import HAM, SPAM, UNSURE, is_tags, tags_of
 from textdwv.model.explanation import Explanation
 from textdwv.model.scoring.verdicts import Result
 from textdwv.model.summary import Neighbour
-from textdwv.review.doubt import suggestion
-from textdwv.review.items import Item
+from textdwv.reasons import FORGED, WARNINGS
+from textdwv.review.queue import Item, suggestion
 from textdwv.review.session import Review, worded
+from textdwv.senders.identity import identity
 from textdwv.text.document import Document
 from textdwv.vectors.views import VIEWS
 
-MAX_CHARACTERS = 20_000
 KEYS = "123456789"
 LIKELY = 5  # Labels shown, where there are more than keys.
 NEIGHBOURS = 4
+COPIES = 50  # Listed on a card. Only those can be decided with it.
 WORDS = 5  # For each of the two leading labels.
 
-_BLANK_LINES = re.compile(
-    r"\n[\s\u034f\u200b-\u200d\ufeff\xad]*\n"
-)  # Newsletters are padded with them.
+_PADDING = re.compile(r"\n[\s\u034f\u200b-\u200d\ufeff\xad]*\n")  # As newsletters have it.
 _WRAPPED = re.compile(r"(?m)^(\w.{58,78})\n(?=[^\W\d])")  # It would be ragged on a phone.
-_WORDS = re.compile(r"\w[\w ]+\w")  # Punctuation and the shortest words tell a reader nothing.
+_ADDRESSES = re.compile(r"\S*[@/.]\w\S*")
+_STOP_WORDS = re.compile(
+    r"\b(?:about|all|and|any|are|been|but|can|did|does|for|from|ha[ds]|have|her|here|his|how|its"
+    r"|just|may|our|she|than|that|the[mny]?|their|there|this|was|were|what|when|which|will|with"
+    r"|would|your?|[a-z]{1,2})\b"
+)
 
 
 class Choice(NamedTuple):
     label: str
     score: float
-    key: str | None  # Only a label with a key is shown before a search.
+    key: str | None
+    shown: bool  # Before a search.
     suggested: bool
 
 
-@dataclass(frozen=True)
-class Card:
+class Card(NamedTuple):
     item: Item
     document: Document
     result: Result
     held: list[str]  # The label, or the tags, that it has now.
-    copies: int
+    is_lesson: bool
     has_tags: bool
     choices: list[Choice]
+    warnings: dict[str, str]
+    address: str
+    rules: list[str]  # That can be made for this address.
+    copies: int
+    shown_copies: list[tuple[Document, str]]  # Each with its first warning.
     summary: str
     words: dict[str, list[str]]  # By the label that they speak for.
     neighbours: list[Neighbour]
 
     @property
-    def text(self) -> str:
-        text = _BLANK_LINES.sub("\n\n", self.document.text[:MAX_CHARACTERS]).strip()
-        return _WRAPPED.sub(r"\1 ", text) if self.document.is_mail else text
-
-    @property
-    def unshown(self) -> int:
-        return max(0, len(self.document.text) - MAX_CHARACTERS)
-
-    @property
     def place(self) -> str:
-        if self.item.handle or not self.item.source:
+        if self.item.handles or not self.item.source:
             return ""
         return f"{os.path.basename(self.item.source)}, no. {self.item.position + 1:,}"
 
 
-def card_of(review: Review, item: Item) -> Card:
-    document = item.document()
-    example = review.model.example(item.id)
-    explanation = review.model.explain(document, top=NEIGHBOURS + bool(example))
+class Keys:
+    """Gives labels their keys. One that has a key keeps it when others come and go."""
+
+    def __init__(self, review: Review) -> None:
+        tags = [(tag, x.taught) for x in review.model.examples() for tag in tags_of(x.label)]
+        trained = {HAM, SPAM, *(tag for tag, taught in tags if not taught)}
+        self._later = dict.fromkeys(tag for tag, _ in tags if tag not in trained)
+        self._keys: dict[str, str] = {}
+
+    def choices(self, scores: dict[str, float], held: list[str], best: list[str]) -> list[Choice]:
+        """Of a model that starts with more labels than keys, the likeliest get them."""
+        likely = sorted(scores, key=lambda label: (label not in held, -scores[label]))
+        shown = {*likely[:LIKELY], *held, *best}
+        self._keys = keys = {label: key for label, key in self._keys.items() if label in scores}
+        if len(scores) <= len(KEYS):
+            first = sorted(scores.keys() - self._later.keys(), key=str.casefold)
+            _assign(keys, [*first, *filter(scores.__contains__, self._later)], scores)
+        elif not keys:
+            _assign(keys := {}, [label for label in likely if label in shown], scores)
+        shown.update(scores if len(scores) <= len(KEYS) else keys)
+        order = [*sorted(keys, key=keys.__getitem__), *(x for x in likely if x not in keys)]
+        return [Choice(x, scores[x], keys.get(x), x in shown, x in best) for x in order]
+
+
+def _assign(keys: dict[str, str], labels: list[str], every: Collection[str]) -> None:
+    """Where a label is a number, a digit is the key of no other label.
+
+    >>> _assign(keys := {"spam": "2"}, ["ham", "spam", "work"], []); keys
+    {'spam': '2', 'ham': '1', 'work': '3'}
+    >>> _assign(keys := {}, ["0", "12", "other"], ["0", "12", "other"]); keys
+    {'0': '0'}
+    """
+    has_numbers = any(map(str.isdecimal, every))
+    for label in labels:
+        free = [key for key in (f"0{KEYS}" if has_numbers else KEYS) if key not in keys.values()]
+        if label not in keys and (label in free if has_numbers else free):
+            keys[label] = label if has_numbers else free[0]
+
+
+def card_of(review: Review, item: Item, keys: Keys) -> Card:
+    document, model, is_lesson = item.document(), review.model, review.is_lesson(item.id)
+    example = model.example(item.id)
+    explanation = model.explain(document, top=NEIGHBOURS + bool(example))
     result = item.held_out or explanation.result
-    label = example.label if example else item.disputed
-    held = tags_of(label) if label else []
-    labels = [*review.model.labels, *held]
+    held = tags_of(label) if (label := example.label if example else item.label) else []
+    labels = [*model.labels, *held]
     if document.is_mail and not review.has_tags and set(labels) <= {HAM, SPAM}:
         labels = [HAM, SPAM]  # Also before a new model has met them both.
     scores = dict.fromkeys(labels, 0.0) | result.scores
-    suggested = suggestion(result)
-    if suggested == SPAM and result.verdict == UNSURE:
-        suggested = UNSURE  # A hasty Enter must not junk a letter on a guess.
-    # The model's own reasons for a suspect would rest on the very label that is in doubt.
-    summary, words = _dispute(item, result) if item.disputed else _reasons(explanation)
+    warnings, suggested = warnings_of(review, document), suggestion(result)
+    has_tags = is_tags(suggested) or review.has_tags
+    # A hasty Enter must neither trust a phisher nor junk a letter on a guess.
+    is_risky = warnings or suggested == UNSURE or (suggested, result.verdict) == (SPAM, UNSURE)
+    best = held if is_lesson else [] if is_risky else tags_of(suggested)
+    address = identity(document).address if SPAM in scores and not has_tags else ""
+    # A rule on a forged address would hit its real owner.
+    rules = [] if FORGED in warnings or not address else ["block", "allow"][: 2 - bool(warnings)]
+    copies = [] if is_lesson or item.id not in review.queue.rows else review.queue.copies(item.id)
+    shown = [(copy := x.document(), badge(review, copy)) for x in copies[:COPIES]]
+    sentences = explanation.summary[:-1] or explanation.summary  # The last says to teach it.
+    summary = " ".join(x for x in sentences if x not in warnings.values())
+    if item.held_out:  # The model's own reasons would rest on the very label that is in doubt.
+        given, found = worded(item.label or ""), worded(suggested)
+        summary = f"It was labelled {given}, but a model fitted without it says {found}."
+    words = {} if item.held_out or is_lesson else _words(explanation, document)
+    near = [x for x in explanation.neighbours if x.id != item.id and (x.subject or x.excerpt)]
     return Card(
-        item=item,
-        document=document,
-        result=result,
-        held=held,
-        copies=review.queue.count_copies(item.id),
-        has_tags=is_tags(suggested) or review.has_tags,
-        choices=choices(scores, [] if suggested == UNSURE else tags_of(suggested), held),
-        summary=summary,
-        words=words,
-        neighbours=[
-            neighbour
-            for neighbour in explanation.neighbours
-            if neighbour.id != item.id and (neighbour.subject or neighbour.excerpt)
-        ][:NEIGHBOURS],
-    )
+        item, document, result, held, is_lesson, has_tags, keys.choices(scores, held, best),
+        warnings, address, rules, len(copies), shown, summary, words, near[:NEIGHBOURS],
+    )  # fmt: skip
 
 
-def choices(scores: dict[str, float], suggested: list[str], held: list[str]) -> list[Choice]:
-    """Give few labels the same key on every item, and among many, give keys to the likeliest.
-
-    >>> [(c.label, c.key) for c in choices({"spam": 0.6, "ham": 0.4}, ["spam"], [])]
-    [('ham', '1'), ('spam', '2')]
-    >>> [(c.label, c.key) for c in choices({"1": 0.6, "0": 0.4}, ["1"], [])]
-    [('0', '0'), ('1', '1')]
-    """
-    if len(scores) <= len(KEYS):
-        labels = keyed = sorted(scores, key=str.casefold)
-    else:
-        labels = sorted(scores, key=lambda label: (label not in held, -scores[label]))
-        keyed = [x for n, x in enumerate(labels) if n < LIKELY or x in suggested or x in held]
-    keys = dict(zip(keyed, keyed if scores.keys() <= {"0", *KEYS} else KEYS, strict=False))
-    return [Choice(label, scores[label], keys.get(label), label in suggested) for label in labels]
+def warnings_of(review: Review, document: Document) -> dict[str, str]:
+    """Return the sentence for each of a message's warnings."""
+    found = review.model.judge().scorer.senders.find(document).reasons if document.is_mail else {}
+    return {code: found[code] for code in WARNINGS if code in found}
 
 
-def _reasons(explanation: Explanation) -> tuple[str, dict[str, list[str]]]:
+def badge(review: Review, document: Document) -> str:
+    return next(iter(warnings_of(review, document)), "").replace("-", " ")
+
+
+def readable(document: Document, longest: int | None) -> str:
+    text = _PADDING.sub("\n\n", document.text[:longest]).strip()
+    return _WRAPPED.sub(r"\1 ", text) if document.is_mail else text
+
+
+def _words(explanation: Explanation, document: Document) -> dict[str, list[str]]:
+    """Return the telling words that mean something, and that are more than parts of addresses."""
+    pieces = f"{document.subject} {document.text[:20_000]}".casefold().split()
+    prose = " ".join(piece for piece in pieces if not _ADDRESSES.match(piece))
     words: dict[str, list[str]] = {}
     for word in explanation.words:
-        readable = VIEWS[word.view].wording and _WORDS.fullmatch(word.text)
-        if readable and len(words.setdefault(word.label, [])) < WORDS:
+        parts = re.findall(r"\w+", _STOP_WORDS.sub("", word.text))
+        is_telling = VIEWS[word.view].wording and parts and all(part in prose for part in parts)
+        if is_telling and len(words.setdefault(word.label, [])) < WORDS:
             words[word.label].append(word.text)
-    sentences = explanation.summary[:-1] or explanation.summary  # The last says to teach it.
-    return " ".join(sentences), words
-
-
-def _dispute(item: Item, result: Result) -> tuple[str, dict[str, list[str]]]:
-    given, suggested = worded(item.disputed or ""), worded(suggestion(result))
-    return f"It is labelled {given}, but a model fitted without it says {suggested}.", {}
+    return words

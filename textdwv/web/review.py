@@ -2,8 +2,10 @@
 
 from collections.abc import Awaitable, Callable, Collection
 from email.utils import parsedate_to_datetime
+from functools import partial
+from io import BytesIO
 from typing import Any
-from urllib.parse import parse_qsl, urlencode
+from urllib.parse import parse_qsl, quote, urlencode
 
 from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
@@ -18,15 +20,18 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from textdwv.errors import InputError, TextdwvError, described
-from textdwv.labels import canonical, of_tags
-from textdwv.review.session import Notice, Review, worded
+from textdwv.labels import HAM, SPAM, of_tags
+from textdwv.review.session import Notice, Review, opening, worded
+from textdwv.review.tables import write_labelled
 from textdwv.text.controls import without_controls
-from textdwv.web import guards
-from textdwv.web.cards import card_of
+from textdwv.text.document import Document
+from textdwv.web import cards, guards
+from textdwv.writing.tables import format_of
 
 MAX_FORM_BYTES = 64 << 10
 MAX_LABEL = 100  # Characters of a new label.
-PAGE_LESSONS = 50
+MAX_CHARACTERS = 20_000  # Of a text, until the user asks for the rest.
+PAGE_ROWS = 50
 PAGES = ("/", "/junked", "/lessons")
 STATIC = {f"/static/{name}" for name in ("review.css", "review.js", "icon.svg")}
 HEADINGS = {401: "This page needs its token", 403: "Not allowed", 404: "There is no such page"}
@@ -35,21 +40,22 @@ HEADINGS = {401: "This page needs its token", 403: "Not allowed", 404: "There is
 def application(review: Review, token: str) -> ASGIApp:
     site = _Site(review, token)
     actions: dict[str, Callable[[QueryParams], None]] = {
-        "/teach": lambda form: review.teach(form.get("id", ""), _label(form, review.model.labels)),
-        "/skip": lambda form: review.skip(form.get("id", "")),
+        "/teach": lambda form: review.teach(
+            _ids(form), _label(form, review.model.labels), form.get("rule", ""), "relabel" in form
+        ),
+        "/skip": lambda form: review.skip(_ids(form)),
         "/unskip": lambda form: review.return_skipped(),
-        "/undo": lambda form: review.undo(form.get("id", "")),
+        "/more": lambda form: setattr(review.queue, "offers_all", True),
+        "/undo": lambda form: review.undo(_number(form.get("number", ""))),
         "/withdraw": lambda form: (
             review.withdraw_rule(form["sender"])
             if "sender" in form
             else review.withdraw(form.get("id", ""))
         ),
-        "/reinstate": lambda form: review.reinstate(),
     }
     routes = [
-        Route("/", site.queue),
-        Route("/junked", site.queue),
-        Route("/lessons", site.lessons),
+        *(Route(path, site.page) for path in PAGES),
+        Route("/download", site.download),
         *(Route(path, site.acting(action), methods=["POST"]) for path, action in actions.items()),
         Mount("/static", StaticFiles(packages=[(__package__, "static")])),
     ]
@@ -60,49 +66,62 @@ def application(review: Review, token: str) -> ASGIApp:
 
 class _Site:
     def __init__(self, review: Review, token: str) -> None:
-        self.review, self.token = review, token
+        self.review, self.token, self.keys = review, token, cards.Keys(review)
 
     def link(self, path: str, **query: object) -> str:
         return f"{path}?{urlencode({'token': self.token} | {k: v for k, v in query.items() if v})}"
 
-    def queue(self, request: Request) -> Response:
-        review = self.review
+    def page(self, request: Request) -> Response:
+        review, path, query = self.review, request.url.path, request.query_params
+        view = {"find": query.get("find", "").strip(), "page": _number(query.get("page", ""))}
         with review.attended():
             reading = review.reading  # Asked first, or the last batch could be missed.
-            item = review.current(junked=request.url.path == "/junked")
-            return self._page(
-                request,
-                "queue.html",
-                card=item and card_of(review, item),
-                last=review.last_decision(),
-                reading=reading,
-                fault=review.fault,
-                notes=review.source.notes,
-                total=len(review.queue.items),
-                limit=review.limit,
-                at_limit=review.at_limit,
-                max_label=MAX_LABEL,
-            )
+            opened = review.item(query["open"]) if "open" in query else None
+            if opened or path == "/":
+                item = opened or review.current()
+                template, card = "queue.html", item and cards.card_of(review, item, self.keys)
+                values = {"card": card, "opened": opened, "accuracy": review.accuracy()}
+            else:
+                template, values = "list.html", self._listing(path, view)
+            notice, review.notice = review.notice, Notice()
+            last, counts = review.last_decision(), review.queue.counts()
+            page = _TEMPLATES.get_template(template).render(
+                values, review=review, reading=reading, notice=notice, last=last, counts=counts,
+                path=path, view=view, link=self.link, token=self.token,
+            )  # fmt: skip
+        return HTMLResponse(page)
 
-    def lessons(self, request: Request) -> Response:
-        review, find = self.review, request.query_params.get("find", "").strip()
-        with review.attended():
-            lessons, rules = review.lessons(find), review.rules(find)
-            pages = -(-len(lessons) // PAGE_LESSONS)
-            asked = request.query_params.get("page", "")[:9]
-            page = max(1, min(int(asked) if asked.isdecimal() else 1, pages))
-            return self._page(
-                request,
-                "lessons.html",
-                lessons=lessons[(page - 1) * PAGE_LESSONS : page * PAGE_LESSONS],
-                found=len(lessons),
-                rules=rules,
-                is_mail=any(lesson.sender for lesson in lessons[:PAGE_LESSONS]),
-                pages=pages,
-                view={"find": find, "page": page},
-                can_reinstate=review.can_reinstate,
-                token=self.token,
-            )
+    def _listing(self, path: str, view: dict[str, Any]) -> dict[str, Any]:
+        """Return one page of the junked mail or the lessons that have every word of a search."""
+        review, words = self.review, view["find"].casefold().split()
+
+        def has(*texts: str) -> bool:
+            return all(map(" ".join(texts).casefold().__contains__, words))
+
+        found: list[tuple[Callable[[], Document], str]]
+        if path == "/junked":
+            found, rules = [(item.document, "") for item in review.queue.junked()], []
+        else:
+            lessons = [x for x in review.model.examples()[::-1] if x.taught]
+            found = [(partial(getattr, lesson, "document"), lesson.label) for lesson in lessons]
+            rules = [rule for rule in review.model.senders.list() if has(*rule)]
+        if words:
+            found = [x for x in found if has(x[1], (d := x[0]()).subject, d.sender, d.text)]
+        pages = -(-len(found) // PAGE_ROWS)
+        view["page"] = page = max(1, min(view["page"], pages))
+        rows = [
+            (document := read(), label, "" if label else cards.badge(review, document))
+            for read, label in found[(page - 1) * PAGE_ROWS : page * PAGE_ROWS]
+        ]
+        return {"rows": rows, "found": len(found), "pages": pages, "rules": rules}
+
+    def download(self, request: Request) -> Response:
+        source, file = self.review.source, BytesIO()
+        format = format_of(source.name) or "csv"
+        write_labelled(self.review, file, format)
+        name = quote(f"{source.name.partition('.')[0]}-labelled.{format}", errors="replace")
+        headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{name}"}
+        return Response(file.getvalue(), headers=headers, media_type="application/octet-stream")
 
     def acting(self, action: Callable[[QueryParams], None]) -> Callable[..., Awaitable[Response]]:
         def act(form: QueryParams) -> None:
@@ -128,22 +147,23 @@ class _Site:
             error = HTTPException(500, described(error))
         return _error_page(request, error, link=self.link)
 
-    def _page(self, request: Request, template: str, **values: object) -> Response:
-        review, source = self.review, self.review.source
-        notice, review.notice = review.notice, Notice()
-        shared = {"name": source.name, "suspects": review.suspects, "counts": review.queue.counts()}
-        page = _TEMPLATES.get_template(template)
-        return HTMLResponse(
-            page.render(shared | values, notice=notice, path=request.url.path, link=self.link)
-        )
+
+def _ids(form: QueryParams) -> list[str]:
+    return [form.get("id", ""), *form.getlist("copy")]
+
+
+def _number(text: str) -> int:
+    return int(text[:20]) if text.isdecimal() else 0
 
 
 def _label(form: QueryParams, known: Collection[str]) -> str:
+    if rule := form.get("rule"):
+        return HAM if rule == "allow" else SPAM
     names = form.getlist("tag") if "tags" in form else [form.get("label", "")]
     for name in set(names).difference(known):
         if len(name) > MAX_LABEL or without_controls(name) != name:
             raise InputError(f"A new label takes up to {MAX_LABEL} characters, and no controls.")
-    return of_tags(names) if "tags" in form else canonical(names[0])
+    return of_tags(names) if "tags" in form else names[0]
 
 
 def _error_page(request: HTTPConnection, error: HTTPException, **values: object) -> Response:
@@ -180,6 +200,13 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_TEMPLATES.globals.update(max_label=MAX_LABEL, longest=MAX_CHARACTERS)
 _TEMPLATES.filters.update(
-    number="{:,}".format, percent="{:.0%}".format, label=_breakable, worded=worded, day=_day
+    number="{:,}".format,
+    percent="{:.0%}".format,
+    counted=lambda count, one, many: f"{count:,} {one if count == 1 else many}",
+    label=_breakable,
+    day=_day,
+    opening=opening,
+    readable=cards.readable,
 )
