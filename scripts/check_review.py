@@ -22,8 +22,7 @@ from urllib.parse import urlencode
 from urllib.request import urlopen
 
 from textdwv import Classifier, read
-from textdwv.review.items import Item
-from textdwv.review.queue import Queue
+from textdwv.review.queue import Item, Queue
 from textdwv.text.parse import parse_all
 
 DRAWS = 5

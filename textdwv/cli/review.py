@@ -17,8 +17,8 @@ from textdwv.errors import InputError, ModelError, needs_extra
 from textdwv.sources.options import ReadOptions
 
 if TYPE_CHECKING:
-    from textdwv.review.session import Review
     from textdwv.review.queue import Batch
+    from textdwv.review.session import Review
 
 
 @with_options(reading=source_options.labelled_reading)
@@ -80,7 +80,9 @@ def command(
     def opened(name: str | None) -> tuple[Classifier, str]:
         found = open_store(name).database.path or ""
         is_new = not database.exists(found) and path and not (format and model)
-        return Classifier(auto_refit=False) if is_new else Classifier.load(name, auto_refit=False), found
+        return Classifier(auto_refit=False) if is_new else Classifier.load(
+            name, auto_refit=False
+        ), found
 
     classifier, model_path = opened(model)
     source = open_source(path, reading, classifier.labels) if path else Source("", reading)

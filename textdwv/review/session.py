@@ -142,7 +142,9 @@ class Review:
         """In a review of suspects, a lesson counts only once a review has confirmed it."""
         if not ((held := self._held.get(id)) and held.taught):
             return False
-        changes = self._history.on(id, anywhere=True) if self.suspects and id in self.queue.rows else None
+        changes = (
+            self._history.on(id, anywhere=True) if self.suspects and id in self.queue.rows else None
+        )
         return changes is None or any(_same(change.new, held) for change in changes[:1])
 
     def teach(self, ids: Sequence[str], label: str, rule: str = "", relabel: bool = False) -> None:
@@ -207,7 +209,9 @@ class Review:
         if ids:
             new = decision.changes[0].new if decision.changes else None
             what = "skipping" if decision.skipped else "withdrawing"
-            parts.append(f"{f'{worded(new.label)} for' if new and new.taught else what} {self._title(ids)}")
+            parts.append(
+                f"{f'{worded(new.label)} for' if new and new.taught else what} {self._title(ids)}"
+            )
         if decision.rule:
             sender, old, rule = decision.rule
             parts.append(f"{'' if rule else 'withdrawing '}the rule to {rule or old} {sender}")

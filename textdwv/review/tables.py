@@ -9,7 +9,7 @@ from itertools import chain, islice
 from typing import IO, Any
 
 from textdwv.labels import UNSURE, is_tags, tags_of
-from textdwv.review.queue import Batch, margin, suggestion, support
+from textdwv.review.queue import margin, suggestion, support
 from textdwv.review.session import Review
 from textdwv.sources.discover import Originals, paired, shards
 from textdwv.text.document import Document
