@@ -88,8 +88,7 @@ def shown(start: Rows, pool: Rows) -> Rows:
     while len(chosen) < LABELS_GIVEN and (item := queue.first()):
         chosen.append(truth[item.id])
         model.learn(*chosen[-1])
-        queue.mark(item.id, chosen[-1][1], taught=True)
-        queue.hide_copies(item.id)
+        queue.mark(item.id, trained=False, decided=True)
         queue.follow(model.judge())
     return chosen
 

@@ -4,9 +4,8 @@ import pytest
 
 from tests.mail_fixtures import revision
 from textdwv import InputError, read_labelled
-from textdwv.review.mailbox import ReviewedMailbox, can_file
+from textdwv.review.mailbox import open_source
 from textdwv.sources.options import ReadOptions
-from textdwv.text.parse import parse
 
 
 @pytest.fixture
@@ -14,34 +13,35 @@ def reviewed():
     opened = []
 
     def open_mailbox(user):
-        opened.append(ReviewedMailbox(user.name, ReadOptions(), ["ham", "spam", "Receipts"]))
+        opened.append(open_source(user.name, ReadOptions(), ["ham", "spam", "Receipts"]))
         return opened[-1]
 
     yield open_mailbox
     for one in opened:
-        one.close()
+        one.filer.mailbox.close()
 
 
-def handles(messages):
-    return {parse(message.raw).subject: message.handle for message in messages}
+def handles(mailbox, junked=False):
+    found = (pair for batch in mailbox.batches() for pair in batch)
+    return {document.subject: item.handles[0] for item, document in found if item.junked == junked}
 
 
 def test_decisions_file_settle_and_can_be_undone_after_a_restart(user, reviewed, sort, mail, model):
     for name in ("pest", "bill", "friend"):
         user.add("INBOX", mail("ham", name))
     before, model_before, first = user.contents(), revision(model), reviewed(user)
-    found = handles(first.inbox())
+    found = handles(first)
     assert list(found) == ["friend", "bill", "pest"]
-    labels = {"pest": "spam", "bill": "receipts", "friend": "ham"}
+    labels = {"pest": "spam", "bill": "Receipts", "friend": "ham"}
     folders = [first.file(found[name], label) for name, label in labels.items()]
-    assert folders == ["Junk", "Receipts", None]
+    assert folders == ["Junk", "Receipts", ""]
     assert [user.where(name) for name in labels] == [["Junk"], ["Receipts"], ["INBOX"]]
-    assert handles(first.inbox()) == {} and sort(user, "--apply") == []
+    assert sort(user, "--apply") == []
     assert {d.subject: d.label for d in read_labelled(user.name)} == {"pest": "spam", "bill": "ham"}
     second = reviewed(user)
     for name in labels:
-        second.undo(found[name])
-    assert user.contents() == before and handles(second.inbox()).keys() == found.keys()
+        second.file(found[name], None)
+    assert user.contents() == before and handles(second).keys() == found.keys()
     assert sort(user, "--apply") == [] and revision(model) == model_before
     assert second.file(found["pest"], "spam") == "Junk"
     assert sort(user, "--undo") == [("move", "pest", "INBOX")]
@@ -51,16 +51,14 @@ def test_junked_mail_is_offered_until_it_is_decided(user, reviewed, sort, mail):
     user.add("Junk", mail("spam", "filtered"))
     for name in ("right", "wrong"):
         user.add("INBOX", mail("spam", name))
-    review = reviewed(user)
     sort(user, "--apply")
-    found = handles(review.junked())
-    assert list(found) == ["wrong", "right"] and not list(review.junked(days=-1))
-    assert review.file(found["right"], "spam") is None
+    found = handles(review := reviewed(user), junked=True)
+    assert list(found) == ["wrong", "right"]
+    assert review.file(found["right"], "spam") == ""
     assert review.file(found["wrong"], "ham") == "INBOX"
-    assert not list(review.junked()) and sort(user, "--apply", "--rescan") == []
-    review.undo(found["wrong"])
-    assert list(handles(review.junked())) == ["wrong"]
-    assert handles(review.filed_away()).keys() == {"filtered", "right", "wrong"}
+    assert not handles(review, junked=True) and sort(user, "--apply", "--rescan") == []
+    review.file(found["wrong"], None)
+    assert list(handles(review, junked=True)) == ["wrong"]
     assert sort(user, "--undo") == [("move", "wrong", "INBOX")]
 
 
@@ -68,7 +66,7 @@ def test_a_message_is_followed_if_sort_moves_it_meanwhile(user, reviewed, sort, 
     user.add("INBOX", mail("spam", "moved"))
     user.add("INBOX", mail("ham", "binned"))
     review = reviewed(user)
-    found = handles(review.inbox())
+    found = handles(review)
     user.move("binned", "INBOX", "Trash")
     with pytest.raises(InputError, match="no longer"):
         review.file(found["binned"], "spam")
@@ -82,12 +80,12 @@ def test_a_decision_outlasts_a_dropped_connection(imap_user, reviewed, mail, set
     user = imap_user(settings)
     user.add("INBOX", mail("ham", "pest"))
     review = reviewed(user)
-    (message,) = review.inbox()
+    handle = handles(review)["pest"]
     user.server.doveadm("kick", "ann")
-    assert review.file(message.handle, "spam") == "Junk"
+    assert review.file(handle, "spam") == "Junk"
     user.client = user.server.connect()
     assert user.where("pest") == ["Junk"]
-    review.undo(message.handle)
+    review.file(handle, None)
     assert user.where("pest") == ["INBOX"]
 
 
@@ -95,6 +93,7 @@ def test_only_a_whole_mailbox_can_be_filed(maildir_user, tmp_path):
     maildir_user.create("Junk")
     (tmp_path / "Mail/Inbox/cur").mkdir(parents=True)
     (tmp_path / "corpus/ham").mkdir(parents=True)
-    whole = [maildir_user.name, tmp_path / "Mail", "imaps://a@b"]
+    whole = [maildir_user.name, tmp_path / "Mail"]
     parts = [maildir_user.path("Junk"), tmp_path / "corpus", tmp_path / "none", "imaps://a@b/Junk"]
-    assert [can_file(str(name)) for name in whole + parts] == [True] * 3 + [False] * 4
+    sources = [open_source(str(name), ReadOptions(), ()) for name in whole + parts]
+    assert [source.files_mail for source in sources] == [True] * 2 + [False] * 4

@@ -16,9 +16,9 @@ import pytest
 from textdwv import Classifier
 from textdwv.errors import InputError
 from textdwv.labels import of_tags
-from textdwv.review import filing, queue
+from textdwv.review import queue, session
+from textdwv.review.mailbox import open_source
 from textdwv.review.session import Review
-from textdwv.review.source import open_source
 from textdwv.review.suspects import suspects
 from textdwv.sources.options import ReadOptions
 from textdwv.text.parse import parse
@@ -70,6 +70,10 @@ def held(model, text):
     return (example := model.example(parse(text).id)) and (example.label, example.taught)
 
 
+def undo(review):
+    review.undo(review.last_decision().number)
+
+
 def margin(model, text):
     low, high = sorted(model.classify_one(text).scores.values())
     return high - low
@@ -88,7 +92,7 @@ def test_each_lesson_reorders_the_queue(reviewing, topics):
     review = reviewing(sorted(left))
     while text := shown(review):
         assert margin(topics, text) == pytest.approx(min(margin(topics, other) for other in left))
-        review.teach(parse(text).id, "fruit")
+        review.teach([parse(text).id], "fruit")
         left.remove(text)
     assert not left
 
@@ -105,22 +109,16 @@ def test_the_rest_of_a_long_queue_catches_up(reviewing, topics, monkeypatch):
     assert margins == sorted(margins)
 
 
-def test_near_copies_are_shown_once_also_after_a_restart(reviewing):
-    rows = [*map(NOTICE.format, ("one", "two", "three")), "pear plum lime"]
-    review = reviewing(rows)
-    id = review.current().id
-    assert review.queue.count_copies(id) == 2
-    review.teach(id, "tools")
-    assert shown(review) == shown(reviewing(rows)) == "pear plum lime"
-    review.undo(id)
-    assert (review.current().id, review.queue.count_copies(id)) == (id, 2)
+def test_a_printed_queue_has_one_of_several_near_copies(reviewing):
+    review = reviewing([*map(NOTICE.format, ("one", "two", "three")), "pear plum lime"])
+    assert sorted(copies for _, copies in review.queue.in_order()) == [0, 2]
 
 
 def test_undo_restores_every_score(reviewing, topics):
     review, before = reviewing(["apple hammer"]), topics.classify_one("apple saw").scores
-    review.teach(id := review.current().id, "tools")
+    review.teach([review.current().id], "tools")
     assert topics.classify_one("apple saw").scores != before
-    review.undo(id)
+    undo(review)
     assert topics.classify_one("apple saw").scores == before
 
 
@@ -128,10 +126,10 @@ def test_undo_restores_every_score(reviewing, topics):
 def test_a_trained_example_gets_its_label_back(reviewing, topics, way):
     [text] = texts("fruit", 1)
     review = reviewing([text, "pear plum lime"])
-    assert shown(review) != text, "examples come last"
-    review.teach(parse(text).id, "tools")
+    assert shown(review) != text, "documents without a label come first"
+    review.teach([parse(text).id], "tools")
     assert held(topics, text) == ("tools", True)
-    getattr(reviewing([text]), way)(parse(text).id)
+    undo(reviewing([text])) if way == "undo" else reviewing([text]).withdraw(parse(text).id)
     assert held(topics, text) == ("fruit", False)
 
 
@@ -140,32 +138,33 @@ def test_a_wrong_lesson_is_a_suspect_until_it_is_checked(reviewing, topics):
     topics.learn(text, "tools")
     review = reviewing([], suspect=True)
     assert shown(review) == text
-    review.teach(parse(text).id, "fruit")
-    review.undo(parse(text).id)
+    review.teach([parse(text).id], "fruit")
+    undo(review)
     assert (shown(review), held(topics, text)) == (text, ("tools", True))
-    review.teach(parse(text).id, "tools")
+    review.teach([parse(text).id], "tools")
     assert shown(reviewing([], suspect=True)) != text
 
 
 def test_a_stale_page_changes_nothing(reviewing, topics):
     review = reviewing(["apple hammer", "zebra yak", "fig axe"], limit=2)
     first, second = parse("apple hammer").id, parse("zebra yak").id
-    review.teach(first, "tools")
+    review.teach([first], "tools")
+    number = review.last_decision().number
     with pytest.raises(InputError, match="no longer in the queue"):
-        review.teach(first, "fruit")
-    review.teach(second, "fruit")
+        review.teach([first], "fruit")
+    review.teach([second], "fruit")
     with pytest.raises(InputError, match="no longer the last"):
-        review.undo(first)
+        review.undo(number)
     assert review.current() is None, "the limit is reached"
     topics.learn("zebra yak", "tools")
-    assert review.last_decision().id == first, "undo leaves a later lesson from elsewhere alone"
+    assert review.last_decision().number == number, "undo leaves a later lesson alone"
 
 
 @pytest.mark.parametrize("quick_seconds", [0, 1000])
 def test_filing_keeps_its_order_and_reports_failure(
     mail, model, maildir_user, monkeypatch, quick_seconds
 ):
-    monkeypatch.setattr(filing, "QUICK_SECONDS", quick_seconds)
+    monkeypatch.setattr(session, "QUICK_SECONDS", quick_seconds)
     maildir_user.create("Junk", "Trash")
     messages = [mail("ham", name) for name in ("first", "gone", "undone")]
     for message in messages:
@@ -176,14 +175,12 @@ def test_filing_keeps_its_order_and_reports_failure(
     for batch in source.batches():
         review.add(batch)
     maildir_user.move("gone", "INBOX", "Trash")
-    said = []
     for message in messages:
-        review.teach(parse(message).id, "spam")
-        said.append(review.notice.text)
-    review.undo(parse(messages[2]).id)
+        review.teach([parse(message).id], "spam")
+    undo(review)
     places = list(map(maildir_user.where, ("first", "gone", "undone")))
     assert places == [["Junk"], ["Trash"], ["INBOX"]]
-    assert "no longer where it was" in (said[1] if quick_seconds else source.notes[0])
+    assert "no longer where it was" in source.notes[0]
 
 
 @pytest.mark.parametrize("trained", [True, False])
@@ -202,9 +199,9 @@ def test_a_decision_on_a_suspect_files_it(mail, maildir_user, tmp_path, cli, tra
     source = open_source(maildir_user.name, ReadOptions(), classifier.labels)
     review = Review(source, classifier, classifier.path, suspects=True)
     review.add(suspects(classifier, source, lambda *_: None))
-    review.teach(parse(wanted).id, "ham")
+    review.teach([parse(wanted).id], "ham")
     assert maildir_user.where("kiwi") == ["INBOX"] and held(classifier, wanted) == ("ham", True)
-    review.undo(parse(wanted).id)
+    undo(review)
     assert maildir_user.where("kiwi") == ["Junk"]
 
 

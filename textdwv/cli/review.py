@@ -64,7 +64,6 @@ def command(
     from textdwv.model.storage.store import open_store
     from textdwv.review.mailbox import open_source
     from textdwv.review.session import Review
-    from textdwv.review.source import Source
     from textdwv.review.suspects import suspects
 
     if not (path or suspect):
@@ -79,37 +78,36 @@ def command(
 
     def opened(name: str | None) -> tuple[Classifier, str]:
         found = open_store(name).database.path or ""
-        is_new = not database.exists(found) and path and not (format and model)
-        return Classifier(auto_refit=False) if is_new else Classifier.load(
-            name, auto_refit=False
-        ), found
+        if database.exists(found) or not path or (format and model):
+            return Classifier.load(name, auto_refit=False), found
+        return Classifier(auto_refit=False), found
 
     classifier, model_path = opened(model)
-    source = open_source(path, reading, classifier.labels) if path else Source("", reading)
-    batches: Iterator[Batch] = source.batches() if path else iter([[]])
+    source = open_source(path or model_path, reading, classifier.labels)
+    source.can_read_again &= bool(path)
+    is_read = source.can_read_again or not suspect
+    batches: Iterator[Batch] = source.batches() if is_read else iter([[]])
     first = next(batches)  # Any fault in the source shows before an address does.
     kinds = {document.is_mail for _, document in first}
-    if kinds == {False} and not model and not os.environ.get("TEXTDWV_MODEL"):
-        if not any(not example.document.is_mail for example in classifier.examples()[:1]):
-            if not source.can_read_again and not format:
-                raise InputError("These are texts, not mail. Name a model for them with --model.")
-            classifier, model_path = opened(f"{os.path.splitext(source.key)[0]}.dwv")
-            report([f"Using the model {model_path}."] if classifier.path else [])
-    if example := next(iter(classifier.examples()), None):
+    held = [example.document.is_mail for example in classifier.examples()[:1]]
+    if kinds == {False} and held != [False] and not (model or os.environ.get("TEXTDWV_MODEL")):
+        if not (source.can_read_again or format):  # The default model is kept for mail.
+            raise InputError("These are texts, not mail. Name a model for them with --model.")
+        classifier, model_path = opened(f"{os.path.splitext(source.key)[0]}.dwv")
+        report([f"Using the model {model_path}."] if classifier.path else [])
+    for example in classifier.examples()[:1]:
         check_kind(example.document.is_mail, kinds)
     with progress() as advance:
         if suspect:
             first, batches = suspects(classifier, source if path else None, advance), iter(())
-        if not classifier.path and False in kinds and source.table_labels:
+        if not classifier.path and kinds == {False} and source.table_labels:
             advance("Fitting", 0)
-            rows = source.labelled(())
-            classifier.store.add([Example.of(d, d.label or "", False) for _, d in rows])
+            found = source.labelled(())
+            classifier.store.add([Example.of(d, d.label or "", False) for _, d in found])
             classifier.refit()
     if not classifier.path and True in kinds and not suspect:
         classifier = Classifier(options.own_or_starter("starter"))
-    review = Review(
-        source, classifier, model_path, limit=limit, suspects=suspect, refit=refit_if_due
-    )
+    review = Review(source, classifier, model_path, limit, suspect, refit_if_due)
     if format:
         _print(review, chain([first], batches), format)
         return

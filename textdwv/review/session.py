@@ -47,7 +47,6 @@ class Review:
         source: Source,
         model: Classifier,
         path: str,
-        *,
         limit: int | None = None,
         suspects: bool = False,
         refit: Callable[[Classifier], None] = lambda model: None,
@@ -112,9 +111,8 @@ class Review:
 
     @property
     def at_limit(self) -> bool:
-        return sum(d.number > self._began * 1e9 for d in self._history.undoable) >= (
-            self.limit or float("inf")
-        )
+        handled = sum(decision.number > self._began * 1e9 for decision in self._history.undoable)
+        return self.limit is not None and handled >= self.limit
 
     def accuracy(self) -> float | None:
         """Estimate the share of the documents without a label that the model gets right."""
@@ -136,16 +134,14 @@ class Review:
         """Return a document of the source or of the model."""
         if item := self.queue.get(id) or self._withdrawn.get(id):
             return item
-        return (example := self.model.example(id)) and Item.of(example.document)
+        return Item.of(example.document) if (example := self.model.example(id)) else None
 
     def is_lesson(self, id: str) -> bool:
         """In a review of suspects, a lesson counts only once a review has confirmed it."""
         if not ((held := self._held.get(id)) and held.taught):
             return False
-        changes = (
-            self._history.on(id, anywhere=True) if self.suspects and id in self.queue.rows else None
-        )
-        return changes is None or any(_same(change.new, held) for change in changes[:1])
+        is_suspect = self.suspects and id in self.queue.rows
+        return not is_suspect or any(_same(c.new, held) for c in self._history.on(id, True)[:1])
 
     def teach(self, ids: Sequence[str], label: str, rule: str = "", relabel: bool = False) -> None:
         """Teach documents a label and file them. ``rule`` allows or blocks the first's sender."""
@@ -193,7 +189,7 @@ class Review:
         decision = self.last_decision()
         if not decision or decision.number != number:
             raise InputError("That is no longer the last decision, so nothing was undone.")
-        said = f"Undid {self.describe(decision)}"
+        said = f"Undid this: {self.describe(decision)}"
         changes = [change._replace(old=change.new, new=change.old) for change in decision.changes]
         rule = decision.rule and (decision.rule[0], decision.rule[2], decision.rule[1])
         reverse = Decision(number, changes, rule)
@@ -204,42 +200,31 @@ class Review:
         self._shown = next(iter([*decision.skipped, *(c.id for c in changes)]), self._shown)
 
     def describe(self, decision: Decision) -> str:
-        """Name a decision, to follow the word "Undo"."""
-        ids, parts = [*decision.skipped, *(change.id for change in decision.changes)], []
-        if ids:
-            new = decision.changes[0].new if decision.changes else None
-            what = "skipping" if decision.skipped else "withdrawing"
-            parts.append(
-                f"{f'{worded(new.label)} for' if new and new.taught else what} {self._title(ids)}"
-            )
+        said = [f"Skipped {self._title(decision.skipped)}"] if decision.skipped else []
         if decision.rule:
             sender, old, rule = decision.rule
-            parts.append(f"{'' if rule else 'withdrawing '}the rule to {rule or old} {sender}")
-        return " and ".join(parts)
+            said.append(f"{'Made' if rule else 'Withdrew'} the rule to {rule or old} {sender}")
+        if decision.changes:
+            title, new = self._title([c.id for c in decision.changes]), decision.changes[0].new
+            if new and new.taught:
+                said.append(f"Taught {title} as {worded(new.label)}")
+            else:
+                again = f", which is an example of {worded(new.label)} again" if new else ""
+                said.append(f"Withdrew {title}{again}")
+        return ". ".join(said)
 
     def _decide(self, decision: Decision) -> None:
         if self.model.path != self._path:  # This is the first lesson of a new model.
             if not self.model.read_only and self.model.labels:
                 self.model.save(self._path)
             self.model = Classifier.load(self._path, create=True, auto_refit=False)
-        said = []
-        for _, _, new, *_ in decision.changes[:1]:
-            title = self._title([change.id for change in decision.changes])
-            if new and new.taught:
-                said.append(f"Taught {title} as {worded(new.label)}")
-            else:
-                again = f", which is an example of {worded(new.label)} again" if new else ""
-                said.append(f"Withdrew {title}{again}")
-        if decision.rule:
-            sender, old, rule = decision.rule
-            said.insert(0, f"{'Made' if rule else 'Withdrew'} the rule to {rule or old} {sender}")
         self._history.add(decision)
         try:
             self._apply(decision)
         except TextdwvError:
             self._history.remove(decision)
             raise
-        self._conclude(decision, Notice(". ".join(said), is_undoable=True))
+        self._conclude(decision, Notice(self.describe(decision), is_undoable=True))
 
     def _change(self, id: str, new: Held | None) -> Change:
         item, old = self.queue.get(id), self._read(id)
@@ -289,8 +274,9 @@ class Review:
             is_awaited = is_undo or self._filing_seconds < QUICK_SECONDS
             if wait([filing], PATIENCE_SECONDS * is_awaited).done and (folders := filing.result()):
                 them = "them" if len(decision.changes) > 1 else "it"
-                moved = f"{notice.text}, and moved {them} to {' and '.join(sorted(folders))}."
-                self.notice = notice._replace(text=moved)
+                moved = f". Moved {them} back" if is_undo else f", and moved {them}"
+                text = f"{notice.text}{moved} to {' and '.join(sorted(folders))}."
+                self.notice = notice._replace(text=text)
         self._refit(self.model)
 
     def _file(self, decision: Decision) -> set[str]:

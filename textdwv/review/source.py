@@ -37,7 +37,7 @@ class Source:
         self.path, self.options = path, options
         self.key = path if is_address(path) else os.path.realpath(os.path.expanduser(path))
         self.name = path.partition("//")[2] if is_address(path) else os.path.basename(self.key)
-        self.can_read_again = bool(path) and (os.path.isfile(self.key) or os.path.isdir(self.key))
+        self.can_read_again = os.path.isfile(self.key) or os.path.isdir(self.key)
         self.count = self.passed_over = 0  # All documents, and those with nothing to learn from.
         self.notes: list[str] = []  # On what could not be read or filed.
         self.thread = ThreadPoolExecutor(1)  # A mailbox has one connection, which is used here.
