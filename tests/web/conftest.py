@@ -1,13 +1,18 @@
 """A real Chromium, and reviews for it to open."""
 
 import os
-import subprocess
+import signal
+import warnings
+from itertools import count
 
 import pytest
 from selenium import webdriver
 from selenium.webdriver.common.by import By
 
 from tests.mail_fixtures import *  # noqa: F403
+from tests.mail_fixtures import _become_command
+from tests.sort.conftest import cli  # noqa: F401
+from tests.sort.test_folders import synced  # noqa: F401
 
 FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
@@ -21,31 +26,38 @@ class Page:
 
     def open(self, address):
         self.driver.get(address)
-        self._settle()
+        self.settle()
 
     def reload(self):
         self.driver.refresh()
-        self._settle()
+        self.settle()
 
     def press(self, *keys):
         for key in keys:
             webdriver.ActionChains(self.driver).send_keys(key).perform()
-            self._settle()
+            self.settle()
 
     def click(self, selector):
-        self.driver.find_element(By.CSS_SELECTOR, selector).click()
-        self._settle()
+        self.find(selector).click()
+        self.settle()
+
+    def find(self, selector):
+        return self.driver.find_element(By.CSS_SELECTOR, selector)
+
+    def script(self, body, *arguments):
+        return self.driver.execute_script(body, *arguments)
 
     def texts(self, selector):
-        found = self.driver.find_elements(By.CSS_SELECTOR, selector)
-        return [element.text for element in found if element.is_displayed()]
+        shown = "[...document.querySelectorAll(arguments[0])].filter(x => x.checkVisibility())"
+        return self.script(f"return {shown}.map(x => x.innerText.trim())", selector)
 
     def text(self, selector):
         return "\n".join(self.texts(selector))
 
-    def _settle(self):
-        waiting = "return !!document.querySelector('[aria-busy], [data-poll]')"
-        self._until(lambda: not self.driver.execute_script(waiting), 120)
+    def settle(self):
+        """Wait for the page, and for a digit that may yet become a key."""
+        busy = "document.querySelector('[aria-busy], [data-poll]')"
+        self._until(lambda: not self.script(f"return !!{busy} || typeof digit === 'number'"), 120)
 
 
 @pytest.fixture(scope="session")
@@ -70,21 +82,32 @@ def page(chromium, until):
 
 
 @pytest.fixture
-def review(start):
-    """Start ``textdwv review``, after stopping the one before, and return its address."""
-    running = []
+def review(tmp_path, until):
+    """Start ``textdwv review`` in a fork, after stopping the one before, and return its address."""
+    import textdwv.web.review  # noqa: F401  # So that each fork has it.
+
+    running, numbers = [], count()
 
     def stop():
         while running:
-            running[0].terminate()
-            assert running.pop().wait(60) == 0
+            os.kill(pid := running.pop(), signal.SIGTERM)
+            assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) in (0, -signal.SIGKILL)
 
-    def run(*arguments):
+    def run(*arguments, patch=""):
         stop()
-        running.append(start("review", *arguments, stdout=subprocess.PIPE))
-        address = running[0].stdout.readline().strip()
-        assert address, running[0].stderr.read()
+        paths = [tmp_path / f"stream{next(numbers)}" for _ in range(3)]
+        for path in paths:
+            path.touch()
+        with warnings.catch_warnings(action="ignore"):  # The fork needs none of our threads.
+            pid = os.fork()
+        if not pid:
+            _become_command(["review", *arguments], [path.open("r+") for path in paths], patch)
+        running.append(pid)
+        has_ended = os.WEXITED | os.WNOHANG | os.WNOWAIT
+        until(lambda: "\n" in paths[1].read_text() or os.waitid(os.P_PID, pid, has_ended), 120)
+        assert (address := paths[1].read_text().strip()), paths[2].read_text()
         return address
 
     run.stop = stop
-    return run
+    yield run
+    stop()

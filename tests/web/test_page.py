@@ -1,10 +1,13 @@
 """The review page in Chromium, served by the real command."""
 
+import csv
+import io
 import json
 from pathlib import Path
+from urllib.request import urlopen
 
 import pytest
-from selenium.webdriver import Keys
+from selenium.webdriver import ActionChains, Keys
 
 from textdwv import Classifier
 
@@ -26,10 +29,35 @@ def table(tmp_path):
     return path
 
 
-def test_a_table_through_a_reload_and_a_restart(page, review, cli, table, tmp_path):
-    model = tmp_path / "tickets.dwv"
-    cli("train", TICKETS, "--model", model)
-    page.open(review(table, "--model", model))
+@pytest.fixture(scope="session")
+def trained_tickets():
+    rows = list(csv.DictReader(TICKETS.read_text().splitlines()))
+    return Classifier.train([row["text"] for row in rows], [row["label"] for row in rows])
+
+
+@pytest.fixture
+def tickets(trained_tickets, tmp_path):
+    trained_tickets.save(tmp_path / "tickets.dwv")
+    return tmp_path / "tickets.dwv"
+
+
+def small_model(path, *labels):
+    Classifier.train([f"About {label} matters" for label in labels], labels).save(path)
+    return path
+
+
+def keys(page):
+    return dict(zip(page.texts(".choice:has(kbd) .name"), page.texts(".choice kbd"), strict=True))
+
+
+def downloaded(page):
+    with urlopen(page.find("a[download]").get_attribute("href")) as response:
+        return list(csv.reader(io.StringIO(response.read().decode())))
+
+
+def test_a_table_through_a_reload_and_a_restart(page, review, table, tickets):
+    page.open(review(table, "--model", model := tickets))
+    assert "0 of 3 labelled" in page.text(".progress") and "column 'text'" in page.text(".progress")
     first = page.text(".text")
     assert page.texts(".choice .name") == ["billing", "bug", "login", "shipping"]
     page.press("2")
@@ -40,14 +68,18 @@ def test_a_table_through_a_reload_and_a_restart(page, review, cli, table, tmp_pa
 
     review.stop()
     page.press("1")
-    assert "does not answer" in page.text("#offline")
+    assert "run textdwv review again" in page.text("#offline")
     address = review(table, "--model", model)
     page.open(address.partition("?")[0])
     assert page.texts("h1") == ["This page needs its token"]
     page.open(address)
     assert page.text("[aria-current]") == "Queue 2"
+    page.press(SKIP, UNDO)
+    assert (page.text(".text"), lessons(model)) == (second, {first: "bug"})
+    assert first[:20] in page.text(".status button"), "it names what it would undo"
     page.press(UNDO)
     assert (page.text(".text"), lessons(model)) == (first, {})
+    assert "Undid" in page.text(".status .notice") and first[:20] in page.text(".status .notice")
 
     page.press("Legal", Keys.ENTER)
     assert lessons(model) == {}, "a new label takes a second Enter"
@@ -64,6 +96,139 @@ def test_a_table_through_a_reload_and_a_restart(page, review, cli, table, tmp_pa
     assert first not in lessons(model)
     page.press(UNDO)
     assert lessons(model)[first] == "Legal"
+
+
+@pytest.mark.parametrize("gap", [0.15, 0.25, None])
+def test_a_double_click_is_one_decision(page, review, table, tickets, gap):
+    def click_twice(selector):
+        if gap:
+            ActionChains(page.driver, 0).click(page.find(selector)).pause(gap).click().perform()
+        else:  # The second click comes as soon as the page has changed.
+            again = "() => document.querySelector(arguments[0]).click()"
+            page.script(
+                f"const watcher = new MutationObserver(() => {{ watcher.disconnect(); ({again})() }});"
+                f"watcher.observe(document.body, {{childList: true}}); ({again})()",
+                selector,
+            )
+        page.settle()
+
+    page.open(review(table, "--model", tickets))
+    click_twice(".choice")
+    assert len(lessons(tickets)) == 1
+    page.click(".choice")
+    page.click("nav a:last-of-type")
+    click_twice(".examples button")
+    assert len(lessons(tickets)) == 1
+
+
+def test_typing_teaches_what_was_typed(page, review, tmp_path):
+    model = small_model(tmp_path / "m.dwv", "not urgent", "urgent soon", "work")
+    (table := tmp_path / "t.txt").write_text("one\ntwo\nthree\nfour\nfive\nsix\nseven\n")
+    page.open(review(table, "--lines", "--model", model))
+    before = keys(page)
+    page.press("?", "1", Keys.ENTER, Keys.ESCAPE)
+    assert lessons(model) == {}, "the help takes the keys"
+    for label in ("urgent", "2fa", "alpha", "12"):
+        text = page.text(".text")
+        page.press(label + Keys.ENTER * 2)
+        assert lessons(model)[text] == label
+        assert before.items() <= keys(page).items(), "keys stay"
+    text = page.text(".text")
+    page.press("2", "f", Keys.ENTER)
+    assert lessons(model)[text] == "2fa", "a digit that starts a label waits for the rest"
+    page.press("work" + Keys.ENTER + "not urg")
+    assert page.find("#find").get_attribute("value") == "not urg"
+    assert page.texts(".chosen .name") == ["not urgent"] and len(lessons(model)) == 6
+
+
+def test_a_number_among_numbers(page, review, table, tmp_path):
+    model = small_model(tmp_path / "m.dwv", *map(str, range(1, 14)))
+    page.open(review(table, "--model", model))
+    page.press("1", "2", Keys.ENTER, "1", Keys.ENTER)
+    assert list(lessons(model).values()) == ["12", "1"]
+
+
+def test_a_lesson_is_found_read_and_changed(page, review, table, tickets):
+    long = "Dear all. " * 2500 + "The zebra ends it."
+    Classifier.load(tickets).learn([long, "Another zebra"], ["bug", "login"])
+    page.open(review(table, "--model", tickets))
+    page.click("nav a:last-of-type")
+    page.press("ZEBRA bug" + Keys.ENTER)
+    assert len(page.texts(".examples li")) == 1
+    page.click(".examples a")
+    assert page.text(".text") == long
+    page.press("1")
+    assert sorted(lessons(tickets).values()) == ["billing", "login"]
+    page.press(UNDO)
+    assert sorted(lessons(tickets).values()) == ["bug", "login"]
+
+
+def test_undo_after_a_refit_restores_the_scores(page, review, table, tickets):
+    model, probe = Classifier.load(tickets), "Where is the invoice for my parcel today?"
+    before = model.classify_one(probe).scores
+    page.open(review(table, "--model", tickets))
+    page.press("2", "2", "2")
+    model.refit()
+    assert model.classify_one(probe).scores != pytest.approx(before)
+    page.press(UNDO, UNDO, UNDO)
+    assert model.classify_one(probe).scores == pytest.approx(before)
+
+
+def test_a_partly_labelled_table_without_a_model(page, review, tmp_path):
+    given = list(csv.reader(TICKETS.read_text().splitlines()))
+    rows = [[f"00{n}", text, "" if n % 5 == 1 else label] for n, (text, label) in enumerate(given)]
+    with open(table := tmp_path / "part.csv", "w", newline="") as file:
+        csv.writer(file).writerows(rows := [["ref", *given[0]], *rows[1:]])
+    page.open(review(table))
+    labelled = sum(bool(row[2]) for row in rows[1:])
+    assert f"{labelled} of {len(rows) - 1} labelled" in page.text(".progress")
+    assert "of the rest right" in page.text(".progress")
+    assert list(keys(page)) == ["billing", "bug", "login", "shipping"]
+    text = page.text(".text")
+    page.press("3")
+    assert lessons(tmp_path / "part.dwv") == {text: "login"}
+    assert len(Classifier.load(tmp_path / "part.dwv").examples()) == labelled + 1
+    assert not (tmp_path / "data/textdwv/model.dwv").exists(), "that is the model for mail"
+    header, *found = downloaded(page)
+    assert [row[:3] for row in [header, *found]] == rows
+    assert header[3:5] == ["reviewed_label", "labelled_by"]
+    for _, cell, own, label, giver, _ in found:
+        expected = (
+            ("login", "user") if cell == text else (own, "table") if own else (label, "model")
+        )
+        assert (label, giver) == expected and label
+
+
+def test_a_suspect_keeps_its_old_label_through_withdrawals(page, review, tmp_path):
+    rows = list(csv.reader(TICKETS.read_text().splitlines()))
+    text = "I cannot sign in: the login page rejects my password"
+    with open(table := tmp_path / "all.csv", "w", newline="") as file:
+        csv.writer(file).writerows([*rows, [text, "shipping"]])
+    page.open(review(table, "--suspect"))
+    assert page.text(".text") == text
+    page.press("3")
+    assert downloaded(page)[-1][:4] == [text, "shipping", "login", "user"]
+    model = Classifier.load(tmp_path / "all.dwv")
+    page.press("]")
+    page.click(".examples button")
+    page.press("[", UNDO)
+    assert lessons(model.path) == {text: "login"}
+    page.press("]")
+    page.click(".examples button")
+    assert [(x.label, x.taught) for x in model.examples() if x.excerpt == text] == [
+        ("shipping", False)
+    ]
+
+
+def test_an_empty_page_says_what_to_do(page, review, tmp_path):
+    (table := tmp_path / "t.csv").write_text("text,label\n")
+    page.open(review(table))
+    assert "Nothing to review" in page.text(".empty") and "--text-column" in page.text(".empty")
+    table.write_text(
+        "text,label\n" + "".join(f"{x} {x}s {n},{x}\n" for x in ("pear", "saw") for n in range(20))
+    )
+    page.open(review(table, "--suspect"))
+    assert "No suspects" in page.text(".empty") and "textdwv review" in page.text(".empty")
 
 
 def test_typing_finds_one_of_150_labels(page, review, table, tmp_path):
@@ -94,43 +259,141 @@ def test_tags_from_an_empty_model(page, review, table, tmp_path):
     before = set(page.driver.execute_script(ticked))
     page.press("2")
     assert set(page.driver.execute_script(ticked)) == before ^ {"parcel"}
+    page.press("loan, limits", Keys.ENTER, Keys.ENTER, "fees")
+    page.click("[name=tags]")
+    assert "as fees, limits, loan" in page.text(".status")
 
 
-@pytest.mark.parametrize("kind", ["maildir", "dovecot"])
-def test_a_mailbox_is_filed_and_restored(page, review, cli, mail, model, taught, kind, request):
-    user = request.getfixturevalue("maildir_user" if kind == "maildir" else "imap_user")
-    user = user if kind == "maildir" else user()
+@pytest.fixture(params=["maildir", "imap", "mbsync"])
+def user(request):
+    """A mailbox to review at ``user.source``. ``user.sync()`` carries changes to and from it."""
+    if request.param == "mbsync":
+        user = request.getfixturevalue("synced")
+        user.source = user.near
+    else:
+        user = request.getfixturevalue(f"{request.param}_user")
+        user = user() if callable(user) else user
+        user.source, user.sync = user.name, lambda: 0
     user.create("Junk", "Receipts")
-    messages = {"wanted": mail("spam", "wanted"), "pest": mail("ham", "pest")}
-    for message in messages.values():
-        user.add("INBOX", message)
-    cli("sort", user.name, "--apply")
-    before = user.contents()
-    assert user.where("wanted") == ["Junk"]
+    return user
 
-    page.open(review(user.name))
+
+def places(user, *names):
+    assert user.sync() == 0
+    return [folder for name in names for folder in user.where(name)]
+
+
+def test_a_mailbox_is_filed_and_restored(page, review, cli, mail, model, taught, user):
+    messages = {"wanted": mail("spam", "wanted"), "pest": mail("ham", "pest")}
+    for message in [*messages.values(), mail("spam", "junk")]:
+        user.add("INBOX", message)
+    user.sync()
+    cli("sort", user.source, "--apply")
+    assert places(user, "wanted", "pest") == ["Junk", "INBOX"]
+    before = user.contents()
+
+    page.open(review(user.source))
+    assert page.texts("h1") == ["No unsure mail is left"]
     page.click("nav a[href^='/junked']")
-    assert page.texts("article h1") == ["wanted"]
-    page.press("ham", Keys.ENTER)
-    assert page.texts("h1") == ["No junked mail to check"]
-    page.press(Keys.ENTER)
+    assert len(page.texts(".examples li")) == 2
+    page.press("wanted" + Keys.ENTER)
+    assert page.texts(".examples a") == ["wanted"]
+    page.click(".examples button")
+    page.press("[", Keys.ENTER)
     page.reload()
     assert page.texts("article h1") == ["pest"]
     page.press("3")
     review.stop()  # Which waits for any filing that is still under way.
-    assert (user.where("wanted"), user.where("pest")) == (["INBOX"], ["Junk"])
+    assert places(user, "wanted", "pest") == ["INBOX", "Junk"]
     assert list(map(taught, messages.values())) == ["ham", "spam"]
-    assert cli("sort", user.name, "--apply").stdout == "", "sort leaves the decisions alone"
+    user.sync()
+    assert "pest" not in cli("sort", user.source, "--apply").stdout, "it leaves decisions alone"
 
-    page.open(review(user.name))
+    page.open(review(user.source))
     page.press(UNDO)
     assert page.texts("article h1") == ["pest"]
     page.press(UNDO)
-    assert user.contents() == before
+    assert "“wanted” as ham. Moved it back to Junk." in page.text(".status")
+    assert user.sync() == 0 and user.contents() == before
     assert list(map(taught, messages.values())) == [None, None]
     page.press("rec", Keys.ENTER)
-    assert "as Receipts, and moved it to Receipts." in page.text(".status")
-    assert user.where("wanted") == ["Receipts"]
+    review.stop()
+    assert places(user, "wanted") == ["Receipts"]
+
+
+def test_a_withdrawn_spam_lesson_returns_its_letter(page, review, cli, mail, model, taught, user):
+    user.add("INBOX", letter := mail("ham", "letter"))
+    user.add("Junk", other := mail("ham", "other"))
+    Classifier.load(model).learn(other, "spam")
+    user.sync()
+    page.open(review(user.source))
+    page.press(Keys.ENTER, "3", "]")
+    page.click(".examples button")
+    page.click(".examples button")
+    review.stop()
+    assert places(user, "letter", "other") == ["INBOX", "INBOX"]
+    cli("sort", user.source, "--apply")
+    assert (taught(letter), taught(other)) == (None, None)
+
+
+def test_the_next_start_finishes_a_filing(page, review, mail, model, taught, user):
+    user.add("INBOX", pest := mail("ham", "pest"))
+    user.sync()
+    kill = "from textdwv.review.mailbox import Mailbox; Mailbox.file = lambda *_: os.kill(os.getpid(), 9)"
+    page.open(review(user.source, patch=kill))
+    page.press(Keys.ENTER, "3")
+    review.stop()
+    assert (taught(pest), places(user, "pest")) == ("spam", ["INBOX"])
+    page.open(review(user.source))
+    assert places(user, "pest") == ["Junk"]
+
+
+def test_near_copies_are_seen_and_decided_together(page, review, mail, model, maildir_user):
+    maildir_user.create("Junk")
+    words = " ".join(f"strange{n}" for n in range(60))
+    for name in "abcd":
+        maildir_user.add("INBOX", f"From: {name}@x.example\nSubject: {name}\n\n{words}\n".encode())
+    page.open(review(maildir_user.name))
+    page.press(*[Keys.ENTER] * bool(page.texts(".empty")))
+    first, copies = page.text("article h1"), [x.split()[0] for x in page.texts("#copies summary")]
+    assert sorted([first, *copies]) == list("abcd")
+    page.press("+")
+    page.click("#copies li:last-child input")
+    page.press("3")
+    review.stop()
+    assert places(maildir_user, first, *copies) == ["Junk", "Junk", "Junk", "INBOX"]
+    page.open(review(maildir_user.name))
+    left = page.text(".empty")
+    assert page.texts("article h1") == copies[2:] or "1 message still in the inbox" in left
+    page.press(UNDO)
+    assert places(maildir_user, *"abcd") == ["INBOX"] * 4
+
+
+def test_an_impersonation_warns_first_and_preselects_nothing(page, review, mail, model, tmp_path):
+    failed = b"Authentication-Results: mx.example.org; dmarc=fail header.from=example.org\n"
+    (tmp_path / "forged.eml").write_bytes(failed + mail("ham"))
+    page.open(review(tmp_path / "forged.eml"))
+    page.driver.set_window_size(390, 700)
+    try:
+        assert page.find(".warning").rect["y"] < page.find("article h1").rect["y"] < 400
+    finally:
+        page.driver.set_window_size(1200, 800)
+    page.press(Keys.ENTER)
+    assert not page.texts(".chosen, [name=rule]") and lessons(model) == {}
+
+
+def test_a_sender_is_blocked_or_trusted_from_the_card(page, review, mail, model, maildir_user):
+    maildir_user.create("Junk")
+    maildir_user.add("INBOX", mail("ham", "pest"))
+    page.open(review(maildir_user.name))
+    page.press(Keys.ENTER)
+    rules = Classifier.load(model).senders
+    page.click("[name=rule][value=block]")
+    assert rules.list() == [("ham@example.org", "block")] and maildir_user.where("pest") == ["Junk"]
+    page.press(UNDO)
+    assert (rules.list(), lessons(model), maildir_user.where("pest")) == ([], {}, ["INBOX"])
+    page.click("[name=rule][value=allow]")
+    assert rules.list() == [("ham@example.org", "allow")]
 
 
 def test_mail_stays_text_and_sender_rules_can_be_withdrawn(page, review, model, tmp_path):
@@ -141,11 +404,12 @@ def test_mail_stays_text_and_sender_rules_can_be_withdrawn(page, review, model, 
         '<img src="/pixel"><a href="/link">Pay</a> &lt;script&gt;alert(1)&lt;/script&gt;'
     )
     page.open(review(tmp_path / "odd.eml"))
+    page.press(*[Keys.ENTER] * bool(page.texts(".empty")))
     assert page.text("article h1").startswith("<img src=/x>")
     assert "<b>Bank</b>" in page.text(".from")
     assert "<script>alert(1)</script>" in page.text(".text")
     assert "\u202e" not in page.driver.page_source
-    live = "return document.querySelectorAll('main :is(img, a, script, b)').length"
+    live = "return document.querySelectorAll('main :is(img, a, script, b):not(.warning b)').length"
     assert page.driver.execute_script(live) == 0
 
     page.click("nav a:last-of-type")

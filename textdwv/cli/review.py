@@ -158,3 +158,4 @@ def _serve(review: "Review", batches: Iterable["Batch"], port: int, token: str) 
         print(f"{server.address}/?{urlencode({'token': token})}", flush=True)
         report(["Open that address in a browser, and keep it to yourself. Ctrl-C stops."])
         server.run()
+    review.source.thread.shutdown()  # Which waits for any filing.

@@ -179,7 +179,7 @@ addEventListener("keydown", (event) => {
     if (key !== "Escape") event.preventDefault();
     return;
   }
-  clearTimeout(digit);
+  digit = clearTimeout(digit);
   const isHeld = event.repeat && /^(\d|Enter|ArrowLeft|ArrowRight|z)$/.test(key);
   if (typedAhead !== null) {
     if (key === "Backspace") typedAhead = typedAhead.slice(0, -1);
@@ -210,7 +210,7 @@ addEventListener("input", ({ target }) => {
 // The second click of a double click was aimed at the page before.
 addEventListener("click", (event) => {
   const { target, detail } = event;
-  clearTimeout(digit);
+  digit = clearTimeout(digit);
   if (target.closest("main") && (isBusy() || (detail === 2 && target.closest("button")))) {
     event.preventDefault();
   } else if (target.id === "find") {
