@@ -105,7 +105,8 @@ def review(tmp_path, until):
         running.append(pid)
         has_ended = os.WEXITED | os.WNOHANG | os.WNOWAIT
         until(lambda: "\n" in paths[1].read_text() or os.waitid(os.P_PID, pid, has_ended), 120)
-        assert (address := paths[1].read_text().strip()), paths[2].read_text()
+        address = paths[1].read_text().strip()
+        assert address, paths[2].read_text()
         return address
 
     run.stop = stop

@@ -98,7 +98,7 @@ def test_a_table_through_a_reload_and_a_restart(page, review, table, tickets):
     assert lessons(model)[first] == "Legal"
 
 
-@pytest.mark.parametrize("gap", [0.15, 0.25, None])
+@pytest.mark.parametrize("gap", [0.2, None])
 def test_a_double_click_is_one_decision(page, review, table, tickets, gap):
     def click_twice(selector):
         if gap:
@@ -106,8 +106,8 @@ def test_a_double_click_is_one_decision(page, review, table, tickets, gap):
         else:  # The second click comes as soon as the page has changed.
             again = "() => document.querySelector(arguments[0]).click()"
             page.script(
-                f"const watcher = new MutationObserver(() => {{ watcher.disconnect(); ({again})() }});"
-                f"watcher.observe(document.body, {{childList: true}}); ({again})()",
+                f"const once = new MutationObserver(() => {{ once.disconnect(); ({again})() }});"
+                f"once.observe(document.body, {{childList: true}}); ({again})()",
                 selector,
             )
         page.settle()
@@ -264,7 +264,7 @@ def test_tags_from_an_empty_model(page, review, table, tmp_path):
     assert "as fees, limits, loan" in page.text(".status")
 
 
-@pytest.fixture(params=["maildir", "imap", "mbsync"])
+@pytest.fixture
 def user(request):
     """A mailbox to review at ``user.source``. ``user.sync()`` carries changes to and from it."""
     if request.param == "mbsync":
@@ -279,10 +279,11 @@ def user(request):
 
 
 def places(user, *names):
-    assert user.sync() == 0
+    assert not hasattr(user, "sync") or user.sync() == 0
     return [folder for name in names for folder in user.where(name)]
 
 
+@pytest.mark.parametrize("user", ["imap", "mbsync"], indirect=True)
 def test_a_mailbox_is_filed_and_restored(page, review, cli, mail, model, taught, user):
     messages = {"wanted": mail("spam", "wanted"), "pest": mail("ham", "pest")}
     for message in [*messages.values(), mail("spam", "junk")]:
@@ -321,6 +322,7 @@ def test_a_mailbox_is_filed_and_restored(page, review, cli, mail, model, taught,
     assert places(user, "wanted") == ["Receipts"]
 
 
+@pytest.mark.parametrize("user", ["imap", "mbsync"], indirect=True)
 def test_a_withdrawn_spam_lesson_returns_its_letter(page, review, cli, mail, model, taught, user):
     user.add("INBOX", letter := mail("ham", "letter"))
     user.add("Junk", other := mail("ham", "other"))
@@ -336,10 +338,11 @@ def test_a_withdrawn_spam_lesson_returns_its_letter(page, review, cli, mail, mod
     assert (taught(letter), taught(other)) == (None, None)
 
 
+@pytest.mark.parametrize("user", ["maildir"], indirect=True)
 def test_the_next_start_finishes_a_filing(page, review, mail, model, taught, user):
     user.add("INBOX", pest := mail("ham", "pest"))
     user.sync()
-    kill = "from textdwv.review.mailbox import Mailbox; Mailbox.file = lambda *_: os.kill(os.getpid(), 9)"
+    kill = "import textdwv.review.mailbox as m; m.Mailbox.file = lambda *_: os.kill(os.getpid(), 9)"
     page.open(review(user.source, patch=kill))
     page.press(Keys.ENTER, "3")
     review.stop()

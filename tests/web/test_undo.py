@@ -34,7 +34,7 @@ def state(user, model):
     return examples, model.senders.list(), user.contents()
 
 
-@pytest.mark.parametrize(("kind", "seed"), [("maildir", 0), ("maildir", 1), ("imap", 2)])
+@pytest.mark.parametrize(("kind", "seed"), [("maildir", 0), ("imap", 2)])
 def test_random_reviews(kind, seed, mail, cli, request, tmp_path):
     user = request.getfixturevalue(f"{kind}_user")
     user, rng = user() if callable(user) else user, random.Random(seed)

@@ -73,9 +73,10 @@ class Mailbox(Source):
         self._refresh()
         mailbox, wanted = self.filer.mailbox, header_hash(document.headers)
         return tuple(
-            self._handles(folder).get(key) or handle_of(folder, key)
+            _handle(folder, key, listed[key])
             for folder in self._junk_folders()
-            for key, raw in list(mailbox.headers(folder, list(mailbox.listing(folder))))
+            for listed in [self._listing(folder)]
+            for key, raw in list(mailbox.headers(folder, list(listed)))
             if header_hash(cast(bytes, raw.data)) == wanted
             for whole in self._read(folder, [key]).values()
             if any(item.id == document.id for item, _ in self._taken(parse(whole)))
@@ -107,34 +108,33 @@ class Mailbox(Source):
 
     def _found(self) -> Found:
         """Yield what ``sort`` has lately junked and nobody has confirmed, and then the inbox."""
-        since, folders = time.time() - JUNKED_SECONDS, self.filer.folders
+        folders = self.filer.folders
         for folder in self._junk_folders():
-            junked = {
-                record.key: record
-                for record in self.filer.journal.present(folder)
-                if record.verdict == SPAM and (record.filed_at or record.arrived) > since
-            }
-            yield from self._messages(folder, junked)
+            yield from self._messages(folder, junked=True)
         for folder in (folders.targets.get(UNSURE, ""), folders.inbox):
             yield from self._messages(folder) if folder in folders.labels else ()
 
-    def _messages(self, folder: str, junked: dict[str | None, Record] | None = None) -> Found:
-        """Yield a folder's mail, or that which is ``junked``, newest first."""
-        listing = self._in_turn(lambda: self.filer.mailbox.listing(folder))
-        keys = [key for key in reversed(listing) if junked is None or key in junked]
-        handles = self._in_turn(partial(self._handles, folder))
+    def _messages(self, folder: str, junked: bool = False) -> Found:
+        """Yield a folder's mail, or only that which is ``junked``, newest first."""
+        listed = self._in_turn(partial(self._listing, folder))
+        keys = [key for key, record in reversed(listed.items()) if not junked or _junked(record)]
         for start in range(0, len(keys), READ_AT_ONCE):
             raws = self._in_turn(partial(self._read, folder, keys[start : start + READ_AT_ONCE]))
             for key, raw in raws.items():
-                document = parse(raw)
+                document, record = parse(raw), listed[key]
                 document.source = document.source or folder
-                handle = handles.get(key) or handle_of(folder, key)
-                why = _why(junked[key]) if junked else ""
-                yield from self._taken(document, handles=(handle,), junked=bool(junked), why=why)
+                handles = (_handle(folder, key, record),)
+                why = _why(record) if record and junked else ""
+                yield from self._taken(document, handles=handles, junked=junked, why=why)
 
-    def _handles(self, folder: str) -> dict[str | None, str | None]:
-        """A message keeps the handle that it had at its first move."""
-        return {record.key: record.handle for record in self.filer.journal.present(folder)}
+    def _listing(self, folder: str) -> dict[str, Record | None]:
+        """Scan if mail that we moved has since been renamed, as mbsync does, or has left."""
+        filer, keys = self.filer, self.filer.mailbox.listing(folder)
+        if any(r.handle and r.key not in keys for r in filer.journal.present(folder)):
+            with filer.locked():
+                filer.scan()
+        records = {record.key: record for record in filer.journal.present(folder)}
+        return {key: records.get(key) for key in keys}
 
     def _read(self, folder: str, keys: list[str]) -> dict[str, Raw]:
         raws = dict(self.filer.mailbox.read(folder, keys))
@@ -176,6 +176,17 @@ class Mailbox(Source):
         except Unavailable:
             self.filer.reconnect()
             return work()
+
+
+def _handle(folder: str, key: str, record: Record | None) -> str:
+    """A message keeps the handle that it had at its first move."""
+    return (record and record.handle) or handle_of(folder, key)
+
+
+def _junked(record: Record | None) -> bool:
+    if not record or record.verdict != SPAM:
+        return False
+    return time.time() - (record.filed_at or record.arrived) < JUNKED_SECONDS
 
 
 def _why(record: Record) -> str:
