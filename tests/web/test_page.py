@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from pathlib import Path
 from urllib.request import urlopen
 
@@ -278,6 +279,15 @@ def user(request):
     return user
 
 
+def contents(user):
+    """mbsync gives each message that it uploads a field of its own."""
+    assert user.sync() == 0
+    return {
+        folder: sorted((re.sub(rb"X-TUID: .*\n", b"", data), flags) for data, flags in messages)
+        for folder, messages in user.contents().items()
+    }
+
+
 def places(user, *names):
     assert not hasattr(user, "sync") or user.sync() == 0
     return [folder for name in names for folder in user.where(name)]
@@ -291,7 +301,7 @@ def test_a_mailbox_is_filed_and_restored(page, review, cli, mail, model, taught,
     user.sync()
     cli("sort", user.source, "--apply")
     assert places(user, "wanted", "pest") == ["Junk", "INBOX"]
-    before = user.contents()
+    before = contents(user)
 
     page.open(review(user.source))
     assert page.texts("h1") == ["No unsure mail is left"]
@@ -315,7 +325,7 @@ def test_a_mailbox_is_filed_and_restored(page, review, cli, mail, model, taught,
     assert page.texts("article h1") == ["pest"]
     page.press(UNDO)
     assert "“wanted” as ham. Moved it back to Junk." in page.text(".status")
-    assert user.sync() == 0 and user.contents() == before
+    assert contents(user) == before
     assert list(map(taught, messages.values())) == [None, None]
     page.press("rec", Keys.ENTER)
     review.stop()
@@ -383,6 +393,23 @@ def test_an_impersonation_warns_first_and_preselects_nothing(page, review, mail,
         page.driver.set_window_size(1200, 800)
     page.press(Keys.ENTER)
     assert not page.texts(".chosen, [name=rule]") and lessons(model) == {}
+
+
+def test_why_it_was_junked_outlasts_later_lessons(page, review, cli, mail, model, maildir_user):
+    header, body = mail("spam").split(b"\n\n")[0], mail("spam").split(b"\n\n")[1]
+    letter = header + b"\n\nthe example.org " + body
+    maildir_user.add("INBOX", letter)
+    cli("sort", maildir_user.name, "--apply")
+    classifier = Classifier.load(model)
+    deciding = next(x for x in classifier.explain(letter).summary if "spam" in x and "@" not in x)
+    classifier.learn([mail("spam") for _ in range(9)], "ham")
+    classifier.senders.allow("spam@example.org")
+    page.open(review(maildir_user.name))
+    page.click("nav a[href^='/junked']")
+    page.click(".examples a")
+    then, now, *_ = page.texts(".evidence section")
+    assert deciding in then and "@" not in then and "spam@example.org" in now
+    assert not {"the", "org", "example"} & set(page.texts(".words bdi"))
 
 
 def test_a_sender_is_blocked_or_trusted_from_the_card(page, review, mail, model, maildir_user):

@@ -190,4 +190,5 @@ def _junked(record: Record | None) -> bool:
 
 
 def _why(record: Record) -> str:
-    return f"It scored {record.confidence:.1%} as spam." if record.confidence else ""
+    codes = f" Reasons: {', '.join(record.reasons)}." if record.reasons else ""
+    return f"It scored {record.confidence or 1:.1%} as spam.{codes} {record.evidence}"

@@ -11,6 +11,7 @@ from textdwv.arrays import Bools, Ints
 from textdwv.labels import SPAM, UNSURE, is_tags, of_tags, tags_of
 from textdwv.model.fitting.folds import DUPLICATE, duplicate_groups
 from textdwv.model.scoring.verdicts import Judge, Result
+from textdwv.reasons import WARNINGS
 from textdwv.text.document import Document
 from textdwv.text.records import pack, unpack
 from textdwv.vectors.sketch import BINS, resemblance, sketches
@@ -71,7 +72,8 @@ class Queue:
         start, new = len(self.items), []
         for item, document in batch:
             if old := self.get(item.id):
-                self.update(old._replace(handles=tuple(dict.fromkeys(old.handles + item.handles))))
+                handles = tuple(dict.fromkeys(old.handles + item.handles))
+                self.items[self.rows[item.id]] = old._replace(handles=handles)
             else:
                 self.rows[item.id] = len(self.items)
                 self.items.append(item)
@@ -91,7 +93,7 @@ class Queue:
 
     def update(self, item: Item) -> None:
         self.items[self.rows[item.id]] = item
-        self._table["junked"][self.rows[item.id] :][:1] = item.junked
+        self._table["junked"][self.rows[item.id]] = item.junked
 
     def follow(self, judge: Judge) -> None:
         """Use this model from now on."""
@@ -214,8 +216,10 @@ class Queue:
 
     def _rank(self, item: Item, result: Result) -> float:
         """From 0 to 3. Mail comes as unsure, spam and then wanted, whatever its margin."""
-        if item.held_out or item.junked:
-            return support(result, item.label if item.held_out and item.label else SPAM)
+        if item.held_out:
+            return support(result, item.label or "")
+        if item.junked:
+            return support(result, SPAM) + any(code in WARNINGS for code in result.reasons or ())
         kind = 0 if result.reasons is None else {UNSURE: 0, SPAM: 1}.get(result.verdict, 2)
         return kind + margin(result, self._judge)
 

@@ -24,7 +24,7 @@ REST_SECONDS = 0.2  # After a request, before work in the background goes on: an
 HEAD_START_SECONDS = 3  # Of reading, so that the first item is the best of many.
 QUICK_SECONDS = 0.1  # The next page does not wait for a mailbox that takes longer to file.
 PATIENCE_SECONDS = 5  # Any other page waits this long for a filing or a refit.
-ENOUGH_TO_ESTIMATE = 50  # Examples.
+MATURE = 0.6  # A younger model's confidence says little of its accuracy.
 
 
 class Notice(NamedTuple):
@@ -116,7 +116,7 @@ class Review:
 
     def accuracy(self) -> float | None:
         """Estimate the share of the documents without a label that the model gets right."""
-        is_ready = self.model.judge().scorer.is_mature and len(self._held) >= ENOUGH_TO_ESTIMATE
+        is_ready = self.model.judge().scorer.fit.calibration.maturity >= MATURE
         return self.queue.confidence() if is_ready and not self.has_tags else None
 
     def current(self) -> Item | None:

@@ -28,7 +28,7 @@ _ADDRESSES = re.compile(r"\S*[@/.]\w\S*")
 _STOP_WORDS = re.compile(
     r"\b(?:about|all|and|any|are|been|but|can|did|does|for|from|ha[ds]|have|her|here|his|how|its"
     r"|just|may|our|she|than|that|the[mny]?|their|there|this|was|were|what|when|which|will|with"
-    r"|would|your?|[a-z]{1,2})\b"
+    r"|would|your?|some|not|[a-z]{1,2})\b"
 )
 
 
@@ -157,8 +157,8 @@ def _words(explanation: Explanation, document: Document) -> dict[str, list[str]]
     prose = " ".join(piece for piece in pieces if not _ADDRESSES.match(piece))
     words: dict[str, list[str]] = {}
     for word in explanation.words:
-        parts = re.findall(r"\w+", _STOP_WORDS.sub("", word.text))
-        is_telling = VIEWS[word.view].wording and parts and all(part in prose for part in parts)
-        if is_telling and len(words.setdefault(word.label, [])) < WORDS:
+        parts = _STOP_WORDS.sub("", word.text).split()
+        is_telling = VIEWS[word.view].wording and all(x.isalnum() and x in prose for x in parts)
+        if parts and is_telling and len(words.setdefault(word.label, [])) < WORDS:
             words[word.label].append(word.text)
     return words

@@ -55,6 +55,7 @@ class Record:
     id: str | None = None  # Its document's, once ``sort`` has acted on it or learned from it.
     last_verdict: str | None = None  # Also if it stayed. The user may overrule it.
     logged: bool = False  # As left unsure, which is done once.
+    evidence: str = ""  # For its last verdict of spam, in words that name nobody.
 
     def land(self, folder: str, key: str | None = None) -> None:
         """Record that our move has happened."""

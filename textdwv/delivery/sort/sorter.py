@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
 from email.utils import parsedate_to_datetime
+from itertools import repeat
 from typing import NamedTuple, Self
 
 from textdwv import reasons
@@ -17,7 +18,9 @@ from textdwv.delivery.sort.mailbox import FLAGGED, KEYWORDS, PHISHING, is_marked
 from textdwv.errors import InputError
 from textdwv.labels import HAM, SPAM, UNSURE
 from textdwv.model.classifier import Classifier
-from textdwv.model.scoring.verdicts import Judge
+from textdwv.model.scoring.verdicts import Judge, Result, assess
+from textdwv.model.summary import summary
+from textdwv.senders.identity import identity
 from textdwv.sources.mail.download import BUDGET_MEGABYTES, Budget, Excerpt
 from textdwv.sources.mail.filed import digest, header_hash
 from textdwv.sources.mail.state import is_placeholder
@@ -25,6 +28,7 @@ from textdwv.text.document import Document
 
 RECENT = 200  # Messages of the inbox, and junked ones, that are judged again after a lesson.
 JUNK_SECONDS = 30 * 86400  # For so long, junked mail returns if the user vouches for its sender.
+EXPLAINED = 200  # Junked messages of a run, since wording the evidence takes milliseconds.
 PLACEHOLDERS = "mbsync placeholders"  # Moving one would delete the message that it stands for.
 MARKED_SPAM = "spam that you have read or marked"
 VOUCHED = {reasons.TAUGHT, reasons.ALLOWED, reasons.CORRESPONDENT}
@@ -191,12 +195,15 @@ class Sorter:
     ) -> tuple[dict[Record, Action], list[Record]]:
         """Also return the excerpts that call for action. A lesson knows only the whole message."""
         folders, judge, plan, excerpts = self.filer.folders, self._judge(), {}, []
+        quota = repeat(True, EXPLAINED)
         for batch in self.filer.read(records, budget):
             results = judge(list(batch.values()))
             for (record, document), result in zip(batch.items(), results, strict=True):
                 verdict = PLACEHOLDERS if is_placeholder(document.raw or b"") else result.verdict
                 target = folders.targets.get(verdict)
                 record.confidence, record.reasons = result.confidence, result.reasons
+                if verdict == SPAM and self.filer.journal.writable:
+                    record.evidence = _evidence(judge, document, result) if next(quota, 0) else ""
                 record.last_verdict = None if verdict == PLACEHOLDERS else verdict
                 is_marking = self.policy.unsure_flag or _has_warning(record)
                 kind = "move" if target else "mark" if is_marking else "leave"
@@ -288,6 +295,17 @@ def _has_warning(record: Record) -> bool:
 def _set_phishing(filer: Filer, records: Iterable[Record], wanted: bool = True) -> None:
     with suppress(InputError):  # Not every server keeps keywords.
         filer.set_flag(filter(_has_warning, records), PHISHING, wanted)
+
+
+def _evidence(judge: Judge, document: Document, result: Result) -> str:
+    """Say what weighed in a message's score, for a review after the model has changed."""
+    found, who = assess([judge.scorer], [document], judge.combiner), identity(document)
+    sentences = summary(judge.scorer, result, document, found, [], False)[:-2]
+    others = {*found.senders[0].reasons.values(), f"It is from {who.address}."}
+    words = " ".join(sentence for sentence in sentences if sentence not in others)
+    for name, word in ((who.address, "it"), (who.domain, "its domain")):
+        words = words.replace(f"from {name},", f"from {word},")
+    return words.replace(f", {who.name[:60]},", "")
 
 
 def _leave(record: Record, reason: str, run: Run) -> None:
