@@ -296,7 +296,7 @@ def places(user, *names):
 @pytest.mark.parametrize("user", ["imap", "mbsync"], indirect=True)
 def test_a_mailbox_is_filed_and_restored(page, review, cli, mail, model, taught, user):
     messages = {"wanted": mail("spam", "wanted"), "pest": mail("ham", "pest")}
-    for message in [*messages.values(), mail("spam", "junk")]:
+    for message in [*messages.values(), mail("spam", "junk").replace(b"spam@", b"other@")]:
         user.add("INBOX", message)
     user.sync()
     cli("sort", user.source, "--apply")
@@ -318,7 +318,7 @@ def test_a_mailbox_is_filed_and_restored(page, review, cli, mail, model, taught,
     assert places(user, "wanted", "pest") == ["INBOX", "Junk"]
     assert list(map(taught, messages.values())) == ["ham", "spam"]
     user.sync()
-    assert "pest" not in cli("sort", user.source, "--apply").stdout, "it leaves decisions alone"
+    assert cli("sort", user.source, "--apply").stdout == "", "sort leaves the decisions alone"
 
     page.open(review(user.source))
     page.press(UNDO)

@@ -186,12 +186,9 @@ def test_filing_keeps_its_order_and_reports_failure(
 @pytest.mark.parametrize("trained", [True, False])
 def test_a_decision_on_a_suspect_files_it(mail, maildir_user, tmp_path, cli, trained):
     maildir_user.create("Junk")
-    for number in range(20):
-        for folder, topic in (("INBOX", "fruit"), ("Junk", "tools")):
-            words = texts(topic, 1, seed=number)[0]
-            maildir_user.add(folder, f"Subject: {words}\n\n{words}\n".encode(), ["\\Seen"])
-    wanted = b"Subject: kiwi\n\napple pear plum cherry lemon mango\n"
-    maildir_user.add("Junk", wanted)
+    for folder, kind in (("INBOX", "ham"), ("Junk", "spam")) * 20:
+        maildir_user.add(folder, mail(kind), ["\\Seen"])
+    maildir_user.add("Junk", wanted := mail("ham", "kiwi"))
     path = str(tmp_path / "mail.dwv")
     if trained:
         cli("train", maildir_user.name, "--model", path)
