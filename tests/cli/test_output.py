@@ -54,9 +54,7 @@ def test_kept_columns_never_replace_ours():
 @pytest.mark.parametrize("format", Format)
 def test_no_control_character_is_written(format):
     hostile = "\x1b[2J\x07\x9b\x7f\r\0\u202e\ud800"
-    text = written(
-        format, ROW | {"subject": hostile, "kept": {hostile: hostile}}, kept=[hostile]
-    )
+    text = written(format, ROW | {"subject": hostile, "kept": {hostile: hostile}}, kept=[hostile])
     assert text.replace("\n", "").isprintable()
 
 
