@@ -196,6 +196,20 @@ def times(root: Path, encoder: Remembering) -> Rows:
         yield ["The encoder alone", call(lambda: encoder.encoder.vectors(texts))]
 
 
+def coverage(root: Path, encoder: Remembering) -> Rows:
+    for name in SHORT[:2]:
+        train, test = (documents(root / name, half) for half in ("train", "test"))
+        names = sorted({str(document.label) for document in train})
+        cells = []
+        for model in (
+            Classifier.train(train, precision=0.97),
+            Classifier.train(names, names, encoder=encoder),
+        ):
+            right = [x.right for x in judged(list(model.classify(test)), test) if x.sure]
+            cells.append(f"{len(right) / len(test):.1%} → {np.mean(right):.1%}")
+        yield [name, *cells]
+
+
 def main(root: Path, encoder: Remembering, wanted: Sequence[str]) -> None:
     sides = ["svm-ngrams", "textdwv", "With the encoder"]
     honest = ["Unsure", "Confidence → right", "Draws out"]
@@ -205,6 +219,7 @@ def main(root: Path, encoder: Remembering, wanted: Sequence[str]) -> None:
         "confidence": (["Corpus", "A label", *honest * 2], confidence(root, encoder)),
         "rare": (["Corpus", *["Verdicts", "Confidence → right"] * 2], rare(root, encoder)),
         "scope": (["Encoder", "In scope, unsure", "Out of scope, unsure"], scope(root, encoder)),
+        "coverage": (["Corpus", "--precision 0.97", "Names alone"], coverage(root, encoder)),
         "tags": (["Micro-F1 %", *sides], tags(root, encoder)),
         "time": (["banking77", "Takes"], times(root, encoder)),
     }

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -15,20 +16,23 @@ STEPS = re.findall(r"(?m)^\$ (.*)\n((?:[^$`\n].*\n)*)", PAGE)
 
 
 @pytest.mark.slow
-def test_the_walkthrough(tmp_path):
+def test_the_walkthrough(tmp_path, program):
     (tmp_path / "corpora").symlink_to(ROOT / "corpora")
     path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    assert len(STEPS) == PAGE.count("\n$ ") > 9
-    for command, shown in STEPS:
-        if "--encoder" in command:
-            pytest.importorskip("onnxruntime")
-        printed = subprocess.check_output(
-            command,
-            shell=True,
-            cwd=tmp_path,
-            env=os.environ | path,
-            stderr=subprocess.STDOUT,
-            text=True,
-        )
-        loosely = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
-        assert doctest.OutputChecker().check_output(shown, printed, loosely), (command, printed)
+    options = {"shell": True, "cwd": tmp_path, "env": os.environ | path, "text": True}
+    assert len(STEPS) == PAGE.count("\n$ ") > 9 and program("curl")
+    port = "0"  # Any free one, until the server has named it.
+    with ExitStack() as stack:
+        for command, shown in STEPS:
+            command = command.replace("8025", port)
+            if "--encoder" in command:
+                pytest.importorskip("onnxruntime")
+            if command.endswith("&"):
+                server = subprocess.Popen(f"exec {command[:-1]}", stderr=subprocess.PIPE, **options)
+                stack.enter_context(server)
+                stack.callback(server.terminate)
+                port = re.search(r"127\.0\.0\.1:(\d+)", server.stderr.readline())[1]
+                continue
+            printed = subprocess.check_output(command, stderr=subprocess.STDOUT, **options)
+            loosely = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+            assert doctest.OutputChecker().check_output(shown, printed, loosely), (command, printed)
