@@ -5,6 +5,7 @@ from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from functools import lru_cache
 
 SAMPLE_BYTES = 600  # Of a part of a message. It tells charsets apart, and detection is slow.
+_FEWEST_LETTERS = 3
 
 _NO_ANSWER = ("replacement", "x-user-defined")  # "replacement" would blank the whole text.
 # Escape starts ISO-2022-JP. No character of several bytes holds one below "0", so none is cut.
@@ -38,7 +39,8 @@ def detect(data: bytes, whole: bool = False) -> str:
         return "utf-8"
     if whole:
         return _guess(data)
-    if not may_be_other and 0x1B not in data and not data.translate(None, _ASCII_AND_SIGNS):
+    # A letter or two are too few to go by, and most often Western.
+    if not may_be_other and len(data.translate(None, _ASCII_AND_SIGNS)) < _FEWEST_LETTERS:
         return "windows-1252"
     meta, found = _META.search(data, 0, 1024), _SAMPLE.search(data)
     start, end = found.span() if found else (0, 0)

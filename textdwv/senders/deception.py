@@ -1,7 +1,7 @@
 """How a message poses as what it is not: by its domain, its sender's name, a link or a file."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from unicodedata import combining, normalize
@@ -75,11 +75,10 @@ def _latin(label: str) -> str:
     return fold(label)
 
 
-def _slips(name: str) -> Iterator[str]:
-    """Yield a name, and that less each letter. Two names share one if they differ by a slip."""
-    yield name
-    if len(name) >= LONG:
-        yield from (name[:at] + name[at + 1 :] for at in range(len(name)))
+def _slips(name: str) -> list[str]:
+    """Return a name, and that less each letter. Two names share one if they differ by a slip."""
+    shorter = [name[:at] + name[at + 1 :] for at in range(len(name))] if len(name) >= LONG else []
+    return [name, *shorter]
 
 
 @lru_cache(maxsize=4096)

@@ -68,6 +68,7 @@ class Senders:
         sites: Collection[int] | None = None,
     ) -> None:
         self._histories, self._sites = histories, sites
+        self._known: dict[int, Record] = {}
         self._rules = [some for some in reversed(contacts) if some.rules]
         self._sent = [some for some in contacts if some.written]
 
@@ -77,8 +78,8 @@ class Senders:
         who = identity(document)
         hashes, passed = keys(who), self._has_passed(who)
         check = PASSED if passed else FAILED if who.authentication.failed else UNPROVEN
-        author = record(self._histories, hashes[AUTHOR], check)
-        domain = record(self._histories, hashes[DOMAIN], check)
+        author = self._record(hashes[AUTHOR], check)
+        domain = self._record(hashes[DOMAIN], check)
         found = self._users_word(who, author, passed)
         familiar = bool(found or author.wanted or domain.wanted)
         if not passed and (forged := self._forgery(who, hashes, domain, familiar)):
@@ -89,7 +90,7 @@ class Senders:
         if not (familiar or popular) and (sentence := self._lookalike(who, hashes)):
             found[reasons.LOOKALIKE] = sentence
         # Newsletters track their links and firms send web pages, so a known sender may do those.
-        known = familiar or (popular and passed) or record(self._histories, hashes[LIST]).wanted
+        known = familiar or (popular and passed) or self._record(hashes[LIST]).wanted
         found |= _lures(document, who, bool(known) and reasons.FORGED not in found)
         if GTUBE in document.text:
             found[reasons.GTUBE] = "It holds GTUBE, the test text for spam filters."
@@ -109,10 +110,18 @@ class Senders:
             and bool(deception.brand_in_name(who.name, host)),
             not found.keys().isdisjoint(reasons.WARNINGS),
         )
-        route = record(self._histories, hashes[LIST] or hashes[ADDRESS])
+        route = self._record(hashes[LIST] or hashes[ADDRESS])
         is_form = is_service and (passed or not popular)  # Spam forges popular services.
         shares_route = who.is_relay or route.junk > (0 if is_form else author.junk)
         return Sender(reputation, wanted, counted.junk, is_service, shares_route, found)
+
+    def _record(self, key: int, check: int = FAILED) -> Record:
+        if not key:
+            return UNKNOWN
+        found = self._known.get(key + check) or record(self._histories, key, check)
+        if found is not UNKNOWN:
+            self._known[key + check] = found  # A key's last three bits are free.
+        return found
 
     def _has_passed(self, who: Identity) -> bool:
         checked = who.authentication
@@ -150,7 +159,7 @@ class Senders:
         checked = who.authentication
         if not (checked.failed or self._sites):
             return None
-        address = record(self._histories, hashes[ADDRESS])
+        address = self._record(hashes[ADDRESS])
         kept = address if address.wanted else domain
         if 2 * kept.failed > kept.wanted or self._is_forwarded(who, hashes):
             return None  # Some senders fail every time, and their kept mail shows that.
@@ -171,7 +180,7 @@ class Senders:
         if self._sites and not self._was_checked(who):
             return False
         ways = hashes[FORWARDER], hashed(DOMAIN, who.forwarder)
-        return sum(record(self._histories, key).wanted for key in ways) >= FORWARDER_EXAMPLES
+        return sum(self._record(key).wanted for key in ways) >= FORWARDER_EXAMPLES
 
     def _lookalike(self, who: Identity, hashes: Sequence[int]) -> str | None:
         """Say how a sender who is new, and not popular, poses as one who is known or popular."""
@@ -181,7 +190,7 @@ class Senders:
             if real := next(filter(None, imitated), None) or deception.imitated_site(host):
                 return f"Its domain, {host[-100:]}, looks like {real}."
         for named in deception.domains_in_name(who):
-            if is_popular(named) or record(self._histories, hashed(DOMAIN, named)).wanted:
+            if is_popular(named) or self._record(hashed(DOMAIN, named)).wanted:
                 return f"Its sender's name says {named}, but it is from {who.address}."
         # People change their address, and then go on with their threads.
         in_thread = who.authentication.passes and b"in-reply-to" in who.fields and not who.reply_to
@@ -189,9 +198,9 @@ class Senders:
             return None
         # A first name alone is nobody's. A domain's name counts if its own mail goes by that.
         words = [word for word in map(plain_name, who.name.split()[:4]) if word]
-        names = [w for w in words if any(deception.skeleton(w) in k.by_name for k in known)]
+        names = [w for k in known for w in words if deception.skeleton(w) in k.by_name]
         for key in [hashes[NAME]] * (len(words) > 1) + [hashed(NAME, name) for name in names]:
-            if record(self._histories, key).wanted >= KNOWN_EXAMPLES:
+            if self._record(key).wanted >= KNOWN_EXAMPLES:
                 return f"You know the name {who.name[:60]}, but not from {who.address}."
         return None
 

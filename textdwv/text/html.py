@@ -23,7 +23,10 @@ _BLOCKS = (
     *("center", "form", "fieldset", "legend", "option", "textarea", "marquee", "hgroup", "xmp"),
 )
 _BREAKS = frozenset([*_BLOCKS, "br", "hr", "p", "div", "pre", "dt", *(f"h{n}" for n in "123456")])
-_NO_TEXT = "head,title,style,script,datalist,rp,iframe,noembed,noframes,template"
+_NO_TEXT = (
+    *("head", "title", "style", "script", "datalist", "rp", "iframe", "noembed", "noframes"),
+    "template",
+)
 _COPIED = "a,b,big,code,em,font,i,nobr,s,small,strike,strong,tt,u"  # Where they are left open.
 _READ_ATTRIBUTES = ("style", "class", "id", "href", "color", "bgcolor", "text")
 _MAX_GROWTH = 1 << 28  # Tags times characters. Past it, what was copied is measured.
@@ -41,9 +44,13 @@ def read_html(html: str, tags: int | None = None) -> tuple[str, str, list[Link]]
     page = _parse(html, tags)
     if page is None:
         return _read_unstyled(html)
-    sheets = [sheet.text for sheet in page.select("style:not([media*=print i])")]
-    shadows = [template.text for template in page.select("template[shadowrootmode]")]
-    page.remove(_NO_TEXT)
+    sheets, shadows = [], []
+    for element in list(page.iter_elements(_NO_TEXT)):
+        if element.tag == "style" and "print" not in (element.attr("media") or "").lower():
+            sheets.append(element.text)
+        elif element.tag == "template" and element.attr("shadowrootmode"):
+            shadows.append(element.text)
+        element.extract()
     anchors = list(page.iter_elements(("a", "area", "form")))  # The hidden ones too.
     hidden = _take_hidden(_styles(page, "".join(sheets), tags))
     links = []

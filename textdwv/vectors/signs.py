@@ -7,6 +7,8 @@ drop. So a model of them holds for any mailbox.
 import re
 from functools import lru_cache
 
+from stringzilla import contains
+
 from textdwv.senders.addresses import first_address, registrable
 from textdwv.senders.deception import disguise
 from textdwv.senders.identity import identity
@@ -30,7 +32,10 @@ def signs(document: Document, passage: bytes) -> list[str]:
     who = identity(document)
     found = _of_sender(who.name, who.address, who.domain) + _of_links(document.links, who.domain)
     if not who.is_free_mail:
-        named = who.domain.partition(".")[0].encode(errors="replace") in passage.replace(b" ", b"")
+        label = who.domain.partition(".")[0].encode(errors="replace")
+        named = (
+            not label or contains(passage, label) or contains(passage.translate(None, b" "), label)
+        )
         found.append("its text names its domain" if named else "its text never names its domain")
     if who.reply_to:
         free = is_free_mail(registrable(who.reply_to.rpartition("@")[2]))
