@@ -11,7 +11,9 @@ def test_a_text_under_two_labels_is_unsure_until_taught(tickets, rivals, verdict
     labels = [d.label for d in tickets] + ["bug"] * (100 - rivals) + ["login"] * rivals
     model = Classifier.train(texts, labels)
     model.refit()
-    assert [r.verdict for r in model.classify([text, "it does not work!"])] == [verdict] * 2
+    same, variant = model.classify([text, "it does not work!"])
+    assert same.verdict == verdict
+    assert (same.confidence <= 0.5) == (variant.scores["login"] > 0.1) == (verdict == "unsure")
     model.learn(text, "login")
     model.refit()
     assert model.classify_one("it does not work!").verdict == "login"

@@ -73,7 +73,14 @@ class Encoder:
             raise InputError(f"Cannot read only {tokens!r} tokens. Give {MIN_TOKENS} or more.")
         given = {"prompt": prompt, "poolings": pooling and (pooling,), "max_tokens": tokens}
         record = self.record | {name: value for name, value in given.items() if value is not None}
-        return Encoder(record, guessed=self.guessed and not pooling)
+        changed = Encoder(record, guessed=self.guessed and not pooling)
+        if tokens and tokens > self.record["max_tokens"]:
+            changed.check()
+            try:  # Now, rather than at the first long text in service.
+                changed.vectors(["a " * tokens])
+            except InputError as error:
+                raise InputError(f"{self} cannot read {tokens:,} tokens. Give fewer.") from error
+        return changed
 
     def usage(self) -> str | None:
         """Say how a pretrained model is run."""

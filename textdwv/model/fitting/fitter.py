@@ -127,12 +127,12 @@ def fit_blocks(
     if not any(map(tags_of, labels)):
         return None
     pairs = [(row, everything[row]) for row in rows]
-    pairs += [
-        (row, example._replace(label=label))
-        for row, example in pairs
-        for label in disputed.get(example.id, ())
-        if label in labels and not example.taught
-    ]
+    several = {}
+    for row, example in pairs.copy():
+        if example.id in disputed and not example.taught:
+            rivals = [label for label in disputed[example.id] if label in labels]
+            pairs += [(row, example._replace(label=label)) for label in rivals]
+            several[example.id] = example.label, *rivals
     pairs.sort(key=lambda pair: pair[1].id)
     order, examples = np.array([row for row, _ in pairs]), [example for _, example in pairs]
     targets, is_mail = Targets.of(examples), any(example.is_mail for example in examples)
@@ -173,6 +173,7 @@ def fit_blocks(
         calibration._replace(maturity=calibration.maturity * grown),
         Memory(ids, classes, taught, details.senders if is_mail else None),
         by_meaning=by_meaning,
+        disputed=several,
     )
     if not filters_spam:
         if not settings.precision:

@@ -95,6 +95,7 @@ class Fit(NamedTuple):
     spam_filter: SpamFilter | None = None
     thresholds: Thresholds | None = None
     by_meaning: ByMeaning | None = None
+    disputed: dict[str, tuple[str, ...]] | None = None  # The labels of texts that have several.
 
     @property
     def has_base(self) -> bool:

@@ -94,6 +94,11 @@ def assess(scorers: Sequence[Scorer], documents: Sequence[Document], combiner: s
     elif len(classes) == 1 and not scorer.tagged:
         scores = np.full_like(scores, 0.5)  # One label alone tells nothing apart.
 
+    if disputed := scorer.fit.disputed:  # The labels that share a text share its score.
+        for row, document in enumerate(documents):
+            if columns := list(map(classes.index, disputed.get(document.id, ()))):
+                scores[row, columns] = scores[row, columns].mean()
+
     if combiner != "learned":
         shares = _shares(scorer, findings, is_mail, combiner)
         scores = shares / shares.max(axis=1)[:, None] if scorer.tagged else _led_by(shares, scores)
