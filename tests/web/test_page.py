@@ -221,6 +221,15 @@ def test_a_suspect_keeps_its_old_label_through_withdrawals(page, review, tmp_pat
     ]
 
 
+def test_a_new_model_remembers_its_columns(page, review, tmp_path):
+    rows = [f"{plan},Ticket about matter {n}\n" for n, plan in enumerate(["pro", "free"] * 9)]
+    (table := tmp_path / "t.csv").write_text("plan,body\n" + "".join(rows))
+    page.open(review(table, "--text-column", "plan,body"))
+    page.press("late" + Keys.ENTER * 2)
+    page.open(review(table))
+    assert "1 of 18 labelled" in page.text(".progress") and "'plan'" in page.text(".progress")
+
+
 def test_an_empty_page_says_what_to_do(page, review, tmp_path):
     (table := tmp_path / "t.csv").write_text("text,label\n")
     page.open(review(table))

@@ -14,6 +14,7 @@ from urllib.request import Request, urlopen
 import pytest
 
 from textdwv import Classifier
+from textdwv.cli import remembered
 from textdwv.errors import InputError
 from textdwv.labels import of_tags
 from textdwv.review import queue, session
@@ -292,9 +293,16 @@ def test_tags_are_disputed_and_printed_to_train(cli, tmp_path):
     ],
 )
 def test_a_fault_is_one_line_and_no_address(cli, model, arguments, cause):
-    result = cli("review", *arguments, check=False, timeout=120)
+    result = cli("review", *arguments, check=False)
     assert (result.returncode, result.stdout, result.stderr.count("\n")) == (1, "", 1)
     assert cause in result.stderr
+
+
+def test_the_remembered_mailbox_needs_no_argument(cli, mail, model, maildir_user):
+    maildir_user.create("Junk")
+    maildir_user.add("INBOX", mail("ham", "letter"))
+    remembered.save({"mailbox": maildir_user.name})
+    assert json.loads(cli("review", "--format", "jsonl").stdout)["subject"] == "letter"
 
 
 def test_only_the_page_needs_the_web_extra(topics):

@@ -2,14 +2,14 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import chain
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from textdwv.cli import model_options as options
-from textdwv.cli import source_options
+from textdwv.cli import remembered, source_options
 from textdwv.cli.groups import with_options
 from textdwv.cli.output import Format, Formatter
 from textdwv.cli.terminal import progress, report
@@ -17,8 +17,10 @@ from textdwv.errors import InputError, ModelError, needs_extra
 from textdwv.sources.options import ReadOptions
 
 if TYPE_CHECKING:
+    from textdwv.model.classifier import Classifier
     from textdwv.review.queue import Batch
     from textdwv.review.session import Review
+    from textdwv.review.source import Source
 
 
 @with_options(reading=source_options.labelled_reading)
@@ -52,8 +54,9 @@ def command(
 
     \b
     Examples:
+      textdwv review                 (the mailbox that 'setup' remembers)
       textdwv review ~/Maildir
-      textdwv review tickets.csv --model tickets.dwv
+      textdwv review tickets.csv
       textdwv review tickets.csv --model tickets.dwv --limit 100 --format csv > next.csv
       textdwv review --suspect --model tickets.dwv
     """
@@ -62,12 +65,13 @@ def command(
     from textdwv.model.storage import database
     from textdwv.model.storage.examples import Example, check_kind
     from textdwv.model.storage.store import open_store
-    from textdwv.review.mailbox import open_source
+    from textdwv.model.training import train
     from textdwv.review.session import Review
     from textdwv.review.suspects import suspects
 
     if not (path or suspect):
-        raise InputError("Give a SOURCE to review, or --suspect for the model's own examples.")
+        raise remembered.NoMailbox("Give a SOURCE, or --suspect for the model's own examples.")
+    model = model if path else model or remembered.load().get("model")
     if not format:
         with needs_extra("web", "The review page"):
             import textdwv.web.review  # noqa: F401
@@ -75,45 +79,56 @@ def command(
         token = secret_token()
         if open_store(model).database.read_only:
             raise ModelError(database.READ_ONLY)
+    if not path or (format and model):
+        Classifier.load(model)  # Nothing would create it, so it must exist.
 
-    def opened(name: str | None) -> tuple[Classifier, str]:
-        found = open_store(name).database.path or ""
-        if database.exists(found) or not path or (format and model):
-            return Classifier.load(name, auto_refit=False), found
-        return Classifier(auto_refit=False), found
-
-    classifier, model_path = opened(model)
-    source = open_source(path or model_path, reading, classifier.labels)
-    source.can_read_again &= bool(path)
-    is_read = source.can_read_again or not suspect
-    batches: Iterator[Batch] = source.batches() if is_read else iter([[]])
-    first = next(batches)  # Any fault in the source shows before an address does.
-    kinds = {document.is_mail for _, document in first}
+    classifier, model_path, source, batches, kinds = _open(path, model, reading, suspect)
     held = [example.document.is_mail for example in classifier.examples()[:1]]
     if kinds == {False} and held != [False] and not (model or os.environ.get("TEXTDWV_MODEL")):
-        if not (source.can_read_again or format):  # The default model is kept for mail.
+        if source.can_read_again:  # The default model is kept for mail.
+            beside = f"{os.path.splitext(source.key)[0]}.dwv"
+            classifier, model_path, source, batches, kinds = _open(path, beside, reading, suspect)
+            report([f"Using the model {beside}."] if classifier.path else [])
+        elif not format:
             raise InputError("These are texts, not mail. Name a model for them with --model.")
-        classifier, model_path = opened(f"{os.path.splitext(source.key)[0]}.dwv")
-        report([f"Using the model {model_path}."] if classifier.path else [])
     for example in classifier.examples()[:1]:
         check_kind(example.document.is_mail, kinds)
     with progress() as advance:
         if suspect:
-            first, batches = suspects(classifier, source if path else None, advance), iter(())
-        if not classifier.path and kinds == {False} and source.table_labels:
-            advance("Fitting", 0)
-            found = source.labelled(())
+            batches = [suspects(classifier, source if path else None, advance)]
+        if not classifier.path and kinds == {False}:
+            found = source.labelled(()) if source.table_labels else []
             classifier.store.add([Example.of(d, d.label or "", False) for _, d in found])
-            classifier.refit()
+            train(classifier.store, None, {}, columns=source.tally.columns, progress=advance)
     if not classifier.path and True in kinds and not suspect:
         classifier = Classifier(options.own_or_starter("starter"))
     review = Review(source, classifier, model_path, limit, suspect, refit_if_due)
     if format:
-        _print(review, chain([first], batches), format)
+        _print(review, batches, format)
         return
     if classifier.path != model_path:
         report([f"Your first lesson starts a new model at {model_path}."])
-    _serve(review, chain([first], batches), port, token)
+    _serve(review, batches, port, token)
+
+
+def _open(
+    path: str | None, model: str | None, reading: ReadOptions, suspect: bool
+) -> tuple["Classifier", str, "Source", Iterable["Batch"], set[bool]]:
+    """Read the first batch, so that any fault shows now. Also return whether that is mail."""
+    from textdwv.model.classifier import Classifier
+    from textdwv.model.storage.database import exists
+    from textdwv.model.storage.store import open_store
+    from textdwv.review.mailbox import open_source
+
+    store = open_store(model)
+    model_path = store.database.path or ""
+    classifier = Classifier(store if exists(model_path) else None, auto_refit=False)
+    reading = source_options.as_trained(reading, store) if classifier.labels else reading
+    source = open_source(path or model_path, reading, classifier.labels)
+    source.can_read_again &= bool(path)
+    batches = source.batches()
+    first = next(batches) if source.can_read_again or not suspect else []
+    return classifier, model_path, source, chain([first], batches), {d.is_mail for _, d in first}
 
 
 def _print(review: "Review", batches: Iterable["Batch"], format: Format) -> None:

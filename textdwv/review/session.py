@@ -215,7 +215,7 @@ class Review:
 
     def _decide(self, decision: Decision) -> None:
         if self.model.path != self._path:  # This is the first lesson of a new model.
-            if not self.model.read_only and self.model.labels:
+            if not self.model.read_only:
                 self.model.save(self._path)
             self.model = Classifier.load(self._path, create=True, auto_refit=False)
         self._history.add(decision)

@@ -17,7 +17,8 @@ from textdwv.sources.discover import shards
 from textdwv.sources.mail.address import is_address
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.stream import Stream
-from textdwv.sources.tables.columns import label_columns, sample_of
+from textdwv.sources.tables.cells import sample_of
+from textdwv.sources.tables.columns import label_columns
 from textdwv.sources.tables.table import read_table
 from textdwv.sources.tally import Tally
 from textdwv.text.document import Document
@@ -41,13 +42,12 @@ class Source:
         self.count = self.passed_over = 0  # All documents, and those with nothing to learn from.
         self.notes: list[str] = []  # On what could not be read or filed.
         self.thread = ThreadPoolExecutor(1)  # A mailbox has one connection, which is used here.
-        self._tally, self._labelled_tally = Tally(), Tally()
+        self.tally = Tally()
 
     @property
     def columns(self) -> str:
         """Say how a table is being read."""
-        tally = self._labelled_tally if self._labelled_tally.places else self._tally
-        notes = (note for place in list(tally.places.values()) for note in place.notes)
+        notes = (note for place in list(self.tally.places.values()) for note in place.notes)
         return "; ".join(list(dict.fromkeys(notes))[:3])
 
     def batches(self) -> Iterator[Batch]:
@@ -65,9 +65,9 @@ class Source:
             if len(batch) == SHARD_DOCUMENTS or size >= BATCH_BYTES:
                 yield batch
                 batch, size = [], 0
-        if self.count == self.passed_over and (fault := next(iter(self._tally.failures), fault)):
+        if self.count == self.passed_over and (fault := next(iter(self.tally.failures), fault)):
             raise InputError(f"Found nothing to review in {self.path}. {fault}")
-        self.notes += self._tally.failures
+        self.notes += self.tally.failures
         yield batch
 
     @cached_property
@@ -78,7 +78,9 @@ class Source:
             if os.path.isfile(self.key):
                 with Stream(self.key, self.options.encoding) as stream:
                     table = read_table(self.key, stream, self.options)
-                    found = label_columns(table, sample_of(table), self.options)
+                    found = label_columns(
+                        table, sample_of(table.sample, table.header), self.options
+                    )
         try:
             wanted = found or self.options.label_column not in (None, "none")
             return {d.id: d.label or "" for d in self._labelled()} if wanted else {}
@@ -108,11 +110,11 @@ class Source:
     def _labelled(self) -> list[Document]:
         found = labelled_shards([self.path], self.options, tally := Tally())
         documents = [document for shard in found for document in parse_all(shard.read())]
-        self._labelled_tally = tally
+        self.tally.places.update(tally.places)  # Their notes name the column of labels too.
         return documents
 
     def _found(self) -> Found:
-        for shard in shards([self.path], self.options, self._tally):
+        for shard in shards([self.path], self.options, self.tally):
             for document in parse_all(shard.read()):
                 document.label = None if document.is_mail else self.table_labels.get(document.id)
                 yield from self._taken(document)

@@ -24,9 +24,7 @@ def suspects(
     """
     stored = {example.id: example for example in model.examples()}
     own = ((Item.of(example.document), example.document) for example in stored.values())
-    found = {
-        item.id: (item, document) for item, document in (source.labelled(stored) if source else own)
-    }
+    found = {pair[0].id: pair for pair in (source.labelled(stored) if source else own)}
     documents = {id: document for id, (_, document) in found.items()}
     if not stored.keys().isdisjoint(found):
         documents |= {id: example.document for id, example in stored.items() if id not in found}
