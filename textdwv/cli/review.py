@@ -100,6 +100,7 @@ def command(
             found = source.labelled(()) if source.table_labels else []
             classifier.store.add([Example.of(d, d.label or "", False) for _, d in found])
             train(classifier.store, None, {}, columns=source.tally.columns, progress=advance)
+            classifier = Classifier(classifier.store, auto_refit=False)
     if not classifier.path and True in kinds and not suspect:
         classifier = Classifier(options.own_or_starter("starter"))
     review = Review(source, classifier, model_path, limit, suspect, refit_if_due)

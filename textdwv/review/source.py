@@ -74,13 +74,10 @@ class Source:
     def table_labels(self) -> dict[str, str]:
         """The labels that a table has already, by id. A column that merely repeats gives none."""
         found: list[str] = []
-        with suppress(InputError, OSError):
-            if os.path.isfile(self.key):
-                with Stream(self.key, self.options.encoding) as stream:
-                    table = read_table(self.key, stream, self.options)
-                    found = label_columns(
-                        table, sample_of(table.sample, table.header), self.options
-                    )
+        if os.path.isfile(self.key):
+            with suppress(InputError), Stream(self.key, self.options.encoding) as stream:
+                table = read_table(self.key, stream, self.options)
+                found = label_columns(table, sample_of(table.sample, table.header), self.options)
         try:
             wanted = found or self.options.label_column not in (None, "none")
             return {d.id: d.label or "" for d in self._labelled()} if wanted else {}

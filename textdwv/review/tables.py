@@ -52,7 +52,7 @@ def rows(review: Review) -> Iterator[dict[str, Any]]:
                 "sender": document.sender,
                 "subject": document.subject,
                 "text": document.text[:EXCERPT] if document.is_mail else document.text,
-                "record": _packed(item.record, document) if document.is_mail else None,
+                "record": _packed(document) if document.is_mail else None,
             }
 
 
@@ -94,13 +94,13 @@ def _free_names(header: Iterable[str]) -> list[str]:
     return names
 
 
-def _packed(record: bytes, document: Document) -> str:
+def _packed(document: Document) -> str:
     """Return a message's id and record in base64. A long one keeps the start of what it shows."""
-    size = 4 * CELL_BYTES
+    record, size = pack(document, only_zlib=True), 4 * CELL_BYTES
     while len(record) > CELL_BYTES:
         names = "text", "headers", "subject", "sender", "date", "links", "attachments"
         cut = {name: getattr(document, name)[:size] for name in names}
-        record, size = pack(replace(document, parts=(), **cut)), size // 2
+        record, size = pack(replace(document, parts=(), **cut), only_zlib=True), size // 2
     return b64encode(document.id.encode() + b"\0" + record).decode()
 
 

@@ -29,7 +29,7 @@ _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _ITEM = struct.Struct("<cI")
 
 
-def pack(document: Document) -> bytes:
+def pack(document: Document, only_zlib: bool = False) -> bytes:
     """Return what a model keeps of a document."""
     parts = document.parts
     texts = [(b"S", document.subject), (b"F", document.sender), (b"D", document.date)]
@@ -42,7 +42,9 @@ def pack(document: Document) -> bytes:
     items = [(b"M", document.headers)] if document.is_mail else []
     items += [(tag, text.encode(errors="surrogatepass")) for tag, text in texts]
     record = b"".join([_ITEM.pack(tag, len(data)) + data for tag, data in items])
-    return (library("zstd") if len(record) > _SHORT_BYTES else zlib).compress(record, 1)
+    return (zlib if only_zlib or len(record) <= _SHORT_BYTES else library("zstd")).compress(
+        record, 1
+    )
 
 
 def _follows_from_parts(document: Document) -> bool:
