@@ -10,6 +10,8 @@ import time
 import traceback
 import warnings
 from contextlib import ExitStack, suppress
+from functools import cache
+from importlib import import_module
 from itertools import count
 from pathlib import Path
 
@@ -137,11 +139,21 @@ def maildir_user(tmp_path):
     return MaildirUser(tmp_path / "Maildir")
 
 
-def forked(arguments, input=b"", patch=""):
+@cache
+def _import_commands():
+    for name in ("cli.setup", "cli.status", "cli.refitting", "model.refit", "model.teaching"):
+        import_module(f"textdwv.{name}")
+    for name in ("sorter", "imap", "maildir", "history"):
+        import_module(f"textdwv.delivery.sort.{name}")
+    import_module("platformdirs")
+
+
+def forked(arguments, input=b"", patch="", meanwhile=lambda pid: None):
     """Run the command in a fork of this process, which has its imports already.
 
     ``patch`` holds statements to run in the fork first.
     """
+    _import_commands()
     with ExitStack() as stack:
         files = [stack.enter_context(tempfile.TemporaryFile()) for _ in range(3)]
         os.pwrite(files[0].fileno(), input, 0)
@@ -149,6 +161,7 @@ def forked(arguments, input=b"", patch=""):
             pid = os.fork()
         if not pid:
             _become_command(arguments, files, patch)
+        meanwhile(pid)
         status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
         out, err = (os.pread(file.fileno(), 1 << 30, 0).decode() for file in files[1:])
     return subprocess.CompletedProcess(arguments, status, out, err)

@@ -323,3 +323,13 @@ def test_all_mail_is_neither_tracked_nor_taught_twice(imap_user, sort, mail):
     user.copy("junk", "Junk", "Everything")
     user.mark_deleted("junk", "Junk")
     assert sort(user, "--apply") == []
+
+
+def test_junk_with_a_warning_is_uploaded(synced, sync, cli, model, mail):
+    synced.create("Junk")
+    failed = b"Authentication-Results: mx.example.org; dmarc=fail header.from=example.org\n"
+    synced.add("INBOX", failed + mail("spam", "forgery"))
+    sync()
+    assert '"forged"' in cli("sort", synced.near, "--apply").stdout
+    sync()
+    assert synced.where("forgery") == ["Junk"]

@@ -146,24 +146,29 @@ def kill_at_every_step(user, sort, mail, model, at_least):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("settings", ["", NO_MOVE], ids=["move", "copy"])
-def test_killed_at_random_over_imap(imap_user, sort, start, mail, model, settings):
+def test_killed_at_random_over_imap(imap_user, sort, mail, model, settings):
     user, chance, before = imap_user(settings), random.Random(0), revision(model)
     user.create("Junk", "Receipts")
     sort(user, "--apply")
     journal, statuses = min(Path(os.environ["XDG_DATA_HOME"]).glob("textdwv/sort/*")), []
     sent = {"spam": [], "ham": [], "Receipts": []}
+
+    def kill(pid):
+        """Every run writes the journal. This strikes soon after it first has."""
+        end = time.monotonic() + 30
+        while journal.stat().st_mtime_ns == written and time.monotonic() < end:
+            time.sleep(0.001)
+        time.sleep(chance.uniform(0, 0.25) ** 2)
+        os.kill(pid, signal.SIGKILL)
+
     for _ in range(20 if settings else 8):
         for kind in list(sent) * 5:
             sent[kind].append(mail(kind))
             user.add("INBOX", sent[kind][-1])
-        written, process = journal.stat().st_mtime_ns, start("sort", user.name, "--apply")
-        while journal.stat().st_mtime_ns == written and process.poll() is None:
-            time.sleep(0.001)
-        time.sleep(chance.uniform(0, 0.25) ** 2)
-        process.kill()
-        statuses.append(process.wait())
+        written = journal.stat().st_mtime_ns
+        statuses.append(forked(["sort", user.name, "--apply"], meanwhile=kill).returncode)
     assert {-signal.SIGKILL} <= set(statuses) <= {-signal.SIGKILL, 0}
     sort(user, "--apply")
-    found = [user.contents()[folder] for folder in ("Junk", "INBOX", "Receipts")]
+    found = list(map(user.contents().get, ("Junk", "INBOX", "Receipts")))
     assert found == [[(message, set()) for message in sorted(some)] for some in sent.values()]
     assert revision(model) == before

@@ -12,6 +12,7 @@ import sys
 import time
 import tomllib
 from collections import Counter
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,7 @@ from tests.mail_fixtures import forked
 from textdwv import Classifier
 from textdwv.cli import remembered
 from textdwv.delivery.sort.journal import Journal
+from textdwv.fields import Named
 
 PAGE = (Path(__file__).parents[2] / "docs" / "mail.md").read_text()
 SEEN = ["\\Seen"]
@@ -328,3 +330,35 @@ def test_key_bindings(client, program, home, maildir_user, mail, taught):
     if client != "notmuch":
         press(b"S", command, b"Tuesday", lambda: taught(message))
     assert taught(message) == "spam"
+
+
+URGENT = {
+    "Your verification code": "Enter 530914 to finish signing in. The code expires in ten minutes.",
+    "Security alert": "A new device signed in to your account. If it was not you, tell us at once.",
+    "Choose a new password": "Someone asked to reset your password. The link works for one hour.",
+}
+
+
+def test_real_folders_take_their_usual_mail_but_not_their_senders_alerts(corpus, cli, tmp_path):
+    root, usual = shutil.copytree(corpus("inbox") / "Maildir", tmp_path / "Maildir"), {}
+    shutil.rmtree(root / ".Archive")
+    for folder in ("Receipts", "Newsletters", "Lists"):
+        for file in sorted((root / f".{folder}/cur").iterdir())[::10]:
+            usual[f"{folder}{len(usual)}"] = file.read_bytes()
+            file.unlink()
+    cli("setup", root, "--folder-labels")
+    for name, message in usual.items():
+        (root / "new" / name).write_bytes(message)
+    senders = [message for name, message in usual.items() if not name.startswith("Lists")][::4]
+    for number, (message, subject) in enumerate(product(senders, URGENT)):
+        kept = Named("received", "authentication-results", "from", "to").all(
+            message.split(b"\n\n")[0]
+        )
+        head = b"".join(b"%b:%b\n" % field for field in kept)
+        text = f"Subject: {subject}\n\n{URGENT[subject]}\n"
+        (root / f"new/urgent{number}").write_bytes(head + text.encode())
+    cli("sort", "--apply")
+    assert not [file.name for file in root.glob(".*/*/urgent*")]
+    for folder in ("Receipts", "Newsletters", "Lists"):
+        filed = list(root.glob(f".{folder}/*/{folder}*"))
+        assert len(filed) >= 0.8 * sum(name.startswith(folder) for name in usual), folder

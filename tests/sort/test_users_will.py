@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.mail_fixtures import WORDS
 from textdwv import Classifier, read_labelled
 from textdwv.delivery.sort.filer import Filer
 from textdwv.sources.mail.filed import journal_path
@@ -14,11 +15,16 @@ from textdwv.sources.options import ReadOptions
 
 SEEN = "\\Seen"
 MARKS = [SEEN, "\\Flagged", "\\Answered", "$Forwarded", "todo"]
-STRANGE = "From: ö@ö.example.org\nSubject: {}\n\nЗдравствуйте, как дела {}\n"
 
 
 def strange(name):
-    return STRANGE.format(name, name).encode()
+    """Spam's wording from a correspondent is always unsure."""
+    return f"From: bo@friend.example\nSubject: {name}\n\n{WORDS['spam']} {name}\n".encode()
+
+
+@pytest.fixture
+def correspondent(model):
+    Classifier.load().note_sent([b"From: ann@example.org\nTo: bo@friend.example\n\nHello\n"])
 
 
 def labelled(*sources, **options):
@@ -198,6 +204,7 @@ def test_train_knows_filed_mail_by_another_way_to_the_account(imap_user, sort, m
     assert labelled(f"spam={user.server.maildir}/.Junk") == {"filtered": "spam"}
 
 
+@pytest.mark.usefixtures("correspondent")
 def test_unsure_mail_is_filed_and_teaches_when_it_leaves(user, sort, mail, taught):
     for name in ("good", "bad", "waiting"):
         user.add("INBOX", strange(name))
@@ -214,6 +221,7 @@ def test_unsure_mail_is_filed_and_teaches_when_it_leaves(user, sort, mail, taugh
 
 @pytest.mark.parametrize(("given", "flag"), [("star", "\\Flagged"), ("Unsure", "Unsure")])
 @pytest.mark.parametrize("on_disk", [False, True])
+@pytest.mark.usefixtures("correspondent")
 def test_unsure_mail_is_marked_once(imap_user, cli, model, mail, given, flag, on_disk):
     user = imap_user()
     user.add("INBOX", strange("odd"))
