@@ -325,6 +325,7 @@ def test_all_mail_is_neither_tracked_nor_taught_twice(imap_user, sort, mail):
     assert sort(user, "--apply") == []
 
 
+@pytest.mark.parametrize("sync", ["", "offlineimap"], indirect=True)
 def test_junk_with_a_warning_is_uploaded(synced, sync, cli, model, mail):
     synced.create("Junk")
     failed = b"Authentication-Results: mx.example.org; dmarc=fail header.from=example.org\n"

@@ -212,7 +212,8 @@ def test_unsure_mail_is_filed_and_teaches_when_it_leaves(user, sort, mail, taugh
     options = "--apply", "--unsure-folder", "Unsure"
     assert sort(user, *options) == [("move", name, "Unsure") for name in ("bad", "good", "waiting")]
     assert labelled(user.name) == {"read": "ham"}
-    user.move("good", "Unsure", "Family")
+    user.create("Archive")
+    user.move("good", "Unsure", "Archive")
     user.move("bad", "Unsure", "Junk")
     sort(user, *options)
     assert (taught(strange("good")), taught(strange("bad"))) == ("ham", "spam")
