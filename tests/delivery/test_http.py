@@ -271,7 +271,7 @@ def test_sigterm_finishes_open_requests(api, with_spamd, short_path, mail, progr
     if with_spamd:
         server.ask("/learn?label=spam", message := mail("ham"), MAIL)
         command = [program("spamc"), "-x", "-y", "-U", short_path / "socket"]
-        assert subprocess.check_output(command, input=message) == b"TEXTDWV_SPAM"
+        assert subprocess.check_output(command, input=message) == b"TEXTDWV_SPAM,TEXTDWV_TAUGHT"
     with server.stall(len("Subject: a")) as connection:
         server.ask("/health")
         server.process.send_signal(signal.SIGTERM)

@@ -168,7 +168,10 @@ def test_dovecot_delivers(mail_server, site, mail):
     assert not server.complaints()
     user.mark_deleted("large", "Junk")
     user.client.expunge()
+    script = (server.root / "filter").read_text()
+    (server.root / "filter").write_text(script.replace("timeout 8", "timeout 1"))
     site.check_hanging(server.deliver, user, mail)
+    (server.root / "filter").write_text(script)
     check_delivery(server.deliver, user, mail, site.stop)
 
 
@@ -216,7 +219,7 @@ def test_postfix(mail_server, site, recipe, mail, program, until):
         assert user.where("rescued") == ["INBOX", "INBOX"]
 
         report = b"Content-Type: message/rfc822\n\n" + FORGED + mail("ham")
-        postfix.deliver(FORGED * 2 + b"Subject: report\n" + report)
+        postfix.deliver(FORGED * 2 + mail("ham", "report").split(b"\n\n")[0] + b"\n" + report)
         [data] = [data for data, _ in user.contents()["INBOX"] if b"Subject: report" in data]
         assert data.count(FORGED) == 1 and data.endswith(report.partition(b"\n\n")[2])
         assert not server.complaints()

@@ -34,7 +34,8 @@ def tell(server, user, message, label):
 
 
 def verdict(server, user, message):
-    return server.ask(request(message, "SYMBOLS", f"User: {user}\r\n")).split(b"_")[-1].decode()
+    reply = server.ask(request(message, "SYMBOLS", f"User: {user}\r\n"))
+    return reply.partition(b"TEXTDWV_")[2].split(b",")[0].decode()
 
 
 def test_a_lesson_is_one_users_own(server, serve, model, folder, mail, cli):
