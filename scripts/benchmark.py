@@ -15,6 +15,7 @@ from functools import partial
 from itertools import cycle
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from halves import print_table
 from peers import untrained
@@ -128,7 +129,9 @@ def cluster(bench: Bench) -> Row:
 
     test, ours = bench.sample("trec07", "test", times=5), bench.trained("textdwv", "trec07")
     local = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(n_workers=2, **local) as dask:
+    with patch.dict(os.environ):  # Dask sets variables for its workers that would slow the rest.
+        dask = LocalCluster(n_workers=2, **local)
+    with dask:
         usages = bench.race(
             partial(ours.classify, test, "--scheduler", dask.scheduler_address),
             partial(ours.classify, test, "--jobs", "2"),

@@ -16,8 +16,12 @@ from textdwv.delivery.serving import LOOPBACK
 from textdwv.errors import InputError, ModelError, needs_extra
 
 if TYPE_CHECKING:
-    from textdwv.delivery.service import Service
+    from socket import socket
 
+    from textdwv.delivery.service import Log, Service
+    from textdwv.delivery.spamd import Commands
+
+USUAL_JOBS = 2  # Each needs memory for a model once that is refitted.
 SWITCH_SECONDS = 0.0002  # The loop waits this long for a busy thread, after each system call.
 
 
@@ -54,6 +58,9 @@ def command(
         typer.Option(metavar="DIR", help="Keep each user's lessons here, standing on --model."),
     ] = None,
     threshold: options.Threshold = None,
+    jobs: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Processes for spamd. Default: up to 2.")
+    ] = None,
 ) -> None:
     """Classify for clients of SpamAssassin's spamd protocol, or over HTTP.
 
@@ -67,8 +74,10 @@ def command(
     """
     from textdwv.cli.refitting import refit_if_due
     from textdwv.delivery.service import Log, Service
+    from textdwv.delivery.spamd import Commands
     from textdwv.model.classifier import Classifier
     from textdwv.model.storage.database import READ_ONLY
+    from textdwv.parallel import cores, forked
 
     if socket and port is not None:
         raise InputError("--socket and --port exclude each other. Give one of them.")
@@ -77,44 +86,56 @@ def command(
     if not re.fullmatch("0?[0-7]{3}", socket_mode):
         raise InputError(f"'{socket_mode}' is no file mode. Give --socket-mode as in 660.")
     site = Classifier.load(model, auto_refit=False)  # A fit on a thread would slow every reply.
-    with Log() as log, ExitStack() as stack:
-        service = Service(site, models, threshold, log, refit_if_due)
-        if allow_tell and not service.can_learn:
-            raise ModelError(READ_ONLY)
-        has_spamd = http is None or bool(socket) or port is not None
-        limits = timeout, serving.max_connections(has_spamd + (http is not None))
+    service = Service(site, models, threshold, log := Log(), refit_if_due)
+    if allow_tell and not service.can_learn:
+        raise ModelError(READ_ONLY)
+    has_spamd = http is None or bool(socket) or port is not None
+    limits = timeout, serving.max_connections(has_spamd + (http is not None))
+    with ExitStack() as stack:
         servers = []
         if has_spamd:
+            own = stack.enter_context(ExitStack())
             place = socket if port is None else (host, port)
-            servers.append(_spamd(stack, service, place, int(socket_mode, 8), allow_tell, limits))
+            listener, lines = _listen(own, place, int(socket_mode, 8))
+            spamd = partial(_spamd, listener, Commands(service, allow_tell), limits)
+            # Each process takes connections from the one socket, and follows the model's file.
+            others = [
+                stack.enter_context(forked(lambda: _run([spamd(listener.close)], service, log)))
+                for _ in range((jobs or min(cores(), USUAL_JOBS)) - 1)
+            ]
+            servers.append(spamd(own.close)._replace(lines=lines))
+            servers += [_Listening([], lambda: None, stop) for stop in others]
         if http is not None:
             servers.append(_http(stack, service, host, http, limits))
-        _run(servers, service)
+        _run(servers, service, log)
 
 
-def _spamd(
-    stack: ExitStack,
-    service: "Service",
-    place: str | tuple[str, int] | None,
-    mode: int,
-    allow_tell: bool,
-    limits: tuple[float, int],
-) -> _Listening:
-    from textdwv.delivery.spamd import Commands
-    from textdwv.delivery.spamd_server import Server
-
-    own = stack.enter_context(ExitStack())
+def _listen(
+    stack: ExitStack, place: str | tuple[str, int] | None, mode: int
+) -> tuple["socket", list[str]]:
+    """Return spamd's socket, and the lines for the log."""
     if isinstance(place, tuple):
-        listener = own.enter_context(serving.on_port(*place))
+        listener = stack.enter_context(serving.on_port(*place))
         name = "{}, port {}".format(*listener.getsockname())
     else:
         name = place or serving.default_path()
-        listener = own.enter_context(serving.on_path(name, mode))
+        listener = stack.enter_context(serving.on_path(name, mode))
     lines = [f"Listening on {name}"]
     if isinstance(place, tuple) and not name.startswith(("127.", "::1,")):
         lines.append("The spamd protocol has no authentication or encryption. Guard this port.")
-    server = Server(listener, Commands(service, allow_tell), *limits)
-    return _Listening(lines, partial(server.run, stop_listening=own.close), server.stop)
+    return listener, lines
+
+
+def _spamd(
+    listener: "socket",
+    commands: "Commands",
+    limits: tuple[float, int],
+    stop_listening: Callable[[], None],
+) -> _Listening:
+    from textdwv.delivery.spamd_server import Server
+
+    server = Server(listener, commands, *limits)
+    return _Listening([], partial(server.run, stop_listening), server.stop)
 
 
 def _http(
@@ -136,8 +157,8 @@ def _http(
     return _Listening(lines, server.run, server.stop)
 
 
-def _run(servers: list[_Listening], service: "Service") -> None:
-    """Serve until SIGTERM or SIGINT: the first server on this thread, and the other beside it."""
+def _run(servers: list[_Listening], service: "Service", log: "Log") -> None:
+    """Serve until SIGTERM or SIGINT: the first server on this thread, and any other beside it."""
     import signal
     from concurrent.futures import ThreadPoolExecutor
 
@@ -151,7 +172,7 @@ def _run(servers: list[_Listening], service: "Service") -> None:
     for server in servers:
         for line in server.lines:
             service.say(line)
-    with ThreadPoolExecutor() as threads:
+    with log, ThreadPoolExecutor() as threads:
         others = [threads.submit(server.run) for server in servers[1:]]
         try:
             servers[0].run()

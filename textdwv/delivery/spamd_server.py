@@ -12,6 +12,7 @@ from functools import partial
 from selectors import EVENT_READ, EVENT_WRITE
 
 from textdwv.delivery.serving import (
+    BATCH,
     BULKY_BYTES,
     GRACE_SECONDS,
     MAX_BUFFERED_BYTES,
@@ -30,6 +31,7 @@ from textdwv.delivery.spamd import (
     read_request,
 )
 
+GATHER_SECONDS = 0.001  # About what a batch costs, whatever its size.
 CLOSING_SECONDS = 5  # After SIGTERM, for clients that are still sending or reading.
 
 _BUSY = Refusal(Status.EX_TEMPFAIL, "The server is busy").reply
@@ -69,6 +71,8 @@ class Server:
         self._calls: deque[Callable[[], None]] = deque()  # From other threads.
         self._wake_reader, self._wake_writer = socket.socketpair()
         self._accepting, self._next_tick = False, 0.0
+        self._last_batch = 1
+        self._answer_at: float | None = None
         self._stopped_at: float | None = None
 
     def stop(self) -> None:
@@ -93,7 +97,11 @@ class Server:
             self._next_tick = now + TICK_SECONDS
             self._expire(now)
             self._listen(not self._stopped_at)
-        for key, _ in self._selector.select(0 if self._batcher.waiting else TICK_SECONDS):
+        waiting = self._batcher.waiting
+        if not waiting:
+            self._answer_at = None
+        timeout = 0 if len(waiting) >= self._last_batch else GATHER_SECONDS
+        for key, _ in self._selector.select(timeout if waiting else TICK_SECONDS):
             if key.fileobj is self._listener:
                 self._accept()
             elif key.fileobj is self._wake_reader:
@@ -102,7 +110,16 @@ class Server:
                 (self._write if key.data.phase is Phase.WRITING else self._read)(key.data)
         while self._calls:
             self._calls.popleft()()
-        self._batcher.answer_waiting()
+        if waiting:
+            self._answer()
+
+    def _answer(self) -> None:
+        """Clients that have just been answered often come straight back, so wait for as many."""
+        now, waiting = time.monotonic(), len(self._batcher.waiting)
+        self._answer_at = self._answer_at or now + GATHER_SECONDS
+        if waiting >= self._last_batch or now >= self._answer_at:
+            self._last_batch = min(waiting, BATCH)
+            self._batcher.answer_waiting()
 
     def _listen(self, wanted: bool) -> None:
         if wanted and not self._accepting:
