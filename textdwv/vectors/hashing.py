@@ -81,7 +81,7 @@ def words(texts: Sequence[bytes], most_bytes: int | None = None) -> Tokens:
 
 def pairs(tokens: Tokens) -> Tokens:
     """Join each token with the next. The last of a text is joined with the text's end."""
-    following = np.zeros_like(tokens.hashes)
+    following = np.zeros(len(tokens.hashes), np.uint64)
     np.multiply(tokens.hashes[1:], tokens.rows[1:] == tokens.rows[:-1], out=following[:-1])
     following += tokens.hashes * _GOLDEN
     return Tokens(tokens.rows, following, tokens.offsets)
@@ -96,7 +96,7 @@ def phrases(texts: Sequence[Mapping[bytes, float]]) -> tuple[Tokens, Floats]:
 
 
 def features_of(hashes: Ints) -> Ints:
-    return ((hashes * _PRIME) >> np.uint64(64 - FEATURE_BITS)).view(np.int64)
+    return ((hashes * _PRIME) >> (64 - FEATURE_BITS)).view(np.int64)
 
 
 def word_names(text: bytes) -> dict[int, str]:
@@ -174,5 +174,5 @@ def _joined(texts: Sequence[bytes]) -> tuple[bytes, Ints]:
 
 def _mixed(hashes: Ints) -> Ints:
     hashes = hashes * _GOLDEN
-    hashes ^= hashes >> np.uint64(32)
+    hashes ^= hashes >> 32
     return hashes

@@ -99,9 +99,12 @@ class Rows(NamedTuple):
 
     def sums(self, entries: Floats) -> Floats:
         """Add up one number per entry, row by row."""
-        filled = self.lengths > 0
+        starts = self.edges[:-1]
+        filled = (starts < self.edges[1:]).nonzero()[0]
+        if len(filled) == len(starts):
+            return np.add.reduceat(entries, starts)
         totals = np.zeros(self.n_rows, entries.dtype)
-        totals[filled] = np.add.reduceat(entries, self.edges[:-1][filled])
+        totals[filled] = np.add.reduceat(entries, starts[filled])
         return totals
 
     def unit(self) -> "Rows":

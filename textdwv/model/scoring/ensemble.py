@@ -63,7 +63,7 @@ SHARPNESS = 1.5
 class Look(NamedTuple):
     queries: Rows  # The vectors that the members compare.
     margins: Floats  # Shape (queries, classes).
-    known: Floats  # The sum of each query's frequencies that the vocabulary has, or NaN.
+    slots: Ints | None  # Of each feature in the vocabulary, if there is one.
 
 
 class SparseView(NamedTuple):
@@ -76,8 +76,7 @@ class SparseView(NamedTuple):
         margins: Floats = np.zeros((counts.n_rows, n_classes))
         if prototypes := self.prototypes:
             margins = prototypes.margins(prototypes.products(vectors, slots), n_classes)
-        known = counts.sums(counts.values * (slots > 0))
-        return Look(self.pruned(vectors, slots, kept_features), margins, known)
+        return Look(self.pruned(vectors, slots, kept_features), margins, slots)
 
     def pruned(self, vectors: Rows, slots: Ints, kept_features: int | None) -> Rows:
         """Keep the heaviest features for the search, with their rarity counted once more.
@@ -118,7 +117,7 @@ class DenseView(NamedTuple):
         if prototypes := self.prototypes:
             products = kernel(vectors, self.landmarks) @ prototypes.weights.astype(np.float32)
             margins = prototypes.margins(products, n_classes)
-        return Look(self.projected(vectors), margins, np.full(counts.n_rows, np.nan, np.float32))
+        return Look(self.projected(vectors), margins, None)
 
     def unit(self, counts: Rows) -> Floats:
         return _unit(counts.to_dense() - self.centre)
@@ -169,19 +168,20 @@ class TextEnsemble(NamedTuple):
     members: Members
     alphas: Floats  # Each member's static weight; shape (views, members).
 
-    def examine(self, counts: Counts, search: bool = True) -> dict[str, Findings]:
-        """Unless ``search``, the members are not asked, and every example is far."""
+    def examine(
+        self, counts: Counts, search: bool = True, novelty: bool = True
+    ) -> dict[str, Findings]:
+        """Unless ``search``, every example is far. Unless ``novelty``, ``known`` is NaN."""
         n_classes = self.members.counts.shape[1]
         findings = {}
         for name, view in self.views.items():
-            queries, margins, known = view.look(
+            queries, margins, slots = view.look(
                 counts[name], self.kept_features if search else None, n_classes
             )
-            totals = counts[name].sums(counts[name].values)
-            share = known / np.where(totals > 0, totals + VIEWS[name].slack, np.nan)
+            known = _known(counts[name], slots if novelty else None, VIEWS[name].slack)
             far = queries.n_rows, 1, n_classes
             distances = self.search(name, queries) if search else np.ones(far)
-            findings[name] = Findings(distances, margins, share, queries)
+            findings[name] = Findings(distances, margins, known, queries)
         return findings
 
     def queries(self, name: str, counts: Counts) -> Rows:
@@ -213,3 +213,10 @@ class TextEnsemble(NamedTuple):
         names = applying(findings, is_mail)
         distances = np.concatenate([findings[name].distances for name in names], axis=1)
         return distances, self.alphas[[name in names for name in findings]].ravel()
+
+
+def _known(counts: Rows, slots: Ints | None, slack: float) -> Floats:
+    if slots is None:
+        return np.full(counts.n_rows, np.nan, np.float32)
+    totals = counts.sums(counts.values)
+    return counts.sums(counts.values * (slots > 0)) / np.where(totals > 0, totals + slack, np.nan)

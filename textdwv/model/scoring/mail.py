@@ -7,6 +7,7 @@ models of several mailboxes, each tested on later mail of its own and on the oth
 """
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -130,7 +131,7 @@ def base_odds(base: Scorer | None, counts: Counts, is_mail: Bools) -> Floats:
 
 
 def total(terms: Terms) -> Floats:
-    return np.sum(list(terms.values()), axis=0)
+    return reduce(np.add, terms.values())
 
 
 def final_scores(classes: Sequence[str], vote: Floats, likeness: Likeness, odds: Floats) -> Floats:
@@ -154,5 +155,4 @@ def final_scores(classes: Sequence[str], vote: Floats, likeness: Likeness, odds:
 
 def _ramp(values: Floats, between: tuple[float, float]) -> Floats:
     """Rise from 0 to 1 between two values."""
-    low, high = between
-    return ((values - low) / (high - low)).clip(0, 1)
+    return np.interp(values, between, (0.0, 1.0))

@@ -119,7 +119,8 @@ class Scorer:
 
     def examine(self, counts: Counts, n_classes: int, search: bool = True) -> dict[str, Findings]:
         """Return the fit's findings, with room for the classes that came later."""
-        findings = self.ensemble.examine(counts, search)
+        novelty = self.fit.calibration.usual_limits is not None
+        findings = self.ensemble.examine(counts, search, novelty)
         if more := n_classes - len(self.fit.classes):
             for name, found in findings.items():
                 queries, members, _ = found.distances.shape
