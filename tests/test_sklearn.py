@@ -171,7 +171,7 @@ def test_the_command_the_library_and_the_estimator_agree(cli, tmp_path, preset):
     assert [result.scores for result in library] == [pytest.approx(row) for row in scores]
     estimator = DWVTextClassifier(preset).fit(table.text, table.label)
     assert estimator.classes_.tolist() == ["Ham", "Junk", "login", "shipping"]
-    columns = [[row[name] for name in ("ham", "spam", "login", "shipping")] for row in scores]
+    columns = [[row[name] for name in ("ham", "Junk", "login", "shipping")] for row in scores]
     assert_allclose(estimator.predict_proba(QUERIES), columns, atol=1e-9)
 
 

@@ -1,13 +1,15 @@
-"""The ensemble as a scikit-learn classifier of numbers."""
+"""The ensemble as a scikit-learn classifier of numbers, and the arguments of any classifier."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from joblib import Parallel, delayed
 from scipy.sparse import issparse, vstack
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, gen_batches
+from sklearn.utils import Tags, check_random_state, column_or_1d, gen_batches
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from textdwv.arrays import Floats, Ints, Matrix
@@ -15,8 +17,10 @@ from textdwv.ensemble.combiners import shares
 from textdwv.ensemble.exact import Ensemble
 from textdwv.ensemble.names import COMBINERS, METRICS, RESAMPLERS, check_choice, check_sizes
 from textdwv.errors import InputError
-from textdwv.sklearn import arguments
-from textdwv.sklearn.arguments import ClassWeight, Seed
+from textdwv.model.arguments import label_names
+
+Seed = int | np.random.RandomState | None
+ClassWeight = Mapping[Any, float] | str | None
 
 BATCH_CELLS = 1 << 20  # Distances from queries to each member's classes, held at once.
 MAX_REPEATS = 10  # Of the average example. Heavier weights are scaled down to this.
@@ -74,7 +78,7 @@ class DWVClassifier(ClassifierMixin, BaseEstimator):
         check_sizes(self.n_members, self.sample_size)
         fitted = hasattr(self, "ensemble_")
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=float, reset=not fitted)
-        y, weights = arguments.labels_of(y), arguments.weights_of(sample_weight, len(y))
+        y, weights = labels_of(y), weights_of(sample_weight, len(y))
         named = [y[weights > 0], *([] if classes is None else [classes])]
         X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
         if fitted:
@@ -85,13 +89,13 @@ class DWVClassifier(ClassifierMixin, BaseEstimator):
         self._examples, self.classes_ = (X, y, weights), np.unique(np.concatenate(named))
         labels = self.classes_.searchsorted(y)
         totals = np.bincount(labels, weights, len(self.classes_)).astype(float)
-        self._factors = arguments.class_factors(self.class_weight, self.classes_, totals)
+        self._factors = class_factors(self.class_weight, self.classes_, totals)
         rows = _repeated(X, labels, weights)
         self._present, labels = np.unique(labels[rows], return_inverse=True)
         self.ensemble_ = Ensemble(
             X[rows], labels, resampler=self.resampler, n_members=self.n_members,
             sample_size=self.sample_size, metric=self.metric, drop_weak=self.drop_weak,
-            seed=arguments.seed_of(self.random_state),
+            seed=seed_of(self.random_state),
         )  # fmt: skip
         self._scores(X[:1])  # A combiner learns its weights on first use, which belongs here.
         return self
@@ -148,3 +152,45 @@ def _repeated(X: Matrix, labels: Ints, weights: Floats) -> Ints:
     firsts = present[np.unique(labels[rows[present]], return_index=True)[1]]
     repeats[firsts] = np.maximum(repeats[firsts], 1)  # No class is rounded away.
     return rows.repeat(repeats)
+
+
+def labels_of(y: Any) -> np.ndarray:
+    """Return one label for each example, none of them missing."""
+    y = column_or_1d(y, warn=True)
+    if y.dtype == object:
+        label_names(y, len(y))
+    else:
+        check_classification_targets(y)
+    return y
+
+
+def weights_of(sample_weight: Any, n_examples: int) -> Floats:
+    weights = np.ones(n_examples) if sample_weight is None else np.asarray(sample_weight, float)
+    if weights.shape != (n_examples,) or not np.all((weights >= 0) & (weights < np.inf)):
+        raise InputError("sample_weight must have one number from 0 up for each example.")
+    if not weights.any():
+        raise InputError("Every sample weight is zero. Give some examples a weight.")
+    return weights
+
+
+def check_class_weight(class_weight: ClassWeight, classes: np.ndarray) -> None:
+    if class_weight is None or class_weight == "balanced":
+        return
+    if not isinstance(class_weight, Mapping) or not all(w >= 0 for w in class_weight.values()):
+        raise InputError('class_weight must be "balanced" or a dict of numbers from 0 up.')
+    if class_weight.keys() - set(classes.tolist()) and set(classes.tolist()) - class_weight.keys():
+        raise InputError(f"class_weight names a class that is not among {classes.tolist()}.")
+
+
+def class_factors(class_weight: ClassWeight, classes: np.ndarray, totals: Floats) -> Floats:
+    """Return each class's weight. ``totals`` are the sums of its examples' own."""
+    check_class_weight(class_weight, classes)
+    if isinstance(class_weight, str):
+        return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
+    return np.array([(class_weight or {}).get(name, 1.0) for name in classes.tolist()])
+
+
+def seed_of(random_state: Seed) -> int:
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(1 << 31))

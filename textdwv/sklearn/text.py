@@ -1,8 +1,9 @@
 """The model of ``textdwv train`` as a scikit-learn classifier."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from itertools import compress
+from itertools import chain, compress
 from typing import Any, Self
 
 import numpy as np
@@ -19,12 +20,11 @@ from textdwv.errors import InputError
 from textdwv.labels import canonical, key, of_mail, of_tags
 from textdwv.model.arguments import cells, for_training, is_list, is_missing, several
 from textdwv.model.classifier import Classifier
-from textdwv.model.scoring.verdicts import Result
 from textdwv.model.storage.examples import Example
 from textdwv.model.training import merge, train
 from textdwv.parallel import ordered_map
-from textdwv.sklearn import arguments
-from textdwv.sklearn.arguments import ClassWeight, Seed
+from textdwv.sklearn import numeric
+from textdwv.sklearn.vectorizer import documents_of, on_text
 from textdwv.text.document import Document
 from textdwv.vectors.views import in_batches
 
@@ -47,7 +47,7 @@ class DWVTextClassifier(ClassifierMixin, BaseEstimator):
     _form: str  # Of ``y``: "labels", "matrix" or "lists".
     _classes: np.ndarray
     _names: dict[Any, str]  # Each class's label in the model.
-    _totals: dict[str, float]  # Of the sample weights, by that label.
+    _totals: Counter[str]  # Of the sample weights, by that label.
 
     def __init__(
         self,
@@ -56,10 +56,10 @@ class DWVTextClassifier(ClassifierMixin, BaseEstimator):
         combiner: str | None = None,
         n_members: int | None = None,
         sample_size: float | None = None,
-        random_state: Seed = 0,
+        random_state: numeric.Seed = 0,
         drop_weak: bool | None = None,
         encoder: Any = None,
-        class_weight: ClassWeight = None,
+        class_weight: numeric.ClassWeight = None,
         n_jobs: int | None = None,
     ) -> None:
         self.preset = preset
@@ -89,7 +89,18 @@ class DWVTextClassifier(ClassifierMixin, BaseEstimator):
         return np.array([*self._classes, *later], object) if later else self._classes
 
     def predict_proba(self, X: Any) -> Floats:
-        return self._scores(self._results(X))
+        """Return the model's scores, with each class's odds times its weight."""
+        check_is_fitted(self)
+        batches = in_batches(documents_of(X, self.model_.columns))
+        judged = ordered_map(self.model_.judge(), batches, effective_n_jobs(self.n_jobs))
+        results, classes = list(chain.from_iterable(judged)), self.classes_
+        names = [self._names.get(one, one) for one in classes.tolist()]
+        scores = np.array([[row.scores.get(name, 0.0) for name in names] for row in results])
+        totals = np.array([self._totals.get(name, 1.0) for name in names])
+        weighted = scores * numeric.class_factors(self.class_weight, classes, totals)
+        is_single = self._form == "labels"
+        whole = weighted.sum(axis=1, keepdims=True) if is_single else weighted + 1 - scores
+        return weighted / np.where(whole > 0, whole, 1)
 
     def decision_function(self, X: Any) -> Floats:
         """Return log probabilities, or log odds for two classes. A tag applies from 0 up."""
@@ -114,9 +125,7 @@ class DWVTextClassifier(ClassifierMixin, BaseEstimator):
         """Return the share of documents that get their label, or all their tags and no other."""
         found: Any = self.predict(X)
         if self._form == "lists":
-            right = [
-                set(ours) == set(tags) for ours, tags in zip(found, _tag_lists(y), strict=True)
-            ]
+            right = [set(ours) == set(own) for ours, own in zip(found, _tag_lists(y), strict=True)]
             return float(np.average(right, weights=sample_weight))
         return accuracy_score(y, found, sample_weight=sample_weight)
 
@@ -124,7 +133,7 @@ class DWVTextClassifier(ClassifierMixin, BaseEstimator):
         return "model_" in vars(self)
 
     def __sklearn_tags__(self) -> Tags:
-        tags = arguments.on_text(super().__sklearn_tags__())
+        tags = on_text(super().__sklearn_tags__())
         tags.classifier_tags.multi_label = True
         return tags
 
@@ -134,16 +143,16 @@ class DWVTextClassifier(ClassifierMixin, BaseEstimator):
             read = self.model_.columns
         else:
             X, read = for_training(list(several(X)), (found[row] for row in has))
-        documents = arguments.documents_of(X, read)
+        documents = documents_of(X, read)
         check_consistent_length(documents, has)
-        weights = arguments.weights_of(sample_weight, len(documents))
+        weights = numeric.weights_of(sample_weight, len(documents))
         if fitted and form != self._form:
             raise InputError("Give y in the same form in every call.")
         if len(np.unique(has[weights > 0], axis=0)) < least_labels:
             raise InputError("Every example has the same label. Add examples of a second label.")
         earlier = self._classes if fitted else ()
         known = np.unique(np.concatenate([some for some in (found, classes, earlier) if len(some)]))
-        arguments.check_class_weight(self.class_weight, known)
+        numeric.check_class_weight(self.class_weight, known)
         names = _named(known.tolist(), self._names if fitted else {}, documents)
         columns = [names[one] for one in found.tolist()]
         labels = [
@@ -158,43 +167,20 @@ class DWVTextClassifier(ClassifierMixin, BaseEstimator):
         examples.sort(key=lambda example: -example.weight)  # Of copies, the heaviest stays.
         store = self.model_.store if fitted else Classifier().store
         store.add([examples[row] for row in merge(examples, 0)[0]], any_kind=True)
-        train(store, None, {} if fitted else self._choices(), columns=read, jobs=self._jobs())
+        choices = {} if fitted else self._choices()
+        train(store, None, choices, columns=read, jobs=effective_n_jobs(self.n_jobs))
         self._form, self._classes, self._names = form, known, names
         self.model_ = Classifier(store)
-        self._totals = (self._totals if fitted else {}) | {
-            name: (self._totals.get(name, 0) if fitted else 0) + total
-            for name, total in zip(columns, (weights @ has).tolist(), strict=True)
-        }
+        self._totals = Counter(self._totals if fitted else {})
+        self._totals.update(dict(zip(columns, (weights @ has).tolist(), strict=True)))
         return self
 
     def _choices(self) -> dict[str, Any]:
         return {
             "preset": self.preset, "resampler": self.resampler, "combiner": self.combiner,
             "members": self.n_members, "sample_size": self.sample_size, "drop_weak": self.drop_weak,
-            "seed": arguments.seed_of(self.random_state), "encoder": self.encoder,
+            "seed": numeric.seed_of(self.random_state), "encoder": self.encoder,
         }  # fmt: skip
-
-    def _jobs(self) -> int:
-        return effective_n_jobs(self.n_jobs)
-
-    def _results(self, X: Any) -> list[Result]:
-        check_is_fitted(self)
-        batches = in_batches(arguments.documents_of(X, self.model_.columns))
-        return [
-            row for some in ordered_map(self.model_.judge(), batches, self._jobs()) for row in some
-        ]
-
-    def _scores(self, results: Sequence[Result]) -> Floats:
-        """Return the model's scores, with each class's odds times its weight."""
-        classes = self.classes_
-        names = [self._names.get(one, one) for one in classes.tolist()]
-        scores = np.array([[row.scores.get(name, 0.0) for name in names] for row in results])
-        totals = np.array([self._totals.get(name, 1.0) for name in names])
-        weighted = scores * arguments.class_factors(self.class_weight, classes, totals)
-        whole = (
-            weighted.sum(axis=1, keepdims=True) if self._form == "labels" else weighted + 1 - scores
-        )
-        return weighted / np.where(whole > 0, whole, 1)
 
 
 def _targets(y: Any) -> tuple[str, np.ndarray, Bools]:
@@ -207,7 +193,7 @@ def _targets(y: Any) -> tuple[str, np.ndarray, Bools]:
         return _matrix(np.asarray(y))
     rows = list(cells(y, "labels"))
     if not any(map(is_list, rows)) or all(isinstance(row, list) and len(row) == 1 for row in rows):
-        classes, numbers = np.unique(arguments.labels_of(y), return_inverse=True)
+        classes, numbers = np.unique(numeric.labels_of(y), return_inverse=True)
         return "labels", classes, numbers[:, None] == np.arange(len(classes))
     lists = _tag_lists(rows)
     if len(set(map(len, lists))) == 1 and {tag for tags in lists for tag in tags} <= {0, 1}:

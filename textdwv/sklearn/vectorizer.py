@@ -1,6 +1,8 @@
 """The sparse views as a scikit-learn transformer."""
 
 from collections.abc import Sequence
+from email.message import Message
+from numbers import Number
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +15,11 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 from textdwv.arrays import Matrix
 from textdwv.ensemble.names import check_choice
 from textdwv.errors import InputError
-from textdwv.sklearn.arguments import documents_of, labels_of, on_text
+from textdwv.model.arguments import as_texts, several
+from textdwv.sklearn.numeric import labels_of
+from textdwv.sources.options import Columns
+from textdwv.text.document import Document
+from textdwv.text.parse import parse, parse_all
 from textdwv.vectors.views import VIEWS, count_views
 from textdwv.vectors.weighting import Weighting
 
@@ -68,3 +74,19 @@ class TextVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
 
     def __sklearn_tags__(self) -> Tags:
         return on_text(super().__sklearn_tags__())
+
+
+def on_text(tags: Tags) -> Tags:
+    tags.input_tags.string, tags.input_tags.two_d_array = True, False
+    return tags
+
+
+def documents_of(X: Any, columns: Columns | None = None) -> list[Document]:
+    """Read a sequence, or a table of one column or of these. A missing value is an empty text."""
+    given = as_texts(X, lambda: columns or {})
+    # NumPy would take a Message for a row of its headers.
+    items = [parse(item) if isinstance(item, Message) else item for item in given]
+    cells = np.asarray(items, dtype=object)
+    if not len(cells) or cells.shape[1:] not in ((), (1,)):
+        raise InputError(f"Expected one column of texts, and got the shape {cells.shape}.")
+    return parse_all(str(c) if isinstance(c, Number) else c for c in several(cells.ravel()))
