@@ -172,7 +172,7 @@ def test_a_column_that_spells_out_the_labels_is_not_the_text(write, labelled):
         ("label", ["1", "0.0", "1.0"], {}, ["1", "0", "1"]),
         ("label", ["1", "0", "1.0"], {"spam_label": "1"}, ["spam", "ham", "spam"]),
         ("spam", ["1", "0", "TRUE"], {}, ["spam", "ham", "spam"]),
-        ("label", ["Work", " work", "JUNK"], {}, ["Work", "Work", "spam"]),
+        ("label", ["Work", " work", "JUNK"], {}, ["Work", "Work", "JUNK"]),
         ("label", ["a", "", "#N/A"], {}, ["a"]),
         ("label", ["a", "b", "unsure"], {"rename": {"A": "c"}, "exclude": ["unsure"]}, ["c", "b"]),
     ],

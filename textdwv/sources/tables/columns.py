@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from textdwv import labels
 from textdwv.errors import InputError
+from textdwv.labels import HAM, SPAM, UNSURE, key, of_mail
 from textdwv.sources.options import FIELD, TEXT, Columns, ReadOptions
 from textdwv.sources.tables.cells import (
     BODY_NAMES,
@@ -160,8 +160,8 @@ def check_labels(
     for column in label_columns(table, sample, options):
         cells = label_cells([column], table.sample, options)
         own = {cells.label(row) for row in table.sample} - {None}
-        keys = {labels.key(labels.canonical(name)) for name in own if name and name != "unsure"}
-        is_contrary = keys <= {labels.HAM, labels.SPAM} and keys - {labels.key(label)}
+        keys = {key(of_mail(name)) for name in own if name and name != UNSURE}
+        is_contrary = keys <= {HAM, SPAM} and keys - {key(of_mail(label))}
         if len(keys) > 1 or (keys and is_contrary):
             raise InputError(
                 f"It has labels of its own in column {column!r}. Learn those with 'textdwv train', "
