@@ -24,7 +24,7 @@ from python_calamine import CalamineWorkbook
 
 from textdwv import Classifier, read
 from textdwv.cli import application
-from textdwv.writing.formats import compressed
+from textdwv.writing.output import Output
 from textdwv.writing.tables import format_of, table_writer
 
 FOOD, TRIP = "Soup and bread for lunch", "The train leaves the station"
@@ -408,9 +408,10 @@ READERS = {
 )
 def test_the_output_has_the_format_of_its_name(writing, source, target):
     rows = [{"n": n, "text": f'{FOOD}, "שלום\u200f"\n{n}', "sum": n + 0.5} for n in range(3)]
-    with open(f"t.{source}", "wb") as file, compressed(file, file.name) as packed:  # noqa: SIM117
-        with table_writer(packed, format_of(file.name)) as table:
+    with Output(f"t.{source}") as made:
+        with made.open(compress=True) as file, table_writer(file, format_of(made.path)) as table:
             table.write(rows)
+        made.commit()
     writing(f"t.{source}", "-o", f"out.{target}", check=True)
     found = READERS[target](f"out.{target}").astype({"n": int, "sum": float})
     assert found[list(rows[0])].to_dict("records") == rows

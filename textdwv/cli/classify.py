@@ -19,7 +19,6 @@ from textdwv.cli.output import Format, FormatOption, Formatter, chosen_format
 from textdwv.cli.terminal import progress
 from textdwv.errors import InputError
 from textdwv.sources.options import ReadOptions
-from textdwv.writing.formats import compressed
 from textdwv.writing.tables import format_of, table_writer
 
 if TYPE_CHECKING:
@@ -106,10 +105,8 @@ def command(
     verdicts: Counter[str] = Counter()
 
     def results() -> Generator[Any, None, None]:
-        all_work, workers = (
-            chain(filter(None, [first]), work),
-            source.jobs_for(paths, reading, jobs),
-        )
+        all_work = chain([first] if first else [], work)
+        workers = source.jobs_for(paths, reading, jobs)
         with progress(wanted=bool(table_format) or not sys.stdout.isatty()) as advance:
             for rows, counts in ordered_map(classify, all_work, workers, scheduler):
                 yield rows
@@ -152,8 +149,7 @@ def _write(
     from textdwv.sources.discover import paired
 
     with (
-        target.open() as file,
-        compressed(file, target.path) as file,
+        target.open(compress=True) as file,
         table_writer(file, format, formatter.columns, target.draft) as table,
     ):
         for records in chain(results, [[]]):  # The last inputs may be empty tables.

@@ -15,8 +15,7 @@ import typer
 from textdwv.cli.terminal import fit, printable, terminal_width
 from textdwv.errors import InputError
 from textdwv.text.controls import without_controls
-from textdwv.writing.formats import as_json
-from textdwv.writing.tables import csv_cell, csv_lines
+from textdwv.writing.formats import as_json, csv_cell, csv_lines
 
 Row = Mapping[str, Any]
 

@@ -1,7 +1,9 @@
 """``textdwv select``: the documents that have a label, as they were."""
 
 import sys
-from collections import deque
+from collections import Counter, deque
+from collections.abc import Generator
+from contextlib import closing
 from enum import StrEnum
 from functools import partial
 from itertools import chain
@@ -70,22 +72,23 @@ def command(
     judge = Classifier(store).judge(combiner, threshold)
     wanted = Wanted.of(keep, judge.scorer.classes, unsure is Unsure.KEEP, threshold)
     choose = partial(_choose, judge, wanted)
-    kept = doubted = total = 0
-    with (
-        Output(output, paths, force, stdout=standard_output()) as target,
-        Selection(target, paths, tally.archives.shown) as selection,
-        progress(wanted=bool(output) or not sys.stdout.isatty()) as advance,
-    ):
-        results = ordered_map(choose, work, source.jobs_for(paths, reading, jobs), scheduler)
-        for choices, doubts in chain(results, [([], 0)]):  # The last inputs may be empty tables.
-            for originals, some in paired(waiting, choices):
-                selection.add(originals, [n for n, is_chosen in enumerate(some) if is_chosen])
-            selection.flush()
-            kept, doubted, total = kept + sum(choices), doubted + doubts, total + len(choices)
-            if choices:
-                advance("Selecting", len(choices))
-        selection.finish()
-        source.commit(target, tally, total)
+    counts: Counter[str] = Counter()
+
+    def chosen() -> Generator[tuple[Originals, list[int]], None, None]:
+        with progress(wanted=bool(output) or not sys.stdout.isatty()) as advance:
+            results = ordered_map(choose, work, source.jobs_for(paths, reading, jobs), scheduler)
+            for choices, doubts in chain(results, [([], 0)]):  # The last tables may be empty.
+                for originals, some in paired(waiting, choices):
+                    yield originals, [n for n, is_chosen in enumerate(some) if is_chosen]
+                counts.update(kept=sum(choices), doubted=doubts, total=len(choices))
+                if choices:
+                    advance("Selecting", len(choices))
+
+    target = Output(output, paths, force, stdout=standard_output())
+    with target, closing(chosen()) as parts:
+        Selection(target, paths, tally.archives.shown).write(parts)
+        source.commit(target, tally, counts["total"])
+    kept, doubted, total = counts["kept"], counts["doubted"], counts["total"]
     fate = "kept" if unsure is Unsure.KEEP else "dropped"
     mentions = doubted and UNSURE not in map(str.casefold, keep)
     doubt = f"; {doubted:,} unsure were {fate}" if mentions else ""

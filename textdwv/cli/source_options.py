@@ -19,44 +19,20 @@ if TYPE_CHECKING:
 
 FAILURES_SHOWN = 20
 
+
+def _value(metavar: str, help: str) -> Any:
+    return typer.Option(None, metavar=metavar, help=help)
+
+
+def _flag(name: str, help: str) -> Any:
+    """A pair such as "--header/--no-header" is None unless one of them is given."""
+    return typer.Option(None if "/" in name else False, name, help=help)
+
+
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
-TextColumn = Annotated[
-    str | None,
-    typer.Option(metavar="NAME", help="A table's text column: a name, A.B, a number, or A,B."),
-]
-LabelColumn = Annotated[
-    str | None,
-    typer.Option(metavar="NAME", help="A table's label column; columns of 0 and 1: A,B; or none."),
-]
-MultiLabel = Annotated[
-    bool | None,
-    typer.Option("--multi-label/--single-label", help="Whether labels are tags, several a row."),
-]
-TagSeparator = Annotated[
-    str | None, typer.Option(metavar="TEXT", help="What separates the tags in a cell.")
-]
-Encoding = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The encoding of tables and text files.")
-]
-Separator = Annotated[
-    str | None, typer.Option(metavar="CHAR", help="What separates cells, such as ';' or tab.")
-]
-BackslashEscapes = Annotated[
-    bool | None, typer.Option(help='Whether a quote in a cell is written \\", as by Spark.')
-]
-Header = Annotated[bool | None, typer.Option(help="Whether a table's first row names its columns.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace an existing output.")]
-Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")]
-Lines = Annotated[bool, typer.Option("--lines", help="Each line is a document.")]
-Attached = Annotated[
-    bool | None,
-    typer.Option("--attached/--no-attached", help="Take the message that a forward encloses."),
-]
 KeepColumns = Annotated[
     bool, typer.Option("--keep-columns", help="Copy a table's other columns to the output.")
-]
-SpamLabel = Annotated[
-    str | None, typer.Option(metavar="LABEL", help="Another label that means spam, such as 1.")
 ]
 Rename = Annotated[
     list[str] | None,
@@ -65,46 +41,33 @@ Rename = Annotated[
 Exclude = Annotated[
     list[str] | None, typer.Option(metavar="NAME", help="Leave out a label or folder. Repeatable.")
 ]
-FolderLabels = Annotated[
-    bool, typer.Option("--folder-labels", help="Make your own mail folders labels, not ham.")
-]
 JunkFolder = Annotated[
     str | None, typer.Option(metavar="NAME", help="The junk folder, if it is not found by name.")
 ]
-IncludeUnread = Annotated[
-    bool, typer.Option("--include-unread", help="Take unread inbox mail as ham.")
-]
 PasswordCommand = Annotated[
     str | None,
-    typer.Option(
-        metavar="COMMAND",
-        help="Prints the IMAP password. Default: $TEXTDWV_IMAP_PASSWORD_COMMAND.",
-    ),
+    typer.Option(metavar="COMMAND", help="Prints the password. Or $TEXTDWV_IMAP_PASSWORD_COMMAND."),
 ]
 TokenCommand = Annotated[
     str | None,
-    typer.Option(
-        metavar="COMMAND",
-        help="Prints an OAuth access token for IMAP. Default: $TEXTDWV_IMAP_TOKEN_COMMAND.",
-    ),
+    typer.Option(metavar="COMMAND", help="Prints an OAuth token. Or $TEXTDWV_IMAP_TOKEN_COMMAND."),
 ]
 Certificate = Annotated[
     str | None,
-    typer.Option(
-        metavar="FILE",
-        help="An IMAP server's or authority's own. Default: $TEXTDWV_IMAP_CERTIFICATE.",
-    ),
+    typer.Option(metavar="FILE", help="A server's or authority's. Or $TEXTDWV_IMAP_CERTIFICATE."),
 ]
 
 
 def reading(
-    text_column: TextColumn = None,
-    encoding: Encoding = None,
-    separator: Separator = None,
-    backslash_escapes: BackslashEscapes = None,
-    header: Header = None,
-    sheet: Sheet = None,
-    lines: Lines = False,
+    text_column: str | None = _value("NAME", "A table's text: a column, A.B, a number, or A,B."),
+    encoding: str | None = _value("NAME", "The encoding of tables and text files."),
+    separator: str | None = _value("CHAR", "What separates cells, such as ';' or tab."),
+    backslash_escapes: bool | None = _flag(
+        "--backslash-escapes/--no-backslash-escapes", 'Whether quotes are written \\", as by Spark.'
+    ),
+    header: bool | None = _flag("--header/--no-header", "Whether the first row names the columns."),
+    sheet: str | None = _value("NAME", "The sheet of a workbook."),
+    lines: bool = _flag("--lines", "Each line is a document."),
     password_command: PasswordCommand = None,
     token_command: TokenCommand = None,
     certificate: Certificate = None,
@@ -115,7 +78,10 @@ def reading(
 
 @with_options(base=reading)
 def lesson_reading(
-    attached: Attached = None, label_column: LabelColumn = None, *, base: ReadOptions
+    attached: bool | None = _flag("--attached/--no-attached", "Take what a forward encloses."),
+    label_column: str | None = _value("NAME", "A table's labels: a column, A,B for tags, or none."),
+    *,
+    base: ReadOptions,
 ) -> ReadOptions:
     """The option group of a command that teaches documents or withdraws them."""
     return replace(base, attached=attached, label_column=label_column)
@@ -123,14 +89,14 @@ def lesson_reading(
 
 @with_options(base=lesson_reading)
 def labelled_reading(
-    multi_label: MultiLabel = None,
-    tag_separator: TagSeparator = None,
-    spam_label: SpamLabel = None,
+    multi_label: bool | None = _flag("--multi-label/--single-label", "Whether labels are tags."),
+    tag_separator: str | None = _value("TEXT", "What separates the tags in a cell."),
+    spam_label: str | None = _value("LABEL", "Another label that means spam, such as 1."),
     rename: Rename = None,
     exclude: Exclude = None,
-    folder_labels: FolderLabels = False,
+    folder_labels: bool = _flag("--folder-labels", "Make your own mail folders labels, not ham."),
     junk_folder: JunkFolder = None,
-    include_unread: IncludeUnread = False,
+    include_unread: bool = _flag("--include-unread", "Take unread inbox mail as ham."),
     *,
     base: ReadOptions,
 ) -> ReadOptions:

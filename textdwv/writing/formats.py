@@ -1,25 +1,27 @@
-"""A writer for each format. It takes documents in the form in which that format holds them."""
+"""Pages of documents to a file. Each format takes them in the form in which it holds them."""
 
+import csv
 import json
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from itertools import chain
 from math import isfinite
+from types import SimpleNamespace
 from typing import IO, Any
 
 from textdwv.errors import InputError, needs_extra
-from textdwv.sources.batch import Found, Span, SpanReader
 from textdwv.sources.raw import Frame
-from textdwv.sources.stream import SUFFIXES, library
 
 ARROW_FORMATS = ("parquet", "arrow", "arrow stream")
 ROW_GROUP_BYTES = 64 << 20
 
-_ENVELOPE = b"From MAILER-DAEMON Thu Jan  1 00:00:00 1970\n"
-_FROM_LINE = re.compile(rb"(?m)^(?=>*+From )")
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|\t")
+_NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d+)?")
+# Where ";" is the list separator, a spreadsheet starts a new cell there, whatever the quoting.
+_INNER_FORMULA = re.compile(r'([;\t\n][ "]*+)(?=[=+@]|-[^\s-])')
 _SHOWN_AS = {
     datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "hh:mm:ss", timedelta: "[h]:mm:ss",
 }  # fmt: skip
@@ -58,161 +60,99 @@ _ENCODERS = [
 ]
 
 
-class Writer(ExitStack):
-    """Writes lines of text as they are. Open any of these with ``writer``."""
-
-    def __init__(self, file: IO[bytes], frame: Frame) -> None:
-        super().__init__()
-        self.file, self.frame, self._owed = file, frame, b""
-
-    def start(self) -> None:
-        self._put(BOM_UTF8 * self.frame.has_mark + self.frame.head)
-
-    def write(self, items: Any) -> None:
-        if data := b"".join(items):
-            self._put(self._owed + data)
-            self._owed = b"" if data.endswith((b"\n", b"\r")) else b"\n"
-
-    def finish(self) -> None:
-        pass
-
-    def _put(self, data: bytes) -> None:
-        encoding = self.frame.encoding
-        self.file.write(data.decode().encode(encoding) if encoding else data)
+def csv_cell(value: object) -> str:
+    """Return a value's text, with an apostrophe before any that a spreadsheet would run."""
+    text = as_text(value)
+    if not isinstance(value, str | bytes | list | dict) or _NUMBER.fullmatch(text):
+        return text
+    return "'" * bool(_FORMULA.match(text)) + _INNER_FORMULA.sub(r"\1'", text)
 
 
-class _Json(Writer):
-    def start(self) -> None:
-        self._put(b"[")
+def csv_lines(rows: Iterable[Iterable[object]], separator: str = ",") -> bytes:
+    r"""Lines end in LF. Python quotes a lone CR only where it is part of the line end.
 
-    def write(self, items: Sequence[object]) -> None:
-        for row in items:
-            self._put(self._owed + b"\n" + as_json(row).encode(errors="backslashreplace"))
-            self._owed = b","
-
-    def finish(self) -> None:
-        self._put(b"\n]\n")
+    >>> csv_lines([["a\rb", 1]])
+    b'"a\rb",1\n'
+    """
+    lines: list[str] = []
+    csv.writer(SimpleNamespace(write=lines.append), delimiter=separator).writerows(rows)
+    return "".join([f"{line[:-2]}\n" for line in lines]).encode(errors="replace")
 
 
-class _Mbox(Writer):
-    """A message that lay in no mbox gets an envelope, and the quoting that can be undone."""
-
-    def start(self) -> None:
-        self._reader = self.enter_context(SpanReader())
-
-    def write(self, items: Sequence[Found]) -> None:
-        for found in items:
-            if found.original:
-                envelope, *rest = (_bytes(piece, self._reader) for piece in found.original)
-                data = (envelope or _ENVELOPE) + b"".join(rest)
-            else:
-                message = _FROM_LINE.sub(b">", whole(found, self._reader))
-                data = _ENVELOPE + message + b"\n" * (2 - message.endswith(b"\n"))
-            self._put(self._owed + data)
-            is_closed = data.endswith((b"\n\n", b"\n\r\n"))
-            self._owed = b"" if is_closed else b"\n" * (2 - data.endswith(b"\n"))
+def write(file: IO[bytes], frame: Frame, pages: Iterable[Any]) -> None:
+    """Write a whole file. A page is an Arrow table, or a list of rows or of encoded lines."""
+    if frame.format in ARROW_FORMATS:
+        _write_arrow(file, frame, pages)
+    elif frame.format == "xlsx":
+        _write_workbook(file, chain(frame.head, chain.from_iterable(pages)))
+    else:
+        for data in _json(pages) if frame.format == "json" else _lines(frame, pages):
+            file.write(data.decode().encode(frame.encoding) if frame.encoding else data)
 
 
-class _Arrow(Writer):
-    def start(self) -> None:
-        from pyarrow import ipc, parquet
-
-        kinds = {"parquet": parquet.ParquetWriter, "arrow": ipc.new_file}
-        new = kinds.get(self.frame.format, ipc.new_stream)
-        self._writer = self.enter_context(new(self.file, self.frame.head))
-        self._waiting: list[Any] = []
-        self._size = 0
-
-    def write(self, items: Any) -> None:
-        if len(items):
-            self._waiting += items.to_batches()
-            self._size += items.nbytes
-        if self._size >= ROW_GROUP_BYTES:
-            self.finish()
-
-    def finish(self) -> None:
-        from pyarrow import Table
-
-        if self._waiting:
-            self._writer.write_table(Table.from_batches(self._waiting, self.frame.head))
-        self._waiting, self._size = [], 0
+def _lines(frame: Frame, pages: Iterable[Sequence[bytes]]) -> Iterator[bytes]:
+    """A file's last line may lack its end, which it gets only if another line follows."""
+    yield BOM_UTF8 * frame.has_mark + frame.head
+    line_end = b""
+    for data in filter(None, map(b"".join, pages)):
+        yield line_end + data
+        line_end = b"" if data.endswith((b"\n", b"\r")) else b"\n"
 
 
-class _Workbook(Writer):
-    """The cells' values. Text is never a formula."""
+def _json(pages: Iterable[Sequence[object]]) -> Iterator[bytes]:
+    yield b"["
+    for number, row in enumerate(chain.from_iterable(pages)):
+        yield (b",\n" if number else b"\n") + as_json(row).encode(errors="backslashreplace")
+    yield b"\n]\n"
 
-    def start(self) -> None:
-        from tempfile import TemporaryDirectory
 
-        with needs_extra("formats", "Writing a workbook"):
-            from xlsxwriter import Workbook
+def _write_arrow(file: IO[bytes], frame: Frame, pages: Iterable[Any]) -> None:
+    from pyarrow import Table, ipc, parquet
 
-        folder = self.enter_context(TemporaryDirectory(prefix="textdwv-"))
-        self._book = Workbook(
-            self.file, {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
-        )
-        self._styles = {k: self._book.add_format({"num_format": x}) for k, x in _SHOWN_AS.items()}
-        self._sheet, self._row = self._book.add_worksheet(), 0
-        self.write(self.frame.head)
+    kinds = {"parquet": parquet.ParquetWriter, "arrow": ipc.new_file}
+    with kinds.get(frame.format, ipc.new_stream)(file, frame.head) as writer:
+        group, size = [], 0
+        for page in filter(len, pages):
+            group += page.to_batches()
+            if (size := size + page.nbytes) >= ROW_GROUP_BYTES:
+                writer.write_table(Table.from_batches(group, frame.head))
+                group, size = [], 0
+        if group:
+            writer.write_table(Table.from_batches(group, frame.head))
 
-    def write(self, items: Sequence[Sequence[object]]) -> None:
-        for cells in items:
+
+def _write_workbook(file: IO[bytes], rows: Iterable[Sequence[object]]) -> None:
+    """Write the cells' values. Text is never a formula."""
+    from tempfile import TemporaryDirectory
+
+    with needs_extra("formats", "Writing a workbook"):
+        from xlsxwriter import Workbook
+
+    with TemporaryDirectory(prefix="textdwv-") as folder:
+        book = Workbook(file, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
+        styles = {kind: book.add_format({"num_format": x}) for kind, x in _SHOWN_AS.items()}
+        sheet = book.add_worksheet()
+        for row, cells in enumerate(rows):
             for column, value in enumerate(cells):
-                if value not in (None, "") and self._cell(self._row, column, value):
+                if value not in (None, "") and _write_cell(sheet, row, column, value, styles):
                     raise InputError(
-                        f"Row {self._row + 1:,} is past a workbook's limits of 1,048,576 rows, "
+                        f"Row {row + 1:,} is past a workbook's limits of 1,048,576 rows, "
                         "16,384 columns and 32,767 characters a cell. Write another format."
                     )
-            self._row += 1
-
-    def finish(self) -> None:
-        self._book.close()
-
-    def _cell(self, row: int, column: int, value: Any) -> int:
-        """Write a value, or its text if a workbook would alter it. Return XlsxWriter's status."""
-        if isinstance(value, bool):
-            return self._sheet.write_boolean(row, column, value)
-        if (isinstance(value, float) and isfinite(value)) or (
-            isinstance(value, int | Decimal) and len(str(value)) <= 15
-        ):
-            return self._sheet.write_number(row, column, value)
-        style = self._styles.get(type(value))
-        if style and not getattr(value, "tzinfo", None) and getattr(value, "year", 1901) > 1900:
-            return self._sheet.write_datetime(row, column, value, style)
-        text = as_text(value).encode(errors="replace").decode()
-        if text.startswith("<r>"):  # XlsxWriter would take it for its own markup.
-            return self._sheet.write_rich_string(row, column, "<", "r", text[2:])
-        return self._sheet.write_string(row, column, text)
+        book.close()
 
 
-_WRITERS = {"json": _Json, "mbox": _Mbox, "xlsx": _Workbook} | dict.fromkeys(ARROW_FORMATS, _Arrow)
-
-
-@contextmanager
-def writer(file: IO[bytes], frame: Frame) -> Iterator[Writer]:
-    with _WRITERS.get(frame.format, Writer)(file, frame) as opened:
-        opened.start()
-        yield opened
-        opened.finish()
-
-
-@contextmanager
-def compressed(file: IO[bytes], name: str) -> Iterator[IO[bytes]]:
-    """Compress what is written, if the file's name asks for it."""
-    compression = SUFFIXES.get(name.rpartition(".")[2].lower())
-    with library(compression).open(file, "wb") if compression else nullcontext(file) as opened:
-        yield opened
-
-
-def whole(found: Found, reader: SpanReader) -> bytes:
-    """Return all of a document's bytes, or refuse if only a part was read."""
-    content = found.original[0] if found.original else found.content
-    if isinstance(content, str) or (found.error and isinstance(content, bytes)):
-        raise InputError(
-            f"Cannot copy a document from here. {found.error or ''} Select from a plain file."
-        )
-    return _bytes(content, reader)
-
-
-def _bytes(piece: bytes | Span, reader: SpanReader) -> bytes:
-    return piece if isinstance(piece, bytes) else reader.at(piece, piece[1], piece[2])
+def _write_cell(sheet: Any, row: int, column: int, value: Any, styles: dict[type, Any]) -> int:
+    """Write a value, or its text if a workbook would alter it. Return XlsxWriter's error code."""
+    if isinstance(value, bool):
+        return sheet.write_boolean(row, column, value)
+    is_short = isinstance(value, int | Decimal) and len(str(value)) <= 15
+    if is_short or (isinstance(value, float) and isfinite(value)):
+        return sheet.write_number(row, column, value)
+    style = styles.get(type(value))
+    if style and not getattr(value, "tzinfo", None) and getattr(value, "year", 1901) > 1900:
+        return sheet.write_datetime(row, column, value, style)
+    text = as_text(value).encode(errors="replace").decode()
+    if text.startswith("<r>"):  # XlsxWriter would take it for its own markup.
+        return sheet.write_rich_string(row, column, "<", "r", text[2:])
+    return sheet.write_string(row, column, text)

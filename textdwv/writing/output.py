@@ -7,13 +7,13 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Iterable
-from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from tempfile import mkdtemp
 from typing import IO, Any
 
 from textdwv.errors import InputError
-from textdwv.sources.stream import STDIN, is_pipe
+from textdwv.sources.stream import STDIN, SUFFIXES, is_pipe, library
 
 _SQLITE = b"SQLite format 3\0"  # How models and the journals of ``sort`` start.
 
@@ -68,7 +68,7 @@ class Output(ExitStack):
             self._mode, folder = self._mode & status.st_mode, os.path.dirname(folder)
             if not status.st_mode & stat.S_IROTH:
                 self._groups.add(status.st_gid)
-        # A directory that shuts others out protects the input, and the output only if it holds it.
+        # A private directory above the input makes the output private, unless it holds that too.
         while folder not in self._folders and not self._real.startswith(folder + os.sep):
             self._folders.add(folder)
             with suppress(OSError):
@@ -76,21 +76,20 @@ class Output(ExitStack):
             folder = os.path.dirname(folder)
         return True
 
-    def open(self, name: str = "") -> AbstractContextManager[IO[bytes]]:
-        """Open the file, or the one at ``name`` below the directory."""
-        if not self.draft:
-            return (
-                nullcontext(self._stdout)
-                if self._stdout and not self.path
-                else open(self.path, "ab")
-            )
-        self._check(self._target(name))
-        path = os.path.join(self.draft, "files", name).rstrip(os.sep)
-        if os.path.exists(path):
-            raise InputError(f"Two inputs would go to {self._target(name)}. Give them one by one.")
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        self._names.append(name)
-        return open(path, "xb")
+    @contextmanager
+    def open(self, name: str = "", compress: bool = False) -> Iterator[IO[bytes]]:
+        """Open the file, or ``name`` below the directory. Its suffix says how to ``compress``."""
+        with ExitStack() as stack:
+            if self.draft:
+                file: IO[bytes] = stack.enter_context(open(self._draft_of(name), "xb"))
+            elif self._stdout and not self.path:
+                file = self._stdout
+            else:
+                file = stack.enter_context(open(self.path, "ab"))
+            suffix = (name or self.path).rpartition(".")[2].lower()
+            if compress and suffix in SUFFIXES:
+                file = stack.enter_context(library(SUFFIXES[suffix]).open(file, "wb"))
+            yield file
 
     def make_directory(self, name: str) -> None:
         os.makedirs(os.path.join(str(self.draft), "files", name), exist_ok=True)
@@ -143,6 +142,15 @@ class Output(ExitStack):
         self.callback(shutil.rmtree, self.draft, ignore_errors=True)
         if self.is_directory:
             self.make_directory("")
+
+    def _draft_of(self, name: str) -> str:
+        self._check(self._target(name))
+        path = os.path.join(str(self.draft), "files", name).rstrip(os.sep)
+        if os.path.exists(path):
+            raise InputError(f"Two inputs would go to {self._target(name)}. Give them one by one.")
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        self._names.append(name)
+        return path
 
     def _target(self, name: str) -> str:
         return os.path.normpath(os.path.join(self.path, name))

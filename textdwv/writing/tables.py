@@ -1,20 +1,17 @@
 """Rows of named values as a table in any format."""
 
-import csv
 import pickle
-import re
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import date, datetime, time
 from importlib import import_module
 from itertools import chain, repeat
-from types import SimpleNamespace
 from typing import IO, TYPE_CHECKING, Any
 
 from textdwv.errors import needs_extra
 from textdwv.sources.folder import split_name
 from textdwv.sources.raw import Frame
-from textdwv.writing.formats import ARROW_FORMATS, as_json, as_text, writer
+from textdwv.writing.formats import ARROW_FORMATS, as_json, as_text, csv_cell, csv_lines, write
 
 if TYPE_CHECKING:
     from textdwv.sources.discover import Originals
@@ -27,10 +24,6 @@ FORMATS = {  # By suffix.
 }  # fmt: skip
 
 _LIBRARIES = {"xlsx": "xlsxwriter"} | dict.fromkeys(ARROW_FORMATS, "pyarrow")
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|\t")
-_NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d+)?")
-# Where ";" is the list separator, a spreadsheet starts a new cell there, whatever the quoting.
-_INNER_FORMULA = re.compile(r'([;\t\n][ "]*+)(?=[=+@]|-[^\s-])')
 
 
 def format_of(path: str) -> str | None:
@@ -45,7 +38,7 @@ class TableWriter:
 
     def __init__(self, format: str, spool: IO[bytes], columns: Iterable[str]) -> None:
         self.format, self._spool, self._pages = format, spool, 0
-        self._types: dict[str, Any] = dict.fromkeys(columns)  # Arrow's, in its formats.
+        self._types: dict[str, Any] = dict.fromkeys(columns)  # Only Parquet and Arrow have types.
 
     def write(self, rows: Sequence[Row]) -> None:
         self._add(rows, None, ())
@@ -68,9 +61,8 @@ class TableWriter:
                 rows = [{**cells, **rows[0], **cells} for cells in rows_of(typed)]
         else:
             rows = [originals.rows.cells(n) for n in chosen]
-        given = dict.fromkeys(
-            chain(originals.header if typed is None else typed.column_names, *rows)
-        )
+        header = originals.header if typed is None else typed.column_names
+        given = dict.fromkeys(chain(header, *rows))
         names = {name: rename(name, given) for name in given}
         self._types |= {name: None for name in names.values() if name not in self._types}
         rows = [
@@ -79,7 +71,7 @@ class TableWriter:
         ]
         if typed is not None:
             typed = typed.rename_columns([names[name] for name in typed.column_names])
-        # CSV's cells are no more dangerous in another CSV file than in their own.
+        # A cell that came from CSV needs no apostrophe: it is no more dangerous than it was.
         self._add(rows, typed, set(names.values()) if frame.format in ("csv", "tsv") else ())
 
     def _add(self, rows: Sequence[Row], typed: Any, verbatim: Container[str]) -> None:
@@ -108,17 +100,14 @@ class TableWriter:
             head = _schema(self._types, self.format)
             pages = (_arrow_table(count, arrays, head) for count, arrays in pages)
         elif self.format == "jsonl":
-            pages = (
-                [f"{as_json(row)}\n".encode(errors="backslashreplace") for row in p] for p in pages
-            )
+            lines = ("".join([f"{as_json(row)}\n" for row in page]) for page in pages)
+            pages = ([text.encode(errors="backslashreplace")] for text in lines)
         elif self.format != "json":
             head, pages = [names], ([list(map(row.get, names)) for row in page] for page in pages)
         if separator := {"csv": ",", "tsv": "\t"}.get(self.format):
             head = csv_lines([list(map(csv_cell, names))] if names else [], separator)
             pages = ([csv_lines(page, separator)] for page in pages)
-        with writer(file, Frame(self.format, head=head)) as opened:
-            for page in pages:
-                opened.write(page)
+        write(file, Frame(self.format, head=head), pages)
 
 
 @contextmanager
@@ -137,7 +126,7 @@ def table_writer(
     """
     from tempfile import TemporaryFile
 
-    with needs_extra("formats", f"Writing {format}"):  # Before the work, and not after it.
+    with needs_extra("formats", f"Writing {format}"):  # Fail before the work is done.
         import_module(_LIBRARIES.get(format, "json"))
     with TemporaryFile(dir=folder) as spool:
         yield (table := TableWriter(format, spool, columns))
@@ -158,25 +147,6 @@ def taken(items: Any, chosen: Sequence[int]) -> Any:
         for column in items.columns
     ]
     return pa.Table.from_arrays(columns, schema=items.schema)
-
-
-def csv_cell(value: object) -> str:
-    """Return a value's text, with an apostrophe before any that a spreadsheet would run."""
-    text = as_text(value)
-    if not isinstance(value, str | bytes | list | dict) or _NUMBER.fullmatch(text):
-        return text
-    return "'" * bool(_FORMULA.match(text)) + _INNER_FORMULA.sub(r"\1'", text)
-
-
-def csv_lines(rows: Iterable[Iterable[object]], separator: str = ",") -> bytes:
-    r"""Lines end in LF. Python quotes a lone CR only where it is part of the line end.
-
-    >>> csv_lines([["a\rb", 1]])
-    b'"a\rb",1\n'
-    """
-    lines: list[str] = []
-    csv.writer(SimpleNamespace(write=lines.append), delimiter=separator).writerows(rows)
-    return "".join([f"{line[:-2]}\n" for line in lines]).encode(errors="replace")
 
 
 def _array(values: list[Any]) -> Any:
