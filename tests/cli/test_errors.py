@@ -50,7 +50,7 @@ def test_bad_input(cli, own_model, sample, command, cause):
     with closing(sqlite3.connect("other.db")) as db:
         db.execute("CREATE TABLE examples (id)")
     before = {file: file.read_bytes() for file in Path().glob("*.*")}
-    result = cli(*command.split(), check=False)
+    result = cli.process(*command.split(), check=False)
     assert result.returncode in (1, 2)
     assert (result.stdout, result.stderr.count("\n")) == ("", 1), result.stderr
     assert cause in result.stderr

@@ -35,10 +35,8 @@ def screen(*arguments, **streams):
 
 def test_classify_prints_a_table_and_then_the_counts(corpora):
     header, *table, counts = screen("classify", corpora / "sample.mbox").splitlines()
-    assert header.split() == ["VERDICT", "CONFIDENCE", "SENDER", "SUBJECT"]
-    assert re.fullmatch(
-        r"ham +[01]\.\d{3} +Maya Okafor.* Re: Agenda for Monday's meeting", table[0]
-    )
+    assert header.split() == ["VERDICT", "CONFIDENCE", "REASONS", "SENDER", "SUBJECT"]
+    assert re.fullmatch(r"ham +[01]\.\d{3} +Maya Okafor.* Re: Agenda for Monday's .*", table[0])
     assert max(map(len, table)) <= 80
     assert len(table) == sum(map(int, re.findall(r"(\d+) (?:ham|spam|unsure)", counts))) == 12
 

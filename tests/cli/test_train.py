@@ -93,7 +93,7 @@ def test_learn_starts_a_model_and_passes_over_an_empty_message(cli, rows, own_mo
 
 def test_learn_says_why_it_cannot_read_a_file(cli):
     Path("a.xlsx").write_bytes(b"PK\3\4" + bytes(40))
-    assert "Cannot read a.xlsx" in cli("learn", "spam", "a.xlsx", check=False).stderr
+    assert "a.xlsx. Cannot read it" in cli("learn", "spam", "a.xlsx", check=False).stderr
 
 
 @pytest.mark.parametrize("format", ["table", "csv"])
