@@ -59,3 +59,10 @@ def test_a_model_that_is_its_own_base_still_answers(cli, path, sample):
 def test_an_error_withholds_ham_but_not_spam(trained, sample):
     damaged = [replace(document, error="too deep") for document in sample[:2]]
     assert [result.verdict for result in trained.classify(damaged)] == ["unsure", "spam"]
+
+
+@pytest.mark.parametrize("head", ["", "From: jo@far.example\n", "From: scan@office.example\n"])
+@pytest.mark.parametrize("text", ["", "zebra quantum", "Please find attached.", "call me"])
+def test_a_bare_note_is_not_spam_for_the_fields_that_it_lacks(head, text):
+    message = f"{head}Subject: {text}\n\n{text}\n".encode()
+    assert Classifier.load("starter").classify_one(message).verdict != "spam"

@@ -27,9 +27,9 @@ _STYLED = re.compile("[\u0250-\u02af\u1d00-\u1d7f\u24b6-\u24e9\U0001d400-\U0001d
 
 def signs(document: Document, passage: bytes) -> list[str]:
     """Return phrases that an explanation can show."""
-    if not document.headers:
-        return []
     who = identity(document)
+    if not who.address:  # A missing field is no evidence: scripts and scanners leave them out.
+        return []
     found = _of_sender(who.name, who.address, who.domain) + _of_links(document.links, who.domain)
     if not who.is_free_mail:
         label = who.domain.partition(".")[0].encode(errors="replace")
@@ -45,9 +45,8 @@ def signs(document: Document, passage: bytes) -> list[str]:
     shown = f"{who.name} {document.subject}"
     if not shown.isascii() and _STYLED.search(shown):
         found.append("styled letters")
-    if not (recipient := first_address(who.fields.get(b"to", b"")).address):
-        found.append("no recipient named")
-    elif recipient.rpartition("@")[2] in shown:
+    recipient = first_address(who.fields.get(b"to", b"")).address
+    if recipient and recipient.rpartition("@")[2] in shown:
         found.append("names its recipient's domain")
     for attachment in document.attachments[:MAX_NAMED]:
         found.append(f"attached {disguise(attachment) or attachment.partition(' ')[0]}")
