@@ -23,7 +23,7 @@ from textdwv.model.classifier import Classifier
 from textdwv.model.fitting.blocks import Block
 from textdwv.model.fitting.calibration import HeldOut
 from textdwv.model.fitting.fitter import Fitter, encode_fit
-from textdwv.model.fitting.targets import Targets
+from textdwv.model.fitting.folds import Targets
 from textdwv.model.scoring.combiner import INPUTS
 from textdwv.model.scoring.fit import Calibration, Fit, Memory, SpamFilter
 from textdwv.model.scoring.odds import HAM_ENDS, SPAM_BEGINS

@@ -5,7 +5,7 @@ from scipy.stats import binomtest
 from textdwv.evaluation.comparison import compare, sign_test
 from textdwv.evaluation.dataset import Predictions
 from textdwv.evaluation.figures import figures_of, wilson
-from textdwv.model.fitting.targets import Targets
+from textdwv.model.fitting.folds import Targets
 from textdwv.model.settings import Settings
 
 

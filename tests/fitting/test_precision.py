@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from textdwv import Classifier, InputError, read_labelled
-from textdwv.model.fitting.thresholds import fit_thresholds
+from textdwv.model.fitting.calibration import fit_thresholds
 
 
 def drawn(n, seed):

@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from textdwv import Classifier
 from textdwv.model.fitting import blocks, folds
-from textdwv.model.fitting.targets import Targets
+from textdwv.model.fitting.folds import Targets
 from textdwv.parallel import one_thread
 from textdwv.senders.history import SenderTable
 

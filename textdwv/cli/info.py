@@ -24,7 +24,6 @@ def command(
 
     store = options.own_or_starter(model)
     facts, counts, changes = store.summary()
-    counts = counts or facts.get("fitted", {}) if store.database.is_starter else counts
     layout, settings = facts.get("layout") or {}, Settings.stored(facts)
     has_base = (layout.get("spam_filter") or {}).get("has_base")
     row = {"path": store.database.path, "format_version": store.version(), **settings.shown()}

@@ -16,7 +16,7 @@ from textdwv.evaluation.dataset import Dataset, Description, Predictions
 from textdwv.evaluation.figures import Figures, figures_of, wilson
 from textdwv.model.fitting.blocks import Block
 from textdwv.model.fitting.ensemble import fit_ensemble
-from textdwv.model.fitting.targets import Targets
+from textdwv.model.fitting.folds import Targets
 from textdwv.model.scoring.fit import Fit
 from textdwv.model.settings import Settings
 from textdwv.parallel import ordered_map

@@ -23,8 +23,7 @@ from textdwv.evaluation.dataset import (
 from textdwv.labels import Spellings, tags_of
 from textdwv.model.fitting.blocks import Block, Labelled, count_examples, embedded, labelled
 from textdwv.model.fitting.fitter import fit_blocks
-from textdwv.model.fitting.folds import duplicate_groups
-from textdwv.model.fitting.targets import Targets
+from textdwv.model.fitting.folds import Targets, duplicate_groups
 from textdwv.model.loading import base_scorer, scorer_of
 from textdwv.model.scoring.fit import Fit
 from textdwv.model.scoring.scorer import Scorer

@@ -10,7 +10,7 @@ import numpy as np
 
 from textdwv.arrays import Bools, Floats, Ints, Matrix
 from textdwv.ensemble.exact import Ensemble
-from textdwv.model.fitting.targets import Targets
+from textdwv.model.fitting.folds import Targets
 from textdwv.model.scoring.odds import needed
 from textdwv.model.settings import Settings
 from textdwv.parallel import ordered_map

@@ -9,7 +9,7 @@ import numpy as np
 from textdwv.arrays import Bools, Floats, Ints
 from textdwv.evaluation.dataset import Description, Predictions
 from textdwv.labels import SPAM
-from textdwv.model.fitting.targets import Targets
+from textdwv.model.fitting.folds import Targets
 
 CONFIDENCE = 0.95
 FALSE_POSITIVE_RATE = 0.001

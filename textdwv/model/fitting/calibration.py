@@ -1,4 +1,4 @@
-"""Turn the views' findings into probabilities, as held-out examples say that they should be."""
+"""Turn the views' findings into probabilities and thresholds, as held-out examples show them."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 
 from textdwv.arrays import Bools, Floats, Ints
 from textdwv.ensemble.learned import NOISE, PULL, fit_weights, softmax
-from textdwv.model.fitting.targets import Targets
+from textdwv.model.fitting.folds import Targets
 from textdwv.model.scoring.combiner import (
     INPUTS,
     Evidence,
@@ -19,9 +19,9 @@ from textdwv.model.scoring.combiner import (
     usual_limits,
     within_scope,
 )
-from textdwv.model.scoring.fit import ByMeaning, Calibration, Scope, Tagging
+from textdwv.model.scoring.fit import ByMeaning, Calibration, Fit, Scope, Tagging, Thresholds
 from textdwv.model.scoring.odds import THRESHOLD, log_odds, logistic
-from textdwv.model.scoring.verdicts import meaning_alone
+from textdwv.model.scoring.verdicts import UNFAMILIAR, meaning_alone, vote_of
 from textdwv.model.settings import ENOUGH_EXAMPLES
 from textdwv.vectors.views import VIEWS
 
@@ -220,3 +220,44 @@ def _best_cut(logits: Floats, has: Bools) -> float:
         for cut in CUTS
     )
     return float(np.clip(f1 / 2, CUTS[0], 0.5))
+
+
+POOLED = 50  # All labels' held-out verdicts together count as so many of a label's own.
+LOWEST, LOWEST_OF_TAG = 0.6, 0.2  # A text that is like no example may score just below these.
+
+
+def held_out_thresholds(
+    fit: Fit, held_out: HeldOut, seen: Targets, precision: float, is_mail: bool
+) -> Thresholds:
+    """Choose each label's threshold, so that its verdicts have this precision."""
+    views, kinds = list(fit.ensemble.views), np.full(len(held_out.rows), is_mail)
+    vote = vote_of(fit, views, held_out.evidence, kinds)
+    scores = vote.scores * (vote.familiarity[:, None] >= UNFAMILIAR if fit.tagged else 1)
+    return fit_thresholds(fit.classes, scores, seen.table[held_out.labels], precision, fit.tagged)
+
+
+def fit_thresholds(
+    classes: Sequence[str], scores: Floats, has: Bools, precision: float, tagged: bool
+) -> Thresholds:
+    """``scores`` and the true classes, ``has``, are of held-out examples; shape (rows, classes)."""
+    possible = scores >= (LOWEST_OF_TAG if tagged else LOWEST)
+    order = np.argsort(-scores[possible], kind="stable")
+    rows, labels = (numbers[order] for numbers in possible.nonzero())
+    ranked, right = scores[rows, labels], has[rows, labels]
+
+    # One standard error more, so that a few verdicts which happen to be right prove nothing.
+    wanted = precision + np.sqrt(precision * (1 - precision) / np.arange(1, len(rows) + 1))
+
+    def lowest(weights: Floats) -> float:
+        return float(ranked[(weights * right).cumsum() >= wanted * weights.cumsum()].min(initial=1))
+
+    others = min(1, POOLED / max(len(rows), 1))
+    limits = np.array([lowest(np.where(labels == n, 1, others)) for n in range(len(classes))])
+    given = ranked >= limits[labels]
+    return Thresholds(
+        dict(zip(classes, limits.tolist(), strict=True)),
+        lowest(np.ones(len(rows))),
+        len(scores),
+        len(np.unique(rows[given])) / max(len(scores), 1),
+        float(right[given].mean()) if given.any() else None,
+    )

@@ -7,9 +7,8 @@ import numpy as np
 from textdwv.arrays import Bools, Floats, Ints
 from textdwv.ensemble.members import Members, member_errors
 from textdwv.ensemble.resampling import Draft
-from textdwv.model.fitting.folds import fair_sample
+from textdwv.model.fitting.folds import Targets, fair_sample
 from textdwv.model.fitting.svm import fit_svm
-from textdwv.model.fitting.targets import Targets
 from textdwv.model.scoring.ensemble import (
     DenseView,
     FittedView,

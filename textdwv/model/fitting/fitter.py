@@ -22,23 +22,22 @@ from textdwv.model.fitting.calibration import (
     calibrate_meaning,
     calibrate_tags,
     calibrate_text,
+    held_out_thresholds,
 )
 from textdwv.model.fitting.ensemble import fit_ensemble
 from textdwv.model.fitting.folds import (
     ENOUGH_FOR_THRESHOLDS,
     ENOUGH_HELD_OUT,
+    Targets,
     fair_sample,
     held_out_rows,
 )
 from textdwv.model.fitting.mail import fit_spam_filter, suits_a_base
-from textdwv.model.fitting.targets import Targets
-from textdwv.model.fitting.thresholds import fit_thresholds
 from textdwv.model.scoring.combiner import Evidence, maturity
 from textdwv.model.scoring.ensemble import TextEnsemble
 from textdwv.model.scoring.fit import Fit, Memory
 from textdwv.model.scoring.mail import base_odds
 from textdwv.model.scoring.scorer import Scorer, own_filter
-from textdwv.model.scoring.verdicts import UNFAMILIAR, vote_of
 from textdwv.model.settings import ENOUGH_EXAMPLES, Recipe, Settings
 from textdwv.model.storage import codec
 from textdwv.model.storage.examples import Example
@@ -122,19 +121,9 @@ def fit_blocks(
 
     A text whose id is in ``disputed`` is an example of those labels too.
     """
-    everything = [example for block in blocks for example in block.examples]
-    labels = {everything[row].label for row in rows}
-    if not any(map(tags_of, labels)):
+    order, examples, several = _examples(blocks, rows, disputed)
+    if not any(tags_of(example.label) for example in examples):
         return None
-    pairs = [(row, everything[row]) for row in rows]
-    several = {}
-    for row, example in pairs.copy():
-        if example.id in disputed and not example.taught:
-            rivals = [label for label in disputed[example.id] if label in labels]
-            pairs += [(row, example._replace(label=label)) for label in rivals]
-            several[example.id] = example.label, *rivals
-    pairs.sort(key=lambda pair: pair[1].id)
-    order, examples = np.array([row for row, _ in pairs]), [example for _, example in pairs]
     targets, is_mail = Targets.of(examples), any(example.is_mail for example in examples)
     recipe = recipe._replace(views=suiting(recipe.views, is_mail))
     details: Details = taken(joined([block.details for block in blocks]), order)
@@ -176,13 +165,11 @@ def fit_blocks(
         disputed=several,
     )
     if not filters_spam:
-        if not settings.precision:
-            return fit
-        vote = vote_of(fit, views, held_out.evidence, np.full(len(held_out.rows), is_mail))
-        scores = vote.scores * (vote.familiarity[:, None] >= UNFAMILIAR if fit.tagged else 1)
-        has = seen.table[held_out.labels]
-        found = fit_thresholds(fit.classes, scores, has, settings.precision, fit.tagged)
-        return fit._replace(thresholds=found)
+        if settings.precision:
+            return fit._replace(
+                thresholds=held_out_thresholds(fit, held_out, seen, settings.precision, is_mail)
+            )
+        return fit
     base = base_of(settings.base) if has_base else None
     sites = own_sites(details.senders.sites[details.times.argsort(kind="stable")])
     fit = fit._replace(
@@ -205,6 +192,23 @@ def fit_blocks(
         Scorer(settings, fit, base), held_out, taken(details, held), np.concatenate([[], *odds])
     )
     return fit._replace(spam_filter=learned)
+
+
+def _examples(
+    blocks: Sequence[Block], rows: Sequence[int], disputed: Mapping[str, Sequence[str]]
+) -> tuple[Ints, list[Example], dict[str, tuple[str, ...]]]:
+    """Return the rows and examples by id, once for each label, and the labels of disputed texts."""
+    everything = [example for block in blocks for example in block.examples]
+    labels = {everything[row].label for row in rows}
+    pairs = [(row, everything[row]) for row in rows]
+    several = {}
+    for row, example in pairs.copy():
+        if example.id in disputed and not example.taught:
+            rivals = [label for label in disputed[example.id] if label in labels]
+            pairs += [(row, example._replace(label=label)) for label in rivals]
+            several[example.id] = example.label, *rivals
+    pairs.sort(key=lambda pair: pair[1].id)
+    return np.array([row for row, _ in pairs]), [example for _, example in pairs], several
 
 
 def encode_fit(fit: Fit | None, settings: Settings) -> tuple[Facts, list[memoryview]]:
