@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from textdwv.reading import read, read_labelled, read_sent
     from textdwv.text.document import Document
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Classifier", "Document", "Explanation", "InputError", "ModelError", "Result", "TextdwvError",
     "evaluate", "read", "read_labelled", "read_sent",
