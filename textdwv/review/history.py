@@ -7,10 +7,7 @@ from typing import Any, NamedTuple
 
 from textdwv.sources.mail.filed import digest, journal_path, make_room, transaction
 
-_SCHEMA = (
-    "CREATE TABLE IF NOT EXISTS history (number INTEGER PRIMARY KEY, source TEXT, json TEXT)",
-    "CREATE TABLE IF NOT EXISTS unfiled (number INTEGER, source TEXT, json TEXT)",
-)
+_SCHEMA = "CREATE TABLE IF NOT EXISTS decided (number PRIMARY KEY, source, json, undone, filed)"
 
 
 class Held(NamedTuple):
@@ -37,54 +34,50 @@ class Decision(NamedTuple):
     rule: tuple[str, str | None, str | None] | None = None  # A sender, its old and its new rule.
     skipped: Sequence[str] = ()
 
+    @property
+    def has_mail(self) -> bool:
+        return any(change.handles for change in self.changes)
+
 
 class History:
-    """A decision is stored before it is carried out, and stays ``unfiled`` until mail has moved."""
+    """A decision is stored before it is carried out, and is marked once its mail has moved."""
 
     def __init__(self, model_path: str, source: str) -> None:
         self._path, self._source = journal_path(model_path, "review"), digest(source)
-        rows = self._run("SELECT source, json FROM history ORDER BY number")
-        self._all = [(source, _decoded(text)) for source, text in rows]
+        rows = self._run("SELECT * FROM decided WHERE NOT (undone AND filed) ORDER BY number")
+        self._all = [(source, _decoded(text)) for _, source, text, undone, _ in rows if not undone]
         self.undoable = [decision for source, decision in self._all if source == self._source]
+        ours = (row for row in rows if row[1] == self._source)
+        self.unfiled = [(_decoded(text), undone) for *_, text, undone, filed in ours if not filed]
 
     def add(self, decision: Decision) -> None:
         if not decision.skipped:  # A skip lasts for one review.
-            self._insert("history", decision)
+            make_room(self._path)
+            row = decision.number, self._source, json.dumps(decision), not decision.has_mail
+            self._run("INSERT INTO decided VALUES (?, ?, ?, 0, ?)", *row)
             self._all.append((self._source, decision))
         self.undoable.append(decision)
 
     def remove(self, decision: Decision) -> None:
-        self._run("DELETE FROM history WHERE number = ?", decision.number)
+        query = "UPDATE decided SET undone = 1, filed = ? WHERE number = ?"
+        self._run(query, not decision.has_mail, decision.number)
         self._all = [pair for pair in self._all if pair[1] is not decision]
         self.undoable.remove(decision)
+
+    def mark_filed(self, decision: Decision, undone: bool) -> None:
+        query = "UPDATE decided SET filed = 1 WHERE number = ? AND undone = ?"
+        self._run(query, decision.number, undone)
 
     def on(self, id: str, anywhere: bool = False) -> list[Change]:
         """Return a document's changes in reviews of this source, or of any, newest first."""
         ours = (d for source, d in reversed(self._all) if anywhere or source == self._source)
         return [change for decision in ours for change in decision.changes if change.id == id]
 
-    def unfiled(self) -> list[Decision]:
-        query = "SELECT json FROM unfiled WHERE source = ? ORDER BY rowid"
-        return [_decoded(text) for (text,) in self._run(query, self._source)]
-
-    def begin_filing(self, decision: Decision) -> None:
-        self._insert("unfiled", decision)
-
-    def end_filing(self, decision: Decision) -> None:
-        oldest = "SELECT min(rowid) FROM unfiled WHERE number = ?"  # Its undo may be waiting.
-        self._run(f"DELETE FROM unfiled WHERE rowid = ({oldest})", decision.number)
-
-    def _insert(self, table: str, decision: Decision) -> None:
-        make_room(self._path)
-        row = decision.number, self._source, json.dumps(decision)
-        self._run(f"INSERT INTO {table} VALUES (?, ?, ?)", *row)
-
     def _run(self, query: str, *values: object) -> list[Any]:
         if not os.path.isdir(os.path.dirname(self._path)):
             return []
         with transaction(self._path) as db:
-            for statement in _SCHEMA:
-                db.execute(statement)
+            db.execute(_SCHEMA)
             return db.execute(query, values).fetchall()
 
 

@@ -5,16 +5,16 @@ import time
 from collections.abc import Callable, Container, Iterable
 from functools import partial
 from itertools import chain
-from typing import TypeVar, cast
+from typing import TypeVar
 
 from textdwv.delivery.sort.filer import Decision, Filer
 from textdwv.delivery.sort.journal import Record, handle_of
+from textdwv.delivery.sort.mailbox import header_text
 from textdwv.errors import InputError
 from textdwv.labels import HAM, SPAM, UNSURE
 from textdwv.review.queue import Batch
 from textdwv.review.source import Found, Source
 from textdwv.sources.mail.address import Address, Throttled, Unavailable, is_address
-from textdwv.sources.mail.filed import header_hash
 from textdwv.sources.mail.folders import Role, role_of
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.raw import Raw
@@ -70,17 +70,13 @@ class Mailbox(Source):
         ]
 
     def find(self, document: Document) -> tuple[str, ...]:
-        self._refresh()
-        mailbox, wanted = self.filer.mailbox, header_hash(document.headers)
-        return tuple(
-            _handle(folder, key, listed[key])
-            for folder in self._junk_folders()
-            for listed in [self._listing(folder)]
-            for key, raw in list(mailbox.headers(folder, list(listed)))
-            if header_hash(cast(bytes, raw.data)) == wanted
-            for whole in self._read(folder, [key]).values()
-            if any(item.id == document.id for item, _ in self._taken(parse(whole)))
-        )
+        words = header_text(document.headers, "message-id").casefold().split()
+        handles: tuple[str, ...] = ()
+        for folder in self._folders(SPAM):
+            keys = self._in_turn(partial(self.filer.mailbox.search, folder, "message-id", words))
+            for item, _ in self._messages(folder, set(keys)):
+                handles += item.handles if item.id == document.id else ()
+        return handles
 
     def file(self, handle: str, label: str | None) -> str:
         """Repeating a call changes nothing, so one that was cut off can be made again."""
@@ -108,24 +104,25 @@ class Mailbox(Source):
 
     def _found(self) -> Found:
         """Yield what ``sort`` has lately junked and nobody has confirmed, and then the inbox."""
-        folders = self.filer.folders
-        for folder in self._junk_folders():
+        for folder in self._folders(SPAM):
             yield from self._messages(folder, junked=True)
-        for folder in (folders.targets.get(UNSURE, ""), folders.inbox):
-            yield from self._messages(folder) if folder in folders.labels else ()
+        for folder in (*self._folders(UNSURE), self.filer.folders.inbox):
+            yield from self._messages(folder)
 
-    def _messages(self, folder: str, junked: bool = False) -> Found:
-        """Yield a folder's mail, or only that which is ``junked``, newest first."""
+    def _messages(self, folder: str, among: set[str] | None = None, junked: bool = False) -> Found:
+        """Yield a folder's mail, newest first, or that which is ``among`` keys or ``junked``."""
         listed = self._in_turn(partial(self._listing, folder))
-        keys = [key for key, record in reversed(listed.items()) if not junked or _junked(record)]
+        keys = [key for key in reversed(listed) if among is None or key in among]
+        keys = [key for key in keys if not junked or _is_junked(listed[key])]
         for start in range(0, len(keys), READ_AT_ONCE):
-            raws = self._in_turn(partial(self._read, folder, keys[start : start + READ_AT_ONCE]))
-            for key, raw in raws.items():
+            some = partial(self._read, folder, keys[start : start + READ_AT_ONCE])
+            for key, raw in self._in_turn(some):
                 document, record = parse(raw), listed[key]
                 document.source = document.source or folder
-                handles = (_handle(folder, key, record),)
+                # A message keeps the handle that it had at its first move.
+                handle = (record and record.handle) or handle_of(folder, key)
                 why = _why(record) if record and junked else ""
-                yield from self._taken(document, handles=handles, junked=junked, why=why)
+                yield from self._taken(document, handles=(handle,), junked=junked, why=why)
 
     def _listing(self, folder: str) -> dict[str, Record | None]:
         """Scan if mail that we moved has since been renamed, as mbsync does, or has left."""
@@ -136,12 +133,11 @@ class Mailbox(Source):
         records = {record.key: record for record in filer.journal.present(folder)}
         return {key: records.get(key) for key in keys}
 
-    def _read(self, folder: str, keys: list[str]) -> dict[str, Raw]:
-        raws = dict(self.filer.mailbox.read(folder, keys))
-        return {key: raws[key] for key in keys if key in raws}
+    def _read(self, folder: str, keys: list[str]) -> list[tuple[str, Raw]]:
+        return list(self.filer.mailbox.read(folder, keys))
 
-    def _junk_folders(self) -> list[str]:
-        return [folder for folder, label in self.filer.folders.labels.items() if label == SPAM]
+    def _folders(self, label: str) -> list[str]:
+        return [folder for folder, held in self.filer.folders.labels.items() if held == label]
 
     def _record(self, handle: str) -> Record:
         """The mailbox is scanned only if a move was cut off, or this message has moved."""
@@ -178,12 +174,7 @@ class Mailbox(Source):
             return work()
 
 
-def _handle(folder: str, key: str, record: Record | None) -> str:
-    """A message keeps the handle that it had at its first move."""
-    return (record and record.handle) or handle_of(folder, key)
-
-
-def _junked(record: Record | None) -> bool:
+def _is_junked(record: Record | None) -> bool:
     if not record or record.verdict != SPAM:
         return False
     return time.time() - (record.filed_at or record.arrived) < JUNKED_SECONDS

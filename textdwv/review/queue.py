@@ -134,12 +134,10 @@ class Queue:
         return [self.items[row] for row in self._ranked(self._open() & self._table["junked"])]
 
     def copies(self, id: str) -> list[Item]:
-        """Return the undecided near copies of a document, on its side of the junk folder."""
-        row, table = self.rows[id], self._table
-        alike = self._copies(
-            row, np.flatnonzero(~table["decided"] & (table["junked"] == table["junked"][row]))
-        )
-        return [self.items[other] for other in alike]
+        """Return the open near copies of a document, on its side of the junk folder."""
+        row, junked = self.rows[id], self._table["junked"]
+        others = np.flatnonzero(self._open() & (junked == junked[row]))
+        return [self.items[other] for other in self._copies(row, others)]
 
     def in_order(self) -> Iterator[tuple[Item, int]]:
         """Yield the whole queue, each item with the number of its near copies that are left out."""

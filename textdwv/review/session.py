@@ -10,6 +10,7 @@ from typing import NamedTuple
 from textdwv.errors import InputError, TextdwvError, described
 from textdwv.labels import HAM, SPAM, Spellings, tags_of
 from textdwv.model.classifier import Classifier
+from textdwv.model.storage.database import exists
 from textdwv.model.storage.examples import Example
 from textdwv.model.teaching import StoredExample
 from textdwv.review.history import Change, Decision, Held, History
@@ -79,8 +80,8 @@ class Review:
 
     def finish_filing(self) -> None:
         """Move the mail of any decision that an earlier review left unfiled."""
-        for decision in self._history.unfiled():
-            self.source.thread.submit(self._file, decision).result()
+        for decision, is_undo in self._history.unfiled:
+            self.source.thread.submit(self._file, decision, is_undo).result()
 
     def add(self, batch: Batch) -> None:
         self.queue.add(batch)
@@ -145,11 +146,9 @@ class Review:
 
     def teach(self, ids: Sequence[str], label: str, rule: str = "", relabel: bool = False) -> None:
         """Teach documents a label and file them. ``rule`` allows or blocks the first's sender."""
-        if not (self.item(ids[0]) if relabel else self._is_open(ids[0])):
-            raise InputError("That one is no longer in the queue, so nothing was changed.")
-        ids = [ids[0], *(id for id in ids[1:] if id in self.queue.rows and not self.is_lesson(id))]
+        ids = ids[:1] if relabel and self.item(ids[0]) else self._still_open(ids)
         new = Held(Spellings(self.model.labels)(label), True)
-        changes, ruling = [self._change(id, new) for id in dict.fromkeys(ids)], None
+        changes, ruling = [self._change(id, new) for id in ids], None
         if rule:
             sender = sender_name(identity(self._document(ids[0])).address)
             ruling = sender, self._rule(sender), "allow" if rule == "allow" else "block"
@@ -170,9 +169,7 @@ class Review:
         self._decide(Decision(time.time_ns(), rule=(sender, rule, None)))
 
     def skip(self, ids: Sequence[str]) -> None:
-        if not self._is_open(ids[0]):
-            raise InputError("That one is no longer in the queue, so nothing was changed.")
-        self.queue.skip(ids := list(filter(self.queue.is_open, ids)))
+        self.queue.skip(ids := self._still_open(ids))
         self._history.add(Decision(time.time_ns(), skipped=ids))
 
     def return_skipped(self) -> None:
@@ -189,14 +186,13 @@ class Review:
         decision = self.last_decision()
         if not decision or decision.number != number:
             raise InputError("That is no longer the last decision, so nothing was undone.")
-        said = f"Undid this: {self.describe(decision)}"
+        notice = Notice(f"Undid this: {self.describe(decision)}")
         changes = [change._replace(old=change.new, new=change.old) for change in decision.changes]
         rule = decision.rule and (decision.rule[0], decision.rule[2], decision.rule[1])
-        reverse = Decision(number, changes, rule)
-        self._apply(reverse, is_undo=True)
+        self._apply(Decision(number, changes, rule), is_undo=True)
         self._history.remove(decision)
         self.queue.skip(decision.skipped, False)
-        self._conclude(reverse, Notice(said), is_undo=True)
+        self._conclude(decision, notice, is_undo=True)
         self._shown = next(iter([*decision.skipped, *(c.id for c in changes)]), self._shown)
 
     def describe(self, decision: Decision) -> str:
@@ -215,7 +211,7 @@ class Review:
 
     def _decide(self, decision: Decision) -> None:
         if self.model.path != self._path:  # This is the first lesson of a new model.
-            if not self.model.read_only:
+            if not self.model.read_only and not exists(self._path):
                 self.model.save(self._path)
             self.model = Classifier.load(self._path, create=True, auto_refit=False)
         self._history.add(decision)
@@ -230,15 +226,13 @@ class Review:
         item, old = self.queue.get(id), self._read(id)
         handles = item.handles if item else next((c.handles for c in self._history.on(id)), ())
         if not handles and old and old.label == SPAM:  # It was learned from a move, or by learn.
-            handles = self.source.thread.submit(self.source.find, self._document(id)).result()
+            handles = self.source.find(self._document(id))
         return Change(id, old, new, handles, bool(item and item.junked))
 
     def _apply(self, decision: Decision, is_undo: bool = False) -> None:
         """Change the model, and put the mail into the queue if it was filed before this review."""
         changes = decision.changes
         documents = [self._document(change.id) for change in changes]
-        if any(change.handles for change in changes):
-            self._history.begin_filing(decision)
         if decision.rule:
             sender, _, rule = decision.rule
             getattr(self.model.senders, rule or "remove")(sender)
@@ -269,8 +263,8 @@ class Review:
         for change in decision.changes:
             self._read(change.id)
         self.notice = notice._replace(text=f"{notice.text}.")
-        if any(change.handles for change in decision.changes):
-            filing = self.source.thread.submit(self._file, decision)
+        if decision.has_mail:
+            filing = self.source.thread.submit(self._file, decision, is_undo)
             is_awaited = is_undo or self._filing_seconds < QUICK_SECONDS
             if wait([filing], PATIENCE_SECONDS * is_awaited).done and (folders := filing.result()):
                 them = "them" if len(decision.changes) > 1 else "it"
@@ -279,7 +273,7 @@ class Review:
                 self.notice = notice._replace(text=text)
         self._refit(self.model)
 
-    def _file(self, decision: Decision) -> set[str]:
+    def _file(self, decision: Decision, is_undo: bool) -> set[str]:
         """Put mail where the model's lessons say that it belongs, and return where it went.
 
         Mail without a lesson goes back to where it was, but a withdrawal never junks it.
@@ -297,7 +291,7 @@ class Review:
                     self.source.notes.append(f"Could not move {title}. {described(error)}")
                     is_final &= not isinstance(error, Unavailable | OSError)
         if is_final:
-            self._history.end_filing(decision)
+            self._history.mark_filed(decision, is_undo)
         self._filing_seconds = time.monotonic() - began
         return folders - {""}
 
@@ -308,6 +302,11 @@ class Review:
 
     def _rule(self, sender: str) -> str | None:
         return dict(self.model.senders.list()).get(sender)
+
+    def _still_open(self, ids: Sequence[str]) -> list[str]:
+        if not self._is_open(ids[0]):
+            raise InputError("That one is no longer in the queue, so nothing was changed.")
+        return list(filter(self._is_open, dict.fromkeys(ids)))
 
     def _is_open(self, id: str) -> bool:
         self._read(id)  # Another program may have taught it.

@@ -1,17 +1,14 @@
 """What the page shows of one item."""
 
-import os
 import re
 from collections.abc import Collection
 from typing import NamedTuple
 
 from textdwv.labels import HAM, SPAM, UNSURE, is_tags, tags_of
 from textdwv.model.explanation import Explanation
-from textdwv.model.scoring.verdicts import Result
-from textdwv.model.summary import Neighbour
 from textdwv.reasons import FORGED, WARNINGS
 from textdwv.review.queue import Item, suggestion
-from textdwv.review.session import Review, worded
+from textdwv.review.session import Review
 from textdwv.senders.identity import identity
 from textdwv.text.document import Document
 from textdwv.vectors.views import VIEWS
@@ -38,30 +35,6 @@ class Choice(NamedTuple):
     key: str | None
     shown: bool  # Before a search.
     suggested: bool
-
-
-class Card(NamedTuple):
-    item: Item
-    document: Document
-    result: Result
-    held: list[str]  # The label, or the tags, that it has now.
-    is_lesson: bool
-    has_tags: bool
-    choices: list[Choice]
-    warnings: dict[str, str]
-    address: str
-    rules: list[str]  # That can be made for this address.
-    copies: int
-    shown_copies: list[tuple[Document, str]]  # Each with its first warning.
-    summary: str
-    words: dict[str, list[str]]  # By the label that they speak for.
-    neighbours: list[Neighbour]
-
-    @property
-    def place(self) -> str:
-        if self.item.handles or not self.item.source:
-            return ""
-        return f"{os.path.basename(self.item.source)}, no. {self.item.position + 1:,}"
 
 
 class Keys:
@@ -103,7 +76,8 @@ def _assign(keys: dict[str, str], labels: list[str], every: Collection[str]) -> 
             keys[label] = label if has_numbers else free[0]
 
 
-def card_of(review: Review, item: Item, keys: Keys) -> Card:
+def card_of(review: Review, item: Item, keys: Keys) -> dict[str, object]:
+    """Return the values for the template."""
     document, model, is_lesson = item.document(), review.model, review.is_lesson(item.id)
     example = model.example(item.id)
     explanation = model.explain(document, top=NEIGHBOURS + bool(example))
@@ -114,26 +88,30 @@ def card_of(review: Review, item: Item, keys: Keys) -> Card:
         labels = [HAM, SPAM]  # Also before a new model has met them both.
     scores = dict.fromkeys(labels, 0.0) | result.scores
     warnings, suggested = warnings_of(review, document), suggestion(result)
-    has_tags = is_tags(suggested) or review.has_tags
     # A hasty Enter must neither trust a phisher nor junk a letter on a guess.
     is_risky = warnings or suggested == UNSURE or (suggested, result.verdict) == (SPAM, UNSURE)
     best = held if is_lesson else [] if is_risky else tags_of(suggested)
-    address = identity(document).address if SPAM in scores and not has_tags else ""
-    # A rule on a forged address would hit its real owner.
-    rules = [] if FORGED in warnings or not address else ["block", "allow"][: 2 - bool(warnings)]
     copies = [] if is_lesson or item.id not in review.queue.rows else review.queue.copies(item.id)
-    shown = [(copy := x.document(), badge(review, copy)) for x in copies[:COPIES]]
     sentences = explanation.summary[:-1] or explanation.summary  # The last says to teach it.
-    summary = " ".join(x for x in sentences if x not in warnings.values())
-    if item.held_out:  # The model's own reasons would rest on the very label that is in doubt.
-        given, found = worded(item.label or ""), worded(suggested)
-        summary = f"It was labelled {given}, but a model fitted without it says {found}."
-    words = {} if item.held_out or is_lesson else _words(explanation, document)
     near = [x for x in explanation.neighbours if x.id != item.id and (x.subject or x.excerpt)]
-    return Card(
-        item, document, result, held, is_lesson, has_tags, keys.choices(scores, held, best),
-        warnings, address, rules, len(copies), shown, summary, words, near[:NEIGHBOURS],
-    )  # fmt: skip
+    return {
+        "item": item,
+        "document": document,
+        "verdict": result.verdict,
+        "suggested": suggested,
+        "held": held,
+        "is_lesson": is_lesson,
+        "has_tags": is_tags(suggested) or review.has_tags,
+        "choices": keys.choices(scores, held, best),
+        "warnings": warnings,
+        # A rule on a forged address would hit its real owner.
+        "address": SPAM in scores and FORGED not in warnings and identity(document).address,
+        "copies": len(copies),
+        "shown_copies": [(copy := x.document(), badge(review, copy)) for x in copies[:COPIES]],
+        "summary": " ".join(x for x in sentences if x not in warnings.values()),
+        "words": {} if is_lesson else _words(explanation, document),
+        "neighbours": near[:NEIGHBOURS],
+    }
 
 
 def warnings_of(review: Review, document: Document) -> dict[str, str]:
