@@ -31,7 +31,7 @@ from textdwv.delivery.spamd import (
     read_request,
 )
 
-GATHER_SECONDS = 0.001  # About what a batch costs, whatever its size.
+GATHER_SECONDS = 5e-5  # For one more request, since a batch costs as much as five of them.
 CLOSING_SECONDS = 5  # After SIGTERM, for clients that are still sending or reading.
 
 _BUSY = Refusal(Status.EX_TEMPFAIL, "The server is busy").reply
@@ -71,8 +71,6 @@ class Server:
         self._calls: deque[Callable[[], None]] = deque()  # From other threads.
         self._wake_reader, self._wake_writer = socket.socketpair()
         self._accepting, self._next_tick = False, 0.0
-        self._last_batch = 1
-        self._answer_at: float | None = None
         self._stopped_at: float | None = None
 
     def stop(self) -> None:
@@ -97,11 +95,8 @@ class Server:
             self._next_tick = now + TICK_SECONDS
             self._expire(now)
             self._listen(not self._stopped_at)
-        waiting = self._batcher.waiting
-        if not waiting:
-            self._answer_at = None
-        timeout = 0 if len(waiting) >= self._last_batch else GATHER_SECONDS
-        for key, _ in self._selector.select(timeout if waiting else TICK_SECONDS):
+        waiting, before = self._batcher.waiting, len(self._batcher.waiting)
+        for key, _ in self._selector.select(0 if waiting else TICK_SECONDS):
             if key.fileobj is self._listener:
                 self._accept()
             elif key.fileobj is self._wake_reader:
@@ -110,15 +105,9 @@ class Server:
                 (self._write if key.data.phase is Phase.WRITING else self._read)(key.data)
         while self._calls:
             self._calls.popleft()()
-        if waiting:
-            self._answer()
-
-    def _answer(self) -> None:
-        """Clients that have just been answered often come straight back, so wait for as many."""
-        now, waiting = time.monotonic(), len(self._batcher.waiting)
-        self._answer_at = self._answer_at or now + GATHER_SECONDS
-        if waiting >= self._last_batch or now >= self._answer_at:
-            self._last_batch = min(waiting, BATCH)
+        if before < len(waiting) < BATCH:
+            time.sleep(GATHER_SECONDS)
+        else:
             self._batcher.answer_waiting()
 
     def _listen(self, wanted: bool) -> None:

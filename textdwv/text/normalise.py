@@ -6,7 +6,7 @@ from functools import lru_cache
 
 _ASCII = bytes(range(128))
 # Ideographs, kana and Hangul syllables need no work, and are too many to look at one by one.
-_SETTLED = re.compile("[\u3041-\u3096\u30a1-\u30fa\u4e00-\u9fff\uac00-\ud7a3]+")
+_SETTLED = "[\u3041-\u3096\u30a1-\u30fa\u4e00-\u9fff\uac00-\ud7a3]+"  # Slow to compile.
 # Unicode's default-ignorable and format characters, controls, surrogates, lines through letters.
 UNSEEN = (
     "\0-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u0332-\u0337\u034f\u0600-\u0605\u061c\u06dd\u070f"
@@ -38,7 +38,7 @@ def fold(text: str) -> str:
         return text.lower()
     unusual = text.encode(errors="surrogatepass").translate(None, _ASCII)
     combines = suspect = False
-    for character in set(_SETTLED.sub("", unusual.decode(errors="surrogatepass"))):
+    for character in set(re.sub(_SETTLED, "", unusual.decode(errors="surrogatepass"))):
         plain, is_mark, is_suspect = _examine(character)
         if plain != character:
             text = text.replace(character, plain)
@@ -66,7 +66,7 @@ def _examine(character: str) -> tuple[str, bool, bool]:
 
 
 # Letters of alphabets, so that a word ends where Chinese, Japanese or Korean starts.
-_WORD = re.compile(r"((?:[^\W\d_\u2e80-\ua4cf\uac00-\ud7ff]|[\U0001f150-\U0001f189])+)")
+_WORD = r"((?:[^\W\d_\u2e80-\ua4cf\uac00-\ud7ff]|[\U0001f150-\U0001f189])+)"  # Slow to compile.
 _ROUGH = frozenset("бвгикмнптшьяαβγεηικνρστυχω")  # Alike enough only beside other disguises.
 _STAND_INS = {"ǫ": "q", "ғ": "f"}  # What small-capital generators write for these two.
 _EVERYDAY = frozenset("ıəɛɔɓɗɣɩʋ")  # Latin letters of Turkish, Azeri and African languages.
@@ -74,7 +74,7 @@ _EVERYDAY = frozenset("ıəɛɔɓɗɣɩʋ")  # Latin letters of Turkish, Azeri a
 
 def could_pass_for_latin(character: str) -> bool:
     """Tell, without loading the confusables, whether a character deserves a closer look."""
-    return not _is_ordinary(character) and bool(_WORD.match(character))
+    return not _is_ordinary(character) and bool(re.match(_WORD, character))
 
 
 def _is_ordinary(letter: str) -> bool:
@@ -118,7 +118,7 @@ def to_latin(text: str) -> str:
     >>> to_latin("а frее сору") == "a free copy", to_latin("а это сор") == "а это сор"
     (True, True)
     """
-    pieces = _WORD.split(text)
+    pieces = re.split(_WORD, text)
     words = set(pieces[1::2])
     unusual = {word for word in words if not word.isascii() and not all(map(_is_ordinary, word))}
     mixed = set(filter(_is_mixed, unusual))

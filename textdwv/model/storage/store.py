@@ -71,6 +71,7 @@ class Store:
             if facts.get("stale"):
                 return Snapshot(mark, facts, [], [], [], [], contacts)
             if facts.get("fit") != known_fit:
+                db.execute("PRAGMA cache_size = 16")  # Each page is read once.
                 for (number,) in db.execute("SELECT number FROM arrays ORDER BY number").fetchall():
                     with db.blobopen("arrays", "data", number, readonly=True) as blob:
                         arrays.append(blob.read())
