@@ -11,6 +11,7 @@ from itertools import chain
 from typing import Annotated, Any
 
 import typer
+import ujson
 
 from textdwv.cli.terminal import fit, printable, terminal_width
 from textdwv.errors import InputError
@@ -86,7 +87,14 @@ class Formatter:
             return csv_lines(map(self._csv_cells, rows))
         if self.format is Format.TABLE:
             return "".join(map(self._table_line, rows)).encode()
-        return "".join([as_json(self._record(row), ascii=True) + "\n" for row in rows]).encode()
+        return "".join([self._json_line(row) + "\n" for row in rows]).encode()
+
+    def _json_line(self, row: Row) -> str:
+        """ujson writes scores three times as fast, but a table's cells may be of any type."""
+        record = self._record(row)
+        if row.get("kept") or "scores" not in record:
+            return as_json(record, ascii=True)
+        return ujson.dumps(record, separators=(", ", ": "), escape_forward_slashes=False)
 
     def records(self, rows: Iterable[Row]) -> list[dict[str, Any]]:
         """Return the rows' values by name: as JSON Lines has them, or else under ``columns``."""

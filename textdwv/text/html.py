@@ -173,7 +173,7 @@ def _of_attributes(element: Element) -> Style:
     return style
 
 
-_MAX_SHEET_CHARS, _MAX_STYLE_CHARS, _MAX_VALUE_CHARS = 100_000, 2000, 60  # They bound the caches.
+_MAX_SHEET_CHARS, _MAX_STYLE_CHARS, _MAX_VALUE_CHARS = 64_000, 1500, 60  # They bound the caches.
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)
 # A block of rules that may not apply, or else a rule.
 _RULE = re.compile(
@@ -191,7 +191,7 @@ _NAMED = {"black": _BLACK} | dict.fromkeys(
 )
 
 
-@lru_cache(maxsize=64)  # A newsletter keeps its sheet.
+@lru_cache(maxsize=256)  # A newsletter keeps its sheet.
 def _rules(sheet: str) -> list[tuple[str, Style]]:
     """Return the rules that may hide text or paint behind it, and that have plain selectors."""
     rules = []
@@ -203,7 +203,7 @@ def _rules(sheet: str) -> list[tuple[str, Style]]:
     return rules
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=16384)
 def _of_css(css: str) -> Style:
     """Reduce declarations to a style.
 

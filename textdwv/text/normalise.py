@@ -15,7 +15,7 @@ UNSEEN = (
     "\U00013430-\U0001343f\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff"
 )
 _UNSEEN = re.compile(f"[{UNSEEN}]+")
-_UNSEEN_ASCII = bytes([*range(9), *range(14, 28), 127])
+_SEEN_ASCII = bytes([*range(9, 14), *range(28, 127)])
 # Composing takes quadratic time in a run of marks. UAX #15 lets real text have 30.
 _MARKS = re.compile(r"([^\w\0-\x7f]{30})[^\w\0-\x7f]+")
 _LUNATE_SIGMAS = "ϲϹ"  # They pass for "c", which their compatibility forms do not.
@@ -23,9 +23,8 @@ _LUNATE_SIGMAS = "ϲϹ"  # They pass for "c", which their compatibility forms do
 
 def without_unseen(text: str) -> str:
     """Remove the characters that take up no room."""
-    if text.isascii():
-        return text.encode().translate(None, _UNSEEN_ASCII).decode()
-    return _UNSEEN.sub("", text)
+    rest = text.encode(errors="surrogatepass").translate(None, _SEEN_ASCII)  # Quicker to search.
+    return _UNSEEN.sub("", text) if _UNSEEN.search(rest.decode(errors="surrogatepass")) else text
 
 
 def fold(text: str) -> str:

@@ -1,4 +1,6 @@
-"""The views of a document's text: its words, their prefixes and stems, and its runs of bytes."""
+"""The views of a document's text: its words, their prefixes and stems, its runs of bytes, its
+fields, and the vector that a sentence encoder gives it.
+"""
 
 import re
 from collections.abc import Callable
@@ -6,10 +8,10 @@ from functools import cache, lru_cache
 
 import numpy as np
 
-from textdwv.text.document import Document
+from textdwv.text.document import HIDDEN, Document
 from textdwv.vectors import hashing
 from textdwv.vectors.rows import Rows
-from textdwv.vectors.view import Passages, View
+from textdwv.vectors.view import MAX_MAIL_CHARACTERS, Passages, View, untagged_subject
 
 HALF_WEIGHT_BYTES = 500  # A word this far into the text counts half: openings say the most.
 LEAST_WEIGHT = 0.3  # In plain text. In mail, appended text would then count too much.
@@ -99,3 +101,21 @@ FIELDS = View(
     _fields, (0.1, 0.1, 1.0, 0.0), records_only=True, vouches=None, cost=0.1, class_ratios=False,
     feature_names=lambda document: hashing.phrase_names(fields_of(document)),
 )  # fmt: skip
+
+
+def encoded_text(document: Document) -> str:
+    """Return the subject and body as written, since an encoder may read capitals and accents."""
+    body = document.text.partition(HIDDEN)[0][:MAX_MAIL_CHARACTERS]
+    text = "\n".join(filter(None, [untagged_subject(document), body]))
+    return text.encode(errors="replace").decode()
+
+
+def _vectors(batch: Passages) -> Rows:
+    assert batch.encoder
+    ids, texts = [d.id for d in batch.documents], list(map(encoded_text, batch.documents))
+    return Rows.of_dense(batch.encoder.recalled(ids, texts))
+
+
+MEANING = View(
+    _vectors, (0.8, 2.5, 1.0, 1.0), (0.3, 2.5, 2.2, 0.4), presets=("default", "classic"), dense=True
+)

@@ -7,17 +7,16 @@ from typing import TYPE_CHECKING, TypeVar
 from textdwv.arrays import Ints
 from textdwv.text.document import Document
 from textdwv.vectors.headers import HEADERS
-from textdwv.vectors.meaning import MEANING
 from textdwv.vectors.rows import Rows, Scattered
 from textdwv.vectors.signs import SIGNS
-from textdwv.vectors.text_views import FIELDS, GRAMS, PREFIXES, STEMS, WORDS, fields_of
+from textdwv.vectors.text_views import FIELDS, GRAMS, MEANING, PREFIXES, STEMS, WORDS, fields_of
 from textdwv.vectors.view import Passages, View, reach
 
 if TYPE_CHECKING:
     from textdwv.encoders.encoder import Encoder
 
 BATCH = 256  # Documents per pass. More gain nothing, as their arrays outgrow the cache.
-BATCH_CHARACTERS = 200_000  # Likewise.
+BATCH_CHARACTERS = 1_600_000  # It bounds the memory that long documents take.
 
 T = TypeVar("T")
 Counts = dict[str, Rows]  # By view.
