@@ -8,7 +8,7 @@ import pytest
 
 from tests.delivery.spamd_client import request
 from textdwv import Classifier
-from textdwv.delivery import models
+from textdwv.delivery import service as service_module
 from textdwv.delivery.service import Log, Service
 from textdwv.text.parse import parse
 
@@ -78,7 +78,7 @@ def test_any_name_gets_a_file_of_its_own(server, folder, mail):
 
 
 def test_a_damaged_file_fails_only_its_user(server, folder, mail):
-    (folder / models.file_name("ann")).write_bytes(b"rubbish" * 99)
+    (folder / service_module.file_name("ann")).write_bytes(b"rubbish" * 99)
     assert server.ask(request(mail("ham"), fields="User: ann\r\n")).startswith(b"SPAMD/1.1 75 ")
     assert verdict(server, "bob", mail("spam")) == "SPAM"
 
@@ -100,12 +100,12 @@ def test_no_score_of_another_user_moves(service, mail, folder):
     before = {user: scores(user) for user in ("ann", "bob", "cy")}
     service.learn([parse(mail("ham")) for _ in range(5)], ["spam"] * 5, "ann")
     assert [user for user in before if scores(user) != before[user]] == ["ann"]
-    assert (folder / models.file_name("ann")).stat().st_size < 50_000
+    assert (folder / service_module.file_name("ann")).stat().st_size < 50_000
 
 
 @pytest.mark.parametrize("limit", [("MAX_OPEN_MODELS", 2), ("MAX_OPEN_BYTES", 1)])
 def test_open_models_are_bounded(service, mail, monkeypatch, limit):
-    monkeypatch.setattr(models, *limit)
+    monkeypatch.setattr(service_module, *limit)
     lessons = {user: mail("ham") for user in "abcde"}
     for user, message in lessons.items():
         service.learn([parse(message)], ["spam"], user)

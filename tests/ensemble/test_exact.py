@@ -9,7 +9,7 @@ from sklearn.metrics import pairwise_distances
 from sklearn.model_selection import LeaveOneOut, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 
-from textdwv.ensemble import distances
+from textdwv.ensemble import exact
 from textdwv.ensemble.exact import Ensemble
 from textdwv.ensemble.names import COMBINERS, METRICS, RESAMPLERS
 
@@ -18,7 +18,7 @@ FORMS = [np.asarray, csr_matrix, csr_array]
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(distances, "BLOCK_CELLS", 2000)
+    monkeypatch.setattr(exact, "BLOCK_CELLS", 2000)
 
 
 def rows(n, seed):
@@ -48,7 +48,7 @@ def test_each_member_is_scikit_learns_1nn(metric, stored, asked):
 def test_distances_with_empty_rows_and_copies(metric, form, columns):
     X = rows(100, 0)[:, columns] * 1000
     X[3] = 0
-    found = np.vstack([block for _, block in distances.distance_blocks(form(X), form(X), metric)])
+    found = np.vstack([block for _, block in exact.distance_blocks(form(X), form(X), metric)])
     assert_allclose(found, pairwise_distances(X, X.copy(), metric=metric), atol=1e-3)
     assert not found.diagonal()[X.any(axis=1)].any()
 

@@ -10,8 +10,8 @@ from scipy.sparse import csr_matrix
 from sklearn.feature_extraction.text import TfidfTransformer
 
 from textdwv.vectors import postings
+from textdwv.vectors.hashing import resemblance, sketches
 from textdwv.vectors.rows import Rows, Scattered
-from textdwv.vectors.sketch import as_rows, resemblance, sketches
 from textdwv.vectors.weighting import Vocabulary, Weighting
 
 WIDTH = 70
@@ -90,5 +90,3 @@ def test_sketches_estimate_the_shared_features():
     both = np.concatenate([np.sort(features[:800]), np.sort(features[200:])])
     found = sketches(Rows(np.array([0, 800, 1600]), both, np.ones(1600, np.float32)))
     assert resemblance(*found) == pytest.approx(0.6, abs=0.15)
-    vectors = as_rows(found).to_scipy(1 << 22)
-    assert (vectors @ vectors.T)[0, 1] == np.count_nonzero(found[0] == found[1])

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from textdwv.delivery.service import Log, Service
     from textdwv.delivery.spamd import Commands
 
-USUAL_JOBS = 2  # Each needs memory for a model once that is refitted.
+# Each needs memory of its own for a refitted model. Elsewhere, forking is less safe.
+USUAL_JOBS = 2 if sys.platform == "linux" else 1
 SWITCH_SECONDS = 0.0002  # The loop waits this long for a busy thread, after each system call.
 
 

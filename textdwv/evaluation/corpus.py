@@ -38,7 +38,7 @@ from textdwv.sources.stream import is_pipe
 from textdwv.sources.tree import look_at
 from textdwv.text.dates import arrival, receipt
 from textdwv.text.document import Document
-from textdwv.vectors.sketch import sketches
+from textdwv.vectors.hashing import sketches
 from textdwv.vectors.views import BATCH, count_views, stack_counts, take_counts, wording
 
 EXCERPT = 300

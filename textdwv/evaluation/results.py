@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from textdwv.arrays import Ints
-from textdwv.ensemble.distances import distance_blocks
+from textdwv.ensemble.exact import distance_blocks
 from textdwv.evaluation.comparison import Change, Compared, Difference
 from textdwv.evaluation.corpus import Corpus
 from textdwv.evaluation.dataset import Dataset, Description, Predictions, Split, Trial

@@ -14,7 +14,7 @@ from textdwv.model.scoring.verdicts import Judge, Result
 from textdwv.reasons import WARNINGS
 from textdwv.text.document import Document
 from textdwv.text.records import pack, unpack
-from textdwv.vectors.sketch import BINS, resemblance, sketches
+from textdwv.vectors.hashing import BINS, resemblance, sketches
 from textdwv.vectors.views import count_views
 
 # What is scored again in one step, which the user waits for after each lesson.

@@ -19,7 +19,7 @@ from textdwv.sources.raw import Shard
 from textdwv.text.dates import arrival
 from textdwv.text.document import Document
 from textdwv.text.parse import parse_all
-from textdwv.vectors.sketch import sketches
+from textdwv.vectors.hashing import sketches
 from textdwv.vectors.text_views import encoded_text
 from textdwv.vectors.views import Counts, count_views, in_batches, suiting, wording
 

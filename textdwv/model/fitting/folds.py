@@ -10,7 +10,7 @@ from textdwv.labels import is_tags, tags_of
 from textdwv.model.fitting.blocks import Details
 from textdwv.model.storage.examples import Example
 from textdwv.senders.history import AUTHOR, DOMAIN, LIST, SenderTable
-from textdwv.vectors.sketch import resemblance
+from textdwv.vectors.hashing import resemblance
 
 
 class Targets(NamedTuple):

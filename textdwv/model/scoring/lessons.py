@@ -20,26 +20,26 @@ from textdwv.text.document import Document
 from textdwv.vectors.rows import Rows, ranges
 
 
-class Index(NamedTuple):
-    """Entries sorted by feature. Unlike ``Postings``, it takes no more room than they do."""
+class SortedEntries(NamedTuple):
+    """Entries sorted by feature. ``Postings`` would take a megabyte a view, for every user."""
 
     features: Ints = np.zeros(0, np.int32)
     rows: Ints = np.zeros(0, np.int32)
     values: Floats = np.zeros(0, np.float32)
 
-    def extended(self, vectors: Rows, first: int) -> "Index":
+    def extended(self, vectors: Rows, first: int) -> "SortedEntries":
         """Add these vectors as the rows numbered from ``first``."""
         rows = np.arange(first, first + vectors.n_rows, dtype=np.int32).repeat(vectors.lengths)
         features = np.append(self.features, vectors.features.astype(np.int32))
         order = features.argsort(kind="stable")
         values = np.append(self.values, vectors.values)
-        return Index(features[order], np.append(self.rows, rows)[order], values[order])
+        return SortedEntries(features[order], np.append(self.rows, rows)[order], values[order])
 
     def products(self, queries: Rows, n_rows: int) -> Floats:
         """Return dot products of shape (queries, rows).
 
         >>> some = Rows(np.array([0, 2, 3]), np.array([4, 7, 7]), np.array([1.0, 2.0, 3.0]))
-        >>> Index().extended(some, 0).products(some, 2).tolist()
+        >>> SortedEntries().extended(some, 0).products(some, 2).tolist()
         [[5.0, 6.0], [6.0, 9.0]]
         """
         features = queries.features.astype(np.int32, copy=False)
@@ -59,7 +59,7 @@ GRAIN = 1 / 1024  # Steps are rounded to this, so that the size of a batch canno
 class Lessons(NamedTuple):
     classes: tuple[str, ...]  # The model's, with any that these lessons add at the end.
     memory: Memory
-    indexes: dict[str, Index]  # Of the vectors that the members compare, by view.
+    indexes: dict[str, SortedEntries]  # Of the vectors that the members compare, by view.
     steps: dict[str, Floats]  # What a cosine of 1 adds to the margins; shape (lessons, classes).
     tagged: bool = False
 
@@ -104,9 +104,11 @@ def taught(
     indexes, steps = {}, {}
     for name, found in findings.items():
         vectors = found.queries
-        cosines = Index().extended(vectors, 0).products(vectors, len(examples))
+        cosines = SortedEntries().extended(vectors, 0).products(vectors, len(examples))
         steps[name] = _steps(found.margins, np.where(has, 1, -1), cosines)
-        indexes[name] = (earlier.indexes[name] if earlier else Index()).extended(vectors, first)
+        indexes[name] = (earlier.indexes[name] if earlier else SortedEntries()).extended(
+            vectors, first
+        )
         if earlier:
             steps[name] = joined([_widened(earlier.steps[name], has), steps[name]])
     if earlier:
