@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from textdwv.labels import SENT, SPAM, canonical, of_mail
-from textdwv.sources.batch import Batch
-from textdwv.sources.discover import labelled_batches, shards
+from textdwv.sources.discover import shards, shards_with_labels
 from textdwv.sources.mail.state import is_placeholder
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.plan import Path, Source
-from textdwv.sources.raw import TOO_LARGE, Raw, Shard
+from textdwv.sources.raw import TOO_LARGE, Entries, Raw, Shard
 from textdwv.sources.tally import Tally
 from textdwv.text.document import Document
 from textdwv.text.enclosed import Forwards, originals
@@ -62,8 +61,8 @@ def labelled_shards(
     tally: Tally | None = None,
     sent: bool = False,
 ) -> Iterator[Shard]:
-    """Return the shards of ``labelled_batches``, with wrappers and forwards replaced."""
-    return _unwrapped(labelled_batches(sources, options, tally, sent), options.attached)
+    """Return the shards of ``shards_with_labels``, with wrappers and forwards replaced."""
+    return _unwrapped(shards_with_labels(sources, options, tally, sent), options.attached)
 
 
 def teachable(documents: Iterable[Document], attached: bool | None = None) -> list[Document]:
@@ -108,9 +107,9 @@ class _Unwrapped:
 def _unwrapped(found: Iterable[Shard], attached: bool | None) -> Iterator[Shard]:
     forwards = Forwards(attached)
     for shard in found:
-        spam = [e for e in shard.entries if e[3] == SPAM] if isinstance(shard, Batch) else []
+        spam = [e for e in shard.entries if e[3] == SPAM] if isinstance(shard, Entries) else []
         sample = spam[:: len(spam) // SPAM_SAMPLED or 1]
-        for raw in Batch(sample).read():
+        for raw in Entries(sample).read():
             if isinstance(raw.data, bytes):
                 forwards.count(raw.data, len(spam) / len(sample))
         yield _Unwrapped(shard, attached)

@@ -23,10 +23,10 @@ from pyarrow import dataset, parquet
 
 from textdwv import read, read_labelled
 from textdwv.errors import InputError
-from textdwv.sources import archives
+from textdwv.sources import tree
 from textdwv.sources.discover import shards
 from textdwv.sources.office import as_message
-from textdwv.sources.stream import Stream, blocks, library
+from textdwv.sources.stream import Stream, library, line_pages
 from textdwv.text.parse import parse
 
 MESSAGE = b"From: ana@example.org\nSubject: Ferry\n\n" + b"It leaves at nine.\n" * 50
@@ -39,9 +39,9 @@ TABLE = pa.table({"label": list(EXAMPLES.values()), "text": list(EXAMPLES)})
 
 
 def dovecot_lz4(data):
-    blocks = (lz4.block.compress(data[at : at + 400], store_size=False) for at in (0, 400, 800))
+    line_pages = (lz4.block.compress(data[at : at + 400], store_size=False) for at in (0, 400, 800))
     head = b"Dovecot-LZ4\x0d\x2a\x9b\xc5" + (400).to_bytes(4)
-    return head + b"".join(len(block).to_bytes(4) + block for block in blocks)
+    return head + b"".join(len(block).to_bytes(4) + block for block in line_pages)
 
 
 def zipped(files):
@@ -122,7 +122,7 @@ def test_an_error_names_the_archive(write, labelled):
 def test_an_archive_stays_within_its_directory_and_its_limit(write, tmp_path, monkeypatch):
     (document,) = read(write({"a.tgz": tarred({f"../../..{tmp_path}/out": b"Hi"})}))
     assert document.text == "Hi" and not (tmp_path / "out").exists()
-    monkeypatch.setattr(archives, "ALWAYS_ALLOWED_BYTES", 1 << 20)
+    monkeypatch.setattr(tree, "ALWAYS_ALLOWED_BYTES", 1 << 20)
     for pack in (zipped, tarred):
         (document,) = read(write({"b": pack({"a.txt": b"Hi", "zeros": bytes(2 << 20)})}))
         assert "limit of 1 MB" in document.error
@@ -213,7 +213,7 @@ def test_many_rows_of_one_short_text_are_no_bomb(write):
     assert sum(shard.count for shard in shards([path])) == 9000
 
 
-def test_no_type_of_column_blocks_a_file(write, raws):
+def test_no_type_of_column_line_pages_a_file(write, raws):
     far = pa.array([3_000_000], pa.date32())
     columns = {
         "text": ["Hi"],
@@ -411,7 +411,7 @@ def test_an_outlook_message_has_one_id(shared):
 def test_a_line_has_a_limit(write):
     path = write({"t.csv.gz": gzip.compress(b"a\n" + b"x" * (3 << 20))})
     with Stream(path) as stream, pytest.raises(InputError, match="limit of 1 MB"):
-        list(blocks(stream, 1 << 20))
+        list(line_pages(stream, 1 << 20))
 
 
 def test_outlooks_headers_html_and_attachments(monkeypatch):

@@ -77,8 +77,8 @@ def command(
     """
     from textdwv.model.classifier import Classifier
     from textdwv.parallel import ordered_map
-    from textdwv.sources.batch import batches
     from textdwv.sources.discover import Originals, shards
+    from textdwv.sources.raw import sharded
     from textdwv.sources.tally import Tally, counted
 
     if not paths and not text and not reading.lines:
@@ -94,7 +94,7 @@ def command(
     reading = replace(reading, keep_columns=keep_columns, keep_text=format is not Format.TABLE)
     lists_columns = keep_columns and format is not Format.JSONL
     work = chain(
-        batches((each, "--text", n, None, None, None) for n, each in enumerate(text or ())),
+        sharded((each, "--text", n, None, None, None) for n, each in enumerate(text or ())),
         shards(paths, reading, tally, originals=waiting, lists_columns=lists_columns),
     )
     judge = Classifier(store).judge(combiner, threshold)

@@ -33,8 +33,8 @@ if TYPE_CHECKING:
     from textdwv.model.explanation import Explanation
     from textdwv.model.teaching import Rules, StoredExample
 
-Item = str | bytes | Document | Mapping[str, Any]
-AnyItem = TypeVar("AnyItem", bound=Item)
+Text = str | bytes | Document | Mapping[str, Any]  # A string, a message, a document or a record.
+AnyText = TypeVar("AnyText", bound=Text)
 
 LABELS_SHOWN = 20
 USER_PAGE_BYTES = 1024  # For a file that holds a few lessons, and no fit.
@@ -71,10 +71,10 @@ class Classifier:
     @classmethod
     def train(
         cls,
-        documents: Iterable[Item],
+        documents: Iterable[Text],
         labels: Iterable[object] | None = None,
         *,
-        sent: Iterable[Item] = (),
+        sent: Iterable[Text] = (),
         multi_label: bool = False,
         columns: Iterable[str] | None = None,
         jobs: int = 1,
@@ -181,7 +181,7 @@ class Classifier:
 
     def classify(
         self,
-        documents: Iterable[Item],
+        documents: Iterable[Text],
         *,
         combiner: str | None = None,
         threshold: float | None = None,
@@ -192,18 +192,18 @@ class Classifier:
         return (result for batch in batches for result in judge(batch))
 
     def classify_one(
-        self, document: Item, *, combiner: str | None = None, threshold: float | None = None
+        self, document: Text, *, combiner: str | None = None, threshold: float | None = None
     ) -> Result:
         return self.judge(combiner, threshold)([self._parsed(document)])[0]
 
     def filter(
         self,
-        documents: Iterable[AnyItem],
+        documents: Iterable[AnyText],
         keep: Any = "ham",
         *,
         unsure: Literal["keep", "drop"] = "keep",
         threshold: float | None = None,
-    ) -> Iterator[AnyItem]:
+    ) -> Iterator[AnyText]:
         """Return, lazily, the documents whose verdict is ``keep``, or that have that tag.
 
         ``keep`` is a label or several. With a ``threshold``, a score that reaches it is enough.
@@ -216,7 +216,7 @@ class Classifier:
 
     def explain(
         self,
-        document: Item,
+        document: Text,
         *,
         combiner: str | None = None,
         threshold: float | None = None,
@@ -227,7 +227,7 @@ class Classifier:
 
         return explain(self.store, self.judge(combiner, threshold), self._parsed(document), top)
 
-    def learn(self, document: Item | Iterable[Item], label: Any = None) -> int:
+    def learn(self, document: Text | Iterable[Text], label: Any = None) -> int:
         """Teach or relabel a document, with effect at once, and say whether anything changed.
 
         Several documents take one label, a label each, or their own. Then count the changes.
@@ -244,7 +244,7 @@ class Classifier:
         count = self._changed(teaching.learn(self.store, found, [name for _, name in pairs], True))
         return bool(count) if single else count
 
-    def forget(self, document: Item | Iterable[Item] = (), *, id: str | Iterable[str] = ()) -> int:
+    def forget(self, document: Text | Iterable[Text] = (), *, id: str | Iterable[str] = ()) -> int:
         """Withdraw examples, given themselves or their ids, and erase their text. As `learn`."""
         from textdwv.reading import teachable
 
@@ -257,7 +257,7 @@ class Classifier:
             self._watcher.invalidate()
         return bool(count) if single else count
 
-    def note_sent(self, documents: Iterable[Item]) -> bool:
+    def note_sent(self, documents: Iterable[Text]) -> bool:
         """Remember whom these messages of the user's were for, and their ids, but no text."""
         from textdwv.senders.contacts import written_to
 

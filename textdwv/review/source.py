@@ -12,12 +12,11 @@ from textdwv.model.teaching import teachable
 from textdwv.reading import labelled_shards
 from textdwv.reading import teachable as originals
 from textdwv.review.queue import Batch, Item
-from textdwv.sources.batch import SHARD_DOCUMENTS
 from textdwv.sources.discover import shards
 from textdwv.sources.mail.address import is_address
 from textdwv.sources.options import ReadOptions
+from textdwv.sources.raw import SHARD_DOCUMENTS
 from textdwv.sources.stream import Stream
-from textdwv.sources.tables.cells import sample_of
 from textdwv.sources.tables.columns import label_columns
 from textdwv.sources.tables.table import read_table
 from textdwv.sources.tally import Tally
@@ -77,7 +76,7 @@ class Source:
         if os.path.isfile(self.key):
             with suppress(InputError), Stream(self.key, self.options.encoding) as stream:
                 table = read_table(self.key, stream, self.options)
-                found = label_columns(table, sample_of(table.sample, table.header), self.options)
+                found = label_columns(table, table.by_column, self.options)
         try:
             wanted = found or self.options.label_column not in (None, "none")
             return {d.id: d.label or "" for d in self._labelled()} if wanted else {}

@@ -8,7 +8,6 @@ from itertools import islice
 from typing import Any
 
 from textdwv.errors import UnreadableError
-from textdwv.sources.batch import Batch, Found, State
 from textdwv.sources.folder import ENVELOPE, INDEX_LINE, Kind, binary_format, mail_fields
 from textdwv.sources.mail import mbox
 from textdwv.sources.mail.state import apple_state
@@ -16,13 +15,17 @@ from textdwv.sources.raw import (
     EDGE_BYTES,
     MAX_MESSAGE_BYTES,
     TOO_LARGE,
+    Entries,
+    Found,
     Html,
     Raw,
+    State,
     join_edges,
 )
-from textdwv.sources.stream import CHUNK_BYTES, Stream, blocks, decode, is_binary
+from textdwv.sources.stream import CHUNK_BYTES, Stream, decode, is_binary, line_pages
 
 NOT_A_DOCUMENT = "Not mail, text, a table or a document that textdwv reads. Export it as one."
+NOT_A_MESSAGE = "Not a message: it is encrypted, or in another format."
 
 
 def documents(
@@ -64,16 +67,16 @@ def message_file(path: str, state: State) -> Found:
 
 def read_message_file(path: str) -> Raw:
     found = message_file(path, State())
-    return Batch([(found.content, path, 0, None, None, found.error)]).read()[0]
+    return Entries([(found.content, path, 0, None, None, found.error)]).read()[0]
 
 
 def _converted(stream: Stream, format: str) -> Found:
     from textdwv.sources import office
-    from textdwv.sources.isolation import isolated
 
     parse: Any = {"pdf": office.pdf_text, "msg": office.as_message}.get(format, office.word_text)
     try:
-        content = isolated(parse, stream.on_disk(), format=format.upper(), remedy="Save its text.")
+        path = stream.on_disk()
+        content = office.isolated(parse, path, format=format.upper(), remedy="Save its text.")
     except UnreadableError as error:
         return Found("", error=str(error), failed=True)
     if not content:
@@ -83,9 +86,7 @@ def _converted(stream: Stream, format: str) -> Found:
 
 def _message(stream: Stream) -> Found:
     if is_binary(stream.head[:200]) and not mail_fields(stream.head):
-        return Found(
-            b"", error="Not a message: it is encrypted, or in another format.", failed=True
-        )
+        return Found(b"", error=NOT_A_MESSAGE, failed=True)
     envelope = ENVELOPE.match(stream.head)
     start = envelope.end() if envelope else 3 * stream.head.startswith(BOM_UTF8)
     if stream.path:
@@ -106,7 +107,7 @@ def _emlx(stream: Stream) -> Found:
 
 
 def _listed(path: str, stream: Stream) -> Iterator[Found]:
-    for line in (line for block in blocks(stream) for line in block.texts):
+    for line in (line for page in line_pages(stream) for line in page.records):
         if match := INDEX_LINE.match(line):
             found = message_file(os.path.join(os.path.dirname(path), match[2]), State())
             yield found._replace(label=match[1], original=())

@@ -2,20 +2,28 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from functools import partial
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from textdwv.errors import InputError, UnreadableError, naming
 from textdwv.sources import contents
-from textdwv.sources.batch import Entry, Found, State, batches, header_of, loaded
-from textdwv.sources.folder import File, Kind, kind_of, partition_of
-from textdwv.sources.labelling import UNLABELLED, Labeller, Rule, Skip
+from textdwv.sources.folder import MAIL_KINDS, File, Folder, Kind, kind_of, partition_of
+from textdwv.sources.labelling import UNLABELLED, Labeller, LabelOf, Skip
 from textdwv.sources.mail.folders import Role, role_of
 from textdwv.sources.options import Columns, ReadOptions
 from textdwv.sources.plan import Path, Source, Step, labelled_plan, plain_plan
-from textdwv.sources.raw import TOO_LARGE, Frame, Shard
+from textdwv.sources.raw import (
+    TOO_LARGE,
+    Entry,
+    Found,
+    Frame,
+    Shard,
+    State,
+    header_of,
+    loaded,
+    sharded,
+)
 from textdwv.sources.stream import Stream, is_pipe
 from textdwv.sources.tally import Place, Tally
 from textdwv.sources.tree import files_of, states_of
@@ -39,7 +47,7 @@ class Originals(NamedTuple):
 def paired(
     waiting: deque[Originals], results: Sequence[Any]
 ) -> Iterator[tuple[Originals, Sequence[Any]]]:
-    """Take out the originals that some results belong to, and those of any empty tables."""
+    """Pair a shard's results with the originals, taken from the queue that `shards` fills."""
     start = 0
     while waiting and (start < len(results) or not len(waiting[0].items)):
         originals = waiting.popleft()
@@ -61,15 +69,15 @@ def shards(
     With ``lists_columns``, the tally has all its ``kept_columns`` on return.
     """
     reader = Reader(options, tally, originals=originals)
-    with _naming_archives(reader.tally):
+    with reader.tally.archives.naming():
         plan = plain_plan(paths, options, reader.tally)
         runs = [reader.read(step._replace(label=label)) for step in plan]
         for n, step in enumerate(plan if lists_columns else ()):
             runs[n] = _with_columns_listed(step, runs[n], reader)
-    return batches(_in_turn([*runs, reader.unpacking_failures()], reader.tally))
+    return reader.shards(chain(*runs, reader.unpacking_failures()))
 
 
-def labelled_batches(
+def shards_with_labels(
     sources: Iterable[Source], options: ReadOptions, tally: Tally | None, sent: bool
 ) -> Iterator[Shard]:
     """Return the documents that have a label, as their files hold them.
@@ -79,9 +87,9 @@ def labelled_batches(
     """
     labeller = Labeller(options, sent)
     reader = Reader(options, tally, labeller)
-    with _naming_archives(reader.tally):
+    with reader.tally.archives.naming():
         plan = labelled_plan(sources, labeller, reader.tally)
-    return batches(_in_turn([_labelled(plan, reader, labeller)], reader.tally))
+    return reader.shards(_labelled(plan, reader, labeller))
 
 
 class Reader:
@@ -93,27 +101,25 @@ class Reader:
         originals: deque[Originals] | None = None,
     ) -> None:
         self.options, self.tally, self._originals = options, tally or Tally(), originals
-        self._reports_failures = tally is not None
-        self._screen = None
-        if labeller:
-            from textdwv.sources.screening import Screen
+        self._labeller, self._reports_failures = labeller, tally is not None
 
-            self._screen = Screen(labeller)
+    def shards(self, found: Iterable[Entry | Shard]) -> Iterator[Shard]:
+        with self.tally.archives.naming():
+            yield from sharded(found)
 
     def read(self, step: Step) -> Iterator[Entry | Shard]:
         """Yield a folder's documents. Rows that need no label come in shards, still unparsed."""
         folder = step.folder
         step = step._replace(states=states_of(folder))
-        if self._screen and step.rule and step.account:
-            step = step._replace(rule=self._screen.rule(step, step.rule))
+        step = step._replace(label_of=self._screened(step))
         if folder.read:
             by_header = bool(step.account) and role_of(folder.name, folder.flags) is Role.ALL_MAIL
-            found = folder.read(partial(_is_wanted, step.rule), by_header)
+            found = folder.read(partial(_is_wanted, step.label_of), by_header)
             yield from self._numbered(found, File(folder.path, Kind.MBOX), step)
         for file in files_of(folder):
             if file.kind is Kind.EMPTY:
                 continue
-            if file.kind not in step.wanted:
+            if file.kind and file.kind not in step.wanted:
                 self.tally.places[folder.path].skipped["other files"] += 1
             elif file.kind is Kind.MESSAGE:
                 message = contents.message_file(file.path, file.state)
@@ -128,8 +134,18 @@ class Reader:
             if not self._reports_failures:
                 yield b"", path, 0, None, None, why
 
+    def _screened(self, step: Step) -> LabelOf | None:
+        labeller, label_of, folder = self._labeller, step.label_of, step.folder
+        if not (labeller and label_of and step.account):
+            return label_of
+        is_takeout = label_of == labeller.takeout  # Its messages name their own folders.
+        if labeller.role(folder.name, folder.flags) is Role.ALL_MAIL and not is_takeout:
+            takes_unread = bool(step.label) or self.options.include_unread
+            label_of = labeller.archived(label_of, folder, step.account, _headers, takes_unread)
+        return labeller.screened(label_of, folder, has_index=bool(step.states))
+
     def _file(self, file: File, step: Step) -> Iterator[Entry | Shard]:
-        """Only teaching stops at a bad table, since it would store a model that lacks its rows."""
+        """A file that fails stops training, which would lack its rows. Otherwise it is reported."""
         count = 0
         try:
             with Stream(file.path, self.options.encoding, live=self.options.lines) as stream:
@@ -145,18 +161,18 @@ class Reader:
                     raise UnreadableError(fault)
         except (InputError, OSError) as error:
             needs_option = isinstance(error, InputError) and not isinstance(error, UnreadableError)
-            if step.rule or (needs_option and not self._reports_failures):
+            if step.label_of or (needs_option and not self._reports_failures):
                 raise
-            fault = (
-                f"Cannot read it: {error.strerror}." if isinstance(error, OSError) else str(error)
-            )
+            fault = str(error)
+            if isinstance(error, OSError):
+                fault = f"Cannot read it: {error.strerror}."
         if fault:
             yield from self._numbered([Found("", error=fault, failed=True)], file, step, count)
 
     def _kind(self, file: File, stream: Stream, step: Step) -> Kind:
         kind = file.kind or kind_of(file.path, stream.head)
-        is_named_text = file.kind is None and kind in (Kind.MESSAGE, Kind.INDEX)  # By a guess.
-        if self.options.lines and (kind is Kind.TEXT or is_named_text or stream.is_pipe):
+        may_be_text = file.kind is None and kind in (Kind.MESSAGE, Kind.INDEX)
+        if self.options.lines and (kind is Kind.TEXT or may_be_text or stream.is_pipe):
             return Kind.TABLE
         if kind is Kind.TEXT and file.kind is None:
             from textdwv.sources.tables.table import looks_like_table
@@ -168,7 +184,7 @@ class Reader:
 
     def _table(self, file: File, stream: Stream, step: Step) -> Iterator[Entry | Shard]:
         from textdwv.sources.tables.columns import check_labels, choose
-        from textdwv.sources.tables.table import pages_of, read_table
+        from textdwv.sources.tables.table import read_table, shards_of
 
         options, notes = self.options, self.tally.places[step.folder.path].notes
         partition = partition_of(file.path) if file.kind else {}
@@ -185,11 +201,11 @@ class Reader:
         if table.frame.format != "lines" and not choice.is_ours:
             self._compare_columns(choice.text, notes)
         source = self.tally.archives.shown(file.path)
-        pages = pages_of(table, choice, options, source, self._originals is not None)
-        if step.rule:
+        pages = shards_of(table, choice, options, source, self._originals is not None)
+        if step.label_of:
             found = chain.from_iterable(rows.labelled(step.default_label) for rows, _ in pages)
             yield from self._numbered(found, file, step)
-        for rows, items in () if step.rule else pages:
+        for rows, items in () if step.label_of else pages:
             if self._originals is not None:
                 self._originals.append(originals._replace(items=items, rows=rows))
             yield rows
@@ -197,7 +213,7 @@ class Reader:
             notes.append(f"read as {stream.encoding} (--encoding overrides)")
 
     def _compare_columns(self, chosen: Columns, notes: list[str]) -> None:
-        """Note those that a model should remember, or else those of its own that are missing."""
+        """Record the columns for a new model, or note those of an old one that the table lacks."""
         known, found = self.options.columns or {}, set(map(str.casefold, chosen))
         if self.options.text_column or not (known or "".join(chosen).isdigit()):
             self.tally.columns.update({} if self.tally.columns else chosen)
@@ -207,7 +223,7 @@ class Reader:
     def _numbered(
         self, documents: Iterable[Found], file: File, step: Step, position: int = 0
     ) -> Iterator[Entry]:
-        rule, label, place = step.rule, None, self.tally.places[step.folder.path]
+        label_of, label, place = step.label_of, None, self.tally.places[step.folder.path]
         source = self.tally.archives.shown(file.path)
         for found in documents:
             if step.states and not found.error:
@@ -217,8 +233,8 @@ class Reader:
                 continue
             if found.failed and not self._keeps_row(found, file, step, position):
                 continue
-            if rule:
-                result = _fault(found, place) or rule(found)
+            if label_of:
+                result = _fault(found, place) or label_of(found)
                 if isinstance(result, Skip):
                     place.skipped[result.reason] += 1
                     continue
@@ -234,26 +250,11 @@ class Reader:
     def _keeps_row(self, found: Found, file: File, step: Step, position: int) -> bool:
         """Deal with a file that could not be read. Among others in a folder, it keeps its row."""
         is_lost = file.kind is None and position == 0
-        if step.rule and is_lost:
+        if step.label_of and is_lost:
             raise InputError(str(found.error))
-        if not step.rule:
+        if not step.label_of:
             self.tally.failures.append(self.tally.archives.shown(f"{file.path}: {found.error}"))
         return not (is_lost and self._reports_failures)
-
-
-@contextmanager
-def _naming_archives(tally: Tally) -> Iterator[None]:
-    """Let an error name an archive, and not the directory that it was unpacked into."""
-    try:
-        yield
-    except InputError as error:
-        error.args = (tally.archives.shown(str(error)),)
-        raise
-
-
-def _in_turn(runs: Sequence[Iterator[Entry | Shard]], tally: Tally) -> Iterator[Entry | Shard]:
-    with _naming_archives(tally):
-        yield from chain.from_iterable(runs)
 
 
 def _labelled(plan: list[Step], reader: Reader, labeller: Labeller) -> Iterator[Entry | Shard]:
@@ -275,7 +276,7 @@ def _with_columns_listed(step: Step, run: Iterator[Any], reader: Reader) -> Iter
         ahead: Iterable[Any] = list(islice(run, 1))
         run = chain(ahead, run)
     else:
-        ahead = Reader(reader.options, Tally()).read(step._replace(wanted=(None, Kind.TABLE)))
+        ahead = Reader(reader.options, Tally()).read(step._replace(wanted=[Kind.TABLE]))
     for rows in ahead:
         if isinstance(rows, tuple):
             break
@@ -285,9 +286,17 @@ def _with_columns_listed(step: Step, run: Iterator[Any], reader: Reader) -> Iter
     return run
 
 
-def _is_wanted(rule: Rule | None, state: State) -> bool:
+def _headers(folder: Folder) -> Iterator[bytes]:
+    """Return the header of each message that is not deleted, and download no more."""
+    if folder.read:
+        return (header_of(x) for x in folder.read(lambda _: False, True) if not x.state.deleted)
+    entries = Reader(_DEFAULTS, Tally()).read(Step(folder, wanted=MAIL_KINDS))
+    return (header_of(Found(entry[0])) for entry in entries if isinstance(entry, tuple))
+
+
+def _is_wanted(label_of: LabelOf | None, state: State) -> bool:
     """Say whether a message is worth downloading."""
-    return not (state.deleted or (rule and isinstance(rule(Found(b"", state)), Skip)))
+    return not (state.deleted or (label_of and isinstance(label_of(Found(b"", state)), Skip)))
 
 
 def _fault(found: Found, place: Place) -> Skip | None:

@@ -8,7 +8,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from textdwv.fields import end_of_fields
-from textdwv.sources.batch import Found, State
+from textdwv.sources.raw import Found, State
 from textdwv.sources.stream import is_binary
 
 INBOX = "INBOX"

@@ -1,28 +1,34 @@
-"""The rules by which a document of a labelled source gets its label or is left out."""
+"""How a document of a labelled source gets its label, or is left out."""
 
+import os
 from collections.abc import Callable, Iterable
-from functools import cache
-from typing import NamedTuple
+from functools import cache, cached_property
+from typing import Any, NamedTuple
 
 from textdwv.errors import InputError
 from textdwv.labels import SENT, SPAM, UNSURE, Spellings, is_tags, key, of_mail, of_tags, tags_of
-from textdwv.sources.batch import Found
-from textdwv.sources.mail.folders import Role, is_named, label_of, role_of
+from textdwv.sources.folder import Folder, Kind
+from textdwv.sources.mail import folders
+from textdwv.sources.mail.folders import Role, is_named, role_of
+from textdwv.sources.mail.state import is_placeholder
 from textdwv.sources.options import ReadOptions
+from textdwv.sources.raw import Found, header_of, loaded, size_of
 
 
 class Skip(NamedTuple):
     reason: str
 
 
-Rule = Callable[[Found], str | Skip]
+LabelOf = Callable[[Found], str | Skip]
 
 UNLABELLED = Skip("without a label")
 ASK_FOR_JUNK = (
     "Name it with --junk-folder, add spam=PATH, or make each folder a label with --folder-labels."
 )
-UNREAD = Skip("unread (--include-unread takes them as ham)")
+_UNREAD = Skip("unread (--include-unread takes them as ham)")
 _EXCLUDED = Skip("excluded")
+_FILED = Skip("filed by sort and not confirmed ('textdwv learn' confirms)")
+PLACEHOLDER_BYTES = 1 << 16  # mbsync's placeholder is only a header and two lines.
 
 
 def _is_text(found: Found) -> bool:
@@ -47,17 +53,17 @@ class Labeller:
         self.final = cache(self._final)
         self._in_folder = cache(self._folder_label)
 
-    def fixed(self, label: str, folder: str = "") -> Rule:
-        """The rule for a folder of a corpus."""
+    def fixed(self, label: str, folder: str = "") -> LabelOf:
+        """Label a folder of a corpus."""
         excluded = self._excludes(folder)
         return lambda found: _EXCLUDED if excluded else self.final(label, _is_text(found))
 
-    def given(self, label: str, folder: str, flags: Iterable[str] = ()) -> Rule:
-        """The rule for LABEL=PATH. An account's junk, trash, drafts and sent mail stay out."""
-        rule, role = self.fixed(label, folder), self.role(folder, flags)
+    def given(self, label: str, folder: str, flags: Iterable[str] = ()) -> LabelOf:
+        """Label LABEL=PATH. An account's junk, trash, drafts and sent mail stay out."""
+        fixed, role = self.fixed(label, folder), self.role(folder, flags)
 
         def label_for(found: Found) -> str | Skip:
-            result = rule(found)
+            result = fixed(found)
             if _is_text(found) and isinstance(result, str) and of_mail(result) == SPAM:
                 return result
             actual = role
@@ -71,15 +77,14 @@ class Labeller:
 
         return label_for
 
-    def account(self, folder: str, flags: Iterable[str] = ()) -> Rule:
-        """The rule for a folder of a mail account."""
+    def account(self, folder: str, flags: Iterable[str] = ()) -> LabelOf:
+        """Label a folder of a mail account."""
         role = self.role(folder, flags)
-        return lambda found: self._in_folder(
-            folder, role, role is Role.INBOX and found.state.unread
-        )
+        is_inbox = role is Role.INBOX
+        return lambda found: self._in_folder(folder, role, is_inbox and found.state.unread)
 
     def takeout(self, found: Found) -> str | Skip:
-        """The rule for a Gmail Takeout mbox."""
+        """Label a Gmail Takeout mbox."""
         if found.state.gmail_labels is None:
             return UNLABELLED
         folder, role, unread = self._gmail_folder(found)
@@ -89,8 +94,69 @@ class Labeller:
         return label
 
     def own(self, found: Found) -> str | Skip:
-        """The rule for a table or an index, whose rows have labels."""
+        """Take the label of a row of a table or an index."""
         return self.final(found.label, _is_text(found)) if found.label else UNLABELLED
+
+    def piped(self, found: Found) -> str | Skip:
+        return self.own(found) if found.label else self.takeout(found)
+
+    def screened(self, label_of: LabelOf, folder: Folder, has_index: bool) -> LabelOf:
+        """Leave out the mail of an account that its folder alone would mislabel."""
+        is_imap_copy = not folder.read and "ImapMail" in os.path.abspath(folder.path).split(os.sep)
+
+        def screened(found: Found) -> str | Skip:
+            label = label_of(found)
+            if isinstance(label, Skip) or label == SENT or _is_text(found):
+                return label
+            if is_imap_copy and not has_index and label != SPAM:
+                raise InputError(
+                    f"{folder.path} is Thunderbird's copy of an IMAP folder, which keeps junked "
+                    "mail, and no .msf index says which. Give the account: imaps://user@host"
+                )
+            if found.state.junk and label != SPAM:
+                return Skip("marked as junk")
+            if folder.is_maildir and size_of(found.content) < PLACEHOLDER_BYTES:
+                found = loaded(found)
+                if isinstance(found.content, bytes) and is_placeholder(found.content):
+                    return Skip("mbsync placeholders")
+            if self._filed and self._filed.holds(header_of(found), folder.name, label):
+                return _FILED
+            return label
+
+        return screened
+
+    def archived(
+        self,
+        label_of: LabelOf,
+        folder: Folder,
+        account: Iterable[Folder],
+        headers: Callable[[Folder], Iterable[bytes]],
+        takes_unread: bool,
+    ) -> LabelOf:
+        """Label only the mail in Gmail's All Mail that no other folder of the account lists."""
+        from textdwv.sources.mail.filed import header_hash
+        from textdwv.sources.mail.gmail import owner_of, sender_of
+
+        roles = ((self.role(other.name, other.flags), other) for other in account)
+        others = [pair for pair in roles if pair[0] not in (Role.ALL_MAIL, Role.VIRTUAL)]
+        listed = {header_hash(x): role for role, other in others for x in headers(other) if x}
+        # Apple Mail keeps Gmail's inbox and sent mail only here.
+        owner = "" if Role.SENT in listed.values() else owner_of(headers(folder))
+        is_apple = any(file.kind is Kind.EMLX for file in folder.files)
+        has_inbox = is_apple or (Role.INBOX not in listed.values() and not folder.read)
+
+        def only_here(found: Found) -> str | Skip:
+            if isinstance(label := label_of(found), Skip):
+                return label
+            if header_hash(header := header_of(found)) in listed:
+                return Skip(Role.VIRTUAL.value)
+            if found.state.draft:
+                return Skip(Role.DRAFTS.value)
+            if owner and sender_of(header) == owner:
+                return self.sent
+            return _UNREAD if has_inbox and found.state.unread and not takes_unread else label
+
+        return only_here
 
     def is_junk(self, folder: str, flags: Iterable[str] = ()) -> bool:
         role = self.role(folder, flags)
@@ -119,6 +185,12 @@ class Labeller:
     def role(self, folder: str, flags: Iterable[str] = ()) -> Role:
         return role_of(folder, flags, self.options.junk_folder)
 
+    @cached_property
+    def _filed(self) -> Any:
+        from textdwv.sources.mail.filed import Filed
+
+        return Filed()
+
     def _excludes(self, folder: str) -> bool:
         self._folders.add(folder)
         return any(is_named(folder, name) for name in self.options.exclude)
@@ -132,8 +204,8 @@ class Labeller:
         if self._excludes(folder):
             return _EXCLUDED
         if unread and not self.options.include_unread:
-            return UNREAD
-        label = label_of(folder, role, self.options)
+            return _UNREAD
+        label = folders.label_of(folder, role, self.options)
         for old, new in self._renamed.items():
             # A folder that is left out comes in only under its own name, not its parent's.
             if is_named(folder, old) and (label or not is_named(folder.rpartition("/")[0], old)):

@@ -1,16 +1,39 @@
-"""PDF and Word files as text, and Outlook's as messages. Call these through ``isolation``."""
+"""PDF, Word, Excel and Outlook files, parsed in a child process with limits on memory and time.
+
+A small PDF or workbook can make its library take gigabytes or abort, and PDFium must not be called
+from two threads. One child serves all files, one at a time, and is replaced if it dies.
+"""
 
 import os
+import pickle
 import re
-from collections.abc import Iterator
+import signal
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import compress, count, islice, repeat
+from operator import ne
+from subprocess import DEVNULL, PIPE, Popen
+from threading import Lock
+from typing import Any, TypeVar
+from weakref import finalize
 from xml.etree.ElementTree import Element, parse
 from zipfile import ZipFile
 
-from textdwv.errors import UnreadableError, needs_extra
+from textdwv.errors import InputError, UnreadableError, needs_extra
 from textdwv.fields import Named, end_of_fields
+from textdwv.labels import key
 from textdwv.sources.stream import OVERGROWN, most_unpacked
 
+MEMORY_MB, MEMORY_MB_PER_MB = 600, 100  # A large workbook takes up to 40 times its size,
+SECONDS, SECONDS_PER_MB = 3, 3  # and under a second of processor time for each MB.
+
+Result = TypeVar("Result")
+
 MAX_CHARS = 1_000_000
+PAGE_ROWS = 1000
+MAX_BLANK_COLUMN = 256  # Empty columns further right only lead up to a stray cell.
 
 _WORD_PARTS = re.compile(r"word/(?:document\d*|footnotes|endnotes)\.xml")
 # A text box is stored twice, and tracked changes keep what was deleted or moved away.
@@ -20,6 +43,79 @@ _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen
 _TRANSPORT_HEADERS = 0x007D  # PidTagTransportMessageHeaders. Mail that never travelled has none.
 _MESSAGE_ID = 0x1035  # PidTagInternetMessageId
 _MIME = Named("content-.+?", "mime-version")  # They describe a body that Outlook has taken apart.
+
+
+def isolated(
+    function: Callable[..., Result], path: str, *arguments: object, format: str, remedy: str
+) -> Result:
+    """Return ``function(path, *arguments)``. ``remedy`` is for a file that is past the limits."""
+    size = os.path.getsize(path) / 2**20
+    memory, seconds = int(MEMORY_MB + MEMORY_MB_PER_MB * size), SECONDS + SECONDS_PER_MB * size
+    request = function, (path, *arguments), memory, seconds
+    try:
+        result, error = _children[os.getpid()].call(request)
+    except (EOFError, OSError, pickle.UnpicklingError):
+        raise UnreadableError(
+            f"Cannot read it as {format} within the limits of {memory:,} MB and {seconds:.0f} s. "
+            + remedy
+        ) from None
+    if isinstance(error, str):
+        raise UnreadableError(f"Cannot read it as {format}: {error.rstrip('.')}. Save it again.")
+    if error:
+        raise error
+    return result
+
+
+class _Child:
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._process: Any = None
+
+    def call(self, request: object) -> Any:
+        with self._lock:
+            if not self._process or self._process.poll() is not None:
+                settings = {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
+                self._process = Popen(
+                    [sys.executable, "-P", "-c", f"import {__name__}; {__name__}._serve()"],
+                    stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=os.environ | settings,
+                )  # fmt: skip
+                self._stop = finalize(self, _stop, self._process)
+            try:
+                self._process.stdin.write(pickle.dumps(request))
+                self._process.stdin.flush()
+                return pickle.load(self._process.stdout)
+            except BaseException:  # After Ctrl-C too, or the next call would get this answer.
+                self._stop()
+                raise
+
+
+_children: defaultdict[int, _Child] = defaultdict(_Child)  # By process: a fork needs its own.
+
+
+def _stop(process: Popen[bytes]) -> None:
+    with suppress(OSError), process:
+        process.kill()
+
+
+def _serve() -> None:
+    answers, sys.stdout = sys.stdout.buffer, sys.stderr
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
+        function, arguments, memory, seconds = pickle.load(sys.stdin.buffer)
+        with suppress(ImportError, ValueError):  # Windows has no limits; the user's may be lower.
+            import resource
+
+            signal.setitimer(signal.ITIMER_PROF, seconds)  # Its signal ends the process.
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            highest = resource.getrlimit(resource.RLIMIT_DATA)[1]
+            resource.setrlimit(resource.RLIMIT_DATA, (memory << 20, highest))
+        try:
+            answer: tuple[object, object] = function(*arguments), None
+        except MemoryError:
+            return
+        except Exception as error:  # Each library has its own kinds.
+            answer = None, error if isinstance(error, InputError) else str(error) or repr(error)
+        pickle.dump(answer, answers)
+        answers.flush()
 
 
 def pdf_text(path: str) -> str:
@@ -118,3 +214,34 @@ def as_message(path: str) -> bytes:
         built.add_attachment(attachment.file_bytes or b"", kind, subtype, filename=name)
         built.set_boundary("=_outlook_=")  # A random one would give a new id at each reading.
     return (received + b"\n").lstrip() + built.as_bytes()
+
+
+def sheet_rows(path: str, wanted: str | None) -> tuple[str, list[bytes]]:
+    """Return a note on the chosen sheet, and its rows in pickled pages, which take less room."""
+    from python_calamine import CalamineWorkbook, CellError, SheetVisibleEnum
+
+    def value(cell: object) -> object:
+        if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
+            return int(cell)  # A workbook stores every number as a float.
+        return cell.value if isinstance(cell, CellError) else cell
+
+    with open(path, "rb") as file:
+        book = CalamineWorkbook.from_filelike(file)
+    names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+    if wanted and not (names := [name for name in book.sheet_names if key(name) == key(wanted)]):
+        choices = " or ".join(map(repr, book.sheet_names))
+        raise InputError(f"There is no sheet {wanted!r}. Give --sheet {choices}.")
+    sheets = (book.get_sheet_by_name(n, load_merged_cells=False) for n in names or book.sheet_names)
+    sheet = max(sheets, key=lambda sheet: sum(1 for _ in _filled_rows(sheet)))
+    used = set(range(min(sheet.width, MAX_BLANK_COLUMN)))
+    for row in _filled_rows(sheet) if sheet.width > MAX_BLANK_COLUMN else ():
+        used.update(compress(count(), map(ne, row, repeat(""))))
+    columns = sorted(used)
+    rows = ([value(row[n]) for n in columns] for row in _filled_rows(sheet))
+    pages = iter(lambda: list(islice(rows, PAGE_ROWS)), [])
+    return f"sheet {sheet.name!r}" * (len(book.sheet_names) > 1), list(map(pickle.dumps, pages))
+
+
+def _filled_rows(sheet: Any) -> Iterator[list[Any]]:
+    rows = sheet.iter_rows(preserve_errors=True) if sheet.height else ()
+    return (row for row in rows if any(str(cell).strip() for cell in row if cell != ""))

@@ -1,18 +1,17 @@
-"""The arguments of a command to the folders that will be read, and the rule for each."""
+"""From a command's paths to the folders that will be read, and how each is labelled."""
 
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from functools import partial
 from typing import NamedTuple
 
 from textdwv.errors import InputError
 from textdwv.labels import HAM, SPAM, key, of_mail
-from textdwv.sources.batch import Found, State
 from textdwv.sources.folder import INBOX, MAIL_KINDS, File, Folder, Kind, partition_of, split_name
-from textdwv.sources.labelling import ASK_FOR_JUNK, UNLABELLED, Labeller, Rule, Skip
+from textdwv.sources.labelling import ASK_FOR_JUNK, UNLABELLED, Labeller, LabelOf
 from textdwv.sources.mail.address import Address, is_address
 from textdwv.sources.mail.folders import Role, decode_name, role_of
 from textdwv.sources.options import ReadOptions
+from textdwv.sources.raw import State
 from textdwv.sources.stream import STDIN, Stream, is_pipe
 from textdwv.sources.tally import Tally
 from textdwv.sources.tree import is_maildir, look_at, walk
@@ -26,13 +25,13 @@ _DOCUMENTS = (*_MAIL, Kind.TEXT, Kind.DOCUMENT, Kind.TABLE)
 
 class Step(NamedTuple):
     folder: Folder
-    rule: Rule | None = None
-    wanted: Collection[Kind | None] = (None, *_DOCUMENTS)  # Other files are skipped and counted.
+    label_of: LabelOf | None = None
+    wanted: Collection[Kind] = _DOCUMENTS  # Others in a directory are skipped and counted.
     own_labels: bool = False  # A table's rows bring their labels,
     default_label: str | None = None  # or get this one if it has no column for them.
     label: str | None = None  # The one that the user gave to every document.
     account: Sequence[Folder] = ()  # All the folders of someone's mail, of which this is one.
-    states: Callable[[bytes], State] | None = None  # From a header, where an index knows better.
+    states: Callable[[bytes], State] | None = None  # By header, from Thunderbird's index.
 
 
 def plain_plan(paths: Iterable[Path], options: ReadOptions, tally: Tally) -> list[Step]:
@@ -40,7 +39,7 @@ def plain_plan(paths: Iterable[Path], options: ReadOptions, tally: Tally) -> lis
     for path in paths:
         folders = _folders(tally.archives.opened(_existing(path)), options)
         tally.has_mail = tally.has_mail or _has_mail(folders)
-        wanted: Collection[Kind | None] = (None, *_DOCUMENTS)
+        wanted: Collection[Kind] = _DOCUMENTS
         if any(folder.is_mailbox for folder in folders):
             wanted = _MAIL
         elif any(file.kind in MAIL_KINDS for folder in folders for file in folder.files):
@@ -69,23 +68,22 @@ def labelled_plan(sources: Iterable[Source], labeller: Labeller, tally: Tally) -
     for label, path, folders in listed:
         wanted, mail = _wanted(folders), _with_mail(folders)
         tally.has_mail = tally.has_mail or _has_mail(folders)
-        company = single if mail and len(folders) == 1 else mail
+        account = single if mail and len(folders) == 1 else mail
         if label:
             for folder in folders:
-                rule = labeller.given(label, folder.name, folder.flags)
-                steps.append(Step(folder, rule, wanted, label=label, account=mail))
+                label_of = labeller.given(label, folder.name, folder.flags)
+                steps.append(Step(folder, label_of, wanted, label=label, account=mail))
         elif mail and all(map(_is_takeout, mail)):
             steps += [Step(f, labeller.takeout, wanted, account=mail) for f in mail]
-        elif is_address(path) or _is_account(company, labeller.options):
-            _check_junk(path, company, labeller)
+        elif is_address(path) or _is_account(account, labeller.options):
+            _check_junk(path, account, labeller)
             for folder in mail:
-                rule = labeller.account(folder.name, folder.flags)
-                steps.append(Step(folder, rule, (None, *MAIL_KINDS), account=company))
+                label_of = labeller.account(folder.name, folder.flags)
+                steps.append(Step(folder, label_of, MAIL_KINDS, account=account))
         else:
             alone = len(pairs) == len(folders) == 1
-            steps += [
-                _corpus_step(f, labeller, wanted, alone)._replace(account=mail) for f in folders
-            ]
+            for folder in folders:
+                steps.append(_corpus_step(folder, labeller, wanted, alone)._replace(account=mail))
     return steps
 
 
@@ -173,7 +171,7 @@ def _with_mail(folders: list[Folder]) -> list[Folder]:
     return [f for f in folders if any(kind in (*MAIL_KINDS, Kind.EMPTY) for kind in _kinds(f))]
 
 
-def _wanted(folders: list[Folder]) -> Collection[Kind | None]:
+def _wanted(folders: list[Folder]) -> Collection[Kind]:
     """A README or a list of files among mail is no example."""
     kinds = [kind for folder in folders for kind in _kinds(folder)]
     mail = sum(kind in MAIL_KINDS for kind in kinds)
@@ -181,7 +179,7 @@ def _wanted(folders: list[Folder]) -> Collection[Kind | None]:
         folder.is_mailbox or (len(folder.files) == 1 and Kind.MBOX in _kinds(folder))
         for folder in folders
     )
-    return (None, *(_MAIL if is_mail else _DOCUMENTS))
+    return _MAIL if is_mail else _DOCUMENTS
 
 
 def _is_takeout(folder: Folder) -> bool:
@@ -211,16 +209,13 @@ def _check_junk(path: str, folders: list[Folder], labeller: Labeller) -> None:
         raise InputError(f"Found no junk folder in {path}, which has {names}. {ASK_FOR_JUNK}")
 
 
-def _corpus_step(
-    folder: Folder, labeller: Labeller, wanted: Collection[Kind | None], alone: bool
-) -> Step:
+def _corpus_step(folder: Folder, labeller: Labeller, wanted: Collection[Kind], alone: bool) -> Step:
     parts = folder.name.split("/")
     label = _spam_or_ham(parts) or parts[0]
     is_file = [file.path for file in folder.files] == [folder.path]
     kind = next(_kinds(folder)) if is_file else Kind.MBOX
-    if kind is None:
-        rule = partial(_piped_label, labeller)
-        return Step(folder, rule, own_labels=True)
+    if kind is None:  # A pipe.
+        return Step(folder, labeller.piped, own_labels=True)
     if kind in (Kind.MESSAGE, Kind.EMLX, Kind.OUTLOOK, Kind.DOCUMENT):
         raise InputError(f"{folder.path} has no label. Give it one, as in spam={folder.path}")
     if kind is Kind.TEXT and labeller.options.lines and not alone:
@@ -238,7 +233,3 @@ def _corpus_step(
 def _spam_or_ham(parts: list[str]) -> str | None:
     """In "train/ham" the label is ham."""
     return next((part for part in parts if part.casefold() in (HAM, SPAM, "junk")), None)
-
-
-def _piped_label(labeller: Labeller, found: Found) -> str | Skip:
-    return labeller.own(found) if found.label else labeller.takeout(found)

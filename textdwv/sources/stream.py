@@ -6,7 +6,7 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from importlib import import_module
@@ -21,7 +21,7 @@ from textdwv.sources.raw import MAX_MESSAGE_BYTES
 STDIN = "-"
 HEAD_BYTES = 1 << 16  # Enough to tell what a file holds.
 CHUNK_BYTES = 1 << 18  # Fits the processor's cache.
-BLOCK_BYTES = 1 << 20  # The encoding is judged from this much at a time.
+PAGE_BYTES = 1 << 20  # The encoding is judged from this much at a time.
 MAX_GROWTH = 100  # Compression shrinks mail to a third, and a table to a tenth.
 ALWAYS_UNPACKED_BYTES = 32 << 20
 OVERGROWN = f"It unpacks to over its limit of {MAX_GROWTH} times its size."
@@ -98,6 +98,7 @@ class Stream(ExitStack):
         return chunk
 
     def _become(self, chunks: Iterator[bytes]) -> None:
+        """Put these decompressed or recoded bytes in place of the file's."""
         self.head, self._rest, self.path = b"", filter(None, chunks), None
         while len(self.head) < HEAD_BYTES and (chunk := next(self._rest, None)):
             self.head += chunk
@@ -149,9 +150,7 @@ def is_pipe(name: str) -> bool:
 def library(compression: str) -> ModuleType:
     """Return the module whose ``open`` reads and writes it."""
     if compression == "zstd":
-        return import_module(
-            "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
-        )
+        compression = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
     if compression in ("lz4", "dovecot"):
         with needs_extra("formats", "LZ4 compression"):
             return import_module("lz4.frame")
@@ -177,11 +176,11 @@ def _dovecot_chunks(file: IO[bytes]) -> Iterator[bytes]:
         yield decompress(block, largest)
 
 
-class Block(NamedTuple):
-    """Lines with their ends, which may be LF, CRLF or CR."""
+class Page(NamedTuple):
+    """Some lines of a text, or rows of a table."""
 
-    texts: list[str]
-    originals: list[bytes]
+    records: Sequence[Any]  # Each in a form that is cheap to make and to send to a worker,
+    originals: Any  # and as its file holds it: a list, or an Arrow table.
 
 
 def decode(data: bytes, encoding: str | None = None) -> str:
@@ -195,16 +194,14 @@ def is_binary(head: bytes) -> bool:
     return controls > 2 + len(start) / 50
 
 
-def blocks(stream: Stream, limit: int = MAX_MESSAGE_BYTES) -> Iterator[Block]:
-    """Yield a stream's lines. A guess other than UTF-8 holds from then on, as its ``encoding``."""
+def line_pages(stream: Stream, limit: int = MAX_MESSAGE_BYTES) -> Iterator[Page]:
+    """Yield the lines with their ends. The first guess that is not UTF-8 sets the ``encoding``."""
     for number, data in enumerate(_whole_lines(stream, limit)):
         encoding = stream.encoding or detect(data, whole=True)
         if encoding != "utf-8":
             stream.encoding = encoding
-        originals = (data if number else data.removeprefix(codecs.BOM_UTF8)).splitlines(
-            keepends=True
-        )
-        yield Block([line.decode(encoding, "replace") for line in originals], originals)
+        lines = (data if number else data.removeprefix(codecs.BOM_UTF8)).splitlines(keepends=True)
+        yield Page([line.decode(encoding, "replace") for line in lines], lines)
 
 
 def _whole_lines(stream: Stream, limit: int) -> Iterator[bytes]:
@@ -216,7 +213,7 @@ def _whole_lines(stream: Stream, limit: int) -> Iterator[bytes]:
         if len(pending) - end > limit:
             raise UnreadableError(f"A line is over the limit of {limit >> 20} MB. Shorten it.")
         stream.check_growth(len(pending))
-        if end >= (1 if stream.is_live else BLOCK_BYTES):
+        if end >= (1 if stream.is_live else PAGE_BYTES):
             yield bytes(pending[:end])
             del pending[:end]
             end = 0

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from textdwv.labels import SENT, tags_of
-from textdwv.sources.archives import Archives
+from textdwv.sources.tree import Archives
 
 MAX_LABELS_SHOWN = 12
 

@@ -6,7 +6,7 @@ from hashlib import sha256
 from stringzilla import contains, count, find  # Twenty times as fast as the methods of bytes.
 
 from textdwv.fields import Named, end_of_fields
-from textdwv.sources.batch import MAX_QUOTED_LINES
+from textdwv.sources.raw import MAX_QUOTED_LINES
 
 # Ids are stored in models: changing these names, or how they are hashed, orphans every example.
 _AUTHOR = Named(

@@ -8,9 +8,9 @@ from itertools import chain, groupby
 from typing import IO
 
 from textdwv.errors import InputError
-from textdwv.sources.batch import Found, Span, SpanReader, current_name
 from textdwv.sources.discover import Originals
 from textdwv.sources.folder import split_name
+from textdwv.sources.raw import Found, Span, SpanReader, current_name
 from textdwv.sources.stream import STDIN, SUFFIXES, is_pipe
 from textdwv.writing.formats import ARROW_FORMATS, write
 from textdwv.writing.output import Output

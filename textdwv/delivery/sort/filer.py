@@ -18,10 +18,10 @@ from textdwv.delivery.sort.mailbox import Identity, Listing, Mailbox, header_tex
 from textdwv.delivery.sort.tracking import follow, infer_moves
 from textdwv.errors import InputError
 from textdwv.labels import SPAM, UNSURE
-from textdwv.sources.batch import SHARD_BYTES, SHARD_DOCUMENTS
 from textdwv.sources.mail.address import Address, is_address
 from textdwv.sources.mail.download import Budget
 from textdwv.sources.options import ReadOptions
+from textdwv.sources.raw import SHARD_BYTES, SHARD_DOCUMENTS
 from textdwv.text.document import Document
 from textdwv.text.parse import parse
 

@@ -6,11 +6,11 @@ from typing import Self
 
 from textdwv.errors import InputError
 from textdwv.labels import HAM, SPAM, UNSURE
-from textdwv.sources.batch import Found
 from textdwv.sources.folder import Folder
 from textdwv.sources.labelling import Labeller
 from textdwv.sources.mail.folders import Role, is_named, label_of, name_key, role_of
 from textdwv.sources.options import ReadOptions
+from textdwv.sources.raw import Found
 
 NEW_JUNK_FOLDER = "Junk"
 

@@ -2,11 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import lru_cache
 
 from textdwv.fields import Named
-from textdwv.sources.mail.filed import header_hash
 from textdwv.sources.mail.folders import Role, known_names, name_key, role_of
 
 _FROM, _RECIPIENT = Named("from"), Named("delivered-to", "to")
@@ -52,29 +51,14 @@ def _labels(header: bytes) -> list[str]:
     return [label.strip('" ') for label in re.findall(r'\s*"[^"]*"|[^,]+', text)]
 
 
-class AllMail:
-    """All Mail is the only place for archived mail, but it also lists every other folder's.
+def owner_of(headers: Iterable[bytes]) -> str:
+    """Return the commonest recipient of these messages, who is taken to own the account."""
+    recipients = Counter(_address(_RECIPIENT, header) for header in headers)
+    return max(filter(None, recipients), key=recipients.__getitem__, default="")
 
-    ``others`` has the role and header of every message in those folders.
-    """
 
-    def __init__(
-        self, others: Iterable[tuple[Role, bytes]], own_headers: Callable[[], Iterable[bytes]]
-    ) -> None:
-        self._roles = {header_hash(header): role for role, header in others if header}
-        roles = set(self._roles.values())
-        # Apple Mail keeps Gmail's inbox and sent mail only here.
-        self.holds_inbox = Role.INBOX not in roles
-        self._user = ""
-        if Role.SENT not in roles:  # Sent mail is then that from the commonest recipient.
-            recipients = Counter(_address(_RECIPIENT, header) for header in own_headers())
-            self._user = max(filter(None, recipients), key=recipients.__getitem__, default="")
-
-    def role(self, header: bytes) -> Role:
-        """Return whether a message is listed elsewhere, sent or archived."""
-        if header_hash(header) in self._roles:
-            return Role.VIRTUAL
-        return Role.SENT if self._user and _address(_FROM, header) == self._user else Role.ARCHIVE
+def sender_of(header: bytes) -> str:
+    return _address(_FROM, header)
 
 
 def _address(field: Named, header: bytes) -> str:

@@ -9,7 +9,6 @@ from typing import Any
 from imapclient.exceptions import IMAPClientAbortError, IMAPClientError
 
 from textdwv.errors import InputError
-from textdwv.sources.batch import Found, State
 from textdwv.sources.folder import INBOX, Folder
 from textdwv.sources.mail.address import Address, Unavailable
 from textdwv.sources.mail.download import (
@@ -23,7 +22,7 @@ from textdwv.sources.mail.download import (
 from textdwv.sources.mail.folders import Role, is_named, label_of, role_of
 from textdwv.sources.mail.login import Login
 from textdwv.sources.options import ReadOptions
-from textdwv.sources.raw import EDGE_BYTES, MAX_MESSAGE_BYTES, TOO_LARGE, join_edges
+from textdwv.sources.raw import EDGE_BYTES, MAX_MESSAGE_BYTES, TOO_LARGE, Found, State, join_edges
 
 UIDS_PER_COMMAND = 500  # RFC 7162 advises command lines of at most 8,192 bytes.
 UIDS_PER_SEARCH = 50_000  # imaplib refuses a reply line of more than a megabyte.

@@ -6,10 +6,19 @@ from collections.abc import Iterator
 from stringzilla import find  # Twenty times as fast as the method of bytes.
 
 from textdwv.fields import VALUE
-from textdwv.sources.batch import Found, Span, State, Version, unquote
 from textdwv.sources.folder import AFTER_FROM, ENVELOPE
 from textdwv.sources.mail.state import mbox_state
-from textdwv.sources.raw import EDGE_BYTES, MAX_MESSAGE_BYTES, TOO_LARGE, join_edges
+from textdwv.sources.raw import (
+    EDGE_BYTES,
+    MAX_MESSAGE_BYTES,
+    TOO_LARGE,
+    Found,
+    Span,
+    State,
+    Version,
+    join_edges,
+    unquote,
+)
 from textdwv.sources.stream import Stream
 
 LOOKAHEAD_BYTES = 1024  # More than any separator and the field name after it.

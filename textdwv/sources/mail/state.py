@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from textdwv.sources.batch import State
+from textdwv.sources.raw import State
 
 MOZILLA_READ, MOZILLA_EXPUNGED, MOZILLA_IMAP_DELETED = 0x0001, 0x0008, 0x00200000
 APPLE_READ, APPLE_DELETED, APPLE_DRAFT = 1 << 0, 1 << 1, 1 << 6

@@ -3,14 +3,13 @@
 The copies themselves all look read, and they stay there after a message has moved.
 """
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Callable
 
 from textdwv.fields import Named
-from textdwv.sources.batch import State
 from textdwv.sources.mail.state import mozilla_state
+from textdwv.sources.raw import State
 
 Cells = dict[bytes, bytes]
 
@@ -21,10 +20,6 @@ _TOKEN = re.compile(
 _CELL = re.compile(rb"\(\s*(\^?)([^\s=^]+)\s*([=^])(.*)\)", re.S)
 _ESCAPE = re.compile(rb"\\\r?\n|\\(.)|\$([0-9A-F]{2})", re.S)
 _MESSAGE_ID = Named("message-id")
-
-
-def is_imap_store(folder: str) -> bool:
-    return "ImapMail" in os.path.abspath(folder).split(os.sep)
 
 
 def states_in(index: str) -> Callable[[bytes], State] | None:

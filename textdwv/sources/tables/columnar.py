@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from textdwv.errors import UnreadableError, needs_extra
-from textdwv.sources.batch import SHARD_BYTES
-from textdwv.sources.raw import MAX_MESSAGE_BYTES, Frame
-from textdwv.sources.tables.cells import SAMPLE_ROWS, Cells, Page, Row, Table
+from textdwv.sources.raw import MAX_MESSAGE_BYTES, SHARD_BYTES, Frame
+from textdwv.sources.stream import Page
+from textdwv.sources.tables.cells import SAMPLE_ROWS, Cells, Row, Table
 
 with needs_extra("formats", "Reading Parquet and Arrow"):
     import pyarrow as pa
@@ -30,7 +30,7 @@ def read(path: str, format: str) -> Table:
         except _FAULTS as error:
             raise _damaged(error) from error
     else:
-        from textdwv.sources.isolation import isolated
+        from textdwv.sources.office import isolated
 
         schema = isolated(_checked_schema, path, format, format="Arrow", remedy=_REMEDY)
 
@@ -140,13 +140,10 @@ def _batches(path: str, format: str, columns: list[str] | None, limit: int) -> I
         if size > limit + MAX_ROW_BYTES * group.num_rows:
             raise _too_large(limit)
         # Any row may repeat a dictionary's value, which may be as large as its whole chunk.
-        budget = MAX_MESSAGE_BYTES // 2 + MAX_GROWTH // 4 * sum(
-            c.total_compressed_size for c in chunks
-        )
         longest = sum(chunk.total_uncompressed_size for chunk in chunks)
-        step = min(
-            _rows_within(budget, longest), _rows_within(SHARD_BYTES, size // (group.num_rows or 1))
-        )
+        stored = sum(chunk.total_compressed_size for chunk in chunks)
+        at_worst = _rows_within(MAX_MESSAGE_BYTES // 2 + MAX_GROWTH // 4 * stored, longest)
+        step = min(at_worst, _rows_within(SHARD_BYTES, size // (group.num_rows or 1)))
         yield from file.iter_batches(step, [number], columns, use_threads=False)
 
 
@@ -171,13 +168,8 @@ def _class_names(schema: Any) -> dict[str, dict[int, str]]:
     """Hugging Face stores labels as numbers, with their names in the metadata."""
     try:
         features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
-        kinds = {
-            c: f[0] if isinstance(f, list) else f.get("feature", f) for c, f in features.items()
-        }
-        return {
-            c: dict(enumerate(f["names"]))
-            for c, f in kinds.items()
-            if "_type" in f and "names" in f
-        }
+        kinds = (f[0] if isinstance(f, list) else f.get("feature", f) for f in features.values())
+        pairs = zip(features, kinds, strict=True)
+        return {c: dict(enumerate(f["names"])) for c, f in pairs if "_type" in f and "names" in f}
     except (TypeError, LookupError, ValueError, AttributeError):
         return {}

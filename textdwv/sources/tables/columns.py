@@ -14,17 +14,19 @@ from textdwv.sources.tables.cells import (
     OUR_NAMES,
     SUBJECT_NAMES,
     TAG_NAMES,
+    LabelCells,
     Sample,
     Table,
+    are_ticks,
     as_text,
     cell_at,
+    check_separator,
     is_ham_or_spam,
     is_number,
+    label_cells,
     repeats,
-    sample_of,
     words,
 )
-from textdwv.sources.tables.label_cells import LabelCells, are_ticks, check_separator, label_cells
 
 CLEAR_LEAD = 3  # An unnamed text column has this many times the letters of any other.
 
@@ -60,7 +62,7 @@ def choose(table: Table, options: ReadOptions, labelled: bool) -> Choice:
     """Pick the columns that the user named or that are clear. The label may stay None."""
     if not table.columns:
         raise InputError("It has no rows with text. Check that it is a table.")
-    sample = sample_of(table.sample, table.header)
+    sample = table.by_column
     text = _named(table, options.text_column, "--text-column")
     if is_ours := OUR_NAMES.issubset(table.columns):
         sample = _without_ours(sample)
@@ -152,11 +154,7 @@ def check_labels(
         )
     if not label:
         return
-    sample = {
-        c: cells
-        for c, cells in sample_of(table.sample, table.header).items()
-        if c not in choice.text
-    }
+    sample = {c: cells for c, cells in table.by_column.items() if c not in choice.text}
     for column in label_columns(table, sample, options):
         cells = label_cells([column], table.sample, options)
         own = {cells.label(row) for row in table.sample} - {None}

@@ -1,22 +1,24 @@
-"""CSV and its relatives: the separator, the rows and the header."""
+"""Tables of plain cells, in CSV or a workbook: the separator, the rows and the header."""
 
 import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from functools import partial
 from importlib.util import find_spec, module_from_spec
-from itertools import chain, dropwhile, islice
+from itertools import chain, dropwhile, islice, repeat
 from typing import Any
 
 from textdwv.errors import InputError, UnreadableError
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.raw import MAX_MESSAGE_BYTES, Frame
-from textdwv.sources.stream import Block
+from textdwv.sources.stream import Page
 from textdwv.sources.tables.cells import (
     BODY_NAMES,
     OUR_NAMES,
+    SAMPLE_ROWS,
     Row,
     Table,
+    as_text,
     is_ham_or_spam,
     is_known_name,
     is_number,
@@ -32,6 +34,7 @@ MAX_TITLE_ROWS = 20
 MAX_PASSES = 10  # After a quote that never closes, the lines that it took are read again.
 
 Cells = list[str]
+Line = tuple[str, bytes]  # Decoded, and as in the file.
 
 # The limit on a cell belongs to the module, so this instance leaves the host program's alone.
 _spec: Any = find_spec("_csv")
@@ -42,61 +45,68 @@ csv.field_size_limit(MAX_MESSAGE_BYTES)
 _BACKSLASH = re.compile(r'(\\["\\])|\\')
 
 
-def read(blocks: Iterator[Block], options: ReadOptions) -> Table:
-    unclaimed: deque[bytes] = deque()  # The bytes of the lines that no record has taken yet.
-
-    def texts(block: Block) -> list[str]:
-        unclaimed.extend(block.originals)
-        return block.texts
-
-    def claim(count: int) -> bytes:
-        return unclaimed.popleft() if count == 1 else b"".join([claim(1) for _ in range(count)])
-
+def read_csv(pages: Iterable[Page], options: ReadOptions) -> Table:
     separator = options.separator
-    lines: Iterator[str] = chain.from_iterable(map(texts, blocks))
+    lines: Iterator[Line] = chain.from_iterable(zip(*page, strict=True) for page in pages)
     if options.backslash_escapes:  # Python takes any backslash for an escape, also in "C:\temp".
-        lines = (_BACKSLASH.sub(lambda found: found[1] or "\\\\", line) for line in lines)
+        lines = ((_BACKSLASH.sub(lambda x: x[1] or "\\\\", text), data) for text, data in lines)
     opening, head = list(islice(lines, SAMPLE_LINES)), b""
-    if opening and (declared := re.fullmatch(r'(?i)"?sep=(.)"?\s*', opening[0])):  # Excel's hint.
-        del opening[0]
-        separator, head = separator or declared[1], claim(1)
-    starts = [line[:SAMPLE_LINE_CHARS] for line in opening]
+    if opening and (declared := re.fullmatch(r'(?i)"?sep=(.)"?\s*', opening[0][0])):
+        separator, head = separator or declared[1], opening.pop(0)[1]  # Excel's hint.
+    starts = [text[:SAMPLE_LINE_CHARS] for text, _ in opening]
     separator = separator or max(SEPARATORS, key=lambda s: _fit(starts, s))
     # Only spaces before a quote need the parser's help; it would eat those after commas in prose.
     padded = re.search(rf'(?m)(?:"|^\w*|\d){re.escape(separator)} +"', "".join(starts))
     records = _records(chain(opening, lines), separator, bool(padded), options.backslash_escapes)
-    claimed = ((cells, claim(count)) for cells, count in records)
-    pairs = (pair for pair in claimed if "".join(pair[0]).strip())
+    pairs = (pair for pair in records if "".join(pair[0]).strip())
     sample = list(zip(*next(paged(pairs)), strict=True))
     if sample and max(len(cells) for cells, _ in sample) > MAX_COLUMNS:
         raise UnreadableError(f"It has over {MAX_COLUMNS:,} columns. Check its separator.")
-    header, start = layout([cells for cells, _ in sample], options.header)
+    header, start = _layout([cells for cells, _ in sample], options.header)
     head += b"".join(original for _, original in sample[:start])
     repeated = sample[start - 1][0] if start else None  # Joined files repeat their header.
-    pages = paged(pair for pair in chain(sample[start:], pairs) if pair[0] != repeated)
+    rows = paged(pair for pair in chain(sample[start:], pairs) if pair[0] != repeated)
     frame = Frame("tsv" if separator == "\t" else "csv", (separator, *header), head)
-    return Table(frame, partial(_row, header, separator), pages, header)
+    return Table(frame, partial(_row, header, separator), rows, header)
+
+
+def read_sheet(path: str, options: ReadOptions) -> Table:
+    import pickle
+
+    from textdwv.sources.office import isolated, sheet_rows
+
+    remedy = "Delete any stray cell far from the table, name one --sheet, or save it as CSV."
+    note, pickled = isolated(sheet_rows, path, options.sheet, format="a workbook", remedy=remedy)
+    rows = chain.from_iterable(map(pickle.loads, pickled))
+    sample = list(islice(rows, SAMPLE_ROWS))
+    header, start = _layout([list(map(as_text, row)) for row in sample], options.header)
+    pages = paged((row, row) for row in chain(sample[start:], rows))
+    frame = Frame("xlsx", tuple(header), sample[:start])
+    return Table(frame, partial(_sheet_row, header), pages, header, note)
+
+
+def _sheet_row(header: list[str], cells: list[object]) -> Row:
+    """Cells beyond the header keep their columns' numbers."""
+    stray = enumerate(cells[len(header) :], len(header) + 1)
+    return Row(dict(zip(header, cells, strict=False)) | {str(n): x for n, x in stray if x != ""})
 
 
 def _records(
-    lines: Iterable[str], separator: str, padded: bool = True, backslashes: bool | None = False
-) -> Iterator[tuple[Cells, int]]:
-    """Yield each record and its number of lines. A stray quote spoils no line but its own."""
+    lines: Iterable[Line], separator: str, padded: bool = True, backslashes: bool | None = False
+) -> Iterator[tuple[Cells, bytes]]:
+    """Yield each record's cells and bytes. A stray quote spoils no line but its own."""
     source = iter(lines)
-    again: deque[str] = deque()
-    taken: list[str] = []
+    again: deque[Line] = deque()  # Lines that a stray quote took in, to be parsed once more.
+    taken: list[Line] = []  # Those of the current record.
 
     def feed() -> Iterator[str]:
-        while line := again.popleft() if again else next(source, ""):
+        while line := again.popleft() if again else next(source, None):
             taken.append(line)
-            yield line
+            yield line[0]
 
     def check_escapes() -> None:
-        if (
-            backslashes is None
-            and '\\"' in (text := "".join(taken))
-            and _is_escaped(text, separator)
-        ):
+        text = taken[0][0] if len(taken) == 1 else "".join([text for text, _ in taken])
+        if backslashes is None and '\\"' in text and _is_escaped(text, separator):
             raise InputError(
                 f'Line {done + 1} writes a quote as \\", as Spark does. Add --backslash-escapes, '
                 "or --no-backslash-escapes if the backslash is part of the text."
@@ -110,20 +120,20 @@ def _records(
                 if is_tsv and len(taken) > 1 and _are_whole_rows(taken, cells):
                     raise csv.Error
                 check_escapes()
-                yield cells, len(taken)
+                yield cells, b"".join([data for _, data in taken])
                 done += len(taken)
                 taken.clear()
             return
         except csv.Error:
             check_escapes()
-            line, *rest = taken
+            (line, data), *rest = taken
             again.extendleft(reversed(rest))
             taken.clear()
         done, repeated = done + 1, repeated + len(rest)
         if repeated > MAX_PASSES * (done + len(again)) + SAMPLE_LINES**2:
             raise UnreadableError(f"Its quotes do not pair, as in line {done}. Export it again.")
         line = line.rstrip("\r\n")[:MAX_MESSAGE_BYTES]
-        yield line.split(separator) if is_tsv else next(reader([line])), 1
+        yield line.split(separator) if is_tsv else next(reader([line])), data
 
 
 def _is_escaped(text: str, separator: str) -> bool:
@@ -142,14 +152,15 @@ def _is_escaped(text: str, separator: str) -> bool:
     return bool(is_escaped and not is_doubled)
 
 
-def _are_whole_rows(lines: list[str], cells: Cells) -> bool:
+def _are_whole_rows(lines: list[Line], cells: Cells) -> bool:
     """Most TSV has no quoting, and there two stray quotes can enclose several rows."""
-    return len(cells) > 1 and all(line.count("\t") == len(cells) - 1 for line in lines)
+    return len(cells) > 1 and all(text.count("\t") == len(cells) - 1 for text, _ in lines)
 
 
 def _fit(lines: list[str], separator: str) -> tuple[bool, float]:
     """How well a separator explains the lines: it frees known names, or gives even rows."""
-    records = [cells for cells, _ in _records(lines, separator) if "".join(cells).strip()]
+    parsed = _records(zip(lines, repeat(b"")), separator)
+    records = [cells for cells, _ in parsed if "".join(cells).strip()]
     wide = [cells for cells in records if len(cells) > 1]
     if len(wide) <= len(records) / 2 and not any(_count_names(cells) > 1 for cells in wide):
         return False, 0.0 if separator == "," else -1.0
@@ -169,7 +180,7 @@ def _count_names(cells: Cells) -> int:
     return sum(is_known_name(cell) and not is_ham_or_spam(cell) for cell in cells)
 
 
-def layout(sample: list[Cells], has_header: bool | None) -> tuple[list[str], int]:
+def _layout(sample: list[Cells], has_header: bool | None) -> tuple[list[str], int]:
     """Return the names of the columns, and the number of the first record of data."""
     if not sample:
         return [], 0

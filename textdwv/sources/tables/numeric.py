@@ -9,10 +9,10 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from textdwv.errors import InputError, naming
-from textdwv.sources.batch import Found
 from textdwv.sources.folder import Kind
 from textdwv.sources.labelling import Labeller, Skip
 from textdwv.sources.options import ReadOptions
+from textdwv.sources.raw import Found
 from textdwv.sources.stream import Stream, is_pipe
 from textdwv.sources.tables import columns
 from textdwv.sources.tables.cells import (
@@ -23,11 +23,10 @@ from textdwv.sources.tables.cells import (
     as_text,
     flattened,
     is_known_name,
+    label_cells,
     repeats,
-    sample_of,
     words,
 )
-from textdwv.sources.tables.label_cells import label_cells
 from textdwv.sources.tables.table import read_table
 from textdwv.sources.tally import Place
 from textdwv.sources.tree import look_at
@@ -79,7 +78,7 @@ def numeric_layout(source: object, options: ReadOptions) -> Layout | None:
 def _layout(table: Table, options: ReadOptions) -> Layout | None:
     sample = {
         column: kept
-        for column, cells in sample_of(table.sample, table.header).items()
+        for column, cells in table.by_column.items()
         if (kept := [cell for cell in cells if not is_missing(cell)])
     }
     numeric = [c for c in sample if sum(map(bool, map(marks_of, sample[c]))) > len(sample[c]) / 2]

@@ -8,8 +8,8 @@ from typing import Any
 
 from textdwv.errors import UnreadableError
 from textdwv.sources.raw import MAX_MESSAGE_BYTES, Frame
-from textdwv.sources.stream import Block, Stream, blocks
-from textdwv.sources.tables.cells import SAMPLE_ROWS, Page, Row, Table
+from textdwv.sources.stream import Page, Stream, line_pages
+from textdwv.sources.tables.cells import SAMPLE_ROWS, Row, Table
 
 MAX_DOCUMENT_BYTES = 512 << 20  # A JSON document, unlike JSON Lines, is loaded whole.
 
@@ -21,23 +21,21 @@ _NOT_JSON = (ValueError, RecursionError)
 def read(stream: Stream, suffix: str) -> Table:
     """Read JSON Lines or a document. A document may be one long line."""
     is_document = suffix == "json" or (not suffix and stream.head.lstrip().startswith(b"["))
-    rest = blocks(stream, MAX_DOCUMENT_BYTES if is_document else MAX_MESSAGE_BYTES)
-    first: list[Block] = []
+    rest = line_pages(stream, MAX_DOCUMENT_BYTES if is_document else MAX_MESSAGE_BYTES)
+    first: list[Page] = []
     opening: list[str] = []
-    while len(opening) < 3 and (block := next(rest, None)):
-        first.append(block)
-        stream.check_growth(sum(len(block.texts) for block in first))
-        opening += islice(filter(str.strip, block.texts), 3 - len(opening))
-    # JSON Lines has a whole value on a line, though its first line may be the broken one.
+    while len(opening) < 3 and (page := next(rest, None)):
+        first.append(page)
+        stream.check_growth(sum(len(page.records) for page in first))
+        opening += islice(filter(str.strip, page.records), 3 - len(opening))
+    # It is JSON Lines if its first line is a whole value, or else the next two are.
     several = len(opening) > 1 and opening[0].strip() not in ("[", "{")
-    whole = [
-        line for line in opening if several and line[0] in '{["' and not _line((0, line)).error
-    ]
+    whole = [x for x in opening if several and x[0] in '{["' and not _line((0, x)).error]
     if whole and (whole[0] is opening[0] or len(whole) == len(opening) - 1 > 1):
-        return Table(Frame("jsonl"), _line, _pages(chain(first, rest)))
+        return Table(Frame("jsonl"), _line, _numbered(chain(first, rest)))
     pieces, size = [], 0
-    for block in chain(first, rest):
-        pieces.append("".join(block.texts))
+    for page in chain(first, rest):
+        pieces.append("".join(page.records))
         stream.check_growth(size := size + len(pieces[-1]))
         if size > MAX_DOCUMENT_BYTES:
             limit = MAX_DOCUMENT_BYTES >> 20
@@ -46,7 +44,7 @@ def read(stream: Stream, suffix: str) -> Table:
     rows = _unwrap(values[0]) if len(values) == 1 else values
     is_row = suffix in ("jsonl", "ndjson") and opening and opening[0].startswith("{")
     if len(opening) == len(values) == 1 and (is_row or rows == values):
-        return Table(Frame("jsonl"), _line, _pages(iter(first)))
+        return Table(Frame("jsonl"), _line, _numbered(iter(first)))
     pages = (rows[at : at + SAMPLE_ROWS] for at in range(0, len(rows), SAMPLE_ROWS))
     return Table(Frame("json"), _row, (Page(page, page) for page in pages))
 
@@ -60,7 +58,7 @@ def starts_well(text: str) -> bool:
     return True
 
 
-def _pages(lines: Iterator[Block]) -> Iterator[Page]:
+def _numbered(lines: Iterator[Page]) -> Iterator[Page]:
     """A record is a line that is not blank, after its number."""
     numbers = count(1)
     for texts, originals in lines:

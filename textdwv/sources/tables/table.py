@@ -3,30 +3,27 @@
 import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from operator import methodcaller
 from typing import Any
 
 from textdwv.errors import UnreadableError
-from textdwv.sources.batch import SHARD_DOCUMENTS, Found, State
 from textdwv.sources.folder import binary_format, split_name
 from textdwv.sources.options import ReadOptions
-from textdwv.sources.raw import MAX_MESSAGE_BYTES, Frame, Packed, Raw
-from textdwv.sources.stream import Block, Stream, blocks, decode, is_binary
+from textdwv.sources.raw import MAX_MESSAGE_BYTES, SHARD_DOCUMENTS, Found, Frame, Packed, Raw, State
+from textdwv.sources.stream import Page, Stream, decode, is_binary, line_pages
 from textdwv.sources.tables import delimited, records
 from textdwv.sources.tables.cells import (
     SAMPLE_ROWS,
     Cells,
-    Page,
     Row,
     Table,
     flattened,
     is_ham_or_spam,
     is_known_name,
     repeats,
-    sample_of,
 )
 from textdwv.sources.tables.columns import MESSAGE_COLUMN, Choice, text_of
 
@@ -49,9 +46,7 @@ def read_table(
     """Read a table from an open stream. Each row also gets the cells of ``partition``."""
     format = binary_format(name, stream.head)
     if format == "workbook":
-        from textdwv.sources.tables import sheets
-
-        table = sheets.read(stream.on_disk(), options)
+        table = delimited.read_sheet(stream.on_disk(), options)
     elif format in ("parquet", "arrow", "arrow stream"):
         from textdwv.sources.tables import columnar
 
@@ -75,12 +70,12 @@ def looks_like_table(head: bytes) -> bool:
     if _is_fasttext(text):
         return True
     lines = text.splitlines(keepends=True)
-    table = _sampled(delimited.read(iter([Block(lines, [b""] * len(lines))]), _OPENING))
+    table = _sampled(delimited.read_csv([Page(lines, [b""] * len(lines))], _OPENING))
     names, rows = table.header, list(table.rows)
     even = sum(len(row.cells) == len(names) and not row.surplus for row in rows)
     if len(names) == 1:
         return names[0].casefold() == "text" and even > 0
-    columns = sample_of(table.sample, table.header).values()
+    columns = table.by_column.values()
     return even > len(rows) / 2 and (
         any(is_known_name(name) and " " not in name for name in names)
         or any(cells and all(map(is_ham_or_spam, cells)) for cells in columns)
@@ -93,12 +88,12 @@ def _text_table(name: str, stream: Stream, options: ReadOptions) -> Table:
     suffix = split_name(name)[1]
     if suffix in ("json", "jsonl", "ndjson") or (_JSON_START.match(opening) and not options.lines):
         return records.read(stream, suffix)
-    pages = (Page(*block) for block in blocks(stream))
+    pages = line_pages(stream)
     if suffix != "csv" and not options.separator and _is_fasttext(opening):
         return Table(Frame("lines"), _labelled_row, pages, ["label", "text"])
     if options.lines:
         return Table(Frame("lines"), _plain_row, pages, ["text"])
-    return delimited.read(blocks(stream), options)
+    return delimited.read_csv(pages, options)
 
 
 def _sampled(table: Table, size: int = SAMPLE_ROWS) -> Table:
@@ -144,8 +139,8 @@ class Rows:
     format: str
     header: Sequence[str]
     dropped: Sequence[str] | None  # Unless it is None, the other cells are kept.
-    records: Sequence[Any]
-    source: str = ""
+    source: str
+    records: Sequence[Any] = ()
     position: int = 0
 
     @property
@@ -203,7 +198,7 @@ class Rows:
             yield data, cells, kept, error
 
 
-def pages_of(
+def shards_of(
     table: Table, choice: Choice, options: ReadOptions, source: str, with_originals: bool
 ) -> Iterator[tuple[Rows, Any]]:
     """Yield a table's shards, each with its rows' originals."""
@@ -213,19 +208,11 @@ def pages_of(
     elif table.narrowed:
         needed = [*choice.text, *(choice.labels.columns if choice.labels else ())]
         pages = table.narrowed(needed, with_originals)
+    empty = Rows(table.row_of, choice, table.frame.format, table.header, dropped, source)
     for page in pages:
         for start in range(0, len(page.records), SHARD_DOCUMENTS):
             some = slice(start, start + SHARD_DOCUMENTS)
-            rows = Rows(
-                table.row_of,
-                choice,
-                table.frame.format,
-                table.header,
-                dropped,
-                page.records[some],
-                source,
-                position,
-            )
+            rows = replace(empty, records=page.records[some], position=position)
             yield rows, page.originals[some]
             position += rows.count
 
