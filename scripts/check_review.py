@@ -152,6 +152,7 @@ def timed(kind: str, source: Path, model: Path) -> None:
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             address = server.stdout.readline().strip() if server.stdout else ""
+            urlopen(address.replace("?", "more?"), b"").close()  # Also past the unsure mail.
             while "<article" not in (page := urlopen(address).read().decode()):
                 time.sleep(0.5)
             first = time.perf_counter() - began

@@ -21,8 +21,10 @@ from textdwv.review import queue, session
 from textdwv.review.mailbox import open_source
 from textdwv.review.session import Review
 from textdwv.review.suspects import suspects
+from textdwv.review.tables import write_labelled
 from textdwv.sources.options import ReadOptions
 from textdwv.text.parse import parse
+from textdwv.writing.tables import table_writer
 
 TICKETS = Path(__file__).parents[2] / "corpora" / "tickets.csv"
 TOPICS = {
@@ -296,6 +298,21 @@ def test_a_fault_is_one_line_and_no_address(cli, model, arguments, cause):
     result = cli("review", *arguments, check=False)
     assert (result.returncode, result.stdout, result.stderr.count("\n")) == (1, "", 1)
     assert cause in result.stderr
+
+
+@pytest.mark.parametrize("format", ["parquet", "jsonl"])
+def test_a_download_keeps_the_table_s_own_labels(topics, tmp_path, format):
+    own = [{"text": "apple saw", "label": None}, {"text": "pear plum", "label": "tools"}]
+    with (path := tmp_path / f"t.{format}").open("wb") as file, table_writer(file, format) as table:
+        table.write(own)
+    review = Review(open_source(str(path), ReadOptions(), ()), topics, topics.path)
+    review.add(next(review.source.batches()))
+    review.teach([parse("apple saw").id], "fruit")
+    write_labelled(review, file := io.BytesIO(), "jsonl")
+    found = list(map(json.loads, file.getvalue().splitlines()))
+    assert [{name: row[name] for name in own[0]} for row in found] == own
+    added = [(row["reviewed_label"], row["labelled_by"]) for row in found]
+    assert added == [("fruit", "user"), ("tools", "table")]
 
 
 def test_the_remembered_mailbox_needs_no_argument(cli, mail, model, maildir_user):

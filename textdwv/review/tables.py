@@ -1,6 +1,7 @@
 """A review as tables: the queue, which trains once it is filled in, and the labelled source."""
 
 from base64 import b64encode
+from codecs import BOM_UTF8
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -62,7 +63,8 @@ def write_labelled(review: Review, file: IO[bytes], format: str) -> None:
     lessons = {example.id: example.label for example in review.model.examples() if example.taught}
     waiting: deque[Originals] = deque()
     with table_writer(file, format) as table:
-        found = shards([source.path], source.options, originals=waiting)
+        whole = replace(source.options, keep_columns=True, keep_text=True)
+        found = shards([source.path], whole, originals=waiting)
         for documents in chain((parse_all(shard.read()) for shard in found), [[]]):
             cells = []
             for document, result in zip(documents, judge(documents), strict=True):
@@ -70,13 +72,15 @@ def write_labelled(review: Review, file: IO[bytes], format: str) -> None:
                 guess = suggestion(result) if result.scores and document.text.strip() else None
                 giver = "user" if document.id in lessons else "table" if given else "model"
                 label = given or guess
-                own = _cell(label) if label else None, giver if label else None
-                cells.append((document, (*own, result.confidence if guess and not given else None)))
+                confidence = result.confidence if guess and not given else None
+                cells.append((document, (label and _cell(label), label and giver, confidence)))
             for originals, some in paired(waiting, cells):
                 names = _free_names(originals.rows.kept_columns() if originals.rows else ())
                 added = [dict(zip(names, values, strict=True)) for _, values in some]
                 if originals.frame:
                     table.copy(originals, range(len(some)), added)
+                    if format == "csv" and originals.frame.has_mark and not file.tell():
+                        file.write(BOM_UTF8)  # Excel needs it.
                 else:
                     table.write([{"source": some[0][0].source, "text": some[0][0].text} | added[0]])
 
