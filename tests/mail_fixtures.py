@@ -141,9 +141,9 @@ def maildir_user(tmp_path):
 
 @cache
 def _import_commands():
-    for name in ("cli.setup", "cli.status", "cli.refitting", "model.refit", "model.teaching"):
+    for name in ("cli.setup", "cli.status", "model.refit", "model.teaching"):
         import_module(f"textdwv.{name}")
-    for name in ("sorter", "imap", "maildir", "history"):
+    for name in ("sorter", "imap", "maildir"):
         import_module(f"textdwv.delivery.sort.{name}")
     import_module("platformdirs")
 

@@ -1,8 +1,7 @@
 """The states that only a crash or a race leaves behind."""
 
-from textdwv.delivery.sort.folders import FolderMap
 from textdwv.delivery.sort.journal import Record
-from textdwv.delivery.sort.tracking import MEMORY_SECONDS, follow
+from textdwv.delivery.sort.tracking import MEMORY_SECONDS, FolderMap, follow
 
 FOLDERS = FolderMap("INBOX", {"INBOX": "ham", "Junk": "spam"}, {"spam": "Junk"}, [], {})
 

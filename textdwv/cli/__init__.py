@@ -1,4 +1,4 @@
-"""The ``textdwv`` command. Each subcommand is the ``command`` function of its own module."""
+"""The ``textdwv`` command. This file starts and ends the process; `application` has the rest."""
 
 import atexit
 import gc

@@ -1,7 +1,9 @@
-"""The subcommands as one Typer application, whose help is grouped under headings."""
+"""The subcommands as one Typer application, with shared options and help under headings."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial, wraps
 from importlib import import_module
+from inspect import Parameter, Signature, signature
 from typing import Any
 
 import typer
@@ -24,6 +26,9 @@ HEADINGS = {
     "Research": "preset resampler combiner members sample_size drop_weak seed",
 }
 _USE_REMEMBERED_MODEL = {"explain", "learn", "senders", "examples", "forget", "info"}
+_IN_LESSONS = {"learn", "forget", "examples"}  # The others are each a module's ``command``.
+
+Command = Callable[..., Any]
 
 
 def run(arguments: list[str], defaults: Mapping[str, Any] | None = None) -> int:
@@ -32,27 +37,46 @@ def run(arguments: list[str], defaults: Mapping[str, Any] | None = None) -> int:
     app.callback(cls=_Group, help=_INTRODUCTION)(lambda: None)
     named = subcommand(arguments)
     for name in named or (name for names in COMMANDS.values() for name in names):
-        app.command(name, cls=_Command)(import_module(f"textdwv.cli.{name}").command)
-
-    def invoke(values: Mapping[str, Any] | None) -> int:
-        by_command = dict.fromkeys(named, values)
-        return (
-            app(arguments, prog_name="textdwv", standalone_mode=False, default_map=by_command) or 0
-        )
-
+        module, function = ("lessons", name) if name in _IN_LESSONS else (name, "command")
+        app.command(name, cls=_Command)(getattr(import_module(f"textdwv.cli.{module}"), function))
+    invoke = partial(app, arguments, prog_name="textdwv", standalone_mode=False)
     if _USE_REMEMBERED_MODEL.intersection(named):
         defaults = {"model": remembered.load().get("model")}
     try:
-        return invoke(defaults)
+        return invoke(default_map=dict.fromkeys(named, defaults)) or 0
     except remembered.NoMailbox:
         if not (stored := remembered.load()).get("mailbox"):
             raise
-    return invoke(stored | {"path": stored["mailbox"]})  # "path" is review's name for it.
+    stored["path"] = stored["mailbox"]  # As review calls it.
+    return invoke(default_map=dict.fromkeys(named, stored)) or 0
 
 
 def subcommand(arguments: list[str]) -> list[str]:
     """Return the subcommand that a command line names, in a list, or an empty one."""
     return [name for name in arguments[:1] if any(name in some for some in COMMANDS.values())]
+
+
+def with_options(**groups: Callable[..., Any]) -> Callable[[Command], Command]:
+    """Offer each group's parameters as options, and pass the group's result under its name."""
+    members = {name: signature(group).parameters for name, group in groups.items()}
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def expanded(**given: Any) -> Any:
+            for name, group in groups.items():
+                given[name] = group(**{option: given.pop(option) for option in members[name]})
+            return command(**given)
+
+        parameters = [
+            option.replace(kind=Parameter.KEYWORD_ONLY)
+            for name, own in signature(command).parameters.items()
+            for option in members.get(name, {name: own}).values()
+        ]
+        expanded.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+        expanded.__annotations__ = {option.name: option.annotation for option in parameters}
+        return expanded
+
+    return decorate
 
 
 _INTRODUCTION = """Classify e-mail and other text.

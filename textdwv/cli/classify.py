@@ -14,7 +14,7 @@ import typer
 
 from textdwv.cli import model_options as options
 from textdwv.cli import source_options as source
-from textdwv.cli.groups import with_options
+from textdwv.cli.application import with_options
 from textdwv.cli.output import Format, FormatOption, Formatter, chosen_format
 from textdwv.cli.terminal import progress
 from textdwv.errors import InputError

@@ -11,7 +11,7 @@ import typer
 from textdwv.cli import model_options as options
 from textdwv.cli import remembered
 from textdwv.cli import source_options as source
-from textdwv.cli.groups import with_options
+from textdwv.cli.application import with_options
 from textdwv.cli.terminal import fit, printable, terminal_width
 from textdwv.errors import InputError
 from textdwv.sources.options import ReadOptions

@@ -72,14 +72,13 @@ def is_query(argument: str) -> bool:
 def find(query: str, given: ReadOptions) -> "Document":
     """Return the one message of the remembered mailbox with this Message-ID, or these words."""
     from textdwv.cli.terminal import report
-    from textdwv.delivery.sort.filer import Filer
-    from textdwv.delivery.sort.mailbox import header_text
+    from textdwv.delivery.sort.filer import open_mailbox
+    from textdwv.delivery.sort.mailbox import header_text, search
 
     stored = load()
     login: dict[str, Any] = {name: getattr(given, name) or stored.get(name) for name in LOGIN}
-    filer = Filer(stored["mailbox"], ReadOptions(**login), writable=False)
-    with closing(filer.mailbox):
-        found = filer.find(query)
+    with closing(open_mailbox(stored["mailbox"], ReadOptions(**login))) as mailbox:
+        found = search(mailbox, query)
     if not found:
         raise InputError(f"'{query}' is no file, and no Message-ID or subject in your mailbox.")
     for one in found[-MATCHES_SHOWN:]:

@@ -10,7 +10,7 @@ import typer
 
 from textdwv.cli import model_options as options
 from textdwv.cli import remembered, source_options
-from textdwv.cli.groups import with_options
+from textdwv.cli.application import with_options
 from textdwv.cli.output import Format, Formatter
 from textdwv.cli.terminal import progress, report
 from textdwv.errors import InputError, ModelError, needs_extra
@@ -60,7 +60,7 @@ def command(
       textdwv review tickets.csv --model tickets.dwv --limit 100 --format csv > next.csv
       textdwv review --suspect --model tickets.dwv
     """
-    from textdwv.cli.refitting import refit_if_due
+    from textdwv.model import refit
     from textdwv.model.classifier import Classifier
     from textdwv.model.storage import database
     from textdwv.model.storage.examples import Example, check_kind
@@ -103,7 +103,9 @@ def command(
             classifier = Classifier(classifier.store, auto_refit=False)
     if not classifier.path and True in kinds and not suspect:
         classifier = Classifier(options.own_or_starter("starter"))
-    review = Review(source, classifier, model_path, limit, suspect, refit_if_due)
+    review = Review(
+        source, classifier, model_path, limit, suspect, lambda it: refit.detach(it.store)
+    )
     if format:
         _print(review, batches, format)
         return

@@ -13,7 +13,7 @@ import typer
 
 from textdwv.cli import model_options as options
 from textdwv.cli import source_options as source
-from textdwv.cli.groups import with_options
+from textdwv.cli.application import with_options
 from textdwv.cli.terminal import progress, standard_output
 from textdwv.labels import UNSURE
 from textdwv.sources.options import ReadOptions

@@ -57,11 +57,8 @@ def command(
     for name in [_sender(typed, model) for typed in senders]:
         changed = getattr(rules, action)(name)
         report([f"{DONE[action]} {name}." if changed else f"Nothing to change for {name}."])
-        if (
-            action != "remove"
-            and (is_free_mail(name) or registrable(f"a.{name}") != registrable(name))
-            and "@" not in name
-        ):
+        is_shared = is_free_mail(name) or registrable(f"a.{name}") != registrable(name)
+        if action != "remove" and "@" not in name and is_shared:
             report([f"Anyone can have an address at {name}, and this rule covers them all."])
 
 

@@ -73,9 +73,9 @@ def command(
       textdwv serve --http 8025
       curl localhost:8025/classify --json '{"texts": ["Where is my card?"]}'
     """
-    from textdwv.cli.refitting import refit_if_due
     from textdwv.delivery.service import Log, Service
     from textdwv.delivery.spamd import Commands
+    from textdwv.model import refit
     from textdwv.model.classifier import Classifier
     from textdwv.model.storage.database import READ_ONLY
     from textdwv.parallel import cores, forked
@@ -87,7 +87,7 @@ def command(
     if not re.fullmatch("0?[0-7]{3}", socket_mode):
         raise InputError(f"'{socket_mode}' is no file mode. Give --socket-mode as in 660.")
     site = Classifier.load(model, auto_refit=False)  # A fit on a thread would slow every reply.
-    service = Service(site, models, threshold, log := Log(), refit_if_due)
+    service = Service(site, models, threshold, log := Log(), lambda it: refit.detach(it.store))
     if allow_tell and not service.can_learn:
         raise ModelError(READ_ONLY)
     has_spamd = http is None or bool(socket) or port is not None

@@ -4,19 +4,20 @@ import os
 import shlex
 import sys
 from contextlib import closing
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from textdwv.cli import remembered, sort
-from textdwv.cli.application import run
-from textdwv.cli.groups import with_options
+from textdwv.cli.application import run, with_options
 from textdwv.cli.terminal import printable, progress, report
-from textdwv.delivery.sort.folders import FolderMap
 from textdwv.errors import InputError
 from textdwv.labels import HAM, SPAM, UNSURE
 from textdwv.sources.mail.address import PASSWORD, is_address
-from textdwv.sources.mail.download import BUDGET_MEGABYTES
+from textdwv.sources.options import BUDGET_MEGABYTES
+
+if TYPE_CHECKING:
+    from textdwv.delivery.sort.tracking import FolderMap
 
 UNIT = """\
 [Unit]
@@ -96,7 +97,7 @@ def _choose_login(chosen: dict[str, Any], may_ask: bool) -> bool:
     return any(map(chosen.get, commands))
 
 
-def _choose_folders(chosen: dict[str, Any], folders: FolderMap, may_ask: bool) -> None:
+def _choose_folders(chosen: dict[str, Any], folders: "FolderMap", may_ask: bool) -> None:
     """Spam in a folder of an unknown name must not be learned as ham."""
     own = printable(", ".join(list(folders.unlabelled)[:30]))
     if own and folders.targets[SPAM] not in folders.labels and not chosen["junk_folder"]:
@@ -109,7 +110,7 @@ def _choose_folders(chosen: dict[str, Any], folders: FolderMap, may_ask: bool) -
         chosen["folder_labels"] = typer.confirm(question, err=True)
 
 
-def _train(chosen: dict[str, Any], folders: FolderMap) -> None:
+def _train(chosen: dict[str, Any], folders: "FolderMap") -> None:
     from textdwv.model.storage.store import open_store
 
     options = chosen | {"threshold": None}

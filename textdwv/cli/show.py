@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from textdwv.cli import source_options as source
-from textdwv.cli.groups import with_options
+from textdwv.cli.application import with_options
 from textdwv.cli.output import Format, FormatOption, Formatter, chosen_format
 from textdwv.labels import is_tags, tags_of
 from textdwv.sources.options import ReadOptions

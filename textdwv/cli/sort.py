@@ -12,15 +12,14 @@ import typer
 
 from textdwv.cli import model_options as options
 from textdwv.cli import source_options as source
-from textdwv.cli.groups import with_options
+from textdwv.cli.application import with_options
 from textdwv.cli.output import Format, FormatOption, Formatter, chosen_format
 from textdwv.cli.remembered import NoMailbox
 from textdwv.cli.terminal import progress, report
 from textdwv.cli.train import MaxDownload
 from textdwv.errors import InputError, ModelError
 from textdwv.reasons import WARNINGS
-from textdwv.sources.mail.download import BUDGET_MEGABYTES
-from textdwv.sources.options import ReadOptions
+from textdwv.sources.options import BUDGET_MEGABYTES, ReadOptions
 
 if TYPE_CHECKING:
     from textdwv.delivery.sort.sorter import Policy, Run, Sorter
@@ -109,10 +108,10 @@ def command(
       textdwv sort --undo
       textdwv sort ~/Maildir --apply
     """
-    from textdwv.cli.refitting import refit_if_due
     from textdwv.delivery.sort.filer import Filer
-    from textdwv.delivery.sort.restoring import back_up
+    from textdwv.delivery.sort.learning import back_up
     from textdwv.delivery.sort.sorter import Sorter, undo_last_run
+    from textdwv.model import refit
     from textdwv.model.classifier import Classifier
     from textdwv.model.storage.store import open_store
 
@@ -143,7 +142,7 @@ def command(
             run.notes += run.faults
         show(run, always=first and not run.faults)
         if apply and any(action.action == "learn" for action in run.actions):
-            refit_if_due(classifier)
+            refit.detach(classifier.store)
         if run.faults and not watch:
             raise InputError(" ".join(run.faults))
 

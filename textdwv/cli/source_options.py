@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from textdwv.cli.groups import with_options
+from textdwv.cli.application import with_options
 from textdwv.cli.terminal import report
 from textdwv.errors import InputError
 from textdwv.sources.options import ReadOptions

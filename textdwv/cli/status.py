@@ -17,11 +17,14 @@ from textdwv.cli.output import Format, Formatter
 from textdwv.cli.remembered import NoMailbox
 from textdwv.cli.terminal import fit, printable, report
 from textdwv.errors import InputError
+from textdwv.labels import HAM, SPAM, UNSURE
+from textdwv.reasons import WARNINGS
 from textdwv.sources.options import ReadOptions
 
 if TYPE_CHECKING:
-    from textdwv.delivery.sort.history import Entry
-    from textdwv.delivery.sort.journal import Journal
+    from textdwv.delivery.sort.journal import Entry, Journal
+    from textdwv.delivery.sort.mailbox import Mailbox
+    from textdwv.model.storage.store import Store
 
 FIELDS = "action", "date", "sender", "subject", "reasons", "label", "confidence", "source", "folder"
 LISTED = 20  # Messages under each heading of the digest.
@@ -51,19 +54,24 @@ def command(
       textdwv status --since 1d | mail -s 'Junked today' ann
       textdwv status --since 4w --format csv
     """
-    from textdwv.delivery.sort import history
     from textdwv.delivery.sort.filer import mailbox_name, open_mailbox
     from textdwv.delivery.sort.journal import Journal
+    from textdwv.model.storage.database import exists
     from textdwv.model.storage.store import open_store
 
     if not mailbox:
         raise NoMailbox(sort.NO_MAILBOX)
     start, store, name = _start(since), open_store(model), mailbox_name(mailbox)
-    journal = Journal(name, writable=False)
-    found = history.entries(journal, store, start)
+    journal, has_model = Journal(name, writable=False), exists(store.database.path or "")
+    found = journal.history(start)
+    if has_model:
+        found = sorted(found + _other_lessons(found, store, start), key=lambda entry: entry.time)
     lists = _lists(found) if format == "text" else {}
     shown = [e for some in lists.values() for e in some[:LISTED]] if lists else found
-    history.name_from_model([entry for entry in shown if not entry.record], store)
+    for entry in shown if has_model else ():  # The model can name mail that has been deleted.
+        if example := not entry.record and entry.event.id and store.example(entry.event.id):
+            document = example.document()
+            entry.sender, entry.subject = document.sender, document.subject
     summary = [*_state(name, journal), *_counts(found, start)]
     if any(entry.record for entry in shown):
         login = ReadOptions(
@@ -71,16 +79,54 @@ def command(
         )
         try:
             with closing(open_mailbox(name, login)) as opened:
-                history.name_from_mailbox(shown, opened)
+                _add_names(shown, opened)
         except InputError as error:
             summary.append(f"Cannot read the senders and subjects: {error}")
     if format == "text":
         print(*map(printable, summary), *_digest(lists), sep="\n")
     else:
         formatter = Formatter(Format(format), FIELDS, ["action", "label", *FIELDS[1:5]])
-        sys.stdout.buffer.write(formatter.header() + formatter.rows(e.row() for e in found))
+        sys.stdout.buffer.write(formatter.header() + formatter.rows(map(_row, found)))
         sys.stdout.flush()
         report(summary)
+
+
+def _other_lessons(found: Sequence["Entry"], store: "Store", start: float) -> list["Entry"]:
+    """Return the lessons that the journal lacks, since another command gave them."""
+    from textdwv.delivery.sort.journal import Entry, Event
+
+    known = {(e.event.id, e.event.label) for e in found if e.event.action == "learned"}
+    acted_on, lessons = {entry.event.id: entry.event for entry in found}, []
+    for id, label, taught, added in store.listing():
+        if taught and added >= start * 1e6 and (id, label) not in known:
+            event = acted_on.get(id) or Event("", None, "", "", id, id, None, None, None)
+            lessons.append(Entry(added // 10**6, event._replace(action="learned", label=label)))
+    return lessons
+
+
+def _add_names(found: Sequence["Entry"], mailbox: "Mailbox") -> None:
+    from textdwv.delivery.sort.journal import by_folder
+    from textdwv.text.parse import parse
+
+    names, folders = {}, {folder.name for folder in mailbox.folders()}
+    for folder, group in by_folder(entry.record for entry in found if entry.record).items():
+        for key, raw in mailbox.headers(folder, list(group)) if folder in folders else ():
+            document = parse(raw)
+            names[folder, key] = document.sender, document.subject
+    for entry in found:
+        if entry.record and (place := (entry.record.folder, entry.record.key)) in names:
+            entry.sender, entry.subject = names[place]
+
+
+def _row(entry: "Entry") -> dict[str, object]:
+    event = entry.event
+    return event._asdict() | {
+        "date": time.strftime("%Y-%m-%dT%H:%M:%S", time.localtime(entry.time)),
+        "sender": entry.sender,
+        "subject": entry.subject,
+        "confidence": event.confidence if event.action in ("junked", "filed", "unsure") else None,
+        "reasons": (event.action != "learned" and event.reasons) or [],
+    }
 
 
 def _start(since: str) -> float:
@@ -104,8 +150,6 @@ def _state(name: str, journal: "Journal") -> Iterator[str]:
 
 
 def _counts(found: Sequence["Entry"], start: float) -> Iterator[str]:
-    from textdwv.delivery.sort.history import overruled
-
     def line(title: str, details: Iterable[str]) -> str:
         counts = Counter(details)
         parts = ", ".join(f"{count:,} {detail}" for detail, count in counts.most_common())
@@ -122,17 +166,31 @@ def _counts(found: Sequence["Entry"], start: float) -> Iterator[str]:
     if of("moved"):
         yield line("Moved in review", (f"to {entry.event.folder}" for entry in of("moved")))
     yield line("Learned", (f"as {entry.event.label}" for entry in of("learned")))
-    yield line("Overruled by you", (f"from {old} to {new}" for old, new in overruled(found)))
+    yield line("Overruled by you", (f"from {old} to {new}" for old, new in _overruled(found)))
+
+
+def _overruled(found: Sequence["Entry"]) -> list[tuple[str, str]]:
+    """Return the verdict and the user's label for each message on which the two differ."""
+    latest = {}
+    for event in (entry.event for entry in found):
+        if event.action == "learned":
+            latest[event.fingerprint] = event.last_verdict, event.label
+        elif event.action == "returned":
+            latest.setdefault(event.fingerprint, (event.last_verdict, HAM))
+    return [(a, b) for a, b in latest.values() if a and b and a not in (UNSURE, b)]
 
 
 def _lists(found: Sequence["Entry"]) -> dict[str, list["Entry"]]:
-    from textdwv.delivery.sort.history import likeliest_wanted
+    def has_warning(entry: "Entry") -> bool:
+        return any(code in WARNINGS for code in entry.event.reasons or ())
 
+    junked = [entry for entry in found if entry.is_open and entry.event.label == SPAM]
+    junked.sort(key=lambda entry: (has_warning(entry), entry.event.confidence))
     unsure = [e for e in reversed(found) if e.event.action == "unsure" and e.is_open]
     return {
-        "Junked, the likeliest to be wanted first": likeliest_wanted(found),
-        "Unsure, with a warning": [entry for entry in unsure if entry.warnings],
-        "Unsure": [entry for entry in unsure if not entry.warnings],
+        "Junked, the likeliest to be wanted first": junked,
+        "Unsure, with a warning": [entry for entry in unsure if has_warning(entry)],
+        "Unsure": [entry for entry in unsure if not has_warning(entry)],
     }
 
 

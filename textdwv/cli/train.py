@@ -1,5 +1,6 @@
 """``textdwv train``: add labelled examples and fit."""
 
+import dataclasses
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,12 +9,11 @@ import typer
 
 from textdwv.cli import model_options as options
 from textdwv.cli import source_options as source
-from textdwv.cli.groups import with_options
+from textdwv.cli.application import with_options
 from textdwv.cli.terminal import progress, report
 from textdwv.errors import InputError
 from textdwv.labels import SENT, tags_of
-from textdwv.sources.mail.download import BUDGET_MEGABYTES, Budget, TrainingOptions
-from textdwv.sources.options import ReadOptions
+from textdwv.sources.options import BUDGET_MEGABYTES, Budget, ReadOptions
 
 if TYPE_CHECKING:
     from textdwv.model.training import Merger
@@ -52,7 +52,7 @@ def command(
       textdwv train tickets.csv --model tickets.dwv
       textdwv train --precision 0.95 --model tickets.dwv
     """
-    from textdwv.delivery.sort.restoring import before_training
+    from textdwv.delivery.sort.learning import before_training
     from textdwv.model.storage.store import open_store
     from textdwv.model.summary import expectation
     from textdwv.model.training import train
@@ -68,7 +68,7 @@ def command(
         if not replace and store.labels():
             reading = source.as_trained(reading, store)
         before_training(sources, reading, store)
-        training = TrainingOptions(**vars(reading), budget=budget)
+        training = dataclasses.replace(reading, budget=budget)
         work = _unless_all_skipped(labelled_shards(sources, training, tally, sent=True), tally)
     with progress() as advance:
         merger = train(

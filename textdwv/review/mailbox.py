@@ -86,7 +86,7 @@ class Mailbox(Source):
             self._refresh()
             record = self._retried(partial(self._record, handle))
             source, is_ours = record.folder, record.settled and record.before
-            while is_ours and record.before and record.before[1] and record.before[4]:
+            while is_ours and record.before and record.before[1] and any(record.before[4:]):
                 record.before = record.before[4]  # Only the state before any review matters.
             if label is None:
                 done = not is_ours or filer.undo([record])

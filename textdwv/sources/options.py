@@ -8,6 +8,33 @@ from textdwv.errors import InputError
 # The columns of a record, each with its role. A field is a short value, such as a product's name.
 Columns = Mapping[str, str]
 TEXT, FIELD = "text", "field"
+BUDGET_MEGABYTES = 1000  # Gmail blocks an account that downloads 2,500 MB in a day.
+
+
+class Budget:
+    """The bytes of IMAP mail that a run may still download, and the folders that wait for them."""
+
+    def __init__(self, megabytes: int = BUDGET_MEGABYTES) -> None:
+        self.megabytes, self.left = megabytes, megabytes * 10**6
+        self.waiting: dict[str, int] = {}  # By a folder's address, the bytes that it would take.
+        self.skipped = 0  # Messages.
+
+    def reserve(self) -> int:
+        """Return what must be left for the waiting folders: each one's need, or an equal share.
+
+        >>> budget = Budget(90)
+        >>> budget.waiting = {"Junk": 10 * 10**6, "Archive": 500 * 10**6}
+        >>> budget.reserve() // 10**6
+        50
+        """
+        left = self.left
+        for done, need in enumerate(sorted(self.waiting.values())):
+            left -= min(need, left // (len(self.waiting) - done + 1))
+        return self.left - left
+
+    def notes(self) -> list[str]:
+        note = f"Left out {self.skipped:,} older messages, to download only {self.megabytes:,} MB."
+        return [f"{note} --max-download raises that."] if self.skipped else []
 
 
 @dataclass(frozen=True)
@@ -37,6 +64,7 @@ class ReadOptions:
     password_command: str | None = None  # Prints the IMAP password,
     token_command: str | None = None  # or an OAuth access token.
     certificate: str | None = None  # The file of an IMAP server's or authority's own.
+    budget: Budget | None = None  # With one, IMAP gives excerpts, and only the headers of Sent.
 
     def __post_init__(self) -> None:
         if self.separator in ("tab", "\\t"):

@@ -36,6 +36,10 @@ class Packed(bytes):
     """A message that has been read before: its id, a zero byte and its ``text.records`` record."""
 
 
+class Excerpt(bytes):
+    """A message with only the start of each large part. Its id is not the whole message's."""
+
+
 class Raw(NamedTuple):
     """One unparsed document: ``data`` is bytes for a message and a string for plain text."""
 

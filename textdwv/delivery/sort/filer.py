@@ -3,7 +3,6 @@
 The journal is saved before and after every move, so a process may be killed at any point.
 """
 
-import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -12,15 +11,13 @@ from dataclasses import replace
 from os.path import expanduser, realpath
 from typing import NamedTuple
 
-from textdwv.delivery.sort.folders import FolderMap
 from textdwv.delivery.sort.journal import Journal, Record, by_folder, handle_of
-from textdwv.delivery.sort.mailbox import Identity, Listing, Mailbox, header_text, is_marked
-from textdwv.delivery.sort.tracking import follow, infer_moves
+from textdwv.delivery.sort.mailbox import Identity, Listing, Mailbox, is_marked
+from textdwv.delivery.sort.tracking import FolderMap, follow, infer_moves
 from textdwv.errors import InputError
 from textdwv.labels import SPAM, UNSURE
 from textdwv.sources.mail.address import Address, is_address
-from textdwv.sources.mail.download import Budget
-from textdwv.sources.options import ReadOptions
+from textdwv.sources.options import Budget, ReadOptions
 from textdwv.sources.raw import SHARD_BYTES, SHARD_DOCUMENTS
 from textdwv.text.document import Document
 from textdwv.text.parse import parse
@@ -49,7 +46,7 @@ class Filer:
         self.progress: Callable[[str, int], None] = lambda stage, count: None
         self.notes = self.mailbox.refusals
         self.listed: dict[str, Listing] = {}  # At the last scan.
-        self._arrivals: dict[str, int] = {}  # Likewise, with our own moves added.
+        self._arrivals: dict[str, int] = {}  # The counts at the last scan, plus our own moves.
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -60,7 +57,7 @@ class Filer:
 
     def reconnect(self) -> None:
         self._arrivals.clear()
-        self.mailbox.reconnect()
+        self.mailbox.connect()
 
     def map_folders(self, labels: Iterable[str], unsure_folder: str | None) -> None:
         self._labels, self._unsure_folder = tuple(labels), unsure_folder
@@ -119,19 +116,6 @@ class Filer:
         for folder, group in by_folder(records if self.journal.writable else ()).items():
             self.mailbox.set_flag(folder, list(group), flag, wanted)
 
-    def find(self, query: str) -> list[Document]:
-        """Return the messages that have this Message-ID, or all of these words in their subject."""
-        bare = query.replace("<", " ").replace(">", " ").strip()
-        field = "message-id" if re.fullmatch(r"<\S+>|\S+@\S+", query.strip()) else "subject"
-        words, found = bare.casefold().split(), {}
-        for folder in (folder.name for folder in self.mailbox.folders()):
-            for _, raw in self.mailbox.read(folder, self.mailbox.search(folder, field, words)):
-                document = parse(raw)
-                if field == "subject" or bare in header_text(document.headers, field).split():
-                    found[document.id] = document
-        exact = [d for d in found.values() if d.subject.casefold().split() == words]
-        return exact or list(found.values())
-
     def read(
         self, records: Iterable[Record], budget: Budget | None = None
     ) -> Iterator[dict[Record, Document]]:
@@ -173,14 +157,10 @@ class Filer:
             facts.update(run=facts.get("run", 0) + 1, unfinished=True)
             facts.update(junk_folder=self.options.junk_folder, unsure_folder=self._unsure_folder)
         for record, decision in decisions.items():
-            before = [record.folder, record.settled, record.run, record.verdict, record.before]
-            record.before, record.filed_at = before, int(time.time())
-            record.verdict, record.settled = decision.verdict, not decision.verdict
-            record.moved_from = None
-            record.run = facts["run"] if record in leaving else None
+            record.decide(decision.verdict, facts["run"] if record in leaving else None)
         done = self._move({record: decision.folder for record, decision in decisions.items()})
         for record in decisions.keys() - done:
-            _restore(record)
+            record.restore()
         facts.pop("unfinished", None)
         self._save(decisions)
         return done
@@ -203,7 +183,7 @@ class Filer:
             else:
                 if record.run and record.run == facts.get("run"):
                     facts["run"] -= 1
-                _restore(record)
+                record.restore()
         self._save(done)
         return done
 
@@ -309,12 +289,6 @@ class Filer:
             if record.folder == self.folders.inbox and not record.moving_to:
                 record.verdict = None  # It has come back, or never left.
         self.journal.save(only)
-
-
-def _restore(record: Record) -> None:
-    if record.before:
-        _, record.settled, record.run, record.verdict, *earlier = record.before
-        record.before = earlier[0] if earlier else None
 
 
 def mailbox_name(given: str) -> str:

@@ -10,15 +10,14 @@ from textdwv.delivery.sort.mailbox import (
     PASS_SECONDS,
     Identity,
     Listing,
+    Mailbox,
     fingerprint,
     keyword_label,
 )
 from textdwv.errors import InputError
-from textdwv.sources.folder import Folder
 from textdwv.sources.mail.address import Address
-from textdwv.sources.mail.download import Budget
 from textdwv.sources.mail.imap import HEADER, Account, in_commands
-from textdwv.sources.options import ReadOptions
+from textdwv.sources.options import Budget, ReadOptions
 from textdwv.sources.raw import Raw
 
 IDLE_SECONDS = 10  # IDLE reports on one folder only, so the others are opened this often.
@@ -37,35 +36,31 @@ class _Listed(NamedTuple):
     whole_at: float  # When the older messages were listed.
 
 
-class ImapMailbox:
+class ImapMailbox(Account, Mailbox):
     def __init__(self, address: Address, options: ReadOptions) -> None:
         if address.folder:
             raise InputError(f"sort takes a whole account. Give {address._replace(folder='')}")
         self.name = str(address)
-        self._account = account = Account(address, options)
-        self.refusals, self.reconnect, self.close = account.refusals, account.connect, account.close
+        super().__init__(address, options)
         self._arrivals: dict[str, int] = {}  # As last counted.
         self._listed: dict[str, _Listed] = {}
-        with account.talking("list its capabilities"):
-            self.can_move = account.client.has_capability("MOVE")
-
-    def folders(self) -> list[Folder]:
-        return self._account.folders()
+        with self.talking("list its capabilities"):
+            self.can_move = self.client.has_capability("MOVE")
 
     def listing(self, folder: str) -> Listing:
-        account, old = self._account, self._listed.get(folder)
-        account.select(folder)
+        old = self._listed.get(folder)
+        self.select(folder)
         status = self._status()
         if old and old.status == status and status[3]:
             return old.listing
         older = old.uids[:-NEWEST] if old and self._has_same_flags(old) else []
-        uids = sorted(account.search("ALL", len(older) or 1))
+        uids = sorted(self.uids("ALL", len(older) or 1))
         if older and uids[:1] != older[-1:]:  # One of the older messages has been expunged.
-            older, uids = [], sorted(account.search("ALL"))
-        deleted = account.search("DELETED", len(older) or 1)
+            older, uids = [], sorted(self.uids("ALL"))
+        deleted = self.uids("DELETED", len(older) or 1)
         keywords = defaultdict(set)
-        for keyword in KEYWORDS.keys() & map(_flag_name, account.status.get(b"FLAGS", ())):
-            for uid in account.search(f"KEYWORD {keyword}", len(older) or 1):
+        for keyword in KEYWORDS.keys() & map(_flag_name, self.status.get(b"FLAGS", ())):
+            for uid in self.uids(f"KEYWORD {keyword}", len(older) or 1):
                 keywords[uid].add(keyword)
         listing, whole_at = {}, time.monotonic()
         if old and older:
@@ -78,56 +73,45 @@ class ImapMailbox:
         return listing
 
     def identify(self, folder: str, keys: Sequence[str]) -> Iterator[Identity]:
-        uids = self._select(folder, keys)
-        fetched = self._account.fetch([*uids], "RFC822.SIZE", "INTERNALDATE", _FIELDS)
+        uids = self._open(folder, keys)
+        fetched = self.fetch([*uids], "RFC822.SIZE", "INTERNALDATE", _FIELDS)
         for uid, (size, arrived, header) in fetched:
             yield Identity(uids[uid], fingerprint(header, size), int(arrived.timestamp()))
 
     def read(
         self, folder: str, keys: Sequence[str], budget: Budget | None = None
     ) -> Iterator[tuple[str, Raw]]:
-        account, uids = self._account, self._select(folder, keys)
-        for uid, found in (
-            account.excerpts([*uids], budget) if budget else account.messages([*uids])
-        ):
+        uids = self._open(folder, keys)
+        for uid, found in self.excerpts([*uids], budget) if budget else self.messages([*uids]):
             data = cast(bytes, found.content)
             yield uids[uid], Raw(data, f"{self.name}/{folder}", error=found.error)
 
     def headers(self, folder: str, keys: Sequence[str]) -> Iterator[tuple[str, Raw]]:
-        uids = self._select(folder, keys)
-        return ((uids[uid], Raw(header)) for uid, (header,) in self._account.fetch([*uids], HEADER))
+        uids = self._open(folder, keys)
+        return ((uids[uid], Raw(header)) for uid, (header,) in self.fetch([*uids], HEADER))
 
     def flags(self, folder: str, keys: Sequence[str]) -> dict[str, set[str]]:
-        uids = self._select(folder, keys)
-        fetched = self._account.fetch([*uids], "FLAGS")
+        uids = self._open(folder, keys)
+        fetched = self.fetch([*uids], "FLAGS")
         return {uids[uid]: set(map(_flag_name, flags)) for uid, (flags,) in fetched}
 
     def set_flag(self, folder: str, keys: Sequence[str], flag: str, wanted: bool) -> None:
-        for some in in_commands([*self._select(folder, keys, writable=True)]):
-            client = self._account.client
-            with self._account.talking(f"set {flag}"):
-                (client.add_flags if wanted else client.remove_flags)(some, [flag], silent=True)
+        for some in in_commands([*self._open(folder, keys, writable=True)]):
+            change = self.client.add_flags if wanted else self.client.remove_flags
+            with self.talking(f"set {flag}"):
+                change(some, [flag], silent=True)
 
     def search(self, folder: str, field: str, words: Sequence[str]) -> list[str]:
-        validity = self._account.select(folder)
+        validity = self.select(folder)
         criteria = [part for word in words for part in ("HEADER", field, word)]
-        with self._account.talking("search"):
+        with self.talking("search"):
             charset = None if "".join(words).isascii() else "UTF-8"
-            uids = self._account.client.search(["UNDELETED", *criteria], charset)
+            uids = self.client.search(["UNDELETED", *criteria], charset)
         return [f"{validity}:{uid}" for uid in uids]
 
-    def keeps_arrival_times(self, inbox: str) -> bool:
-        return True
-
-    def objection(self, folder: str, inbox: str, failed_at: float) -> str | None:
-        return None
-
-    def stranded(self, folder: str, inbox: str, keys: Sequence[str]) -> list[str]:
-        return []
-
     def create(self, folder: str) -> None:
-        client = self._account.client
-        with self._account.talking(f"create {folder}", stores=True):
+        client = self.client
+        with self.talking(f"create {folder}", stores=True):
             personal = client.namespace().personal if client.has_capability("NAMESPACE") else None
             prefix, separator = personal[0] if personal else ("", "/")
             name = prefix + folder.replace("/", separator or "/").removeprefix(prefix)
@@ -141,20 +125,19 @@ class ImapMailbox:
         return list(self._transfer("copy", folder, keys, target))
 
     def remove(self, folder: str, keys: Sequence[str]) -> list[str]:
-        account = self._account
-        uids = self._select(folder, keys, writable=True)
+        uids = self._open(folder, keys, writable=True)
         for some in in_commands([*uids]):
-            with account.talking(f"remove moved mail from {folder}"):
-                account.client.delete_messages(some, silent=True)
+            with self.talking(f"remove moved mail from {folder}"):
+                self.client.delete_messages(some, silent=True)
                 # A plain EXPUNGE would also take what the user has marked, so the mark must do.
-                if account.client.has_capability("UIDPLUS"):
-                    account.client.uid_expunge(some)
+                if self.client.has_capability("UIDPLUS"):
+                    self.client.uid_expunge(some)
         left = self.flags(folder, keys)
         return [key for key in keys if key not in left or "\\deleted" in left[key]]
 
     def arrivals(self, folder: str) -> int:
-        self._account.select(folder)
-        self._arrivals[folder] = self._account.status.get(b"UIDNEXT", 0)
+        self.select(folder)
+        self._arrivals[folder] = self.status.get(b"UIDNEXT", 0)
         return self._arrivals[folder]
 
     def wait(self, listed: Mapping[str, Listing | None]) -> None:
@@ -172,7 +155,7 @@ class ImapMailbox:
                 self._listed[folder] = old._replace(whole_at=-RELIST_SECONDS)
 
     def _status(self) -> tuple[int, int, int, int]:
-        value = self._account.status.get
+        value = self.status.get
         counts = value(b"UIDVALIDITY", 0), value(b"UIDNEXT", 0), value(b"EXISTS", 0)
         return *counts, value(b"HIGHESTMODSEQ", 0)
 
@@ -183,13 +166,13 @@ class ImapMailbox:
             return False
         if modseq and old.status[3]:
             since = f"UID 1:{old.uids[older - 1]} MODSEQ {old.status[3] + 1}"
-            return not self._account.search(since)
+            return not self.uids(since)
         return time.monotonic() < old.whole_at + RELIST_SECONDS
 
     def _idle(self) -> int:
         """Wait a while. Return the lowest number of a message whose flags have changed, or 0."""
-        client = self._account.client
-        with self._account.talking("wait for mail"):
+        client = self.client
+        with self.talking("wait for mail"):
             if not client.has_capability("IDLE"):
                 time.sleep(IDLE_SECONDS)
                 return 0
@@ -198,17 +181,16 @@ class ImapMailbox:
         return min((line[0] for line in said if line[1:2] == (b"FETCH",)), default=0)
 
     def _transfer(self, verb: str, folder: str, keys: Sequence[str], target: str) -> Iterator[str]:
-        account = self._account
-        uids = self._select(folder, keys, writable=True)
+        uids = self._open(folder, keys, writable=True)
         for some in in_commands([*uids]):
-            if present := [uid for uid, _ in account.fetch(some, "FLAGS")]:
-                with account.talking(f"{verb} mail to {target}", stores=True):
-                    getattr(account.client, verb)(present, account.server_name(target))
+            if present := [uid for uid, _ in self.fetch(some, "FLAGS")]:
+                with self.talking(f"{verb} mail to {target}", stores=True):
+                    getattr(self.client, verb)(present, self.server_names[target])
                 yield from (uids[uid] for uid in present)
 
-    def _select(self, folder: str, keys: Sequence[str], writable: bool = False) -> dict[int, str]:
+    def _open(self, folder: str, keys: Sequence[str], writable: bool = False) -> dict[int, str]:
         """Open a folder, and return the keys by UID. Those of an older UIDVALIDITY are left out."""
-        prefix = f"{self._account.select(folder, writable)}:" if keys else ""
+        prefix = f"{self.select(folder, writable)}:" if keys else ""
         return {int(key.removeprefix(prefix)): key for key in keys if key.startswith(prefix)}
 
 

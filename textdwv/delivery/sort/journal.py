@@ -51,9 +51,9 @@ class Record:
     handle: str | None = None  # Its name in a review, which outlasts our moves.
     before: list[Any] | None = None  # Its folder, settled, run, verdict and before, for undoing.
     confidence: float | None = None  # Of the last verdict.
-    reasons: list[str] | None = None  # Likewise.
+    reasons: list[str] | None = None  # Of the last verdict.
     id: str | None = None  # Its document's, once ``sort`` has acted on it or learned from it.
-    last_verdict: str | None = None  # Also if it stayed. The user may overrule it.
+    last_verdict: str | None = None  # Unlike ``verdict``, it outlasts what the user does.
     logged: bool = False  # As left unsure, which is done once.
     evidence: str = ""  # For its last verdict of spam, in words that name nobody.
 
@@ -73,6 +73,18 @@ class Record:
         self.settled, self.moved_from, self.run, self.verdict = True, moved_from, None, None
         self.before = None
 
+    def decide(self, verdict: str | None, run: int | None) -> None:
+        """Record the model's verdict, or with None the user's decision, which is final."""
+        self.before = [self.folder, self.settled, self.run, self.verdict, self.before]
+        self.settled, self.run, self.verdict = not verdict, run, verdict
+        self.moved_from, self.filed_at = None, int(time.time())
+
+    def restore(self) -> None:
+        """Take back the last decision. Version 0.2 kept only one."""
+        if self.before:
+            _, self.settled, self.run, self.verdict, *earlier = self.before
+            self.before = earlier[0] if earlier else None
+
 
 class Event(NamedTuple):
     """What ``status`` reports. The fields after ``folder`` are the record's, as they were then."""
@@ -86,6 +98,25 @@ class Event(NamedTuple):
     last_verdict: str | None
     confidence: float | None
     reasons: list[str] | None
+
+
+@dataclass(slots=True)
+class Entry:
+    """An event of the history. The journal holds no text, so the names come from the mail."""
+
+    time: int
+    event: Event
+    record: Record | None = None  # As it is today, unless the message has left the mailbox.
+    sender: str = ""
+    subject: str = ""
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the message is still where ``sort`` put or left it, on the same verdict."""
+        record, event = self.record, self.event
+        if not record or record.settled or record.folder != event.folder:
+            return False
+        return record.last_verdict == event.label
 
 
 def by_folder(records: Iterable[Record]) -> dict[str, dict[str, Record]]:
@@ -143,10 +174,7 @@ class Journal:
             try:
                 yield self.refresh()
             except BaseException:
-                self._version, self._events = (
-                    None,
-                    [],
-                )  # Unsaved changes are dropped at the next use.
+                self._version, self._events = None, []  # So unsaved changes are dropped.
                 raise
 
     def refresh(self) -> bool:
@@ -162,11 +190,9 @@ class Journal:
             rows = dict(db.execute("SELECT number, json FROM rows ORDER BY number"))
             self._saved_facts = rows.pop(_FACTS, "{}")
             self.facts = json.loads(self._saved_facts)
-            self.records = [Record(*json.loads(text)) for text in rows.values()]
-        self._saved = dict(
-            zip(self.records, zip(rows, map(_values, self.records), strict=True), strict=True)
-        )
-        self._version = version
+            records = {number: Record(*json.loads(text)) for number, text in rows.items()}
+        self._saved = {record: (number, _values(record)) for number, record in records.items()}
+        self.records, self._version = list(self._saved), version
         return True
 
     def log(self, action: str, record: Record, label: str | None, source: str = "") -> None:
@@ -175,7 +201,7 @@ class Journal:
         self._events.append((record, Event(action, label, source, *_event_values(record))))
 
     def save(self, only: Iterable[Record] | None = None) -> None:
-        """Write the facts and the records. Naming those that have changed saves a search."""
+        """Write the facts, and the records that have changed, or ``only`` those among these."""
         if not self.writable:
             return
         os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
@@ -211,24 +237,22 @@ class Journal:
         twins = {r: present.get((r.folder, r.fingerprint)) for r in records if r.missing_since}
         return {record: twin for record, twin in twins.items() if twin and twin.run != record.run}
 
-    def history(self, since: float) -> list[tuple[int, Event, Record | None]]:
-        """Read the facts, and return each event with its time and its message's record today."""
+    def history(self, since: float) -> list[Entry]:
+        """Read the facts, and return the events from this time on, oldest first."""
         if not os.path.exists(self.path):
             return []
-        query = "SELECT time, events.json, rows.json FROM events LEFT JOIN rows USING (number)"
+        query = (
+            "SELECT time, events.json, rows.json FROM events LEFT JOIN rows USING (number) "
+            "WHERE time >= ? ORDER BY events.rowid"
+        )
         found = []
         with self._transaction() as db:
             for (facts,) in db.execute("SELECT json FROM rows WHERE number = ?", [_FACTS]):
                 self.facts = json.loads(facts)
-            for when, *texts in db.execute(
-                f"{query} WHERE time >= ? ORDER BY events.rowid", [since]
-            ):
-                event, now = (
-                    Event(*json.loads(texts[0])),
-                    texts[1] and Record(*json.loads(texts[1])),
-                )
+            for when, logged, row in db.execute(query, [since]):
+                event, now = Event(*json.loads(logged)), row and Record(*json.loads(row))
                 is_there = now and now.fingerprint == event.fingerprint and not now.missing_since
-                found.append((when, event, now if is_there else None))
+                found.append(Entry(when, event, now if is_there else None))
         return found
 
     def _action(self, moved: Record) -> str:

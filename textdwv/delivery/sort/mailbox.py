@@ -1,5 +1,6 @@
 """What ``sort`` needs of a Maildir or an IMAP account, and what a message's flags say."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence, Set
 from hashlib import sha256
 from typing import NamedTuple, Protocol
@@ -7,10 +8,12 @@ from typing import NamedTuple, Protocol
 from textdwv.fields import Named
 from textdwv.labels import HAM, SPAM
 from textdwv.sources.folder import Folder
-from textdwv.sources.mail.download import Budget
+from textdwv.sources.options import Budget
 from textdwv.sources.raw import Raw
+from textdwv.text.document import Document
 from textdwv.text.headers import author_fields, message_id, split_message, with_line_feeds
 from textdwv.text.mime import field_text
+from textdwv.text.parse import parse
 
 PASS_SECONDS = 300  # A watch looks at every folder at least this often.
 
@@ -66,12 +69,15 @@ class Mailbox(Protocol):
 
     def keeps_arrival_times(self, inbox: str) -> bool:
         """Whether mail that the user moves can be expected to keep its time of arrival."""
+        return True
 
     def objection(self, folder: str, inbox: str, failed_at: float) -> str | None:
         """Say why mail moved to a folder, which need not exist yet, could vanish from a server."""
+        return None
 
     def stranded(self, folder: str, inbox: str, keys: Sequence[str]) -> list[str]:
         """Return those of these moved messages that will not reach the server where they are."""
+        return []
 
     def create(self, folder: str) -> None: ...
 
@@ -83,6 +89,7 @@ class Mailbox(Protocol):
 
     def remove(self, folder: str, keys: Sequence[str]) -> list[str]:
         """Remove the originals of copies, and return the keys of those that are gone."""
+        return []  # Where we move by renaming, any copy is a client's.
 
     def arrivals(self, folder: str) -> int:
         """Return a number that grows by one with each message that enters, however briefly."""
@@ -90,9 +97,25 @@ class Mailbox(Protocol):
     def wait(self, listed: Mapping[str, Listing | None]) -> None:
         """Return when these listings, or the arrivals, may be out of date. The inbox is first."""
 
-    def reconnect(self) -> None: ...
+    def connect(self) -> None:
+        """Connect again, if there is a server."""
+        return None
 
     def close(self) -> None: ...
+
+
+def search(mailbox: Mailbox, query: str) -> list[Document]:
+    """Return the messages that have this Message-ID, or all of these words in their subject."""
+    bare = query.replace("<", " ").replace(">", " ").strip()
+    field = "message-id" if re.fullmatch(r"<\S+>|\S+@\S+", query.strip()) else "subject"
+    words, found = bare.casefold().split(), {}
+    for folder in mailbox.folders():
+        for _, raw in mailbox.read(folder.name, mailbox.search(folder.name, field, words)):
+            document = parse(raw)
+            if field == "subject" or bare in header_text(document.headers, field).split():
+                found[document.id] = document
+    exact = [d for d in found.values() if d.subject.casefold().split() == words]
+    return exact or list(found.values())
 
 
 def fingerprint(message: bytes, size: int = 0) -> str:

@@ -15,6 +15,7 @@ from textdwv.delivery.sort.mailbox import (
     PASS_SECONDS,
     Identity,
     Listing,
+    Mailbox,
     fingerprint,
     header_text,
     keyword_label,
@@ -22,7 +23,7 @@ from textdwv.delivery.sort.mailbox import (
 from textdwv.errors import InputError
 from textdwv.sources.contents import read_message_file
 from textdwv.sources.folder import INBOX, Folder
-from textdwv.sources.mail.download import Budget
+from textdwv.sources.options import Budget
 from textdwv.sources.raw import Raw
 from textdwv.sources.tree import is_maildir, maildir_files, walk
 from textdwv.text.headers import split_message, with_line_feeds
@@ -34,7 +35,7 @@ _FLAGS = {"D": "\\draft", "F": "\\flagged", "P": "$forwarded", "R": "\\answered"
 _INFO = re.compile(r":.*|[;!]2,[A-Za-z]*$")  # Some write ";" or "!", as Windows has no colon.
 
 
-class Maildir:
+class Maildir(Mailbox):
     can_move = True
 
     def __init__(self, path: str) -> None:
@@ -104,9 +105,10 @@ class Maildir:
             letter = letters.get(flag.lower()) or dovecot.letter(flag, place)
             info = _split(path)[1] or ":2,"
             kept = {*info[3:], letter} if wanted else {*info[3:]} - {letter}
-            name = key + info[:3] + "".join(sorted(kept))
-            with suppress(FileNotFoundError):  # A client has moved it meanwhile.
-                os.rename(path, os.path.join(place, "cur", name))
+            new_path = os.path.join(place, "cur", key + info[:3] + "".join(sorted(kept)))
+            if not os.path.exists(new_path):  # Renaming would replace another file of this name.
+                with suppress(FileNotFoundError):  # A client has moved it meanwhile.
+                    os.rename(path, new_path)
 
     def keeps_arrival_times(self, inbox: str) -> bool:
         """A synchronised Maildir gets a move on the server as a new file, dated now."""
@@ -128,11 +130,10 @@ class Maildir:
             raise InputError(f"'{folder}' cannot name a folder. Give another name.")
         if is_maildir(self.name):
             dovecot.subscribe(self.name, parts, ".")  # First, as it is not repeated after a crash.
-            self._complete(os.path.join(self.name, ".".join(["", *parts])))
-        else:
-            if os.path.exists(os.path.join(self.name, dovecot.SUBSCRIPTIONS)):
-                dovecot.subscribe(self.name, parts, "/")
-            self._complete(os.path.join(self.name, *parts))
+            parts = [".".join(["", *parts])]
+        elif os.path.exists(os.path.join(self.name, dovecot.SUBSCRIPTIONS)):
+            dovecot.subscribe(self.name, parts, "/")
+        self._complete(os.path.join(self.name, *parts))
 
     def move(self, folder: str, keys: Sequence[str], target: str) -> dict[str, str | None]:
         return {**self._transfer(os.rename, folder, keys, target)}
@@ -144,9 +145,6 @@ class Maildir:
             os.rename(draft, destination)
 
         return list(self._transfer(duplicate, folder, keys, target))
-
-    def remove(self, folder: str, keys: Sequence[str]) -> list[str]:
-        return []  # A rename leaves no original behind, so a client made any copy.
 
     def arrivals(self, folder: str) -> int:
         """This needs Linux's inotify. Without it, the number never changes."""
@@ -173,9 +171,6 @@ class Maildir:
             if any(_times(path) != times for path, times in self._times.items()):
                 break
         self._times.clear()
-
-    def reconnect(self) -> None:
-        """There is no connection to lose."""
 
     def close(self) -> None:
         if self._inotify:

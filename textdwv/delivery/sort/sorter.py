@@ -11,7 +11,7 @@ from itertools import repeat
 from typing import NamedTuple, Self
 
 from textdwv import reasons
-from textdwv.delivery.sort import learning, restoring
+from textdwv.delivery.sort import learning
 from textdwv.delivery.sort.filer import Decision, Filer, UnsafeFolder
 from textdwv.delivery.sort.journal import Record, by_folder
 from textdwv.delivery.sort.mailbox import FLAGGED, KEYWORDS, PHISHING, is_marked
@@ -21,17 +21,18 @@ from textdwv.model.classifier import Classifier
 from textdwv.model.scoring.verdicts import Judge, Result, assess
 from textdwv.model.summary import summary
 from textdwv.senders.identity import identity
-from textdwv.sources.mail.download import BUDGET_MEGABYTES, Budget, Excerpt
 from textdwv.sources.mail.filed import digest, header_hash
 from textdwv.sources.mail.state import is_placeholder
+from textdwv.sources.options import BUDGET_MEGABYTES, Budget
+from textdwv.sources.raw import Excerpt
 from textdwv.text.document import Document
 
 RECENT = 200  # Messages of the inbox, and junked ones, that are judged again after a lesson.
-JUNK_SECONDS = 30 * 86400  # For so long, junked mail returns if the user vouches for its sender.
-EXPLAINED = 200  # Junked messages of a run, since wording the evidence takes milliseconds.
+JUNK_SECONDS = 30 * 86400  # For so long, junked mail returns if the user approves of its sender.
+EXPLAINED = 200  # Junked messages of a run whose evidence is stored. Each takes milliseconds.
 PLACEHOLDERS = "mbsync placeholders"  # Moving one would delete the message that it stands for.
 MARKED_SPAM = "spam that you have read or marked"
-VOUCHED = {reasons.TAUGHT, reasons.ALLOWED, reasons.CORRESPONDENT}
+APPROVING = {reasons.TAUGHT, reasons.ALLOWED, reasons.CORRESPONDENT}
 
 
 class Action(NamedTuple):
@@ -93,7 +94,7 @@ class Sorter:
             established = {r.folder for r in journal.present() if not r.moved_from}
             is_first = not journal.records
             filer.scan(self.watching)
-            restoring.complete(filer, classifier.store)
+            learning.restore(filer, classifier.store)
             if not classifier.read_only:
                 run.actions += self._learn(filer.folders.labels if is_first else established)
             run.actions += self._return_mistakes(any(a.label != SPAM for a in run.actions))
@@ -101,7 +102,7 @@ class Sorter:
             self._carry_out(self._plan(run), run)
             journal.facts.update(ran_at=int(time.time()), faults=run.faults)
             journal.save()
-            restoring.back_up(filer, classifier.store)
+            learning.back_up(filer, classifier.store)
         run.notes += _take_notes(filer)
         return run
 
@@ -125,7 +126,7 @@ class Sorter:
         _set_phishing(filer, (r for r, lesson in lessons.items() if lesson.label != SPAM), False)
         return list(lessons.values())
 
-    def _vouched(self, junked: list[Record], rescued: bool) -> Iterator[Record]:
+    def _approved(self, junked: list[Record], rescued: bool) -> Iterator[Record]:
         """Yield the junked mail that the user has since taught, or whose sender they now know."""
         facts, judge = self.filer.journal.facts, self._judge()
         rules = digest(repr(self.classifier.senders.list()))
@@ -138,17 +139,17 @@ class Sorter:
             for record, result in zip(batch, judge(list(batch.values())), strict=True):
                 codes = set(result.reasons or ())
                 is_safe = reasons.TAUGHT in codes or codes.isdisjoint(reasons.WARNINGS)
-                if result.verdict != SPAM and codes & VOUCHED and is_safe:
+                if result.verdict != SPAM and codes & APPROVING and is_safe:
                     record.reasons = result.reasons
                     yield record
 
     def _return_mistakes(self, rescued: bool) -> list[Action]:
-        """Bring back what we junked against the user's word, and what no sync uploads."""
+        """Return junked mail that the user has since approved, and filed mail no sync uploads."""
         filer, inbox = self.filer, self.filer.folders.inbox
         filed = [record for record in filer.journal.present() if record.verdict]
         junked = [record for record in filed if record.verdict == SPAM]
         mistakes = [record for record in junked if filer.keyword(record) == HAM]
-        mistakes += self._vouched([record for record in junked if record not in mistakes], rescued)
+        mistakes += self._approved([record for record in junked if record not in mistakes], rescued)
         actions = [action._replace(label=HAM) for action in _return(filer, mistakes).values()]
         for folder, group in by_folder(r for r in filed if r.folder != inbox).items():
             if keys := filer.mailbox.stranded(folder, inbox, list(group)):
@@ -180,7 +181,8 @@ class Sorter:
         for record in waiting if budget.skipped else ():  # The next run must not download them.
             record.judged = record not in plan
         run.notes += budget.notes()
-        # Flags come last, since the user may have been reading meanwhile. A star may be theirs.
+        # Flags are read last, since the user may have read mail meanwhile. Our keyword for unsure
+        # mail is no mark of theirs, but a star may be.
         ours, allowed = {(self.policy.unsure_flag or "").lower()} - {FLAGGED}, {}
         for record, flags in filer.flags(waiting).items():
             record.marked |= is_marked(flags - ours)
@@ -193,7 +195,7 @@ class Sorter:
     def _propose(
         self, records: list[Record], run: Run, budget: Budget | None = None
     ) -> tuple[dict[Record, Action], list[Record]]:
-        """Also return the excerpts that call for action. A lesson knows only the whole message."""
+        """Return the actions, and the excerpts to judge again: a lesson matches only whole mail."""
         folders, judge, plan, excerpts = self.filer.folders, self._judge(), {}, []
         quota = repeat(True, EXPLAINED)
         for batch in self.filer.read(records, budget):

@@ -103,7 +103,8 @@ def _has_same_mail(folder: str, other: str) -> bool:
         return False
     newest = sorted(_files(folder), key=lambda file: file.name)[-COMPARED:]
     sizes = {file.stat().st_size for file in newest}
-    later = (file for file in _files(other) if file.name >= str(int(since) - 1))  # Its time.
+    first_name = str(int(since) - 1)  # A file's name starts with the time of its download.
+    later = (file for file in _files(other) if file.name >= first_name)
     copies = {_content(file) for file in later if file.stat().st_size in sizes}
     return bool(copies) and sum(_content(file) in copies for file in newest) > len(newest) / 2
 
@@ -146,9 +147,8 @@ def _mbsync_leaves_out(folder: str) -> bool:
         near = channel.get("near") or channel.get("slave") or [""]
         store, _, prefix = near[0].removeprefix(":").partition(":")
         roots = stores.get(store, {}).get("path") or stores.get(store, {}).get("inbox")
-        if roots and folder.startswith(
-            root := os.path.realpath(os.path.expanduser(roots[0])) + "/"
-        ):
+        root = os.path.realpath(os.path.expanduser(roots[0])) + "/" if roots else None
+        if root and folder.startswith(root):
             name, prefix = _slashed(folder.removeprefix(root)), _slashed(prefix)
             patterns = channel.get("patterns", []) + channel.get("pattern", [])
             fits = name.startswith(prefix) and _matches(name.removeprefix(prefix), patterns)

@@ -49,9 +49,8 @@ def name_key(name: str) -> str:
 @cache
 def known_names() -> dict[str, str]:
     """Return the section of folder_names.txt under which each name's key stands."""
-    with open(
-        os.path.join(os.path.dirname(__file__), "folder_names.txt"), encoding="utf-8"
-    ) as file:
+    path = os.path.join(os.path.dirname(__file__), "folder_names.txt")
+    with open(path, encoding="utf-8") as file:
         sections = re.findall(r"(?m)^\[(\w+)\]$([^[]*)", file.read())
     return {name: section for section, names in sections for name in name_key(names).split(",")}
 

@@ -11,24 +11,27 @@ from imapclient.exceptions import IMAPClientAbortError, IMAPClientError
 from textdwv.errors import InputError
 from textdwv.sources.folder import INBOX, Folder
 from textdwv.sources.mail.address import Address, Unavailable
-from textdwv.sources.mail.download import (
-    WHOLE_BYTES,
-    Budget,
-    Excerpt,
-    Section,
-    TrainingOptions,
-    outline,
-)
 from textdwv.sources.mail.folders import Role, is_named, label_of, role_of
 from textdwv.sources.mail.login import Login
-from textdwv.sources.options import ReadOptions
-from textdwv.sources.raw import EDGE_BYTES, MAX_MESSAGE_BYTES, TOO_LARGE, Found, State, join_edges
+from textdwv.sources.options import Budget, ReadOptions
+from textdwv.sources.raw import (
+    EDGE_BYTES,
+    MAX_MESSAGE_BYTES,
+    TOO_LARGE,
+    Excerpt,
+    Found,
+    State,
+    join_edges,
+)
 
 UIDS_PER_COMMAND = 500  # RFC 7162 advises command lines of at most 8,192 bytes.
 UIDS_PER_SEARCH = 50_000  # imaplib refuses a reply line of more than a megabyte.
 FETCH_BYTES = 8 << 20
 MAX_REFUSALS = 100  # So many in a row are the server's fault, not the messages'.
 MAX_RECONNECTIONS = 15  # In a row. Finding one bad message among 500 takes ten.
+WHOLE_BYTES = 256 << 10  # A message up to this size is downloaded whole.
+TEXT_BYTES = 1 << 20  # Of a larger one: the start of each part that holds text,
+OTHER_BYTES = 4 << 10  # and of each other part.
 MAX_PIECES = 200  # Of an excerpt, whose sections must fit one command.
 HEADER = (
     "BODY.PEEK[HEADER.FIELDS "
@@ -55,10 +58,10 @@ class Account:
         self.address, self._login = address, Login(address, options)
         self.talking = self._login.talking
         self.refusals: list[str] = []  # A sentence for each message that the server has kept back.
-        self.budget = options.budget if isinstance(options, TrainingOptions) else None
+        self.budget = options.budget
         self._renamed = options.rename
         self._refusals_in_a_row = self._reconnections = 0
-        self._server_names: dict[str, str] = {}
+        self.server_names: dict[str, str] = {}
         self.connect()
 
     def connect(self) -> None:
@@ -82,27 +85,24 @@ class Account:
             name = INBOX if name.upper() == INBOX else name
             chosen = not self.address.folder or is_named(name, self.address.folder)
             if chosen and not {"\\noselect", "\\nonexistent"} & set(flags):
-                self._server_names[name] = server_name
-                path = str(self.address._replace(folder=name))
-                read = partial(self.read, Folder(path, name, [], flags=flags))
-                folder = Folder(path, name, [], flags=flags, read=read)
+                self.server_names[name] = server_name
+                folder = Folder(str(self.address._replace(folder=name)), name, [], flags=flags)
+                folder = folder._replace(read=partial(self._read_folder, folder))
                 is_own = name == INBOX or is_personal(server_name + separator, spaces)
                 (own if is_own else shared).append(folder)
         if not (folders := own or (shared if self.address.folder else [])):
             raise InputError(f"There is no folder at {self.address}. Check its name.")
         return sorted(folders, key=lambda folder: (folder.name != INBOX, folder.name))
 
-    def server_name(self, folder: str) -> str:
-        return self._server_names[folder]
-
     def select(self, folder: str, writable: bool = False) -> int:
         """Open a folder for the calls below, and return its UIDVALIDITY."""
         with self.talking(f"open {folder}"):
-            self.status = self.client.select_folder(self.server_name(folder), readonly=not writable)
+            name = self.server_names[folder]
+            self.status = self.client.select_folder(name, readonly=not writable)
         self._selected = folder, writable
         return self.status.get(b"UIDVALIDITY", 0)
 
-    def search(self, criterion: str, first: int = 1) -> set[int]:
+    def uids(self, criterion: str, first: int = 1) -> set[int]:
         """Return the UIDs that match, from the ``first`` message of the folder on.
 
         The search starts at the end, since an expunge meanwhile moves messages towards the start.
@@ -123,7 +123,7 @@ class Account:
     def excerpt_bytes(self, folder: str) -> int:
         """Estimate what excerpts of all a folder's mail would take."""
         self.select(folder)
-        sizes = self.fetch(sorted(self.search("UNDELETED")), "RFC822.SIZE")
+        sizes = self.fetch(sorted(self.uids("UNDELETED")), "RFC822.SIZE")
         return sum(min(size, WHOLE_BYTES) for _, (size,) in sizes)
 
     def messages(self, uids: Sequence[int]) -> Iterator[tuple[int, Found]]:
@@ -153,7 +153,7 @@ class Account:
             yield from self._download(whole)
         budget.left = max(budget.left, reserve)  # The last message may have been too large.
 
-    def read(
+    def _read_folder(
         self, folder: Folder, is_wanted: Callable[[State], bool], headers: bool = False
     ) -> Iterator[Found]:
         """Yield a folder's messages. Those not wanted come first, empty, only to be counted.
@@ -161,7 +161,7 @@ class Account:
         With ``headers``, each state has the fields that say which message it is.
         """
         self.select(folder.name)
-        everything, deleted, unread = map(self.search, ("ALL", "DELETED", "UNSEEN"))
+        everything, deleted, unread = map(self.uids, ("ALL", "DELETED", "UNSEEN"))
         states = {uid: State(uid in deleted, uid in unread) for uid in sorted(everything)}
         for uid, (header,) in self.fetch([*states] if headers else [], HEADER):
             states[uid] = states[uid]._replace(header=header)
@@ -207,13 +207,13 @@ class Account:
     def _excerpt(self, uid: int, structure: Any) -> Excerpt | None:
         """Return None for a message that has too many parts, or malformed ones."""
         try:
-            pieces = [Section("BODY.PEEK[HEADER]"), *outline(structure)]
+            pieces = ["BODY.PEEK[HEADER]", *_outline(structure)]
         except (TypeError, ValueError, IndexError):
             return None
-        items = [piece.item for piece in pieces if isinstance(piece, Section)]
+        items = [piece for piece in pieces if isinstance(piece, str)]
         for _, values in self.fetch([uid] if len(pieces) <= MAX_PIECES else [], *items):
             sent = iter(values)
-            return Excerpt(b"".join(next(sent) if isinstance(p, Section) else p for p in pieces))
+            return Excerpt(b"".join(next(sent) if isinstance(p, str) else p for p in pieces))
         return None
 
     def _fetch(self, uids: Sequence[int], items: Sequence[str]) -> Iterator[tuple[int, list[Any]]]:
@@ -263,6 +263,22 @@ class Account:
             self._refusals_in_a_row = 0
             raise Unavailable(f"{refusal} Nor the {MAX_REFUSALS} before it. Try again later.")
         self.refusals.append(refusal)
+
+
+def _outline(structure: Any, number: str = "") -> list[str | bytes]:
+    """Turn a BODYSTRUCTURE (RFC 9051) into an excerpt: items to fetch, and the bytes between."""
+    if not structure.is_multipart:
+        kind = b"/".join(structure[:2]).lower()
+        has_text = kind.startswith((b"text/", b"message/")) or kind.endswith(b"pkcs7-mime")
+        size = TEXT_BYTES if has_text else OTHER_BYTES
+        return [f"BODY.PEEK[{number or 'TEXT'}]<0.{size}>"] if structure[6] else []
+    parts, _, parameters, *_ = structure
+    boundary = b"\r\n--" + parameters[[*map(bytes.lower, parameters)].index(b"boundary") + 1]
+    pieces: list[str | bytes] = []
+    for count, part in enumerate(parts, 1):
+        inner = f"{number}.{count}".lstrip(".")
+        pieces += [boundary + b"\r\n", f"BODY.PEEK[{inner}.MIME]", *_outline(part, inner)]
+    return [*pieces, boundary + b"--\r\n"]
 
 
 @lru_cache
