@@ -3,7 +3,7 @@
 import os
 import sys
 from collections import Counter, deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -16,15 +16,18 @@ from textdwv.cli import model_options as options
 from textdwv.cli import source_options as source
 from textdwv.cli.application import with_options
 from textdwv.cli.output import Format, FormatOption, Formatter, chosen_format
-from textdwv.cli.terminal import progress
+from textdwv.cli.terminal import counting
 from textdwv.errors import InputError
+from textdwv.labels import of_tags
+from textdwv.sources.discover import Originals, paired, shards
 from textdwv.sources.options import ReadOptions
+from textdwv.sources.raw import Shard, sharded
+from textdwv.sources.tally import Tally, counted
+from textdwv.text.parse import parse_all
 from textdwv.writing.tables import format_of, table_writer
 
 if TYPE_CHECKING:
     from textdwv.model.scoring.verdicts import Judge
-    from textdwv.sources.discover import Originals
-    from textdwv.sources.raw import Shard
     from textdwv.writing.output import Output
 
 FIELDS = (
@@ -46,12 +49,7 @@ def command(
     format: FormatOption = None,
     output: Annotated[
         str | None,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="Write .parquet, .xlsx, .csv or .jsonl, with a table's own columns.",
-        ),
+        typer.Option("--output", "-o", metavar="FILE", help="A .parquet, .xlsx, .csv or .jsonl."),
     ] = None,
     force: source.Force = False,
     top: Annotated[
@@ -77,9 +75,6 @@ def command(
     """
     from textdwv.model.classifier import Classifier
     from textdwv.parallel import ordered_map
-    from textdwv.sources.discover import Originals, shards
-    from textdwv.sources.raw import sharded
-    from textdwv.sources.tally import Tally, counted
 
     if not paths and not text and not reading.lines:
         raise InputError("Nothing to classify. Give a path, --text TEXT, or - for standard input.")
@@ -103,17 +98,10 @@ def command(
     formatter = _formatter(format, judge, is_mail, top, tuple(tally.kept_columns))
     classify = partial(_classify, judge, formatter.records if table_format else formatter.rows)
     verdicts: Counter[str] = Counter()
-
-    def results() -> Generator[Any, None, None]:
-        all_work = chain([first] if first else [], work)
-        workers = source.jobs_for(paths, reading, jobs)
-        with progress(wanted=bool(table_format) or not sys.stdout.isatty()) as advance:
-            for rows, counts in ordered_map(classify, all_work, workers, scheduler):
-                yield rows
-                verdicts.update(counts)
-                advance("Classifying", counts.total())
-
-    with closing(results()) as batches_of_rows:
+    workers = source.jobs_for(paths, reading, jobs)
+    results = ordered_map(classify, chain([first] if first else [], work), workers, scheduler)
+    shows_progress = bool(table_format) or not sys.stdout.isatty()
+    with closing(counting(results, verdicts, "Classifying", shows_progress)) as batches_of_rows:
         if table_format and waiting is not None:
             from textdwv.writing.output import Output
 
@@ -142,12 +130,10 @@ def _write(
     target: "Output",
     format: str,
     formatter: Formatter,
-    waiting: "deque[Originals]",
+    waiting: deque[Originals],
     results: Iterable[list[dict[str, Any]]],
 ) -> None:
     """Write each result with the cells of the row that it belongs to."""
-    from textdwv.sources.discover import paired
-
     with (
         target.open(compress=True) as file,
         table_writer(file, format, formatter.columns, target.draft) as table,
@@ -177,11 +163,8 @@ def _formatter(
 
 
 def _classify(
-    judge: "Judge", formatted: Callable[[Any], Any], shard: "Shard"
+    judge: "Judge", formatted: Callable[[Any], Any], shard: Shard
 ) -> tuple[Any, Counter[str]]:
-    from textdwv.labels import of_tags
-    from textdwv.text.parse import parse_all
-
     raws = shard.read()
     documents = parse_all(raws)
     rows = [result.as_dict() for result in judge(documents)]

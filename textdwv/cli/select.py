@@ -2,11 +2,10 @@
 
 import sys
 from collections import Counter, deque
-from collections.abc import Generator
 from contextlib import closing
 from enum import StrEnum
 from functools import partial
-from itertools import chain
+from itertools import chain, compress, count
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -14,14 +13,21 @@ import typer
 from textdwv.cli import model_options as options
 from textdwv.cli import source_options as source
 from textdwv.cli.application import with_options
-from textdwv.cli.terminal import progress, standard_output
+from textdwv.cli.terminal import counting, standard_output
 from textdwv.labels import UNSURE
+from textdwv.sources.discover import Originals, paired, shards
 from textdwv.sources.options import ReadOptions
+from textdwv.sources.raw import Shard
+from textdwv.sources.tally import Tally
+from textdwv.text.parse import parse_all
+from textdwv.writing.output import Output
+from textdwv.writing.selection import Selection
 
 if TYPE_CHECKING:
     from textdwv.model.classifier import Wanted
     from textdwv.model.scoring.verdicts import Judge
-    from textdwv.sources.raw import Shard
+
+Outcome = tuple[bool, bool]  # Whether a document is kept, and whether --unsure decided that.
 
 
 class Unsure(StrEnum):
@@ -61,44 +67,33 @@ def command(
     """
     from textdwv.model.classifier import Classifier, Wanted
     from textdwv.parallel import ordered_map
-    from textdwv.sources.discover import Originals, paired, shards
-    from textdwv.sources.tally import Tally
-    from textdwv.writing.output import Output
-    from textdwv.writing.selection import Selection
 
     tally, waiting = Tally(), deque[Originals]()
     store = options.own_or_starter(model)
     work = shards(paths, source.as_trained(reading, store), tally, originals=waiting)
     judge = Classifier(store).judge(combiner, threshold)
     wanted = Wanted.of(keep, judge.scorer.classes, unsure is Unsure.KEEP, threshold)
-    choose = partial(_choose, judge, wanted)
-    counts: Counter[str] = Counter()
-
-    def chosen() -> Generator[tuple[Originals, list[int]], None, None]:
-        with progress(wanted=bool(output) or not sys.stdout.isatty()) as advance:
-            results = ordered_map(choose, work, source.jobs_for(paths, reading, jobs), scheduler)
-            for choices, doubts in chain(results, [([], 0)]):  # The last tables may be empty.
-                for originals, some in paired(waiting, choices):
-                    yield originals, [n for n, is_chosen in enumerate(some) if is_chosen]
-                counts.update(kept=sum(choices), doubted=doubts, total=len(choices))
-                if choices:
-                    advance("Selecting", len(choices))
-
-    target = Output(output, paths, force, stdout=standard_output())
-    with target, closing(chosen()) as parts:
-        Selection(target, paths, tally.archives.shown).write(parts)
-        source.commit(target, tally, counts["total"])
-    kept, doubted, total = counts["kept"], counts["doubted"], counts["total"]
+    workers = source.jobs_for(paths, reading, jobs)
+    results = ordered_map(partial(_choose, judge, wanted), work, workers, scheduler)
+    counts: Counter[Outcome] = Counter()
+    batches = counting(results, counts, "Selecting", bool(output) or not sys.stdout.isatty())
+    with Output(output, paths, force, stdout=standard_output()) as target, closing(batches):
+        Selection(target, paths, tally.archives.shown).write(
+            (originals, list(compress(count(), some)))
+            for choices in chain(batches, [list[bool]()])  # The last inputs may be empty tables.
+            for originals, some in paired(waiting, choices)
+        )
+        source.commit(target, tally, total := counts.total())
+    kept = sum(n for (is_kept, _), n in counts.items() if is_kept)
+    doubted = sum(n for (_, is_unsure), n in counts.items() if is_unsure)
     fate = "kept" if unsure is Unsure.KEEP else "dropped"
     mentions = doubted and UNSURE not in map(str.casefold, keep)
     doubt = f"; {doubted:,} unsure were {fate}" if mentions else ""
     source.conclude(tally, f"Selected {kept:,} of {total:,}{doubt}." if total else None)
 
 
-def _choose(judge: "Judge", wanted: "Wanted", shard: "Shard") -> tuple[list[bool], int]:
-    """Say which documents to keep, and for how many being unsure decided that."""
-    from textdwv.text.parse import parse_all
-
+def _choose(judge: "Judge", wanted: "Wanted", shard: Shard) -> tuple[list[bool], Counter[Outcome]]:
     results = judge(parse_all(shard.read()))
-    doubts = sum(result.verdict == UNSURE and not wanted.scores(result) for result in results)
-    return list(map(wanted.takes, results)), doubts
+    choices = list(map(wanted.takes, results))
+    doubts = (result.verdict == UNSURE and not wanted.scores(result) for result in results)
+    return choices, Counter(zip(choices, doubts, strict=True))

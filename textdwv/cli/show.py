@@ -4,7 +4,7 @@ import sys
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -12,11 +12,13 @@ from textdwv.cli import source_options as source
 from textdwv.cli.application import with_options
 from textdwv.cli.output import Format, FormatOption, Formatter, chosen_format
 from textdwv.labels import is_tags, tags_of
+from textdwv.reading import labelled_shards
+from textdwv.sources.discover import shards
 from textdwv.sources.options import ReadOptions
-
-if TYPE_CHECKING:
-    from textdwv.sources.raw import Raw
-    from textdwv.text.document import Document
+from textdwv.sources.raw import Raw
+from textdwv.sources.tally import Tally
+from textdwv.text.document import Document
+from textdwv.text.parse import parse_all
 
 MAIL_FIELDS = ("sender", "date", "subject")
 FIELDS = ("source", "index", "id", "label", "labels", *MAIL_FIELDS, "text", "error")
@@ -41,10 +43,6 @@ def command(
       textdwv show tickets.csv --format jsonl
       textdwv show --labels ~/Maildir
     """
-    from textdwv.reading import labelled_shards
-    from textdwv.sources.discover import shards
-    from textdwv.sources.tally import Tally
-    from textdwv.text.parse import parse_all
 
     options = replace(reading, keep_columns=keep_columns)
     tally = Tally()
@@ -71,7 +69,7 @@ def command(
     source.conclude(tally, "" if formatter else None)
 
 
-def _row(document: "Document", raw: "Raw") -> dict[str, object]:
+def _row(document: Document, raw: Raw) -> dict[str, object]:
     row = {name: getattr(document, name, None) for name in FIELDS} | {"kept": raw.columns}
     if document.label and is_tags(document.label):
         row |= {"label": None, "labels": tags_of(document.label)}

@@ -10,10 +10,10 @@ from textdwv.cli.application import with_options
 from textdwv.cli.terminal import report
 from textdwv.errors import InputError
 from textdwv.sources.options import ReadOptions
+from textdwv.sources.raw import Shard
 
 if TYPE_CHECKING:
     from textdwv.model.storage.store import Store
-    from textdwv.sources.raw import Shard
     from textdwv.sources.tally import Tally
     from textdwv.writing.output import Output
 
@@ -46,15 +46,22 @@ JunkFolder = Annotated[
 ]
 PasswordCommand = Annotated[
     str | None,
-    typer.Option(metavar="COMMAND", help="Prints the password. Or $TEXTDWV_IMAP_PASSWORD_COMMAND."),
+    typer.Option(
+        metavar="COMMAND", help="Prints the IMAP password. Default: $TEXTDWV_IMAP_PASSWORD_COMMAND."
+    ),
 ]
 TokenCommand = Annotated[
     str | None,
-    typer.Option(metavar="COMMAND", help="Prints an OAuth token. Or $TEXTDWV_IMAP_TOKEN_COMMAND."),
+    typer.Option(
+        metavar="COMMAND",
+        help="Prints an OAuth access token. Default: $TEXTDWV_IMAP_TOKEN_COMMAND.",
+    ),
 ]
 Certificate = Annotated[
     str | None,
-    typer.Option(metavar="FILE", help="A server's or authority's. Or $TEXTDWV_IMAP_CERTIFICATE."),
+    typer.Option(
+        metavar="FILE", help="The server's or its authority's. Default: $TEXTDWV_IMAP_CERTIFICATE."
+    ),
 ]
 
 
@@ -134,7 +141,7 @@ def jobs_for(paths: list[str], options: ReadOptions, jobs: int | None) -> int:
     return jobs or (1 if is_live else cores())
 
 
-def holds_mail(tally: "Tally", first: "Shard | None") -> bool:
+def holds_mail(tally: "Tally", first: Shard | None) -> bool:
     """Whether rows need the fields of mail. What a pipe holds shows only in its first shard."""
     return tally.has_mail or not first or isinstance(first.read()[0].data, bytes)
 

@@ -4,7 +4,8 @@ import io
 import sys
 import time
 from bisect import bisect
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
@@ -78,9 +79,8 @@ def progress(wanted: bool = True) -> Iterator[Callable[[str, int], None]]:
         nonlocal done, display
         done += count
         # A call without documents announces a stage that cannot report until it ends.
-        if not (wanted and sys.stderr.isatty()) or (
-            count and time.monotonic() < start + PROGRESS_DELAY
-        ):
+        is_early = count and time.monotonic() < start + PROGRESS_DELAY
+        if is_early or not (wanted and sys.stderr.isatty()):
             return
         if display is None:
             from rich.console import Console
@@ -99,3 +99,14 @@ def progress(wanted: bool = True) -> Iterator[Callable[[str, int], None]]:
     finally:
         if display:
             display.stop()
+
+
+def counting(
+    batches: Iterable[tuple[Any, Counter[Any]]], total: Counter[Any], stage: str, wanted: bool
+) -> Generator[Any, None, None]:
+    """Yield each batch's results, add its counts of documents to ``total``, and show progress."""
+    with progress(wanted) as advance:
+        for results, counts in batches:
+            yield results
+            total.update(counts)
+            advance(stage, counts.total())

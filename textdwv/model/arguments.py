@@ -16,9 +16,12 @@ ALIKE = 0.75  # The share of letters in common that marks a typing slip, as in "
 def is_single(documents: object) -> bool:
     if isinstance(documents, Mapping):  # A record, unless it has a list for each column.
         return not all(is_list(x) and not isinstance(x, Mapping) for x in documents.values())
-    return isinstance(documents, str | bytes | bytearray | Document) or hasattr(
-        documents, "get_payload"
-    )
+    return _is_document(documents)
+
+
+def _is_document(value: object) -> bool:
+    """An ``email.message.Message`` is told by a method, since that package is slow to import."""
+    return isinstance(value, str | bytes | bytearray | Document) or hasattr(value, "get_payload")
 
 
 def several(documents: Any) -> Iterable[Any]:
@@ -114,6 +117,7 @@ def _names(table: Any) -> Any:
 
 
 def cells(column: Any, content: str) -> Iterable[Any]:
+    """Return the cells of a sequence, or of a frame or an array of one column."""
     names = _names(column)
     if isinstance(column, Mapping) or (names is not None and len(names) != 1):
         raise InputError(
@@ -128,11 +132,8 @@ def cells(column: Any, content: str) -> Iterable[Any]:
 
 def is_missing(cell: object) -> bool:
     """Recognise the missing values of Python, NumPy and pandas."""
-    return (
-        not isinstance(cell, str | bytes | Document | dict)
-        and not hasattr(cell, "get_payload")
-        and str(cell) in ("None", "nan", "<NA>", "NaT")
-    )
+    is_value = _is_document(cell) or isinstance(cell, dict)
+    return not is_value and str(cell) in ("None", "nan", "<NA>", "NaT")
 
 
 def is_list(label: object) -> bool:
@@ -177,10 +178,8 @@ def check_new_label(label: str, known: Sequence[str], option: str) -> None:
     for other in [*known, HAM, SPAM, JUNK]:
         theirs = key(other)
         numbered = ours.rstrip("0123456789") == theirs.rstrip("0123456789")
-        alike = (
-            sorted(ours) == sorted(theirs) or SequenceMatcher(None, ours, theirs).ratio() >= ALIKE
-        )
-        if alike and not numbered:
+        transposed = sorted(ours) == sorted(theirs)
+        if not numbered and (transposed or SequenceMatcher(None, ours, theirs).ratio() >= ALIKE):
             raise InputError(
                 f"The model has no label '{label}'. Did you mean '{other}'? "
                 f"To add it, give {option}."

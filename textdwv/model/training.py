@@ -42,6 +42,8 @@ class Conflict(NamedTuple):
 
 @dataclass
 class Merger:
+    """What became of the new examples."""
+
     added: int = 0
     changed: int = 0  # Added or relabelled.
     repeated: int = 0
@@ -70,10 +72,8 @@ def merge(examples: Sequence[Example], n_stored: int) -> tuple[list[int], Merger
         else:
             merger.added += 1
         chosen[id] = row
-        others = dict.fromkeys(
-            examples[r].label for r in rows if examples[r].label != examples[row].label
-        )
-        merger.conflicts += [Conflict(examples[row], label) for label in others]
+        kept, labels = examples[row], dict.fromkeys(examples[r].label for r in rows)
+        merger.conflicts += [Conflict(kept, label) for label in labels if label != kept.label]
     merger.repeated = len(examples) - n_stored - merger.added
     return list(chosen.values()), merger
 
@@ -120,7 +120,7 @@ def train(
             _check_labels([examples[row] for row in rows], settings)
         if settings.encoder:
             examples = embedded(examples, settings.encoder, jobs, progress)
-            blocks = _holding(blocks, examples)
+            blocks = _with_examples(blocks, examples)
         progress("Fitting", 0)
         untouched = {e.id for e in kept} - {e.id for e in examples[len(kept) :]}
         disputed = {id: x for id, x in facts.get("disputed", {}).items() if id in untouched}
@@ -177,10 +177,11 @@ def _respelt(blocks: Sequence[Block], labels: set[str]) -> list[Block]:
     respelt = (
         e if e.label == spelling(e.label) else e._replace(label=spelling(e.label)) for e in examples
     )
-    return _holding(blocks, respelt)
+    return _with_examples(blocks, respelt)
 
 
-def _holding(blocks: Sequence[Block], examples: Iterable[Example]) -> list[Block]:
+def _with_examples(blocks: Sequence[Block], examples: Iterable[Example]) -> list[Block]:
+    """Return the blocks with these examples in place of their own."""
     rest = iter(examples)
     return [block._replace(examples=list(islice(rest, len(block.examples)))) for block in blocks]
 

@@ -1,32 +1,43 @@
-"""The model of ``textdwv train`` as a scikit-learn classifier."""
+"""The model of ``textdwv train`` as a scikit-learn classifier, and its views as a transformer."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from email.message import Message
 from itertools import chain, compress
+from numbers import Number
 from typing import Any, Self
 
 import numpy as np
 from joblib import effective_n_jobs
-from scipy.sparse import issparse
+from scipy.sparse import hstack, issparse
 from scipy.special import logit
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+)
 from sklearn.metrics import accuracy_score
+from sklearn.preprocessing import normalize
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
-from textdwv.arrays import Bools, Floats
+from textdwv.arrays import Bools, Floats, Matrix
+from textdwv.ensemble.names import check_choice
 from textdwv.errors import InputError
 from textdwv.labels import canonical, key, of_mail, of_tags
-from textdwv.model.arguments import cells, for_training, is_list, is_missing, several
+from textdwv.model.arguments import as_texts, cells, for_training, is_list, is_missing, several
 from textdwv.model.classifier import Classifier
 from textdwv.model.storage.examples import Example
 from textdwv.model.training import merge, train
 from textdwv.parallel import ordered_map
 from textdwv.sklearn import numeric
-from textdwv.sklearn.vectorizer import documents_of, on_text
+from textdwv.sources.options import Columns
 from textdwv.text.document import Document
-from textdwv.vectors.views import in_batches
+from textdwv.text.parse import parse, parse_all
+from textdwv.vectors.views import VIEWS, count_views, in_batches
+from textdwv.vectors.weighting import Weighting
 
 TINY, SURE = 1e-300, 1e-15  # These keep logarithms finite.
 
@@ -91,7 +102,7 @@ class DWVTextClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> Floats:
         """Return the model's scores, with each class's odds times its weight."""
         check_is_fitted(self)
-        batches = in_batches(documents_of(X, self.model_.columns))
+        batches = in_batches(_documents(X, self.model_.columns))
         judged = ordered_map(self.model_.judge(), batches, effective_n_jobs(self.n_jobs))
         results, classes = list(chain.from_iterable(judged)), self.classes_
         names = [self._names.get(one, one) for one in classes.tolist()]
@@ -133,7 +144,7 @@ class DWVTextClassifier(ClassifierMixin, BaseEstimator):
         return "model_" in vars(self)
 
     def __sklearn_tags__(self) -> Tags:
-        tags = on_text(super().__sklearn_tags__())
+        tags = _on_text(super().__sklearn_tags__())
         tags.classifier_tags.multi_label = True
         return tags
 
@@ -143,7 +154,7 @@ class DWVTextClassifier(ClassifierMixin, BaseEstimator):
             read = self.model_.columns
         else:
             X, read = for_training(list(several(X)), (found[row] for row in has))
-        documents = documents_of(X, read)
+        documents = _documents(X, read)
         check_consistent_length(documents, has)
         weights = numeric.weights_of(sample_weight, len(documents))
         if fitted and form != self._form:
@@ -181,6 +192,74 @@ class DWVTextClassifier(ClassifierMixin, BaseEstimator):
             "members": self.n_members, "sample_size": self.sample_size, "drop_weak": self.drop_weak,
             "seed": numeric.seed_of(self.random_state), "encoder": self.encoder,
         }  # fmt: skip
+
+
+class TextVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Strings, raw messages or documents to sparse TF-IDF rows of unit length.
+
+    Each of the ``views`` gets a column for each feature seen in `fit`, or for at most
+    ``max_features`` frequent ones. ``class_ratios`` raises the weight of the features that the
+    classes use unevenly, and needs ``y``.
+    """
+
+    def __init__(
+        self,
+        views: str | Sequence[str] = ("words",),
+        max_features: int | None = 1 << 18,
+        class_ratios: bool = False,
+    ) -> None:
+        self.views = views
+        self.max_features = max_features
+        self.class_ratios = class_ratios
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        views = [self.views] if isinstance(self.views, str) else list(self.views)
+        for view in views or [""]:
+            check_choice("view", view, [name for name in VIEWS if not VIEWS[name].dense])
+        if self.max_features is not None and self.max_features < 1:
+            raise InputError("max_features must be at least 1, or None for no limit.")
+        documents, labels = _documents(X), None
+        if self.class_ratios:
+            classes, numbers = np.unique(numeric.labels_of(y), return_inverse=True)
+            labels = numbers[:, None] == np.arange(len(classes))
+            check_consistent_length(documents, labels)
+        weightings = {
+            view: Weighting.fit(counts, labels, self.max_features)
+            for view, counts in count_views(documents, views).items()
+        }
+        width = sum(len(weighting.weights) - 1 for weighting in weightings.values())
+        if not width:
+            raise InputError("Found no features. Check the texts, views and max_features.")
+        self.weightings_, self._n_features_out = weightings, width
+        return self
+
+    def transform(self, X: Any) -> Matrix:
+        check_is_fitted(self)
+        blocks = []
+        for view, counts in count_views(_documents(X), list(self.weightings_)).items():
+            vectors, slots = self.weightings_[view].apply(counts)
+            known = vectors._replace(features=slots - 1).where(slots > 0)
+            blocks.append(known.to_scipy(len(self.weightings_[view].weights) - 1))
+        return normalize(hstack(blocks, "csr", float), copy=False)
+
+    def __sklearn_tags__(self) -> Tags:
+        return _on_text(super().__sklearn_tags__())
+
+
+def _on_text(tags: Tags) -> Tags:
+    tags.input_tags.string, tags.input_tags.two_d_array = True, False
+    return tags
+
+
+def _documents(X: Any, columns: Columns | None = None) -> list[Document]:
+    """Read a sequence, or a table of one column or of these. A missing value is an empty text."""
+    given = as_texts(X, lambda: columns or {})
+    # NumPy would take a Message for a row of its headers.
+    items = [parse(item) if isinstance(item, Message) else item for item in given]
+    cells = np.asarray(items, dtype=object)
+    if not len(cells) or cells.shape[1:] not in ((), (1,)):
+        raise InputError(f"Expected one column of texts, and got the shape {cells.shape}.")
+    return parse_all(str(c) if isinstance(c, Number) else c for c in several(cells.ravel()))
 
 
 def _targets(y: Any) -> tuple[str, np.ndarray, Bools]:

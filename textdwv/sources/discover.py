@@ -205,10 +205,11 @@ class Reader:
         if step.label_of:
             found = chain.from_iterable(rows.labelled(step.default_label) for rows, _ in pages)
             yield from self._numbered(found, file, step)
-        for rows, items in () if step.label_of else pages:
-            if self._originals is not None:
-                self._originals.append(originals._replace(items=items, rows=rows))
-            yield rows
+        else:
+            for rows, items in pages:
+                if self._originals is not None:
+                    self._originals.append(originals._replace(items=items, rows=rows))
+                yield rows
         if stream.encoding and not options.encoding and not stream.recoded_from:
             notes.append(f"read as {stream.encoding} (--encoding overrides)")
 

@@ -1,11 +1,13 @@
 """How a document of a labelled source gets its label, or is left out."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from textdwv.errors import InputError
+from textdwv.fields import Named
 from textdwv.labels import SENT, SPAM, UNSURE, Spellings, is_tags, key, of_mail, of_tags, tags_of
 from textdwv.sources.folder import Folder, Kind
 from textdwv.sources.mail import folders
@@ -135,13 +137,14 @@ class Labeller:
     ) -> LabelOf:
         """Label only the mail in Gmail's All Mail that no other folder of the account lists."""
         from textdwv.sources.mail.filed import header_hash
-        from textdwv.sources.mail.gmail import owner_of, sender_of
 
         roles = ((self.role(other.name, other.flags), other) for other in account)
         others = [pair for pair in roles if pair[0] not in (Role.ALL_MAIL, Role.VIRTUAL)]
         listed = {header_hash(x): role for role, other in others for x in headers(other) if x}
-        # Apple Mail keeps Gmail's inbox and sent mail only here.
-        owner = "" if Role.SENT in listed.values() else owner_of(headers(folder))
+        # Apple Mail keeps the inbox and sent mail only here. Its owner is the usual recipient.
+        own = () if Role.SENT in listed.values() else headers(folder)
+        recipients = Counter(filter(None, (_address(x, "delivered-to", "to") for x in own)))
+        owner = max(recipients, key=recipients.__getitem__, default="")
         is_apple = any(file.kind is Kind.EMLX for file in folder.files)
         has_inbox = is_apple or (Role.INBOX not in listed.values() and not folder.read)
 
@@ -152,7 +155,7 @@ class Labeller:
                 return Skip(Role.VIRTUAL.value)
             if found.state.draft:
                 return Skip(Role.DRAFTS.value)
-            if owner and sender_of(header) == owner:
+            if owner and _address(header, "from") == owner:
                 return self.sent
             return _UNREAD if has_inbox and found.state.unread and not takes_unread else label
 
@@ -196,9 +199,7 @@ class Labeller:
         return any(is_named(folder, name) for name in self.options.exclude)
 
     def _gmail_folder(self, found: Found) -> tuple[str, Role, bool]:
-        from textdwv.sources.mail.gmail import folder_of
-
-        return folder_of(found.state.gmail_labels, self.options.junk_folder)
+        return folders.gmail_folder(found.state.gmail_labels, self.options.junk_folder)
 
     def _folder_label(self, folder: str, role: Role, unread: bool) -> str | Skip:
         if self._excludes(folder):
@@ -231,3 +232,10 @@ class Labeller:
         label = self._spellings(label if is_text else of_mail(label))
         self._labels.add(key(label))
         return None if key(label) in self._excluded else label
+
+
+def _address(header: bytes, *names: str) -> str:
+    from email.utils import parseaddr
+
+    value = (Named(*names).topmost(header) or b"")[:1000].decode("latin-1")
+    return parseaddr(" ".join(value.replace("(", " ").split()))[1].lower()

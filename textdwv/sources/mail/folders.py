@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from enum import Enum
-from functools import cache
+from functools import cache, lru_cache
 
 from textdwv.labels import HAM, SPAM, key
 from textdwv.sources.options import ReadOptions
@@ -39,6 +39,10 @@ _SPECIAL_USE = {  # RFC 6154 and RFC 8457
 _GMAIL = re.compile(r"(?i)\[(?:gmail|google mail)\][/.]")
 _PREFIX = re.compile(r"(?i)^(?:inbox[/.]|\[(?:gmail|google mail)\][/.])")
 _NOT_HAM = (Role.JUNK, Role.TRASH, Role.DRAFTS, Role.SENT)
+# Gmail writes its own categories among a message's labels, in the account's language.
+_CATEGORY = r"(?i)(?:[ck]at[eé]g[oó]r(?:y|ie|[iíj]a|i)|категор[иі]я|カテゴリ|类别)\b|IMAP_"
+# Of a message's labels, the one with the first role in this order is its folder.
+_GMAIL_ORDER = (*_NOT_HAM, Role.NOT_MAIL, Role.DOUBTFUL, Role.OWN, Role.INBOX, Role.ARCHIVE)
 
 
 def name_key(name: str) -> str:
@@ -124,3 +128,32 @@ def decode_name(name: str) -> str:
             return match[0]
 
     return re.sub("&([A-Za-z0-9+,]*)-", decode, name)
+
+
+@lru_cache(maxsize=4096)
+def gmail_folder(header: bytes, junk_folder: str | None = None) -> tuple[str, Role, bool]:
+    """Read ``X-Gmail-Labels``: the folder, its role, and whether it is unread inbox mail.
+
+    >>> gmail_folder(b"Inbox,Unread,Category Updates,Receipts")
+    ('Receipts', <Role.OWN: 'own'>, True)
+    """
+    sections = {label: known_names().get(name_key(label)) for label in _gmail_labels(header)}
+    folders: dict[Role, str] = {}
+    for label in sections:
+        if sections[label] not in ("unread", "state") and not re.match(_CATEGORY, label):
+            folders.setdefault(role_of(label, junk_folder=junk_folder), label)
+    role = next((role for role in _GMAIL_ORDER if role in folders), Role.ARCHIVE)
+    unread = Role.INBOX in folders and "unread" in sections.values()
+    return folders.get(role, "Archived"), role, unread and role is not Role.JUNK
+
+
+def _gmail_labels(header: bytes) -> list[str]:
+    from email.errors import HeaderParseError
+    from email.header import decode_header, make_header
+
+    text = " ".join(header[:4096].decode(errors="replace").split())
+    try:
+        text = str(make_header(decode_header(text)))
+    except (HeaderParseError, LookupError, ValueError):
+        return []
+    return [label.strip('" ') for label in re.findall(r'\s*"[^"]*"|[^,]+', text)]

@@ -59,16 +59,15 @@ class Choice(NamedTuple):
 
 
 def choose(table: Table, options: ReadOptions, labelled: bool) -> Choice:
-    """Pick the columns that the user named or that are clear. The label may stay None."""
+    """Pick the columns that the user named or that are clear. The labels may stay None."""
     if not table.columns:
         raise InputError("It has no rows with text. Check that it is a table.")
-    sample = table.by_column
-    text = _named(table, options.text_column, "--text-column")
+    sample, text = table.by_column, _named(table, options.text_column, "--text-column")
     if is_ours := OUR_NAMES.issubset(table.columns):
         sample = _without_ours(sample)
         text = text or [column for column in sample if column == MESSAGE_COLUMN]
     has_text = bool(text)
-    if not text and options.columns:
+    if not text and options.columns:  # Without the model's main text, take only its fields.
         spelt = {column.casefold(): column for column in sample}
         text = [spelt[name.casefold()] for name in options.columns if name.casefold() in spelt]
         if not (has_text := [*options.columns][-1].casefold() in spelt):
@@ -77,12 +76,17 @@ def choose(table: Table, options: ReadOptions, labelled: bool) -> Choice:
     found = label_columns(table, rest, options)
     if not has_text:
         text += _text_columns({c: x for c, x in rest.items() if [c] != found or len(sample) == 1})
-    chosen = roles(text, sample, options.columns)
-    choice = Choice(chosen, None, [*chosen][-1] in table.header[-1:], is_ours)
-    if not labelled or _ignores_labels(table, options):
-        return choice
-    others = {column: cells for column, cells in sample.items() if column not in text and cells}
-    found = [column for column in found if column not in text]
+    chosen, labels = roles(text, sample, options.columns), None
+    if labelled and not _ignores_labels(table, options):
+        others = {column: cells for column, cells in rest.items() if column not in text and cells}
+        labels = _labels(table, [c for c in found if c not in text], others, options, is_ours)
+    return Choice(chosen, labels, [*chosen][-1] in table.header[-1:], is_ours)
+
+
+def _labels(
+    table: Table, found: list[str], others: Sample, options: ReadOptions, is_ours: bool
+) -> LabelCells | None:
+    """Settle on the columns ``found`` by name or value, or else on the one whose cells repeat."""
     ticks = [column for column, cells in others.items() if are_ticks(cells)]
     are_tags = bool(options.label_column)
     if options.multi_label and len(ticks) > 1 and not are_tags and set(found) <= set(ticks):
@@ -96,10 +100,10 @@ def choose(table: Table, options: ReadOptions, labelled: bool) -> Choice:
             f"The labels could be in column {_either(found)}. Choose one with --label-column{tags}."
         )
     if is_ours and found == ["labels"] and options.multi_label is None:  # As in a review's queue.
-        return choice._replace(labels=LabelCells(found, True, ",", skips_blanks=True))
+        return LabelCells(found, True, ",", skips_blanks=True)
     if len(found) == 1:
-        check_separator(found[0], sample.get(found[0], []), options)
-    return choice._replace(labels=label_cells(found, table.sample, options)) if found else choice
+        check_separator(found[0], others.get(found[0], []), options)
+    return label_cells(found, table.sample, options) if found else None
 
 
 def roles(names: list[str], sample: Sample, known: Columns | None = None) -> Columns:
@@ -168,7 +172,7 @@ def check_labels(
 
 
 def _without_ours(sample: Sample) -> Sample:
-    """Labels that came in with the texts outrank the model's own, and its tags its best label."""
+    """Drop our own output's columns, but for one of labels: the input's, or else the model's."""
     best = next((c for c in ("input_labels", "input_label", "labels") if sample.get(c)), "label")
     unused = OUR_NAMES | {"input_labels", "input_label", "labels", "label"} - {best}
     return {c: x for c, x in sample.items() if c not in unused and not _ALSO_OURS.fullmatch(c)}
@@ -206,17 +210,15 @@ def label_columns(table: Table, sample: Sample, options: ReadOptions) -> list[st
         return _named(table, options.label_column, "--label-column")
     named = _named_like(LABEL_NAMES, sample)
     exact = [column for column in named if words(column) in (["label"], ["input", "label"])]
-    by_value = [
-        column
-        for column, cells in sample.items()
-        if sum(map(is_ham_or_spam, cells)) > len(cells) / 2
-    ]
+    by_value = [c for c, x in sample.items() if sum(map(is_ham_or_spam, x)) > len(x) / 2]
     tags = _named_like(TAG_NAMES, sample)
     return _outermost((tags if options.multi_label else []) or exact or by_value or named or tags)
 
 
 def _text_columns(sample: Sample) -> list[str]:
     """Return the column of the body, after that of the subject if there is one."""
+    if len(sample) == 1:
+        return list(sample)
     letters = {
         column: sum(sum(map(str.isalpha, cell[:500])) for cell in cells)
         for column, cells in sample.items()
@@ -228,16 +230,11 @@ def _text_columns(sample: Sample) -> list[str]:
     named = [column for column in named if words(column) == ["text"]] or _outermost(named)
     worded = [column for column in bodies if letters[column]]
     longest = max(map(letters.__getitem__, bodies), default=0)
-    named = [
-        column
-        for column in named
-        if letters[column] * CLEAR_LEAD**2 >= longest or len(words(column)) == 1
-    ]
+    # A compound name such as "error_message" counts only if its column has some of the text.
+    named = [c for c in named if len(words(c)) == 1 or letters[c] * CLEAR_LEAD**2 >= longest]
     if subjects and not named and longest <= letters[subjects[0]]:
         return subjects[:1]
     candidates = named or [column for column in worded if not repeats(sample[column])] or worded
-    if len(sample) == 1:
-        return list(sample)
     if not candidates:
         raise InputError("It has no column of text. Name one with --text-column.")
     most = max(map(letters.__getitem__, candidates))
@@ -256,7 +253,7 @@ def _named_like(names: set[str], columns: Iterable[str]) -> list[str]:
 
 
 def _outermost(columns: list[str]) -> list[str]:
-    """Columns outrank nested fields."""
+    """Return the columns that are no nested fields, if there are any."""
     return [column for column in columns if "." not in column] or columns
 
 

@@ -61,13 +61,8 @@ class Layout(NamedTuple):
 def numeric_layout(source: object, options: ReadOptions) -> Layout | None:
     """Return the columns of a source if it is a file of measurements."""
     path = os.path.expanduser(source) if isinstance(source, str | os.PathLike) else ""
-    if (
-        options.text_column
-        or options.lines
-        or options.multi_label
-        or not os.path.isfile(path)
-        or is_pipe(path)
-    ):
+    is_text = options.text_column or options.lines or options.multi_label
+    if is_text or not os.path.isfile(path) or is_pipe(path):
         return None
     if look_at(path) not in (Kind.TABLE, Kind.TEXT):
         return None
@@ -99,7 +94,7 @@ def _layout(table: Table, options: ReadOptions) -> Layout | None:
 def _coded(sample: Sample, numeric: list[str]) -> list[str]:
     """Where no name tells, the labels are the only words, or else codes at either end."""
     worded = [c for c in sample if c not in numeric and repeats(sample[c])]
-    *_, last = first, *_ = list(sample)
+    last, first = list(sample)[-1], next(iter(sample))
     ends = [c for c in (last, first) if repeats(sample[c]) and _are_codes(sample[c])]
     return ([last] if last in worded else worded) or ends[:1]
 
@@ -132,13 +127,11 @@ def read_numeric(path: str, layout: Layout, labeller: Labeller, place: Place) ->
         if stream.error:
             raise InputError(stream.error)
     labels = label_cells([layout.label], table.sample, labeller.options)
-    found = (Found("", label=labels.label(row.cells)) for row in rows)
     kept: dict[int, str] = {}
-    for n, (row, label) in enumerate(zip(rows, map(labeller.own, found), strict=True)):
+    for n, row in enumerate(rows):
+        label = labeller.own(Found("", label=labels.label(row.cells)))
         if row.surplus:
-            raise InputError(
-                f"{path}: data row {n + 1} has more cells than the header. Mend that row."
-            )
+            raise InputError(f"{path}: data row {n + 1} has more cells than the header. Mend it.")
         if isinstance(label, Skip):
             place.skipped[label.reason] += 1
         elif any(is_missing(as_text(row.cells.get(c))) for c in layout.features):
@@ -160,21 +153,18 @@ def read_numeric(path: str, layout: Layout, labeller: Labeller, place: Place) ->
 
 
 def _column(path: str, name: str, cells: dict[int, str], mark: str | None) -> Sequence[float]:
-    values = []
-    for n, cell in cells.items():
-        fault = None
+    def value(n: int, cell: str) -> float:
         if not (marks := marks_of(cell)):
             fault = "is no number. Mend it, or empty it to skip the row"
         elif mark is None and "," in cell:
             fault = "may have a decimal comma or thousands. Write the numbers without commas"
-        elif not isfinite(value := number(cell, mark if mark and mark in marks else marks[0])):
+        elif isfinite(found := number(cell, mark if mark and mark in marks else marks[0])):
+            return found
+        else:
             fault = "is too large. Mend it, or empty it to skip the row"
-        if fault:
-            raise InputError(
-                f"{path}: {cell[:40]!r} in data row {n + 1}, column {name!r}, {fault}."
-            )
-        values.append(value)
-    return values
+        raise InputError(f"{path}: {cell[:40]!r} in data row {n + 1}, column {name!r}, {fault}.")
+
+    return [value(n, cell) for n, cell in cells.items()]
 
 
 def is_missing(cell: str) -> bool:

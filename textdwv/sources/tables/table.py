@@ -107,7 +107,7 @@ def _sampled(table: Table, size: int = SAMPLE_ROWS) -> Table:
 
 def _in_partition(partition: Cells, row_of: Callable[[Any], Row], record: Any) -> Row:
     row = row_of(record)
-    return row._replace(cells=row.cells | partition | row.cells)
+    return row._replace(cells=row.cells | partition | row.cells)  # Its own come first, and win.
 
 
 def _is_fasttext(opening: str) -> bool:
@@ -171,6 +171,7 @@ class Rows:
         return {"error": row.error} if row.error else self._whole(row)
 
     def _whole(self, row: Row) -> Cells:
+        """Return the cells with any beyond the header."""
         if not row.surplus:
             return row.cells
         if self.choice.text_is_last:
