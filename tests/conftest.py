@@ -1,12 +1,17 @@
+import io
 import os
 import shutil
 import subprocess
 import sys
 import tarfile
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from textdwv import TextdwvError
+from textdwv.cli import _fail, _run
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -68,7 +73,12 @@ def program():
 
 
 @pytest.fixture(scope="session")
-def cli():
+def cli(in_subprocess):
+    return in_subprocess
+
+
+@pytest.fixture(scope="session")
+def in_subprocess():
     """Run the real command. Output is text unless ``input`` is bytes."""
 
     def run(*arguments, input=None, check=True, **options):
@@ -81,5 +91,26 @@ def cli():
         )
         assert not check or result.returncode == 0, result.stderr
         return result
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def in_process(in_subprocess):
+    """Run a command in this process, which is quicker, unless it needs pipes of its own."""
+
+    def run(*arguments, input=None, check=True, cwd=".", **options):
+        if input or options or "-" in arguments:
+            return in_subprocess(*arguments, input=input, check=check, cwd=cwd, **options)
+        out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
+        with chdir(cwd), redirect_stdout(out), redirect_stderr(err):
+            try:
+                status = _run(list(map(str, arguments)))
+            except TextdwvError as error:
+                status = _fail(str(error))
+        written = [stream.buffer.getvalue() for stream in (out, err)]
+        assert not check or status == 0, written[1]
+        shown = written if isinstance(input, bytes) else map(bytes.decode, written)
+        return subprocess.CompletedProcess(arguments, status, *shown)
 
     return run

@@ -160,12 +160,12 @@ def test_any_labels_keep_their_columns(names):
 
 
 @pytest.mark.parametrize("preset", ["default", "classic"])
-def test_the_command_the_library_and_the_estimator_agree(cli, tmp_path, preset):
+def test_the_command_the_library_and_the_estimator_agree(in_process, tmp_path, preset):
     table = TABLE.replace({"label": {"billing": "Junk", "bug": "Ham"}})
     table.to_csv(tmp_path / "train.csv", index=False)
     pd.DataFrame({"text": QUERIES}).to_csv(tmp_path / "new.csv", index=False)
-    cli("train", tmp_path / "train.csv", "--preset", preset)
-    rows = cli("classify", tmp_path / "new.csv").stdout.splitlines()
+    in_process("train", tmp_path / "train.csv", "--preset", preset)
+    rows = in_process("classify", tmp_path / "new.csv").stdout.splitlines()
     scores = [json.loads(row)["scores"] for row in rows]
     library = Classifier.train(table.text, table.label, preset=preset).classify(QUERIES)
     assert [result.scores for result in library] == [pytest.approx(row) for row in scores]

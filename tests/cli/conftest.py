@@ -1,35 +1,12 @@
-import io
 import json
 import shutil
-from contextlib import chdir, redirect_stderr, redirect_stdout
-from subprocess import CompletedProcess
 
 import pytest
 
-from textdwv import TextdwvError
-from textdwv.cli import _fail, _run
-
 
 @pytest.fixture(scope="session")
-def cli(cli):
-    """Run a command in this process, which is quicker, unless it needs pipes of its own."""
-
-    def run(*arguments, input=None, check=True, cwd=".", **options):
-        if input or options or "-" in arguments:
-            return cli(*arguments, input=input, check=check, cwd=cwd, **options)
-        out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
-        with chdir(cwd), redirect_stdout(out), redirect_stderr(err):
-            try:
-                status = _run(list(map(str, arguments)))
-            except TextdwvError as error:
-                status = _fail(str(error))
-        written = [stream.buffer.getvalue() for stream in (out, err)]
-        assert not check or status == 0, written[1]
-        shown = written if isinstance(input, bytes) else map(bytes.decode, written)
-        return CompletedProcess(arguments, status, *shown)
-
-    run.process = cli
-    return run
+def cli(in_process):
+    return in_process
 
 
 @pytest.fixture(scope="session")

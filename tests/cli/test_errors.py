@@ -42,7 +42,7 @@ import pytest
         ("info --model missing.dwv", "No model at"),
     ],
 )
-def test_bad_input(cli, own_model, sample, command, cause):
+def test_bad_input(in_subprocess, own_model, sample, command, cause):
     Path("empty").mkdir()
     Path("a.eml").write_bytes(sample[0])
     Path("b.eml").write_bytes(sample[1])
@@ -50,7 +50,7 @@ def test_bad_input(cli, own_model, sample, command, cause):
     with closing(sqlite3.connect("other.db")) as db:
         db.execute("CREATE TABLE examples (id)")
     before = {file: file.read_bytes() for file in Path().glob("*.*")}
-    result = cli.process(*command.split(), check=False)
+    result = in_subprocess(*command.split(), check=False)
     assert result.returncode in (1, 2)
     assert (result.stdout, result.stderr.count("\n")) == ("", 1), result.stderr
     assert cause in result.stderr

@@ -23,7 +23,6 @@ from pyarrow import parquet
 from python_calamine import CalamineWorkbook
 
 from textdwv import Classifier, read
-from textdwv.cli import application
 from textdwv.writing.output import Output
 from textdwv.writing.tables import format_of, table_writer
 
@@ -257,9 +256,8 @@ def writing(request, cli, topics, select):
     def run(*arguments, **options):
         keep = ["--keep", "food"] if request.param == "select" else []
         words = [request.param, *arguments, *keep, "--model", str(topics)]
-        if options == {"check": True}:  # It only writes files, and this process has the imports.
-            assert application.run([*words, "--jobs", "1"]) == 0
-            return None
+        if options.keys() <= {"check"}:
+            return cli(*words, input=b"", check=options.get("check", False))
         command = [sys.executable, "-m", "textdwv", *words]
         return subprocess.run(command, capture_output=True, **options)
 

@@ -6,10 +6,10 @@ import shlex
 import pytest
 
 
-def result_of(row, cli, directory, model):
+def result_of(row, in_process, directory, model):
     for command in row["command"].split(" && "):
         arguments = [model if word == "$MODEL" else word for word in shlex.split(command)[1:]]
-        output = cli(*arguments, cwd=directory).stdout
+        output = in_process(*arguments, cwd=directory).stdout
     return [json.loads(line) for line in output.splitlines()]
 
 
@@ -28,12 +28,12 @@ def holds(name, wanted, rows):
 
 
 @pytest.mark.slow
-def test_every_must_gives_its_result(shared, cli, tmp_path):
+def test_every_must_gives_its_result(shared, in_process, tmp_path):
     lines = (shared / "faults/expected.jsonl").read_text().splitlines()
     musts = [row for row in map(json.loads, lines) if row["level"] == "must"]
     wrong = []
     for row in musts:
-        rows = result_of(row, cli, shared / "faults", tmp_path / f"{row['file']}.dwv")
+        rows = result_of(row, in_process, shared / "faults", tmp_path / f"{row['file']}.dwv")
         wrong += [(row["file"], *x) for x in row["expected"].items() if not holds(*x, rows)]
     assert musts
     assert wrong == []
