@@ -104,13 +104,17 @@ def _records(
             taken.append(line)
             yield line[0]
 
-    def check_escapes() -> None:
-        text = taken[0][0] if len(taken) == 1 else "".join([text for text, _ in taken])
+    def checked_bytes() -> bytes:
+        """Return the record's bytes, or stop if it needs an option for its backslashes."""
+        text, data = taken[0]
+        if len(taken) > 1:
+            text, data = "".join([line[0] for line in taken]), b"".join([line[1] for line in taken])
         if backslashes is None and '\\"' in text and _is_escaped(text, separator):
             raise InputError(
                 f'Line {done + 1} writes a quote as \\", as Spark does. Add --backslash-escapes, '
                 "or --no-backslash-escapes if the backslash is part of the text."
             )
+        return data
 
     is_tsv, done, repeated = separator == "\t", 0, 0
     reader = partial(csv.reader, delimiter=separator, escapechar="\\" if backslashes else None)
@@ -119,13 +123,12 @@ def _records(
             for cells in reader(feed(), skipinitialspace=padded and not is_tsv, strict=True):
                 if is_tsv and len(taken) > 1 and _are_whole_rows(taken, cells):
                     raise csv.Error
-                check_escapes()
-                yield cells, b"".join([data for _, data in taken])
+                yield cells, checked_bytes()
                 done += len(taken)
                 taken.clear()
             return
         except csv.Error:
-            check_escapes()
+            checked_bytes()
             (line, data), *rest = taken
             again.extendleft(reversed(rest))
             taken.clear()
