@@ -20,9 +20,8 @@ from textdwv.arrays import Floats, Ints
 from textdwv.ensemble.names import RESAMPLERS
 from textdwv.errors import TextdwvError
 from textdwv.evaluation import evaluate
-from textdwv.evaluation.comparison import SIZES, plain
-from textdwv.evaluation.dataset import Dataset, Split, Trial
-from textdwv.evaluation.loading import Reader, Side, dataset_of
+from textdwv.evaluation.dataset import SIZES, Dataset, Split, Trial, plain
+from textdwv.evaluation.loading import Reader
 from textdwv.evaluation.splits import stratified_folds
 from textdwv.model.settings import Settings
 from textdwv.parallel import cores, ordered_map
@@ -123,7 +122,7 @@ def findings(best_of: Floats) -> str:
 
 
 def print_tables(directory: Path) -> None:
-    datasets = [dataset_of(Reader().read(directory / f"{name}.csv"), Side()) for name in TABLES]
+    datasets = [Reader().read(directory / f"{name}.csv").dataset() for name in TABLES]
     best_of, chosen = np.stack([run_table(dataset, cores()) for dataset in datasets], axis=2)
     print("Accuracy in percent: ours (published).\n")
     print(markdown("Resampler and size chosen on the test folds, as in the paper", best_of))

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from textdwv.evaluation.comparison import compare, sign_test
 from textdwv.evaluation.dataset import Predictions
-from textdwv.evaluation.figures import figures_of, wilson
+from textdwv.evaluation.figures import compare_all, figures_of, sign_test, wilson
 from textdwv.model.fitting.folds import Targets
 from textdwv.model.settings import Settings
 
@@ -71,7 +70,7 @@ def test_a_difference_must_outlast_the_correction():
 
     def first(n_others):
         right = np.column_stack([better, *[plain] * n_others])
-        return compare([Settings()] * (n_others + 1), right, np.arange(20))[0]
+        return compare_all([Settings()] * (n_others + 1), right, np.arange(20))[0]
 
     assert first(1).significant and first(1).gain == pytest.approx(0.35)
     assert first(10).p_value == pytest.approx(10 / 64) and not first(10).significant

@@ -4,7 +4,7 @@ from runpy import run_path
 import numpy as np
 import pytest
 
-from textdwv.evaluation.loading import Reader, Side, dataset_of
+from textdwv.evaluation.loading import Reader
 
 
 @pytest.fixture(scope="module")
@@ -13,7 +13,7 @@ def script():
 
 
 def test_heart_reproduces(script, corpus):
-    heart = dataset_of(Reader().read(corpus("uci") / "heart.csv"), Side())
+    heart = Reader().read(corpus("uci") / "heart.csv").dataset()
     best_of, chosen = script["run_table"](heart, jobs=1)
     found = dict(zip(script["PUBLISHED"], best_of, strict=True))
     assert found["plain 1-NN"] == pytest.approx(58.15, abs=3)

@@ -1,6 +1,6 @@
 """Labelled mail or text, with its features counted once for every fit that follows."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from hashlib import blake2b
@@ -11,17 +11,11 @@ import numpy as np
 
 from textdwv.arrays import Floats, Ints, Matrix, joined, taken
 from textdwv.encoders.encoder import Encoder
-from textdwv.evaluation.comparison import variant_labels
-from textdwv.evaluation.dataset import (
-    NO_TAGS,
-    Description,
-    Predictions,
-    Split,
-    Trial,
-    numbered,
-)
+from textdwv.ensemble.combiners import combine
+from textdwv.evaluation.dataset import NO_TAGS, Description, Predictions, Split, Trial, numbered
 from textdwv.labels import Spellings, tags_of
 from textdwv.model.fitting.blocks import Block, Labelled, count_examples, embedded, labelled
+from textdwv.model.fitting.ensemble import fit_ensemble
 from textdwv.model.fitting.fitter import fit_blocks
 from textdwv.model.fitting.folds import Targets, duplicate_groups
 from textdwv.model.loading import base_scorer, scorer_of
@@ -42,6 +36,10 @@ from textdwv.vectors.hashing import sketches
 from textdwv.vectors.views import BATCH, count_views, stack_counts, take_counts, wording
 
 EXCERPT = 300
+QUERIES = 500  # Per pass of a comparison, which bounds the memory of the members' distances.
+AHEAD = 32  # Documents classified in one pass online. Those after a lesson are classified again.
+# Applying a lesson costs time for each earlier one, so beyond this many they are applied in groups.
+PROMPT_LESSONS = 50
 
 
 class Origin(NamedTuple):
@@ -63,20 +61,7 @@ class Chunk(NamedTuple):
     sketches: Ints  # Of the words, whatever the preset, so that all presets get the same folds.
 
 
-def read_chunks(
-    batches: Iterable[Shard | Labelled],
-    recipe: Recipe,
-    jobs: int,
-    progress: Callable[[str, int], None],
-) -> list[Chunk]:
-    chunks = []
-    for chunk in ordered_map(partial(_read, recipe), batches, jobs):
-        chunks.append(chunk)
-        progress("Reading", len(chunk.origins))
-    return chunks
-
-
-def _read(recipe: Recipe, batch: Shard | Labelled) -> Chunk:
+def read_chunk(recipe: Recipe, batch: Shard | Labelled) -> Chunk:
     batch = labelled(batch)
     documents = [document for document, _ in batch]
     block = Block.of([Example.of(*pair, taught=False) for pair in batch], documents, recipe)
@@ -162,11 +147,40 @@ class Corpus:
         train, test = (
             self.block(rows, fit.ensemble.views, settings.encoder) for rows in (fitted, split.test)
         )
-        found = variant_labels(trial.variants, fit, train, test, jobs)
+        found = _variant_labels(trial.variants, fit, train, test, jobs)
         numbers = np.array([self.targets.classes.index(name) for name in fit.classes], np.int16)
         return predictions._replace(variants=numbers[found])
 
+    def predict_online(self, trial: Trial, split: Split) -> Predictions:
+        """Classify the documents between two refits, in order of arrival.
+
+        One with a wrong or unsure verdict becomes a lesson at once, as with ``learn``.
+        """
+        fit = self.fit(trial.settings, split.train)[0] if len(split.train) else None
+        scorer = fitted = self.scorer(trial.settings, fit)
+        taught, applied = None, 0
+        lessons: list[int] = []
+        parts, waiting, ahead = [], split.test, AHEAD
+        while len(waiting):
+            judge = Judge(scorer, trial.settings.combiner, trial.threshold)
+            found = self.judged(judge, waiting[:ahead])
+            missed = np.flatnonzero(~found.sure | ~found.right(self.targets))
+            # How many more lessons must be collected before they are applied.
+            due = applied + 1 + applied // PROMPT_LESSONS - len(lessons)
+            done = missed[due - 1] + 1 if len(missed) >= due else len(found.rows)
+            lessons += found.rows[missed[:due]].tolist()
+            parts.append(Predictions._make(column[:done] for column in found))
+            waiting, ahead = waiting[done:], min(AHEAD, 2 * done)
+            if len(missed) >= due and len(waiting):
+                new = [
+                    self.examples[row]._replace(taught=True, added=row) for row in lessons[applied:]
+                ]
+                taught, applied = fitted.lessons(new, taught), len(lessons)
+                scorer = fitted.extended(taught)
+        return Predictions.join(parts)
+
     def tested(self, judge: Judge, rows: Ints, jobs: int) -> Predictions:
+        """Classify the rows, a batch to a worker."""
         batches = np.split(rows, range(BATCH, len(rows), BATCH))
         return Predictions.join(ordered_map(partial(self.judged, judge), batches, jobs))
 
@@ -214,41 +228,47 @@ def _is_index(source: str) -> bool:
         return False
 
 
-AHEAD = 32  # Documents classified in one pass. Those after a new lesson are classified again.
-# Applying a lesson costs time for each earlier one, so beyond this many they are applied in groups.
-PROMPT_LESSONS = 50
+def _variant_labels(
+    variants: Sequence[Settings], fit: Fit, train: Block, test: Block, jobs: int = 1
+) -> Ints:
+    """Return the fit's class numbers; shape (queries, variants). ``train`` is in its order.
 
-
-def predict_online(
-    corpus: Corpus, trial: Trial, splits: list[Split], jobs: int
-) -> Iterator[Predictions]:
-    """Classify each document, then learn it, in order of arrival.
-
-    A document with a wrong or unsure verdict becomes a lesson at once, as with ``learn``. Every
-    document joins the next refit, as with ``train``. The splits are the stretches between refits.
+    Other resamplers, sizes and combiners need neither prototypes nor calibration. Every combiner
+    reads the same search, and where it can, a smaller ensemble is the first members of the largest.
     """
-    return ordered_map(partial(_stretch, corpus, trial), splits, jobs)
+    largest = max(variant.members for variant in variants)
+    families: dict[Settings, list[Settings]] = {}
+    for variant in variants:
+        nested = variant.resampler != "partition" and not variant.drop_weak
+        drawn = replace(
+            variant, combiner="majority", members=largest if nested else variant.members
+        )
+        families.setdefault(drawn, []).append(variant)
+    found: dict[Settings, Ints] = {}
+    for some in ordered_map(partial(_family_labels, fit, train, test), families.items(), jobs):
+        found |= some
+    return np.column_stack([found[variant] for variant in variants])
 
 
-def _stretch(corpus: Corpus, trial: Trial, split: Split) -> Predictions:
-    settings = trial.settings
-    fit = corpus.fit(settings, split.train)[0] if len(split.train) else None
-    scorer = fitted = corpus.scorer(settings, fit)
-    taught, applied = None, 0
-    lessons: list[int] = []
-    parts, waiting, ahead = [], split.test, AHEAD
-    while len(waiting):
-        found = corpus.judged(Judge(scorer, settings.combiner, trial.threshold), waiting[:ahead])
-        missed = np.flatnonzero(~found.sure | ~found.right(corpus.targets))
-        due = applied + 1 + applied // PROMPT_LESSONS - len(lessons)
-        done = missed[due - 1] + 1 if len(missed) >= due else len(found.rows)
-        lessons += found.rows[missed[:due]].tolist()
-        parts.append(Predictions._make(column[:done] for column in found))
-        waiting, ahead = waiting[done:], min(AHEAD, 2 * done)
-        if len(missed) >= due and len(waiting):
-            new = [
-                corpus.examples[row]._replace(taught=True, added=row) for row in lessons[applied:]
-            ]
-            taught, applied = fitted.lessons(new, taught), len(lessons)
-            scorer = fitted.extended(taught)
-    return Predictions.join(parts)
+def _family_labels(
+    fit: Fit, train: Block, test: Block, family: tuple[Settings, list[Settings]]
+) -> dict[Settings, Ints]:
+    """A family is one draw of members, and the variants that vote with them."""
+    drawn, variants = family
+    counts = {view: train.counts[view] for view in fit.ensemble.views}
+    targets = Targets.of(train.examples)
+    recipe = drawn.recipe._replace(prototypes=False)
+    ensemble = fit_ensemble(counts, targets, np.arange(len(train.examples)), drawn, recipe)
+    kinds = np.array([example.is_mail for example in test.examples])
+    found: dict[Settings, Ints] = {variant: np.empty(len(kinds), np.int16) for variant in variants}
+    for is_mail in set(kinds.tolist()):
+        of_kind = np.flatnonzero(kinds == is_mail)
+        for rows in np.split(of_kind, range(QUERIES, len(of_kind), QUERIES)):
+            findings = ensemble.examine(take_counts(test.counts, rows))
+            distances, alphas = ensemble.voters(findings, is_mail)
+            ranks = np.arange(len(alphas)) % len(ensemble.members.counts)  # Within each view.
+            for variant in variants:
+                first = ranks < variant.members
+                shares = combine(variant.combiner, distances[:, first], "cosine", alphas[first])
+                found[variant][rows] = shares.argmax(axis=1)
+    return found

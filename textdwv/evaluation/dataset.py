@@ -1,15 +1,16 @@
 """What an evaluation needs of labelled examples, and the dataset of a table of numbers."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import compress
+from itertools import compress, product
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
 from textdwv.arrays import Bools, Floats, Ints, Matrix
 from textdwv.ensemble.exact import Ensemble
+from textdwv.ensemble.names import COMBINERS, RESAMPLERS
 from textdwv.model.fitting.folds import Targets
 from textdwv.model.scoring.odds import needed
 from textdwv.model.settings import Settings
@@ -17,6 +18,8 @@ from textdwv.parallel import ordered_map
 from textdwv.sources.tables.numeric import NumericRow
 
 NO_TAGS = "no tags"
+SIZES = (3, 5, 7, 9, 15)  # The ensembles of Valdovinos and Sánchez.
+COLUMNS_SHOWN = 12
 
 
 class Split(NamedTuple):
@@ -53,6 +56,29 @@ class Trial(NamedTuple):
     settings: Settings
     threshold: float | None = None
     variants: Sequence[Settings] = ()
+
+
+def plain(settings: Settings) -> Settings:
+    """Return plain 1-NN over the same vectors: one member that holds every example."""
+    return replace(
+        settings, resampler="partition", combiner="nearest", members=1, sample_size=1.0,
+        drop_weak=False,
+    )  # fmt: skip
+
+
+def variants_of(settings: Settings, fixed: Collection[str], is_text: bool) -> list[Settings]:
+    """Return plain 1-NN, then every other mix of the settings that the user has not fixed.
+
+    On text, ``learned`` is left out, since each of its variants would need a whole fit.
+    """
+    votes = [name for name in COMBINERS if name != "learned" or not is_text]
+    choices = product(
+        [settings.resampler] if "resampler" in fixed else RESAMPLERS,
+        [settings.members] if "members" in fixed else SIZES,
+        [settings.combiner] if "combiner" in fixed and settings.combiner in votes else votes,
+    )
+    grid = [replace(settings, resampler=r, members=n, combiner=c) for r, n, c in choices]
+    return [plain(settings), *(one for one in grid if one not in (settings, plain(settings)))]
 
 
 class Description(NamedTuple):
@@ -94,9 +120,6 @@ def numbered(values: Iterable[Hashable]) -> Ints:
     return np.array([numbers.setdefault(value, len(numbers)) for value in values], np.intp)
 
 
-COLUMNS_SHOWN = 12
-
-
 class Measurements:
     """Labelled rows of numbers, classified by Euclidean distance on the numbers as they are."""
 
@@ -127,15 +150,9 @@ class Measurements:
         labels = found[trial.settings]
         limits = np.array([needed(name, trial.threshold) for name in self.targets.classes])
         variants = np.array([found[variant] for variant in trial.variants], np.int16)
+        variants = variants.reshape(-1, len(labels)).T
         sure = scores.max(axis=1) >= limits[labels]
-        return Predictions(
-            split.test,
-            labels,
-            self.targets.table[labels],
-            scores,
-            sure,
-            variants.reshape(-1, len(labels)).T,
-        )
+        return Predictions(split.test, labels, self.targets.table[labels], scores, sure, variants)
 
     def _scores(self, split: Split, family: list[Settings]) -> dict[Settings, Floats]:
         """Score the test rows by combiners that share their members, and so one search."""

@@ -1,22 +1,23 @@
 """Sources, documents or an array, with any test examples, as one dataset."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
-from typing import Any, NamedTuple, Self
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
 
 from textdwv.errors import InputError
-from textdwv.evaluation.corpus import Chunk, Corpus, read_chunks
+from textdwv.evaluation.corpus import Chunk, Corpus, read_chunk
 from textdwv.evaluation.dataset import Dataset, Measurements
 from textdwv.labels import Spellings, canonical, is_tags, of_tags, tags_of
 from textdwv.model.arguments import as_texts, cells, for_training, label_names, several
 from textdwv.model.scoring.scorer import Scorer
 from textdwv.model.settings import Recipe, Settings
 from textdwv.model.storage.examples import check_label_count
+from textdwv.parallel import ordered_map
 from textdwv.reading import labelled_shards
 from textdwv.sources.labelling import Labeller
 from textdwv.sources.options import Columns, ReadOptions
@@ -27,89 +28,131 @@ from textdwv.text.parse import parse
 from textdwv.vectors.views import in_batches
 
 
-class Side(NamedTuple):
-    """The examples to train on, or those to test. Either ``chunks`` or ``rows`` is empty."""
-
-    chunks: Sequence[Chunk] = ()
-    rows: Sequence[NumericRow] = ()
-    columns: Sequence[str] = ()  # Of the rows.
-    n_sources: int = 1
-    text_columns: Columns | None = None
-
-    @property
-    def names(self) -> list[str]:
-        texts = [example.label for chunk in self.chunks for example in chunk.block.examples]
-        return texts or [row.label for row in self.rows]
-
-
-@dataclass(frozen=True)
+@dataclass
 class Reader:
+    """Collects texts in ``chunks``, or numbers in ``rows``. A second read keeps the columns."""
+
     recipe: Recipe = field(default_factory=lambda: Settings().recipe)
     options: ReadOptions = field(default_factory=ReadOptions)
     tally: Tally = field(default_factory=Tally)
     jobs: int = 1
     progress: Callable[[str, int], None] = lambda stage, count: None
 
-    def by_columns(self, columns: Columns | None) -> Self:
-        """Return a reader that takes these columns from tables and records, as a model does."""
-        return replace(self, options=replace(self.options, columns=columns or None))
+    def __post_init__(self) -> None:
+        self.chunks: list[Chunk] = []
+        self.rows: list[NumericRow] = []
+        self.n_sources = 1  # Of the last read.
+        self._features: list[str] = []  # The columns of the first table of numbers.
 
-    def read(self, data: Any, labels: Any = None, columns: Sequence[str] = ()) -> Side:
-        """Read sources or, with ``labels``, documents or rows. ``columns`` orders a table's."""
-        if isinstance(data, str | os.PathLike):
-            data = [data]
+    @property
+    def names(self) -> list[str]:
+        """Return each example's label, as it was spelt."""
+        texts = [example.label for chunk in self.chunks for example in chunk.block.examples]
+        return texts + [row.label for row in self.rows]
+
+    def read(self, data: Any, labels: Any = None) -> "Reader":
+        """Add sources or, with ``labels``, documents or rows."""
         if issparse(data):
             raise InputError("Cannot evaluate a sparse matrix. Give its toarray(), or the texts.")
-        items = _items(data)
+        items: list[Any] = [data] if isinstance(data, str | os.PathLike) else _items(data)
         if labels is None and items and isinstance(items[0], Document):
             labels = [document.label for document in items]
-        side = self._sources(items, columns) if labels is None else self._given(items, labels)
-        if not side.names:
+        before, self.n_sources = len(self.names), len(items) if labels is None else 1
+        if labels is None:
+            self._read_sources(items)
+        else:
+            self._read_given(items, labels)
+        if len(self.names) == before:
             raise InputError("Found no labelled examples. Give sources such as ham=PATH spam=PATH.")
-        return side
+        return self
 
-    def _given(self, items: list[Any], labels: Any) -> Side:
+    def _read_given(self, items: list[Any], labels: Any) -> None:
         names = list(map(canonical, label_names(labels, len(items))))
         if self.options.multi_label:
             names = [of_tags(tags_of(name)) for name in names]
-        if not items or not isinstance(items[0], np.ndarray | list | tuple):
-            known = columns = self.options.columns
-            if isinstance(known, Mapping):
-                items = list(as_texts(items, lambda: known))
-            else:
-                items, columns = for_training(items, map(tags_of, names), known)
-            blocks = in_batches(zip(map(parse, several(items)), names, strict=True))
-            chunks = read_chunks(blocks, self.recipe, self.jobs, self.progress)
-            return Side(chunks, text_columns=columns)
-        try:
-            values = np.asarray_chkfinite(items, float).reshape(len(items), -1)
-        except (ValueError, TypeError) as error:
-            raise InputError("Give rows of finite numbers, all of one length.") from error
-        rows = [NumericRow(values[n], name, f"Example {n}") for n, name in enumerate(names)]
-        return Side(rows=rows, columns=[str(n + 1) for n in range(values.shape[1])])
+        if items and isinstance(items[0], np.ndarray | list | tuple):
+            try:
+                values = np.asarray_chkfinite(items, float).reshape(len(items), -1)
+            except (ValueError, TypeError) as error:
+                raise InputError("Give rows of finite numbers, all of one length.") from error
+            self.rows += [NumericRow(values[n], x, f"Example {n}") for n, x in enumerate(names)]
+            self._features = [str(n + 1) for n in range(values.shape[1])]
+            return
+        if isinstance(known := self.options.columns, Mapping):
+            items = list(as_texts(items, lambda: known))
+        else:
+            items, columns = for_training(items, map(tags_of, names), known)
+            self.use_columns(columns)
+        self._count(in_batches(zip(map(parse, several(items)), names, strict=True)))
 
-    def _sources(self, sources: list[Any], columns: Sequence[str]) -> Side:
+    def _read_sources(self, sources: list[Any]) -> None:
         if not all(isinstance(source, str | os.PathLike | tuple) for source in sources):
             raise InputError("These examples have no labels. Give a label for each.")
         if not sources or self.options.columns or not numeric_layout(sources[0], self.options):
-            shards = labelled_shards(sources, self.options, self.tally)
-            chunks = read_chunks(shards, self.recipe, self.jobs, self.progress)
-            return Side(chunks, n_sources=len(sources), text_columns=dict(self.tally.columns))
-        labeller, rows = Labeller(self.options), []
+            self._count(labelled_shards(sources, self.options, self.tally))
+            self.use_columns(dict(self.tally.columns))
+            return
+        labeller = Labeller(self.options)
         for source in sources:
             layout = numeric_layout(source, self.options)
             found = {name.casefold(): name for name in layout.features} if layout else {}
-            columns = columns or list(found)
-            if not layout or set(found) != set(columns):
+            self._features = self._features or list(found)
+            if not layout or set(found) != set(self._features):
                 raise InputError(
                     f"{source} has other columns of numbers than the first table. "
                     "Give tables with the same header."
                 )
-            layout = layout._replace(features=[found[name] for name in columns])
+            layout = layout._replace(features=[found[name] for name in self._features])
             path = os.path.expanduser(source)
-            rows += read_numeric(path, layout, labeller, self.tally.places[path])
+            self.rows += read_numeric(path, layout, labeller, self.tally.places[path])
         self.tally.matches.update(labeller.matches())
-        return Side(rows=rows, columns=columns, n_sources=len(sources))
+
+    def use_columns(self, columns: Columns | None) -> None:
+        """From now on, take these columns of tables and records, as a model does."""
+        self.options = replace(self.options, columns=columns or None)
+
+    def _count(self, batches: Iterable[Any]) -> None:
+        for chunk in ordered_map(partial(read_chunk, self.recipe), batches, self.jobs):
+            self.chunks.append(chunk)
+            self.progress("Reading", len(chunk.origins))
+
+    def dataset(self, n_train: int | None = None) -> Dataset:
+        """Those after the first ``n_train`` are to be tested. All take the first's spellings."""
+        names = list(map(cache(Spellings()), self.names))
+        check_label_count(set(names))
+        if (self.chunks and self.rows) or len({len(row.values) for row in self.rows}) > 1:
+            raise InputError("The test examples are not of the others' kind. Give both as texts, "
+                             "or both as tables with the same columns of numbers.")  # fmt: skip
+        if len(set(names[:n_train])) < 2:
+            shown = ", ".join(tags_of(names[0]))
+            raise InputError(f"Every example has the label {shown!r}. Add some of a second label.")
+        if self.chunks:
+            return Corpus(self.chunks, names)
+        if any(map(is_tags, names)):
+            raise InputError("Tags need mail or text, and these examples are numbers.")
+        return Measurements(self.rows, names)
+
+    def corpus_for(self, models: Sequence[Scorer]) -> Corpus:
+        """Return test examples for saved models, with their labels spelt as the first one does."""
+        if not self.chunks:
+            raise InputError("--model needs mail or text. If these are texts, give --text-column.")
+        spelling, tagged = cache(Spellings(models[0].classes)), models[0].tagged
+        known = [spelling(name) for model in models for name in model.classes]
+        names = list(map(spelling, self.names))
+        if any(model.tagged != tagged for model in models):
+            raise InputError("One model gives tags, and the other labels. Evaluate each alone.")
+        if tagged:
+            names, known = [of_tags(tags_of(name)) for name in names], [of_tags(known)]
+        elif any(map(is_tags, names)):
+            raise InputError(
+                "These examples have tags, and the model has none. Give --single-label."
+            )
+        check_label_count(set(names))
+        if {tag for name in set(names) for tag in tags_of(name)}.isdisjoint(models[0].classes):
+            raise InputError(
+                "The examples share no label with the model. Match them with --rename OLD=NEW."
+            )
+        return Corpus(self.chunks, names, known)
 
 
 def _items(data: Any) -> list[Any]:
@@ -120,41 +163,3 @@ def _items(data: Any) -> list[Any]:
     if isinstance(data, np.ndarray) and rows.shape[1] > 1:
         return list(rows)
     return list(several(data) if any(isinstance(x, str) for x in rows.flat) else rows)
-
-
-def corpus_for(side: Side, models: Sequence[Scorer]) -> Corpus:
-    """Return test examples for saved models, with their labels spelt as the first one does."""
-    if not side.chunks:
-        raise InputError("--model needs mail or text. If these are texts, give --text-column.")
-    spelling, tagged = cache(Spellings(models[0].classes)), models[0].tagged
-    known = [spelling(name) for model in models for name in model.classes]
-    names = list(map(spelling, side.names))
-    if any(model.tagged != tagged for model in models):
-        raise InputError("One of the models gives tags, and the other labels. Evaluate each alone.")
-    if tagged:
-        names, known = [of_tags(tags_of(name)) for name in names], [of_tags(known)]
-    elif any(map(is_tags, names)):
-        raise InputError("These examples have tags, and the model does not. Give --single-label.")
-    check_label_count(set(names))
-    if {tag for name in set(names) for tag in tags_of(name)}.isdisjoint(models[0].classes):
-        raise InputError(
-            "The examples share no label with the model. Match them with --rename OLD=NEW."
-        )
-    return Corpus(side.chunks, names, known)
-
-
-def dataset_of(train: Side, test: Side) -> Dataset:
-    """Put the test examples after the others. Their labels take the others' spelling."""
-    names = list(map(cache(Spellings()), train.names + test.names))
-    check_label_count(set(names))
-    if len(set(names[: len(train.names)])) < 2:
-        shown = ", ".join(tags_of(names[0]))
-        raise InputError(f"Every example has the label {shown!r}. Add some of a second label.")
-    if test.names and len(train.columns) != len(test.columns):
-        raise InputError("The test examples are not of the others' kind. Give both as texts, "
-                         "or both as tables with the same columns of numbers.")  # fmt: skip
-    if train.chunks:
-        return Corpus([*train.chunks, *test.chunks], names)
-    if any(map(is_tags, names)):
-        raise InputError("Tags need mail or text, and these examples are numbers.")
-    return Measurements([*train.rows, *test.rows], names)

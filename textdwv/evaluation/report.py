@@ -1,54 +1,33 @@
-"""One HTML page that needs no other file and runs no script."""
+"""One HTML page that needs no other file and runs no script. Its template is ``report.html``."""
 
 import io
 import os
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
-from html import escape
 from importlib.resources import files
-from math import ceil
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from textdwv.arrays import Bools, Floats
 from textdwv.errors import InputError
 from textdwv.evaluation import summary
-from textdwv.evaluation.comparison import Change, Compared
-from textdwv.evaluation.dataset import Dataset, Description, Predictions
-from textdwv.evaluation.figures import FALSE_POSITIVE_RATE, Figures, Mistake, Point, roc, wilson
-from textdwv.evaluation.splits import Plan
+from textdwv.evaluation.dataset import Predictions
+from textdwv.evaluation.figures import FALSE_POSITIVE_RATE, Point, roc, wilson
 from textdwv.labels import SPAM
-from textdwv.model.settings import Settings
+from textdwv.model.fitting.folds import Targets
 from textdwv.text.controls import without_controls
 from textdwv.writing.output import Output
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-SHADES = 4
-MAX_FLIPS = 500
+LINE, GUIDE = "#1f5fa8", "#8a94a0"
+INCHES = (4.2, 3.3)
+BINS = 10
 
-
-class Html(str):
-    """Markup that `tag` made. Any other string is text, and is escaped on its way in."""
-
-
-def tag(name: str, *children: str, **attributes: str) -> Html:
-    """Build an element. ``kind`` stands for the attribute "class".
-
-    >>> tag("p", "a < b", tag("b", "!"), kind="quiet")
-    '<p class="quiet">a &lt; b<b>!</b></p>'
-    """
-    pairs = [("class" if key == "kind" else key, value) for key, value in attributes.items()]
-    start = name + "".join(f' {key}="{_text(value)}"' for key, value in pairs if value)
-    inside = "".join(child if isinstance(child, Html) else _text(child) for child in children)
-    return Html(f"<{start}>" if name == "img" else f"<{start}>{inside}</{name}>")
-
-
-def _text(text: str) -> str:
-    return escape(without_controls(text))
+Plot = tuple[str, str, str]  # Its name, its image as a data URL, and its caption.
 
 
 def destination(path: str, inputs: Iterable[str] = ()) -> Output:
@@ -58,161 +37,49 @@ def destination(path: str, inputs: Iterable[str] = ()) -> Output:
     return Output(path, inputs, force=True, private=True)
 
 
-class Report(NamedTuple):
-    plan: Plan
-    settings: Settings
-    figures: Figures
-    comparison: list[Compared]
-    change: Change | None
-    dataset: Dataset
-    predictions: Predictions
-    learning_curve: list[Point]
-    mistakes: list[Mistake]
+def write(path: str, evaluation: object, plots: Iterable[Plot]) -> None:
+    from jinja2 import Environment
 
-    def write(self, path: str) -> None:
-        with destination(path) as output:
-            with output.open() as file:
-                file.write(page(self).encode())
-            output.commit()
-
-
-def page(report: Report) -> str:
-    style = files(__package__).joinpath("report.css").read_text()
+    style, template = (
+        files(__package__).joinpath(name).read_text() for name in ("report.css", "report.html")
+    )
+    pages = Environment(autoescape=True, finalize=_harmless, trim_blocks=True, lstrip_blocks=True)
     digest = b64encode(sha256(style.encode()).digest()).decode()
-    policy = (
-        f"default-src 'none'; img-src data:; style-src 'sha256-{digest}'; "
-        "base-uri 'none'; form-action 'none'"
+    page = pages.from_string(template).render(
+        found=evaluation, plots=plots, summary=summary, style=style, style_digest=digest
     )
-    return (
-        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">\n'
-        f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"<title>textdwv evaluation</title><style>{style}</style></head>\n"
-        f"{tag('body', *_sections(report))}</html>\n"
-    )
+    with destination(path) as output:
+        with output.open() as file:
+            file.write(page.encode())
+        output.commit()
 
 
-def _sections(report: Report) -> Iterator[Html]:
-    figures = report.figures
-    yield tag("h1", "textdwv evaluation")
-    yield tag("p", f"{report.plan.summary}, with {summary.options(report.settings)}")
-    yield from (tag("p", note, kind="quiet") for note in report.plan.notes)
-    cards = [
-        tag("div", name, tag("strong", value), tag("small", remark))
-        for name, value, remark in summary.headlines(figures)
-    ]
-    yield tag("div", *cards, kind="headlines")
-    if report.change:
-        yield tag("h2", "Against the old model")
-        yield tag("p", summary.change_conclusion(report.change))
-        yield _grids(summary.change_grids(figures, report.change, MAX_FLIPS))
-    yield tag("h2", "Labels")
-    yield _grids(summary.label_grids(figures))
-    yield tag("h2", "Curves")
-    yield tag("div", *_plots(report), kind="plots")
-    if report.comparison:
-        yield tag("h2", "Comparison")
-        *findings, legend = summary.conclusions(report.comparison)
-        yield from (tag("p", line) for line in findings)
-        yield tag("p", f"Blue is above plain 1-NN and orange below. {legend}", kind="quiet")
-        yield _grids(summary.comparison_grids(report.comparison))
-    yield tag("h2", "Worst mistakes")
-    advice = (
-        "The most confident first, each beside its nearest training examples. "
-        "Where those all have the given label, the example's own label may be the mistake."
-    )
-    yield tag("p", advice if figures.errors else "There were none.", kind="quiet")
-    yield from map(_mistake, report.mistakes)
+def _harmless(value: object) -> object:
+    """Replace the control characters in whatever the template prints, other than its own markup."""
+    return value if hasattr(value, "__html__") else without_controls(str(value))
 
 
-def _grids(grids: list[summary.Grid]) -> Html:
-    return tag("div", *(tag("div", _grid(grid)) for grid in grids), kind="tables")
-
-
-def _grid(grid: summary.Grid) -> Html:
-    header = tag("tr", *(tag("th", name, scope="col") for name in grid.header))
-    rows = [
-        tag(
-            "tr",
-            tag("th", name.text, scope="row", title=name.text),
-            *(tag("td", cell.text, kind=_shade(cell.tone)) for cell in cells),
-        )
-        for name, *cells in grid.rows
-    ]
-    return tag("table", tag("caption", grid.title), tag("thead", header), tag("tbody", *rows))
-
-
-def _shade(tone: float) -> str:
-    return f"{'good' if tone > 0 else 'bad'}{ceil(abs(tone) * SHADES)}" if tone else ""
-
-
-def _plots(report: Report) -> Iterator[Html]:
-    found, classes = report.predictions, report.dataset.targets.classes
-    has = report.dataset.targets.take(found.rows).has()
+def plots(found: Predictions, targets: Targets, learning_curve: list[Point]) -> Iterator[Plot]:
+    """The images hold no label or other text from the examples."""
+    has, classes = targets.take(found.rows).has(), targets.classes
     positives, what = list(range(len(classes))), "Each label against the rest, pooled."
-    if not report.figures.tags and (SPAM in classes or len(classes) == 2):
+    if not targets.tagged and (SPAM in classes or len(classes) == 2):
         positives = [classes.index(SPAM) if SPAM in classes else 1]
         what = f"How much of “{classes[positives[0]]}” each threshold finds, and at what cost."
     if curve := roc(has[:, positives].ravel(), found.scores[:, positives].ravel()):
-        yield _figure(roc_plot(*curve), "ROC", f"{what} The dashes mark 0.1%.")
-    yield _figure(
-        calibration_plot(has[np.arange(len(has)), found.labels], found.scores.max(axis=1)),
-        "Calibration",
-        "Points under the dashes are overconfident. Bars are 95% intervals.",
-    )
-    if report.learning_curve:
+        yield "ROC", _roc_plot(*curve), f"{what} The dashes mark 0.1%."
+    image = _calibration_plot(has[np.arange(len(has)), found.labels], found.scores.max(axis=1))
+    yield "Calibration", image, "Points under the dashes are overconfident. Bars are 95% intervals."
+    if learning_curve:
         advice = "If it still rises at the right, more examples will help."
-        yield _figure(learning_plot(report.learning_curve), "Learning curve", advice)
-
-
-def _figure(svg: bytes, name: str, caption: str) -> Html:
-    image = tag("img", src=f"data:image/svg+xml;base64,{b64encode(svg).decode()}", alt=name)
-    return tag("figure", image, tag("figcaption", tag("b", f"{name}. "), caption))
-
-
-def _mistake(mistake: Mistake) -> Html:
-    example = mistake.example
-    confidence = f" at {np.floor(mistake.confidence * 1000) / 1000:.1%}"
-    own = tag(
-        "div",
-        tag(
-            "p", "Labelled ", _label(example.label, example), ", given ",
-            _label(mistake.label, example), confidence, "" if mistake.sure else ", but unsure",
-        ),
-        tag("p", tag("b", tag("bdi", example.title))),
-        tag("p", tag("bdi", example.excerpt)),
-        tag("p", example.place, kind="quiet"),
-    )  # fmt: skip
-    neighbours = [
-        tag(
-            "div",
-            tag(
-                "p", _label(other.label, example), f" distance {distance:.3g} ",
-                tag("small", other.place), title=other.place,
-            ),
-            *(tag("p", tag("bdi", text), title=text) for text in (other.title, other.excerpt)),
-            kind="neighbour",
-        )
-        for other, distance in mistake.neighbours
-    ]  # fmt: skip
-    return tag("article", own, tag("div", *neighbours))
-
-
-def _label(label: str, example: Description) -> Html:
-    return tag("bdi", label, kind="tag good2" if label == example.label else "tag bad2")
-
-
-# The plots hold no label or other text from the examples.
-LINE, GUIDE = "#1f5fa8", "#8a94a0"
-INCHES = (4.2, 3.3)
-BINS = 10
+        yield "Learning curve", _learning_plot(learning_curve), advice
 
 
 def _percent(share: float, _position: float) -> str:
     return f"{100 * share:.6g}%"
 
 
-def roc_plot(false_rates: Floats, true_rates: Floats) -> bytes:
+def _roc_plot(false_rates: Floats, true_rates: Floats) -> str:
     axes = _axes("False positives", "True positives")
     # A log axis has no 0, so the curve starts just left of the first false positive.
     start = min(false_rates[false_rates > 0].min(), FALSE_POSITIVE_RATE) / 2
@@ -221,10 +88,10 @@ def roc_plot(false_rates: Floats, true_rates: Floats) -> bytes:
     axes.axvline(FALSE_POSITIVE_RATE, color=GUIDE, linestyle="--", linewidth=1)
     axes.set(xscale="log", xlim=(start, 1))
     axes.xaxis.set_major_formatter(_percent)
-    return _svg(_capped(axes))
+    return _data_url(_capped(axes))
 
 
-def calibration_plot(right: Bools, confidence: Floats) -> bytes:
+def _calibration_plot(right: Bools, confidence: Floats) -> str:
     axes = _axes("Confidence", "Share right")
     bins = np.searchsorted(np.linspace(0, 1, BINS + 1)[1:-1], confidence)
     _, bins, sizes = np.unique(bins, return_inverse=True, return_counts=True)
@@ -233,10 +100,10 @@ def calibration_plot(right: Bools, confidence: Floats) -> bytes:
     _points(axes, claimed, observed, sizes.tolist())
     axes.set(xlim=(max(0, claimed.min() - 0.1), 1.02), ylim=(-0.02, 1.02))
     axes.xaxis.set_major_formatter(_percent)
-    return _svg(axes)
+    return _data_url(axes)
 
 
-def learning_plot(points: Sequence[Point]) -> bytes:
+def _learning_plot(points: Sequence[Point]) -> str:
     from matplotlib.ticker import LogLocator, NullFormatter
 
     axes = _axes("Training examples", "Accuracy")
@@ -246,7 +113,7 @@ def learning_plot(points: Sequence[Point]) -> bytes:
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
     axes.xaxis.set_major_formatter("{x:,g}")
     axes.xaxis.set_minor_formatter(NullFormatter())
-    return _svg(_capped(axes))
+    return _data_url(_capped(axes))
 
 
 def _points(axes: "Axes", xs: Floats, shares: Floats, sizes: Sequence[int]) -> None:
@@ -273,9 +140,9 @@ def _axes(across: str, up: str) -> "Axes":
     return axes
 
 
-def _svg(axes: "Axes") -> bytes:
+def _data_url(axes: "Axes") -> str:
     image = io.BytesIO()
     figure = axes.get_figure(root=True)
     assert figure
     figure.savefig(image, format="svg", metadata={"Date": None})
-    return image.getvalue()
+    return f"data:image/svg+xml;base64,{b64encode(image.getvalue()).decode()}"

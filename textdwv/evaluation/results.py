@@ -4,17 +4,16 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from textdwv.arrays import Ints
 from textdwv.ensemble.exact import distance_blocks
-from textdwv.evaluation.comparison import Change, Compared, Difference
+from textdwv.evaluation import report
 from textdwv.evaluation.corpus import Corpus
 from textdwv.evaluation.dataset import Dataset, Description, Predictions, Split, Trial
-from textdwv.evaluation.figures import Figures, Mistake, Point
-from textdwv.evaluation.report import Report, destination
+from textdwv.evaluation.figures import Change, Compared, Figures, Point
 from textdwv.evaluation.splits import Plan, first_of_each, stratified_share
 from textdwv.model.classifier import Classifier
 from textdwv.model.settings import Settings
@@ -23,6 +22,14 @@ from textdwv.parallel import ordered_map
 CURVE_SHARES = (1 / 64, 1 / 16, 1 / 4, 1 / 2)  # Together they cost less than one more fit.
 CURVE_TESTS = 2000  # Test examples for a point of the curve: small sets pool several folds.
 ONLINE_POINTS = 8
+
+
+class Mistake(NamedTuple):
+    example: Description
+    label: str  # The one that it was given.
+    confidence: float
+    sure: bool
+    neighbours: list[tuple[Description, float]]  # Training examples, with their distances.
 
 
 @dataclass(frozen=True)
@@ -48,16 +55,16 @@ class Evaluation:
 
     def rows(self) -> list[dict[str, Any]]:
         """Return a row for each configuration. The first is the one asked for, in full."""
-        rows = [self._row("chosen", self.settings, self.figures) | _details(self.figures)]
+        rows = [self._row("chosen", self.settings, self.figures) | self.figures.details()]
         for n, one in enumerate(self.comparison):
             if n:
                 rows.append(self._row("1-NN" if n == 1 else "rival", one.settings, one))
             rows[n] |= {"gain": one.gain, "p_value": one.p_value, "significant": one.significant}
         if change := self.change:
-            rows.append(self._row("against", change.settings, change.old) | _details(change.old))
-            rows[0] |= {"gain": self.accuracy - change.old.accuracy, **_tested(change.overall)}
+            rows.append(self._row("against", change.settings, change.old) | change.old.details())
+            rows[0] |= {"gain": self.accuracy - change.old.accuracy, **change.overall.as_dict()}
             for name, label in rows[0]["labels"].items():
-                label |= _tested(change.labels[name])
+                label |= change.labels[name].as_dict()
             rows[0]["losses"] = change.losses()
             rows[0]["flipped"] = [
                 {"change": kind, "old": old, "new": new, **example._asdict()}
@@ -80,19 +87,18 @@ class Evaluation:
         has, scores = dataset.targets.take(found.rows[wrong]).has(), found.scores[wrong]
         wrong = wrong[np.where(has, scores, 1 - scores).min(axis=1).argsort(kind="stable")]
         worst = first_of_each(wrong, self.groups[found.rows])[:count]
-        if not len(worst):
-            return []
+        nearby = self._nearest(found.rows[worst], neighbours) if len(worst) else ()
         return [
             Mistake(
                 dataset.describe(found.rows[n]), found.named(n, dataset.targets.classes),
                 float(found.scores[n, found.labels[n]]), bool(found.sure[n]), nearest,
             )
-            for n, nearest in zip(worst, self._nearest(worst, neighbours), strict=True)
+            for n, nearest in zip(worst, nearby, strict=True)
         ]  # fmt: skip
 
-    def _nearest(self, predictions: Ints, count: int) -> Iterator[list[tuple[Description, float]]]:
+    def _nearest(self, rows: Ints, count: int) -> Iterator[list[tuple[Description, float]]]:
         """Yield each one's nearest training examples, with their distances. An export has none."""
-        dataset, rows = self.dataset, self.predictions.rows[predictions]
+        dataset = self.dataset
         if self.model and isinstance(dataset, Corpus):
             for row in rows:
                 found = self.model.explain(dataset.document(row), top=count).neighbours
@@ -103,17 +109,10 @@ class Evaluation:
             return
         vectors = dataset.vectors()
         blocks = distance_blocks(vectors[rows], vectors, dataset.metric)
-        for n, distances in zip(predictions, (x for _, some in blocks for x in some), strict=True):
-            known = self._known(n)
+        for row, distances in zip(rows, (x for _, some in blocks for x in some), strict=True):
+            known = self.plan.known_before(row)
             known = first_of_each(known[distances[known].argsort(kind="stable")], self.groups)
             yield [(dataset.describe(row), float(distances[row])) for row in known[:count]]
-
-    def _known(self, prediction: int) -> Ints:
-        """Return the rows that were there to learn from when this prediction was made."""
-        row = self.predictions.rows[prediction]
-        train, test = next(split for split in self.plan.splits if row in split.test)
-        earlier = test[: np.argmax(test == row)]
-        return np.append(train, earlier) if self.plan.protocol == "online" else train
 
     def learning_curve(self) -> list[Point]:
         """Fit again on shares of the training examples. Online, follow the run itself."""
@@ -147,27 +146,6 @@ class Evaluation:
 
     def write_report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page, which only its owner can read."""
-        destination(path := os.fspath(path)).close()
-        found = self.figures, self.comparison, self.change, self.dataset, self.predictions
-        Report(self.plan, self.settings, *found, self.learning_curve(), self.mistakes()).write(path)
-
-
-def _details(figures: Figures) -> dict[str, Any]:
-    row = {
-        "unsure": figures.unsure,
-        "wrong_verdicts": figures.wrong_verdicts,
-        "verdict_precision": figures.verdict_precision,
-        **(figures.spam._asdict() if figures.spam else {}),
-        **(figures.tags._asdict() if figures.tags else {}),
-        "labels": {name: label._asdict() for name, label in figures.labels.items()},
-    }
-    if not figures.tags:
-        row["confusion"] = {
-            name: dict(zip(figures.labels, counts, strict=True))
-            for name, counts in zip(figures.labels, figures.confusion.tolist(), strict=True)
-        }
-    return row
-
-
-def _tested(difference: Difference) -> dict[str, Any]:
-    return difference._asdict() | {"significant": difference.significant}
+        report.destination(path := os.fspath(path)).close()  # Refuse a bad name before the work.
+        plots = report.plots(self.predictions, self.dataset.targets, self.learning_curve())
+        report.write(path, self, plots)

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from textdwv.errors import InputError
-from textdwv.evaluation import comparison, splits
-from textdwv.evaluation.corpus import Corpus, predict_online
-from textdwv.evaluation.dataset import Dataset, Predictions, Trial
-from textdwv.evaluation.figures import figures_of
-from textdwv.evaluation.loading import Reader, Side, corpus_for, dataset_of
+from textdwv.evaluation import splits
+from textdwv.evaluation.corpus import Corpus
+from textdwv.evaluation.dataset import Dataset, Predictions, Trial, variants_of
+from textdwv.evaluation.figures import Change, compare_all, figures_of
+from textdwv.evaluation.loading import Reader
 from textdwv.evaluation.results import Evaluation
 from textdwv.labels import SPAM
 from textdwv.model.classifier import Classifier
@@ -26,6 +26,7 @@ from textdwv.sources.tally import Tally
 
 FOLDS = 5
 MAX_FOLDS = 1000
+CLASHES = {"test": ("by-time", "folds"), "online": ("by-time", "folds", "compare")}
 
 
 def evaluate(
@@ -56,28 +57,29 @@ def evaluate(
     >>> evaluate([[0], [1], [2], [7], [8], [9]], "aaabbb", folds=3).accuracy
     1.0
     """
-    _check(test is not None, folds, by_time, online, compare)
-    needed(SPAM, threshold)
+    protocol = {"test": test is not None, "folds": folds is not None, "by-time": by_time}
+    protocol |= {"online": online, "compare": compare}
+    options = [name for name, given in protocol.items() if given]
+    _check(options, folds)
+    needed(SPAM, threshold)  # Refuses a bad threshold before any reading.
     reading = {f.name: choices.pop(f.name) for f in fields(ReadOptions) if f.name in choices}
+    fixed = [name for name, value in choices.items() if value is not None]
+    reader = Reader(
+        options=ReadOptions(**reading), tally=tally or Tally(), jobs=jobs, progress=progress
+    )
     if model is not None:
-        combiner = choices.pop("combiner", None)
-        given = choices | {"test": test, "folds": folds}
-        given |= {"by_time": by_time or None, "online": online or None, "compare": compare or None}
-        for name in (name.replace("_", "-") for name in given if given[name] is not None):
+        for name in (name.replace("_", "-") for name in fixed + options if name != "combiner"):
             raise InputError(f"--model tests a model as it is, so --{name} does not go with it.")
-        recipe = Settings().recipe._replace(views=("words",))  # By which copies are known.
-        reader = Reader(recipe, ReadOptions(**reading), tally or Tally(), jobs, progress)
-        return _test_saved(reader, data, labels, model, against, combiner, threshold)
+        return _test_saved(reader, data, labels, model, against, choices.get("combiner"), threshold)
     if against is not None:
         raise InputError("--against needs the model to compare with it. Name that with --model.")
     settings = Settings().changed(**choices)
-    reader = Reader(settings.recipe, ReadOptions(**reading), tally or Tally(), jobs, progress)
-    train = reader.read(data, labels)
-    reader = reader.by_columns(train.text_columns)
-    held = Side() if test is None else reader.read(test, test_labels, train.columns)
-    dataset, n_train = dataset_of(train, held), len(train.names)
-    n_sources = (train if test is None else held).n_sources
-    del train, held  # The dataset has its own copy of their features.
+    reader.recipe = settings.recipe
+    n_train = len(reader.read(data, labels).names)
+    if test is not None:
+        reader.read(test, test_labels)
+    dataset, n_sources = reader.dataset(n_train), reader.n_sources
+    del reader  # The dataset has its own copy of the features.
     if compare and dataset.targets.tagged:
         raise InputError("--compare needs one label for each example, and these have tags.")
     if not isinstance(dataset, Corpus):
@@ -95,20 +97,14 @@ def evaluate(
         plan = splits.by_time(dataset, groups, folds or FOLDS, n_sources)
     else:
         plan = splits.cross_validation(dataset, groups, folds or FOLDS, settings.seed)
-    fixed = [name for name, value in choices.items() if value is not None]
-    variants = (
-        comparison.variants_of(settings, fixed, isinstance(dataset, Corpus)) if compare else []
-    )
+    variants = variants_of(settings, fixed, isinstance(dataset, Corpus)) if compare else []
     with one_thread():
         found = _run(dataset, Trial(settings, threshold, variants), plan, jobs, progress)
     truth, tested_groups = dataset.targets.labels[found.rows], groups[found.rows]
     right = np.column_stack([found.labels.astype(np.int16), found.variants]) == truth[:, None]
-    return Evaluation(
-        settings,
-        figures_of(found, dataset.targets, tested_groups),
-        comparison.compare([settings, *variants], right, tested_groups) if compare else [],
-        plan, found, dataset, groups, jobs,
-    )  # fmt: skip
+    figures = figures_of(found, dataset.targets, tested_groups)
+    comparison = compare_all([settings, *variants], right, tested_groups) if compare else []
+    return Evaluation(settings, figures, comparison, plan, found, dataset, groups, jobs)
 
 
 def _test_saved(
@@ -131,10 +127,12 @@ def _test_saved(
     scorers = [judge.scorer for judge in judges]
     data, labels = (list(x) if isinstance(x, Iterator) else x for x in (data, labels))
     columns = [scorer.settings.columns for scorer in scorers]
-    corpus = of_old = corpus_for(reader.by_columns(columns[0]).read(data, labels), scorers)
-    if columns[-1] != columns[0] and columns[-1] and columns[0]:
-        again = replace(reader.by_columns(columns[-1]), tally=Tally())
-        of_old = corpus_for(again.read(data, labels), scorers)
+    reader.recipe = reader.recipe._replace(views=("words",))  # Enough to find the copies.
+    reader.use_columns(columns[0])
+    corpus = of_old = replace(reader).read(data, labels).corpus_for(scorers)
+    if columns[-1] != columns[0] and all(columns):
+        reader.use_columns(columns[-1])
+        of_old = replace(reader, tally=Tally()).read(data, labels).corpus_for(scorers)
         if not np.array_equal(corpus.targets.labels, of_old.targets.labels):
             raise InputError("The models read other columns, and get other rows. Fill every cell.")
     ids, groups = [example.id for example in corpus.examples], corpus.groups()
@@ -145,25 +143,18 @@ def _test_saved(
         new = corpus.tested(judges[0], rows, reader.jobs)
         if against is not None:
             old = of_old.tested(judges[1], rows, reader.jobs)
-            change = comparison.Change.of(new, old, scorers[1].settings, corpus, groups)
+            change = Change.of(new, old, scorers[1].settings, corpus, groups)
     figures = figures_of(new, corpus.targets, groups)
     settings, tested = scorers[0].settings.changed(combiner=combiner), next(iter(models.values()))
     return Evaluation(settings, figures, [], plan, new, corpus, groups, reader.jobs, tested, change)
 
 
-def _check(test: bool, folds: int | None, by_time: bool, online: bool, compare: bool) -> None:
+def _check(options: list[str], folds: int | None) -> None:
     if folds is not None and not (isinstance(folds, Integral) and 2 <= folds <= MAX_FOLDS):
         raise InputError(f"Cannot use {folds!r} folds. Give a number from 2 to {MAX_FOLDS}.")
-    clashes = {
-        "--test and --by-time": test and by_time,
-        "--test and --folds": test and folds,
-        "--online and --by-time": online and by_time,
-        "--online and --folds": online and folds,
-        "--online and --compare": online and compare,
-    }
-    for options, clash in clashes.items():
-        if clash:
-            raise InputError(f"{options} do not go together. Give one of them.")
+    for one, others in CLASHES.items():
+        for other in (name for name in others if one in options and name in options):
+            raise InputError(f"--{one} and --{other} do not go together. Give one of them.")
 
 
 def _run(
@@ -175,14 +166,13 @@ def _run(
 ) -> Predictions:
     if plan.protocol != "online":
         predict = partial(dataset.predict, trial, jobs=jobs if len(plan.splits) == 1 else 1)
-        runs = ordered_map(predict, plan.splits, jobs)
     elif isinstance(dataset, Corpus):
-        runs = predict_online(dataset, trial, plan.splits, jobs)
+        predict = partial(dataset.predict_online, trial)
     else:
         raise InputError("--online needs mail or text. For a table of numbers, use --by-time.")
     parts, total = [], sum(len(split.test) for split in plan.splits)
     progress("Fitting", 0)
-    for part in runs:
+    for part in ordered_map(predict, plan.splits, jobs):
         parts.append(part)
         progress(f"Tested {sum(len(some.rows) for some in parts) / total:.0%}", 0)
     return Predictions.join(parts)

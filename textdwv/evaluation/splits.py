@@ -21,6 +21,12 @@ class Plan(NamedTuple):
     summary: str
     notes: list[str]
 
+    def known_before(self, row: int) -> Ints:
+        """Return the rows that were there to learn from when this one was tested."""
+        train, test = next(split for split in self.splits if row in split.test)
+        earlier = test[: np.argmax(test == row)]
+        return np.append(train, earlier) if self.protocol == "online" else train
+
 
 def cross_validation(dataset: Dataset, groups: Ints, folds: int, seed: int) -> Plan:
     splits = stratified_folds(dataset.targets.labels, groups, folds, seed)
@@ -68,20 +74,16 @@ def by_time(dataset: Dataset, groups: Ints, folds: int, n_sources: int) -> Plan:
 
 
 def online(dataset: Dataset, n_train: int, n_sources: int) -> Plan:
-    """The first ``n_train`` rows are known from the start."""
+    """The first ``n_train`` rows are known from the start. Each split is one refit."""
     order, notes = _arrivals(dataset, n_train, n_sources)
     start = int(np.count_nonzero(order < n_train))
     summary = f"Classified, then learned, {len(order) - start:,} examples in order"
     summary += f", after training on {start:,}" if start else ""
-    return Plan("online", _stretches(order, start), summary, notes)
-
-
-def _stretches(order: Ints, start: int) -> list[Split]:
-    """Cut the order at each refit. The first ``start`` rows are fitted on, and not tested."""
-    edges = [start]
-    while edges[-1] < len(order):
-        edges.append(edges[-1] + max(1, int(edges[-1] * GROWTH)))
-    return [Split(order[:first], order[first:last]) for first, last in pairwise(edges)]
+    refits = [start]
+    while refits[-1] < len(order):
+        refits.append(refits[-1] + max(1, int(refits[-1] * GROWTH)))
+    splits = [Split(order[:first], order[first:last]) for first, last in pairwise(refits)]
+    return Plan("online", splits, summary, notes)
 
 
 def _arrivals(dataset: Dataset, first: int, n_sources: int) -> tuple[Ints, list[str]]:
@@ -159,7 +161,7 @@ def stratified_share(rows: Ints, labels: Ints, share: float, seed: int) -> Ints:
 
 def in_order(times: Floats, labels: Ints, n_sources: int) -> tuple[Ints, str]:
     """Return the rows in order of arrival, and a sentence that says how that was found."""
-    runs = 1 + np.count_nonzero(np.diff(labels))
+    runs = 1 + np.count_nonzero(np.diff(labels))  # Few runs mean input that is sorted by label.
     classes = [np.flatnonzero(labels == label) for label in np.unique(labels)]
     by_label = 1 < runs <= len(classes) * n_sources
     positions = np.arange(len(labels), dtype=float)

@@ -1,11 +1,19 @@
 """An evaluation as tables of words and figures, for the terminal and the report alike."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from textdwv.evaluation.comparison import SIGNIFICANT, Change, Compared, Difference
-from textdwv.evaluation.figures import CONFIDENCE, FALSE_POSITIVE_RATE, Figures
+from textdwv.evaluation.figures import (
+    CONFIDENCE,
+    FALSE_POSITIVE_RATE,
+    SIGNIFICANT,
+    Change,
+    Compared,
+    Difference,
+    Figures,
+)
 from textdwv.labels import SPAM
 from textdwv.model.settings import Settings
 
@@ -13,6 +21,8 @@ MAX_MATRIX = 30  # Labels. Beyond this, the commonest confusions are listed inst
 MAX_NAMED = 5  # Labels. Beyond this, the matrix numbers its columns.
 CONFUSIONS_LISTED = 15
 NONE = "–"
+NO_MARK = "\u2007"  # A blank as wide as ▲ and ▼, which keeps the figures in line.
+MARKS = {1: "▲", -1: "▼", 0: NO_MARK}  # By the sign of a significant difference.
 
 
 class Cell(NamedTuple):
@@ -26,12 +36,6 @@ class Grid(NamedTuple):
     title: str
     header: list[str]
     rows: list[list[Cell]]
-
-
-class Headline(NamedTuple):
-    name: str
-    value: str
-    remark: str
 
 
 def percent(share: float | None, digits: int = 2) -> str:
@@ -56,44 +60,29 @@ def options(settings: Settings) -> str:
     return " ".join(words)
 
 
-def headlines(figures: Figures) -> list[Headline]:
-    low, high = map(percent, figures.interval)
-    interval = f"{CONFIDENCE:.0%} interval {low} to {high}"
-    lines = [
-        Headline("Accuracy", percent(figures.accuracy), interval),
-        Headline("Mistakes", f"{figures.errors:,}", f"of {figures.examples:,}"),
-        Headline(
-            "Unsure", percent(figures.unsure),
-            f"which covers {figures.errors - figures.wrong_verdicts:,} of the mistakes",
-        ),
-        Headline(
-            "Verdicts right", percent(figures.verdict_precision),
-            f"of those given, to {percent(1 - figures.unsure)} of the examples",
-        ),
-    ]  # fmt: skip
+def headlines(figures: Figures) -> Iterator[tuple[str, str, str]]:
+    """Yield the name of each main figure, its value, and a remark."""
     if tags := figures.tags:
         parts = f"precision {percent(tags.micro_precision)}, recall {percent(tags.micro_recall)}"
-        lines[:1] = [
-            Headline("Micro-F1", percent(tags.micro_f1), parts),
-            Headline("Macro-F1", percent(tags.macro_f1), "the mean over tags"),
-            lines[0]._replace(name="All tags right"),
-        ]
+        yield "Micro-F1", percent(tags.micro_f1), parts
+        yield "Macro-F1", percent(tags.macro_f1), "the mean over tags"
+    low, high = map(percent, figures.interval)
+    interval = f"{CONFIDENCE:.0%} interval {low} to {high}"
+    yield "All tags right" if tags else "Accuracy", percent(figures.accuracy), interval
+    yield "Mistakes", f"{figures.errors:,}", f"of {figures.examples:,}"
+    covered = f"which covers {figures.errors - figures.wrong_verdicts:,} of the mistakes"
+    yield "Unsure", percent(figures.unsure), covered
+    given = f"of those given, to {percent(1 - figures.unsure)} of the examples"
+    yield "Verdicts right", percent(figures.verdict_precision), given
     if spam := figures.spam:
         others = figures.examples - figures.labels[SPAM].examples
-        few = f"rough: under {1 / FALSE_POSITIVE_RATE:,.0f} are not spam"
-        lines += [
-            Headline(
-                "False positives", f"{spam.false_positives:,}",
-                f"of {others:,}; {spam.false_spam_verdicts:,} with the verdict spam",
-            ),
-            Headline("1−AUC", percent(spam.one_minus_auc, 4), "lower is better"),
-            Headline(
-                "Spam missed", percent(spam.spam_missed_at_fpr_0_001),
-                f"at {FALSE_POSITIVE_RATE:.1%} false positives"
-                + f" ({few})" * (others * FALSE_POSITIVE_RATE < 1),
-            ),
-        ]  # fmt: skip
-    return lines
+        acted_on = f"of {others:,}; {spam.false_spam_verdicts:,} with the verdict spam"
+        yield "False positives", f"{spam.false_positives:,}", acted_on
+        yield "1−AUC", percent(spam.one_minus_auc, 4), "lower is better"
+        remark = f"at {FALSE_POSITIVE_RATE:.1%} false positives"
+        if others * FALSE_POSITIVE_RATE < 1:
+            remark += f" (rough: under {1 / FALSE_POSITIVE_RATE:,.0f} are not spam)"
+        yield "Spam missed", percent(spam.spam_missed_at_fpr_0_001), remark
 
 
 def label_grids(figures: Figures, max_labels: int = MAX_MATRIX) -> list[Grid]:
@@ -134,17 +123,15 @@ def change_grids(figures: Figures, change: Change, max_flips: int) -> list[Grid]
 
     def row(name: str, old: str, new: str, found: Difference) -> list[Cell]:
         lead = np.sign(found.better - found.worse) * found.significant
-        mark = Cell(_p(found.p_value) + {1: " ▲", -1: " ▼", 0: " \u2007"}[lead], lead * 0.75)
+        mark = Cell(f"{_p(found.p_value)} {MARKS[lead]}", lead * 0.75)
         return [*map(Cell, (name, old, new, f"{found.better:,}", f"{found.worse:,}")), mark]
 
-    def right_verdicts(some: Figures) -> str:
-        return f"{round(some.examples * (1 - some.unsure)) - some.wrong_verdicts:,}"
-
     old, header = change.old, ["Old", "New", "Better", "Worse", "Significance"]
+    right = f"{old.right_verdicts:,}", f"{figures.right_verdicts:,}"
     wrong = f"{old.wrong_verdicts:,}", f"{figures.wrong_verdicts:,}"
     overall = [
         row("Accuracy", percent(old.accuracy), percent(figures.accuracy), change.overall),
-        row("Right verdicts", right_verdicts(old), right_verdicts(figures), change.right_verdicts),
+        row("Right verdicts", *right, change.right_verdicts),
         row("Wrong verdicts", *wrong, change.wrong_verdicts),
     ]
     if old.tags and figures.tags:
@@ -194,20 +181,15 @@ def comparison_grids(comparison: list[Compared]) -> list[Grid]:
     def cell(one: Compared | None) -> Cell:
         if one is None:
             return Cell(NONE)
-        mark = ("▲" if one.gain > 0 else "▼") if one.significant else "\u2007"
+        mark = MARKS[np.sign(one.gain) * one.significant]
         return Cell(f"{100 * one.accuracy:.2f}{mark}", one.gain / widest)
 
-    return [
-        Grid(
-            f"Accuracy % with {resampler}",
-            ["Combiner ↓ members →", *(f"{size}\u2007" for size in sizes)],
-            [
-                [Cell(name), *(cell(cells.get((resampler, name, n))) for n in sizes)]
-                for name in combiners
-            ],
-        )
-        for resampler in resamplers
-    ]
+    def grid(resampler: str) -> Grid:
+        header = ["Combiner ↓ members →", *(f"{size}{NO_MARK}" for size in sizes)]
+        rows = [[Cell(x), *(cell(cells.get((resampler, x, n))) for n in sizes)] for x in combiners]
+        return Grid(f"Accuracy % with {resampler}", header, rows)
+
+    return list(map(grid, resamplers))
 
 
 def conclusions(comparison: list[Compared]) -> list[str]:
@@ -229,8 +211,8 @@ def conclusions(comparison: list[Compared]) -> list[str]:
             f"Best: {standing(best)}, with {options(best.settings)}. "
             f"As the best of {len(comparison)} on these examples, that figure is optimistic."
         )
-    return [
-        *lines,
+    lines.append(
         f"▲ and ▼ mark a difference from plain 1-NN at p < {SIGNIFICANT} by McNemar's exact test, "
-        f"with Holm's correction for {len(comparison) - 1} comparisons.",
-    ]
+        f"with Holm's correction for {len(comparison) - 1} comparisons."
+    )
+    return lines
