@@ -41,7 +41,8 @@ def detect(data: bytes, whole: bool = False) -> str:
         return _guess(data)
     meta, found = _META.search(data, 0, 1024), _SAMPLE.search(data)
     # A letter or two are too few to go by, and most often Western.
-    if not (may_be_other or meta) and len(data.translate(None, _ASCII_AND_SIGNS)) < _FEWEST_LETTERS:
+    letters = len(data.translate(None, _ASCII_AND_SIGNS))
+    if not may_be_other and letters < (1 if meta else _FEWEST_LETTERS):
         return "windows-1252"
     start, end = found.span() if found else (0, 0)
     return _cached_guess((meta[0] if meta and start > 3 else b"") + data[max(start - 20, 0) : end])
