@@ -234,6 +234,7 @@ if __name__ == "__main__":
         if not any(name.startswith(start) for name in ROWS):
             parser.error(f"no row is named {start}")
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each run would compile its imports.
+    os.environ["FASTTEXT_EPOCHS"] = "3"  # More would not change its time to classify.
     with ExitStack() as stack:
         bench = Bench(options, stack)
         rows = (row(bench) for name, row in ROWS.items() if name.startswith(tuple(options.rows)))

@@ -7,6 +7,7 @@ it imports nothing of textdwv's, and each library only when it is used.
 import email
 import html
 import json
+import os
 import pickle
 import re
 import sys
@@ -104,7 +105,8 @@ def fit_fasttext(name: str, texts: list[str], targets: list[int]) -> None:
         for text, target in zip(texts, targets, strict=True):
             lines.write(f"{PREFIX}{target} {fasttext_line(name, text)}")
     width = min(max(2 * len(set(targets)), 10), 100)
-    settings = {"wordNgrams": 2, "epoch": 50, "lr": 1.0, "dim": width, "thread": 2, "verbose": 0}
+    settings = {"wordNgrams": 2, "lr": 1.0, "dim": width, "thread": 2, "verbose": 0}
+    settings["epoch"] = int(os.environ.get("FASTTEXT_EPOCHS", 50))
     fasttext.train_supervised("lines.txt", **settings).save_model(str(MODEL))
 
 

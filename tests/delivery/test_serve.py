@@ -8,6 +8,7 @@ import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 
+import psutil
 import pytest
 
 from tests.delivery.spamd_client import Running, request
@@ -232,3 +233,25 @@ def test_the_starter_must_be_named_and_cannot_be_taught(cli, short_path):
     assert "No model at" in cli(*command, check=False).stderr
     result = cli(*command, "--model", "starter", "--allow-tell", check=False)
     assert "cannot be changed" in result.stderr
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_every_process_follows_a_lesson_and_ends_with_the_first(serve, mail, until, ending):
+    server, message = serve("--jobs", "3", "--allow-tell"), mail("ham")
+    first = psutil.Process(server.process.pid)
+    others = first.children()
+    assert len(others) == 2 and not server.is_spam(message)
+    assert b"successfully" in server.spamc(message, "-L", "spam")[1]
+    first.suspend()  # So that another has to answer.
+    try:
+        assert server.is_spam(message)
+    finally:
+        first.resume()
+    first.send_signal(ending)
+    until(lambda: not any(map(_is_running, others)))
+
+
+def _is_running(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False

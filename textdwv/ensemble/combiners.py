@@ -122,7 +122,7 @@ def member_weights(combiner: str, distances: Floats, alphas: Floats) -> Floats:
     nearest = distances.min(axis=2)
     if combiner == "static" and alphas.any():
         return equal(nearest) * alphas
-    # A member whose only example is the one left out has no neighbour, and is merely far.
+    # A member whose only example is the one left out has an infinite distance: cap it.
     return DYNAMIC.get(combiner, equal)(np.minimum(nearest, 1e30))
 
 

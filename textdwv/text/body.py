@@ -38,7 +38,7 @@ from textdwv.text.normalise import UNSEEN, without_unseen
 SIGNED = ("application/pkcs7-mime", "application/x-pkcs7-mime")
 _ENCLOSING = (MESSAGE, "message/global", *SIGNED)
 _RICHNESS = {PLAIN: 1, HTML: 2}
-_SPARE_PARTS = 100  # Still read of a multipart once there have been too many.
+_SPARE_PARTS = 100  # Of each multipart that comes after the limit on parts.
 
 
 class Body:
@@ -114,7 +114,7 @@ class Body:
         if depth <= limits.MAX_DEPTH + 1:
             self._read_parts([part for part in parts if not part.kind.startswith(closed)], depth)
         for part in parts if len(self.texts) == shown else ():
-            if part.kind.startswith(closed):  # It holds any part that has no fields.
+            if part.kind.startswith(closed):  # Its content may be text that has no MIME fields.
                 self._read_as(PLAIN, part, depth)
 
     def _entities(self, pieces: list[bytes], usual_kind: str) -> list[Entity]:
@@ -157,7 +157,7 @@ class Body:
         text = to_text(data, entity.charset)
         self.charset = self.charset or entity.charset
         if kind == HTML:
-            # A style rule, or a selector, takes as long as a tag.
+            # Style rules and selectors count as tags, since they take as long.
             self._tags += count(data, b"<") + count(data, b"{") + count(data, b",") // 4
             self._tags += limits.TAGS_PER_PAGE
             if self._tags > limits.MAX_TAGS:

@@ -27,7 +27,7 @@ _NO_TEXT = (
     *("head", "title", "style", "script", "datalist", "rp", "iframe", "noembed", "noframes"),
     "template",
 )
-_COPIED = "a,b,big,code,em,font,i,nobr,s,small,strike,strong,tt,u"  # Where they are left open.
+_COPIED = "a,b,big,code,em,font,i,nobr,s,small,strike,strong,tt,u"  # By parsers, if left open.
 _READ_ATTRIBUTES = ("style", "class", "id", "href", "color", "bgcolor", "text")
 _MAX_GROWTH = 1 << 28  # Tags times characters. Past it, what was copied is measured.
 
@@ -97,7 +97,7 @@ def _read_unstyled(html: str) -> tuple[str, str, list[Link]]:
 # What is set on an element: "color" and "background", and True or False for each way of hiding.
 Style = dict[str, Any]
 
-_WHOLE = frozenset(["display", "opacity", "position"])  # Nothing inside can undo these.
+_WHOLE = frozenset(["display", "opacity", "position"])  # These hide all descendants.
 _WHITE, _BLACK, _TRANSPARENT = (5, 5, 5), (0, 0, 0), "transparent"
 
 

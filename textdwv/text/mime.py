@@ -152,7 +152,7 @@ def split_flat(body: bytes) -> list[bytes]:
     return [part for part in parts if part and not part.isspace()]
 
 
-_MAX_ENCODED_BYTES = 256 << 10  # Mail servers refuse less.
+_MAX_ENCODED_BYTES = 256 << 10  # Far more than mail servers accept.
 _END_OF_JIS = b"\x1b(B"  # ISO-2022-JP lets no other escape follow this one directly.
 _FOOTER = re.compile(rb"\n(?:(?<==\n)|\n)(?=[-_]{2}|[^\s]++ ++[^\s])")
 _PADDED_BREAK = re.compile(rb"=[ \t]++\n")  # Transports may add blanks (RFC 2045, section 6.7).

@@ -66,7 +66,7 @@ def _examine(character: str) -> tuple[str, bool, bool]:
 
 # Letters of alphabets, so that a word ends where Chinese, Japanese or Korean starts.
 _WORD = r"((?:[^\W\d_\u2e80-\ua4cf\uac00-\ud7ff]|[\U0001f150-\U0001f189])+)"  # Slow to compile.
-_ROUGH = frozenset("бвгикмнптшьяαβγεηικνρστυχω")  # Alike enough only beside other disguises.
+_ROUGH = frozenset("бвгикмнптшьяαβγεηικνρστυχω")  # Only roughly like Latin letters.
 _STAND_INS = {"ǫ": "q", "ғ": "f"}  # What small-capital generators write for these two.
 _EVERYDAY = frozenset("ıəɛɔɓɗɣɩʋ")  # Latin letters of Turkish, Azeri and African languages.
 

@@ -43,7 +43,7 @@ def header_fields(document: Document) -> bytes:
     """
     kept, seen, hops = [], set(), 0
     for field, name in _FIELD.findall(b"\n" + document.headers):
-        if not name:  # A hop has none.
+        if not name:  # The pattern captures no name for Received.
             hops += 1
             if hops <= MAX_HOPS:
                 kept.append(field[:MAX_FIELD_BYTES])

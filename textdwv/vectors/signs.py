@@ -110,7 +110,7 @@ def _frequencies(batch: Passages) -> Rows:
     return hashing.count(len(batch.documents), hashing.phrases(_phrases(batch)))
 
 
-# A message has a dozen signs, which ham and spam share. A firm margin would fit their accidents.
+# A message has a dozen signs, which ham and spam share. A high SVM cost would overfit them.
 SIGNS = View(
     _frequencies, (0.3, 0.3, 1.5, 0.3), mail_only=True, vouches=None, min_examples=2,
     cost=0.1, class_ratios=False,

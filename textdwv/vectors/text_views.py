@@ -88,9 +88,9 @@ WORDS = View(
     _words, (1.6, 5.0, 2.3, 2.5), (0.15, 1.2, 1.0, 0.4), wording=True,
     feature_names=lambda document: hashing.word_names(*Passages([document]).texts),
 )  # fmt: skip
-# Any text of a known script has known grams. Mail is sorted as well without them.
+# Known grams prove no familiarity: any text in the same script has them. Mail gains nothing.
 GRAMS = View(_grams, (0.8, 2.5, 0.8, 1.0), (0.15, 0.8, 1.1, 0.4), vouches=False, for_mail=False)
-# A few examples cannot show every form of a word. Many do, and then this view adds only time.
+# Prefixes stand in for the forms of a word that a small training set lacks.
 PREFIXES = View(_prefixes, (0.1, 0.8, 1.3, 0.4), vouches=None, most_examples=60)
 STEMS = View(
     _stems, (12.0, 10.0, 0.0, 0.0), (3.0, 2.5, 0.0, 0.0), presets=("classic",), wording=True,

@@ -34,16 +34,16 @@ class View(NamedTuple):
     presets: tuple[str, ...] = ("default",)
     feature_names: Callable[[Document], dict[int, str]] | None = None  # For explanations.
     dense: bool = False  # The encoder gives every document every feature, of either sign.
-    most_examples: int | None = None  # Only for plain text, with so few of a typical class.
+    most_examples: int | None = None  # Only for plain text with up to this many a class.
     mail_only: bool = False
     records_only: bool = False  # Only for plain text, where the examples have fields.
     wording: bool = False  # Its features are the words, by which near copies are known.
-    # Known features make a document familiar. If False, unknown ones object. If None, neither.
+    # True: known features raise familiarity. False: unknown ones lower it. None: no effect.
     vouches: bool | None = True
     for_mail: bool = True  # Whether a model of mail has it.
-    slack: float = 0  # Counted as unknown features in every document, so a short one proves little.
+    slack: float = 0  # Added to the unknown features, so that a short document is less familiar.
     min_examples: int = 1  # The prototypes leave out features that fewer examples have.
-    cost: float = 5.0  # Of the prototypes' SVM. Unit vectors of many features need a firm margin.
+    cost: float = 5.0  # Of the prototypes' SVM. Unit vectors of many features need a high one.
     class_ratios: bool = True  # Whether a feature weighs more where the classes use it unevenly.
 
 

@@ -54,7 +54,7 @@ class Evidence(NamedTuple):
 
 MIN_TRUST = 0.001  # Enough to keep the order of the labels.
 HALF_TRUST_EXAMPLES = 2
-UNUSUAL = 0.05  # This share of held-out examples is less known than the usual limit.
+UNUSUAL = 0.05  # The quantile of held-out examples' known shares that is the usual limit.
 MIN_LIMIT = 0.1
 STEEPNESS = 6  # Three quarters of the usual limit leave a sixth of the trust.
 NEAR, VERY_NEAR = 0.5, 0.8  # Between these cosines, an example vouches for a query more and more.
@@ -94,7 +94,7 @@ def familiarity(views: Sequence[str], evidence: Evidence, limits: Floats | None)
     return np.maximum(best, MIN_TRUST)
 
 
-SCOPE_FALL = 0.3  # Deviations of support below the limit that leave 1/e of the trust.
+SCOPE_FALL = 0.3  # Trust falls to 1/e this many standard deviations below the scope's limit.
 LEAST_WITHIN = 0.15  # Enough to show which labels lead, and too little for a verdict.
 TINY = 1e-300
 NEW_TAG = -5.0  # The usual log odds of a tag that only lessons have.

@@ -89,7 +89,7 @@ class SparseView(NamedTuple):
         return Rows(vectors.edges, vectors.features, values).heaviest(kept_features).unit()
 
     def holding(self, examples: Rows, classes: Ints, exact: bool) -> Self:
-        if not exact:  # The rows come member by member, and each member needs its share of a crowd.
+        if not exact:  # Shuffled, or the first member would get all the near copies that stay.
             order = np.random.default_rng(0).permutation(len(classes))
             kept = thinned(examples.take(order), classes[order], MAX_POSTINGS)
             examples = kept.take(order.argsort())
@@ -203,7 +203,7 @@ class TextEnsemble(NamedTuple):
                 cosines[left_out[start : start + step, None] == self.examples] = 0
             # Positive floats rank as their bits do, and integers compare twice as fast.
             found.append(self.members.closest(cosines.view(np.int32), absent=0).view(np.float32))
-        # Opposite vectors are merely far, as those with no feature in common are.
+        # A negative cosine counts as 0.
         distances = 1 - np.maximum(np.concatenate(found, dtype=float), 0)
         distances[distances < ROUNDING] = 0
         return distances
