@@ -302,3 +302,25 @@ def test_a_popular_domain_counts_only_where_it_vouches_and_an_unlisted_one_junks
     )
     assert popular.scores["spam"] < unchecked.scores["spam"] / 10
     assert unlisted.verdict == "ham"
+
+
+def test_a_friend_may_come_through_the_usual_forwarder_but_no_other(labelled):
+    def forwarded(sender, text, way="alumni.example"):
+        domain = sender.rpartition("@")[2].strip(">")
+        results = f"dkim=fail header.d={domain}; arc=pass; spf=pass smtp.mailfrom={way}"
+        head = f"Authentication-Results: mx.home.example; {results}; dmarc=fail\n"
+        return f"{head}ARC-Seal: i=1; d={way}\n".encode() + mail(sender, text, None)
+
+    kept = [mail(FRIEND, f"{NOTE} {n}") for n in range(9)]
+    kept += [forwarded(f"old{n}@far.example", f"{NOTE} {n}") for n in range(4)]
+    model = Classifier.train(labelled + kept, [d.label for d in labelled] + ["ham"] * len(kept))
+    assert verdict(model, forwarded(FRIEND, NOTE)) == "ham"
+    assert reasons(model, forwarded(FRIEND, NOTE, "other.example")) == ["forged"]
+
+
+def test_a_rule_that_could_have_no_effect_is_refused(cli, labelled, tmp_path):
+    missing = cli("senders", "block", "a.example", "--model", tmp_path / "none.dwv", check=False)
+    assert missing.returncode and not (tmp_path / "none.dwv").exists()
+    labels = ["Receipts" if document.label == "spam" else "ham" for document in labelled]
+    with pytest.raises(InputError, match="spam"):
+        Classifier.train(labelled, labels, base="none").senders.block("a.example")
