@@ -29,10 +29,11 @@ LIKE_REPORT = 0.25, 0.45
 LIKE_FOLDER = 0.1, 0.3
 COPY = 0.7, 0.9
 # The same for how much nearer the nearest spam is than any other spam, and than any ham.
-ALONE, REPEAT = (0.1, 0.3), (0.3, 0.7)
+ALONE, REPEAT = (0.25, 0.5), (0.3, 0.7)
+LIKE_SPAM = 0.02, 0.1  # How much nearer the second spam is than any ham.
 
 # The vote's weight, and what it gains where the base errs and where the headers are familiar.
-VOTE, VOTE_FOR_BASE, VOTE_FOR_ROUTE = 0.14, 0.3, 0.3
+VOTE, VOTE_FOR_BASE, VOTE_FOR_ROUTE = 0.17, 0.3, 0.3
 CLEAR = 0.2  # A margin from which a view takes a side.
 
 # In log odds.
@@ -96,6 +97,10 @@ def spam_terms(
 
     familiar = _ramp(likeness.route.max(axis=1), FAMILIAR_ROUTE)
     weight = VOTE + VOTE_FOR_BASE * learned.base_error + VOTE_FOR_ROUTE * familiar
+    # A base that errs on this user's mail has no say on what is worded like several of their spam.
+    overruled = learned.base_error**2 * _ramp(likeness.second_spam - near_ham, LIKE_SPAM)
+    weight += overruled * (1 - weight)
+    terms["base"] -= overruled * np.minimum(terms["base"], 0)
     vote = weight * (vote + learned.shift) * bool(maturity)
     # Wanted mail shares its footer or template with a single spam, or with all that came through
     # the same form or list. A vote that rests on those may doubt a message, but not junk it.
@@ -105,7 +110,7 @@ def spam_terms(
     vote -= np.maximum(alone, shares_route * (1 - copy)) * np.maximum(vote - reach, 0)
     terms = {"vote": vote, **terms}
 
-    # A base that misses this user's spam can still keep a message out of Junk, but not clear it.
+    # Elsewhere such a base can keep a message out of Junk, but not clear it.
     unearned = -(learned.base_error**2) * np.minimum(terms["base"], 0)
     terms["base"] += np.minimum(unearned, np.maximum(DOUBT - total(terms), 0))
 
