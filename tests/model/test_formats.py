@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 from textdwv import Classifier
-from textdwv.model.storage.migrations import FORMAT_VERSION
+from textdwv.model.storage.database import FORMAT_VERSION
 from textdwv.model.storage.store import open_store
 
 

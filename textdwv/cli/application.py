@@ -26,7 +26,9 @@ HEADINGS = {
     "Research": "preset resampler combiner members sample_size drop_weak seed",
 }
 _USE_REMEMBERED_MODEL = {"explain", "learn", "senders", "examples", "forget", "info"}
-_IN_LESSONS = {"learn", "forget", "examples"}  # The others are each a module's ``command``.
+# The commands that share a module. Each of the others is the ``command`` of its own.
+_MODULES = dict.fromkeys(["learn", "forget", "examples"], "lessons")
+_MODULES |= dict.fromkeys(["info", "export"], "model_file")
 
 Command = Callable[..., Any]
 
@@ -37,7 +39,7 @@ def run(arguments: list[str], defaults: Mapping[str, Any] | None = None) -> int:
     app.callback(cls=_Group, help=_INTRODUCTION)(lambda: None)
     named = subcommand(arguments)
     for name in named or (name for names in COMMANDS.values() for name in names):
-        module, function = ("lessons", name) if name in _IN_LESSONS else (name, "command")
+        module, function = (_MODULES[name], name) if name in _MODULES else (name, "command")
         app.command(name, cls=_Command)(getattr(import_module(f"textdwv.cli.{module}"), function))
     invoke = partial(app, arguments, prog_name="textdwv", standalone_mode=False)
     if _USE_REMEMBERED_MODEL.intersection(named):

@@ -91,7 +91,7 @@ def command(
       textdwv evaluate iris.csv --compare
     """
     from textdwv.evaluation import evaluate
-    from textdwv.evaluation.report import destination
+    from textdwv.evaluation.results import destination
     from textdwv.parallel import cores
     from textdwv.sources.tally import Tally
 

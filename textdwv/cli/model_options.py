@@ -90,10 +90,6 @@ def own_or_starter(model: str | None) -> "Store":
 
     store = open_store(model, or_starter=True)
     if store.database.is_starter:
-        report(
-            [
-                "Using the starter model, which knows none of your senders and is often unsure. "
-                "Train a better one: textdwv train ~/Maildir"
-            ]
-        )
+        warning = "Using the starter model, which knows none of your senders and is often unsure."
+        report([f"{warning} Train a better one: textdwv train ~/Maildir"])
     return store

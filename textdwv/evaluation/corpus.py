@@ -18,7 +18,7 @@ from textdwv.model.fitting.blocks import Block, Labelled, count_examples, embedd
 from textdwv.model.fitting.ensemble import fit_ensemble
 from textdwv.model.fitting.fitter import fit_blocks
 from textdwv.model.fitting.folds import Targets, duplicate_groups
-from textdwv.model.loading import base_scorer, scorer_of
+from textdwv.model.loading import base_scorer
 from textdwv.model.scoring.fit import Fit
 from textdwv.model.scoring.scorer import Scorer
 from textdwv.model.scoring.verdicts import Judge
@@ -120,7 +120,8 @@ class Corpus:
         """Return the fit's scorer, which need not encode these examples again."""
         if encoder := settings.encoder:
             encoder = encoder.remembering((e.id, e.embedding) for e in self.examples)
-        return scorer_of(replace(settings, encoder=encoder), fit)
+        base = base_scorer(settings.base) if fit and fit.has_base else None
+        return Scorer(replace(settings, encoder=encoder), fit, base)
 
     def document(self, row: int) -> Document:
         return replace(self.examples[row].document(), error=self.origins[row].error)

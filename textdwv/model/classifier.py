@@ -18,7 +18,7 @@ from textdwv.model.arguments import (
     label_names,
     several,
 )
-from textdwv.model.loading import Watcher
+from textdwv.model.loading import Watcher, export
 from textdwv.model.scoring.verdicts import Judge, Result
 from textdwv.model.settings import Settings
 from textdwv.model.storage.database import Database
@@ -136,8 +136,6 @@ class Classifier:
 
     def export(self, path: str | PathLike[str]) -> None:
         """Write a read-only copy that classifies alike, and holds no example's text."""
-        from textdwv.model.exporting import export
-
         export(self.store, self._watcher.scorer(), fspath(path))
 
     @property

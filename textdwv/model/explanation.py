@@ -125,11 +125,11 @@ def _neighbours(
                 cosines += layer.lessons.indexes[name].products(queries, len(rows))[0]
             else:
                 cosines += scorer.ensemble.similarities(name, queries)[0]
-        cosines[np.delete(np.arange(len(rows)), np.unique(rows, return_index=True)[1])] = 0  # Tags.
+        # An example with several tags has a column for each. Keep its first.
+        cosines[np.delete(np.arange(len(rows)), np.unique(rows, return_index=True)[1])] = 0
         cosines *= layer.memory.has(rows).any(axis=1) / len(views)  # A withdrawn one has no class.
-        for column in np.argsort(-cosines, kind="stable")[
-            : min(top, np.count_nonzero(cosines > 0))
-        ]:
+        nearest = np.argsort(-cosines, kind="stable")[:top]
+        for column in nearest[cosines[nearest] > 0]:
             found.append((max(0.0, 1 - float(cosines[column])), layer.memory, rows[column]))
     neighbours = []
     for distance, memory, row in sorted(found, key=lambda near: near[0])[:top]:

@@ -1,4 +1,4 @@
-"""Keep a scorer in step with its store."""
+"""From a store to its scorer, kept in step with the file; and from a scorer to an export."""
 
 import os
 import threading
@@ -6,17 +6,18 @@ import time
 from contextlib import ExitStack
 from functools import cache
 
-from textdwv.errors import ModelError
+from textdwv.errors import InputError, ModelError
 from textdwv.labels import SPAM
 from textdwv.model.scoring.fit import Fit
 from textdwv.model.scoring.lessons import Lessons
 from textdwv.model.scoring.scorer import Scorer
 from textdwv.model.settings import Settings
 from textdwv.model.storage import codec
-from textdwv.model.storage.database import alone
+from textdwv.model.storage.database import Database, alone, exists
 from textdwv.model.storage.store import STARTER, Mark, Snapshot, Store, open_store
 
 CLOCK_TICK_NS = 20_000_000  # A file changed this recently can change again within its timestamp.
+_NOT_EXPORTED = {"lessons", "stale", "senders", "exported"}  # Facts about the original's tables.
 
 FileTimes = list[tuple[int, int, int]]
 
@@ -44,12 +45,10 @@ class Watcher:
         with self._lock:
             now, times = time.time_ns(), self._file_times()
             below = self.site.scorer() if self.site else None
-            stale = below is not self._below
-            # A model whose file is gone goes on as it was.
-            if (stale or times != self._times) and (
-                times or not self._mark or not self.store.database.path
-            ):
-                if stale or not self._mark or self.store.mark() != self._mark:
+            new_site = below is not self._below
+            deleted = self._mark and self.store.database.path and not times  # It goes on as it was.
+            if (new_site or times != self._times) and not deleted:
+                if new_site or not self._mark or self.store.mark() != self._mark:
                     self._load(below)
                 settled = all(abs(now - changed) > CLOCK_TICK_NS for changed, *_ in times)
                 # A write to the journal takes effect some time after its timestamp.
@@ -136,11 +135,6 @@ class Watcher:
         return base_scorer(STARTER if self._is_base else name)
 
 
-def scorer_of(settings: Settings, fit: Fit | None) -> Scorer:
-    """Return the scorer of a fit that is in no store."""
-    return Scorer(settings, fit, base_scorer(settings.base) if fit and fit.has_base else None)
-
-
 def base_scorer(name: str | None) -> Scorer:
     try:
         scorer = _base_watcher(name or STARTER).scorer()
@@ -158,3 +152,42 @@ def base_scorer(name: str | None) -> Scorer:
 @cache
 def _base_watcher(name: str) -> Watcher:
     return Watcher(open_store(name), is_base=True)
+
+
+def export(store: Store, scorer: Scorer, path: str) -> None:
+    """Write the file in one step. It replaces an earlier export, and no other file."""
+    from textdwv.writing.output import Output
+
+    if len(scorer.contacts) > 1:
+        raise InputError("This model holds lessons for another. Export that one, or train on both.")
+    if not scorer.classes:
+        raise ModelError("The model has no examples. Train it before you export it.")
+    path = os.path.expanduser(path)
+    if os.path.isdir(path) or path.endswith(os.sep) or path in ("", "-"):
+        raise InputError(f"Cannot export to '{path}'. Name a file, such as shipped.dwv.")
+    if exists(path) and not Database(path).read_only:
+        raise InputError(f"{path} exists, and is not an earlier export. Choose another name.")
+    inputs = filter(None, [store.database.path])
+    with Output(path, inputs, force=True, replaces_export=True) as output:
+        with output.open() as file, _without_examples(store, scorer).database.reading() as db:
+            file.write(db.serialize())
+        output.commit()
+
+
+def _without_examples(store: Store, scorer: Scorer) -> Store:
+    """Build a new model from what the scorer uses, so that no page of it ever held any text."""
+    facts, counts, _ = store.summary()
+    facts = {name: fact for name, fact in facts.items() if name not in _NOT_EXPORTED}
+    fitted, *taught = scorer.layers
+    fit = scorer.fit._replace(ensemble=scorer.ensemble, memory=fitted.memory)
+    copy, arrays = Store(Database()), list[memoryview]()
+    copy.commit_fit(Mark(), [], [], facts | {"layout": codec.encode(fit, arrays)}, arrays)
+    [contacts] = scorer.contacts
+    for name, allowed in contacts.rules.items():
+        copy.set_rule(name, allowed)
+    copy.add_written(set(contacts.written))
+    for layer in taught:
+        arrays = []
+        copy.keep_lessons(copy.mark(), codec.encode(layer.lessons, arrays), arrays)
+    copy.set_facts(exported=counts or facts["fitted"])  # From here on, it refuses every write.
+    return copy

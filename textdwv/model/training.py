@@ -162,10 +162,9 @@ def _read(
 
 
 def _contents(store: Store, must_exist: bool) -> tuple[Mark, Facts, list[Example]]:
-    path = store.database.path
     if store.database.read_only:
         raise ModelError(database.READ_ONLY)
-    if path and not must_exist and not database.exists(path):
+    if store.database.is_missing and not must_exist:
         return Mark(), {}, []
     return store.contents()
 

@@ -1,1 +1,1 @@
-"""The model file: its tables, its codec and its migrations."""
+"""The model file: its tables, its contents and their codec."""

@@ -1,4 +1,8 @@
-"""Open the model's SQLite file so that readers never wait and a crash loses nothing."""
+"""Open the model's SQLite file so that readers never wait and a crash loses nothing.
+
+The tables of an earlier format are brought up to date at the first write. No code reads such a
+format's fit: the model has the fact ``stale``, and is fitted again from its examples at first use.
+"""
 
 import os
 import sqlite3
@@ -7,11 +11,11 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from json import JSONDecodeError
+from typing import Any
 
 from textdwv.errors import ModelError
-from textdwv.model.storage import migrations
-from textdwv.model.storage.migrations import FORMAT_VERSION
 
+FORMAT_VERSION = 3
 APPLICATION_ID = 0x74647776  # "tdwv"
 PAGE_BYTES = 16384  # Large pages make a fit quick to load.
 WAIT_SECONDS = 60  # For another writer. None holds the lock while fitting.
@@ -32,6 +36,13 @@ CREATE TABLE arrays (number INTEGER PRIMARY KEY, data BLOB NOT NULL);
 CREATE TABLE rules (name TEXT PRIMARY KEY, allowed INTEGER NOT NULL);
 CREATE TABLE blobs (name TEXT NOT NULL, data BLOB NOT NULL);
 """
+# What format 2 added, and the facts of formats 1 and 2 that describe their fits.
+_COLUMNS_2 = {"added": ("INTEGER", "0"), "weight": ("REAL", "1.0"), "embedding": ("BLOB", "x''")}
+_TABLES_2 = (
+    "rules (name TEXT PRIMARY KEY, allowed INTEGER NOT NULL)",
+    "blobs (name TEXT NOT NULL, data BLOB NOT NULL)",
+)
+_OLD_FIT = ("layout", "lessons")
 _ESCAPES = str.maketrans({"%": "%25", "?": "%3F", "#": "%23"})
 
 
@@ -59,6 +70,10 @@ class Database:
         self._memory.deserialize(image)
 
     @property
+    def is_missing(self) -> bool:
+        return self.path is not None and not exists(self.path)
+
+    @property
     def read_only(self) -> bool:
         """Whether this is the starter or an export. A missing or broken model is neither."""
         with suppress(ModelError), self._connected(writing=False) as connection:
@@ -69,7 +84,7 @@ class Database:
     def reading(self) -> Iterator[sqlite3.Connection]:
         with self._connected(writing=False) as connection, connection:
             connection.executescript("PRAGMA temp_store = MEMORY; BEGIN")
-            migrations.imitate_tables(connection)
+            _imitate_tables(connection)
             yield connection
 
     @contextmanager
@@ -81,12 +96,16 @@ class Database:
             if _is_export(connection):
                 raise ModelError(READ_ONLY)
             connection.execute("BEGIN IMMEDIATE")
-            migrations.upgrade_tables(connection)
+            _upgrade_tables(connection)
             yield connection
+
+    def query(self, sql: str, *parameters: object) -> list[Any]:
+        with self.reading() as connection:
+            return connection.execute(sql, parameters).fetchall()
 
     def create(self) -> None:
         """Make an empty model, unless there is one."""
-        if self.path and not exists(self.path):
+        if self.is_missing:
             with self.writing(create=True):
                 pass
 
@@ -120,9 +139,9 @@ class Database:
         if writing and self.is_starter:
             raise ModelError(READ_ONLY)
         try:
-            if create and not exists(self.path):
+            if create and self.is_missing:
                 with alone(self.path):
-                    if not exists(self.path):
+                    if self.is_missing:  # Another process may have made it meanwhile.
                         yield from _drafted(self.path, self.page_bytes)
                         return
             with closing(self._open(self.path, writing)) as connection:
@@ -155,7 +174,7 @@ def exists(path: str) -> bool:
 
 @contextmanager
 def alone(path: str) -> Iterator[None]:
-    """Take turns at what only one process need do, such as making a model that several teach."""
+    """Hold the model's lock file, so that only one process at a time creates or upgrades it."""
     from filelock import FileLock
 
     os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
@@ -166,7 +185,7 @@ def alone(path: str) -> Iterator[None]:
 
 
 def _drafted(path: str, page_bytes: int) -> Iterator[sqlite3.Connection]:
-    """Yield an empty, private model, and then put it in place."""
+    """Yield an empty model under another name, and rename it once the caller has written."""
     draft = f"{path}-draft"
     _remove(draft, f"{path}-wal", f"{path}-shm")  # A deleted model's journal would be replayed.
     try:
@@ -201,12 +220,46 @@ def _connect(path: str, mode: str) -> sqlite3.Connection:
     try:
         if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
             raise _no_model(path)
-        if connection.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
+        if _version(connection) > FORMAT_VERSION:
             raise ModelError(f"{path} was made by a newer textdwv. Upgrade textdwv to use it.")
     except BaseException:
         connection.close()
         raise
     return connection
+
+
+def _version(db: sqlite3.Connection) -> int:
+    return int(db.execute("PRAGMA main.user_version").fetchone()[0])
+
+
+def _upgrade_tables(db: sqlite3.Connection) -> None:
+    if _version(db) == 1:
+        for name, (kind, default) in _COLUMNS_2.items():
+            db.execute(f"ALTER TABLE examples ADD COLUMN {name} {kind} NOT NULL DEFAULT {default}")
+        for table in _TABLES_2:
+            db.execute(f"CREATE TABLE {table}")
+    if _version(db) < 3:
+        db.execute("INSERT INTO facts SELECT 'stale', 'true' FROM facts WHERE name = 'fit'")
+        db.execute(f"DELETE FROM facts WHERE name IN {_OLD_FIT}")
+        db.execute("DELETE FROM blobs WHERE name IN ('lessons', 'times')")
+        db.execute("DELETE FROM arrays")
+        db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+
+def _imitate_tables(db: sqlite3.Connection) -> None:
+    """Show a reader what `_upgrade_tables` would make, without a change to the file."""
+    if _version(db) == 1:
+        columns = ", ".join(f"{default} AS {name}" for name, (_, default) in _COLUMNS_2.items())
+        db.execute(
+            f"CREATE TEMP VIEW examples AS SELECT rowid AS rowid, *, {columns} FROM main.examples"
+        )
+        for table in _TABLES_2:
+            db.execute(f"CREATE TEMP TABLE {table}")
+    if _version(db) < 3:
+        db.execute(
+            f"CREATE TEMP VIEW facts AS SELECT * FROM main.facts WHERE name NOT IN {_OLD_FIT} "
+            "UNION SELECT 'stale', 'true' FROM main.facts WHERE name = 'fit'"
+        )
 
 
 def _is_export(db: sqlite3.Connection) -> bool:

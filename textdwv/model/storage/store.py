@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 
 from textdwv.errors import ModelError
 from textdwv.labels import HAM, SPAM, tags_of
-from textdwv.model.storage import migrations
 from textdwv.model.storage.database import Database, exists
 from textdwv.model.storage.examples import Example, check_kind, check_label_count, outranks
 from textdwv.senders.contacts import Contacts
@@ -42,7 +41,7 @@ class Snapshot(NamedTuple):
     facts: Facts
     arrays: Sequence[bytes | memoryview]  # The fit's. Empty if the caller has this fit already.
     changed: list[str]  # The ids that were taught or forgotten since the fit.
-    lesson_arrays: Sequence[bytes | memoryview]  # Of the lessons that a reader has worked out.
+    lesson_arrays: Sequence[bytes | memoryview]  # Of the lessons that `keep_lessons` cached.
     lessons: list[Example]  # The later ones, oldest first.
     contacts: Contacts
 
@@ -82,8 +81,8 @@ class Store:
                 "ORDER BY number",
                 [facts.get("lessons", {}).get("until", 0)],
             )
-            lessons, worked_out = [Example(*row) for row in rows], [data for (data,) in kept]
-            return Snapshot(mark, facts, arrays, changed, worked_out, lessons, contacts)
+            lessons, cached = [Example(*row) for row in rows], [data for (data,) in kept]
+            return Snapshot(mark, facts, arrays, changed, cached, lessons, contacts)
 
     def filters_mail(self) -> bool:
         """Tell whether its oldest example is ham or spam, or it has none and knows of senders."""
@@ -93,7 +92,7 @@ class Store:
             return oldest in ((1, HAM), (1, SPAM)) if oldest else any(_contacts(db))
 
     def keep_lessons(self, mark: Mark, layout: Any, arrays: Iterable[memoryview]) -> None:
-        """Spare the next reader the work on the lessons up to ``mark``, if that needs no wait."""
+        """Cache the vectors of the lessons up to ``mark``, unless a writer holds the file."""
         with suppress(ModelError), self.database.writing(wait=False) as db:
             if _mark(db, _facts(db)) == mark:
                 _drop_lessons(db)
@@ -118,32 +117,24 @@ class Store:
             return facts, facts.get("exported") or dict(sorted(counts.items())), changes
 
     def size(self) -> int:
-        with self.database.reading() as db:
-            return db.execute("SELECT count(*) FROM examples").fetchone()[0]
+        return self.database.query("SELECT count(*) FROM examples")[0][0]
 
     def version(self) -> int:
-        with self.database.reading() as db:
-            return migrations.version(db)
+        return self.database.query("PRAGMA main.user_version")[0][0]
 
     def listing(self) -> list[tuple[str, str, int, int]]:
         """Return each example's id, label, ``taught`` and ``added``, oldest first."""
-        with self.database.reading() as db:
-            query = "SELECT id, label, taught, added FROM examples ORDER BY rowid"
-            return db.execute(query).fetchall()
+        return self.database.query("SELECT id, label, taught, added FROM examples ORDER BY rowid")
 
     def ids(self) -> list[str]:
         """Return the examples' ids, and those of the ones forgotten since the fit."""
-        with self.database.reading() as db:
-            return [
-                id for (id,) in db.execute("SELECT id FROM examples UNION SELECT id FROM changes")
-            ]
+        rows = self.database.query("SELECT id FROM examples UNION SELECT id FROM changes")
+        return [id for (id,) in rows]
 
     def labels(self) -> list[str]:
         """Return the examples' labels. A model that is yet to be made has none."""
-        if self.database.path and not exists(self.database.path):
-            return []
-        with self.database.reading() as db:
-            return list(_label_counts(db))
+        query = "SELECT DISTINCT label FROM examples ORDER BY label"
+        return [] if self.database.is_missing else [x for (x,) in self.database.query(query)]
 
     def example(self, id: str) -> Example | None:
         with self.database.reading() as db:
@@ -236,10 +227,9 @@ class Store:
             db.execute("DELETE FROM facts WHERE name IN ('refit_failed', 'stale')")
         return True
 
-    def seal(self, counts: dict[str, int]) -> None:
-        """Make this an export, which takes no more writes, of so many examples per label."""
+    def set_facts(self, **facts: Any) -> None:
         with self.database.writing() as db:
-            _set_facts(db, {"exported": counts})
+            _set_facts(db, facts)
 
     def claim_refit(self, patience: float) -> bool:
         """Take on the next refit, unless someone did so less than ``patience`` seconds ago."""
@@ -250,8 +240,8 @@ class Store:
         return free
 
     def note_failed_refit(self, cause: str) -> None:
-        with suppress(ModelError), self.database.writing() as db:
-            _set_facts(db, {"refit_failed": cause})
+        with suppress(ModelError):
+            self.set_facts(refit_failed=cause)
 
 
 def _put(db: sqlite3.Connection, examples: Iterable[Example], force: bool = False) -> list[str]:
@@ -298,6 +288,16 @@ def _set_facts(db: sqlite3.Connection, facts: Facts) -> None:
     db.executemany("REPLACE INTO facts VALUES (?, ?)", rows)
 
 
+def _contacts(db: sqlite3.Connection) -> Contacts:
+    rules = {name: bool(ok) for name, ok in db.execute("SELECT * FROM rules ORDER BY name")}
+    written = db.execute("SELECT data FROM blobs WHERE name = 'written'").fetchone()
+    return Contacts(rules, array("q", written[0] if written else b""))
+
+
+def _count_change_of_senders(db: sqlite3.Connection) -> None:
+    _set_facts(db, {"senders": _facts(db).get("senders", 0) + 1})
+
+
 def open_store(name: ModelName, or_starter: bool = False) -> Store:
     """Resolve a path, "starter", or None for $TEXTDWV_MODEL and then the user's own model.
 
@@ -313,13 +313,3 @@ def open_store(name: ModelName, or_starter: bool = False) -> Store:
     if name == STARTER:
         return Store(Database(STARTER_PATH, is_starter=True))
     return Store(Database(os.path.realpath(os.path.expanduser(name))))
-
-
-def _contacts(db: sqlite3.Connection) -> Contacts:
-    rules = {name: bool(ok) for name, ok in db.execute("SELECT * FROM rules ORDER BY name")}
-    written = db.execute("SELECT data FROM blobs WHERE name = 'written'").fetchone()
-    return Contacts(rules, array("q", written[0] if written else b""))
-
-
-def _count_change_of_senders(db: sqlite3.Connection) -> None:
-    _set_facts(db, {"senders": _facts(db).get("senders", 0) + 1})

@@ -1,15 +1,16 @@
-"""``textdwv info``: what a model holds."""
+"""``textdwv info`` and ``export``: what a model holds, and a copy of it to hand over."""
 
+import os
 from typing import Annotated
 
 import typer
 
 from textdwv.cli import model_options as options
 from textdwv.cli.output import Format, Formatter
-from textdwv.cli.terminal import printable
+from textdwv.cli.terminal import printable, report
 
 
-def command(
+def info(
     model: options.Model = None, format: Annotated[Format, typer.Option("--format")] = Format.TABLE
 ) -> None:
     """Show the model's path, settings and examples per label.
@@ -44,11 +45,30 @@ def command(
     row["precision"] = settings.precision or "none"
     row["examples"] = f"{store.size() or sum(counts.values()):,}"
     for name, value in row.items():
-        print(
-            f"{name.replace('_', ' '):19}{printable('automatic' if value is None else str(value))}"
-        )
+        shown = "automatic" if value is None else printable(str(value))
+        print(f"{name.replace('_', ' '):19}{shown}")
     for label, count in counts.items():
         threshold = f"threshold {thresholds[label]:.3f}" if label in thresholds else ""
         print(f"  {printable(label):16} {count:<7,}{threshold}".rstrip())
     for note in filter(None, notes.values()):
         print(printable(note))
+
+
+def export(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A new file, or an earlier export.")],
+    model: options.Model = None,
+) -> None:
+    """Write a read-only copy that classifies alike, and holds no example's text.
+
+    \b
+    Example:
+      textdwv export shipped.dwv --model tickets.dwv
+    """
+    from textdwv.model.classifier import Classifier
+
+    classifier = Classifier.load(model, auto_refit=False)
+    classifier.export(file)
+    settings = classifier.settings
+    needed = [settings.base, settings.encoder and settings.encoder.record["name"]]
+    report([f"Wrote {file}. It holds no text, but can be tested for guessed words."])
+    report(f"It needs {path} in place." for path in needed if path and os.path.isabs(path))
