@@ -8,6 +8,7 @@ from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from textdwv import TextdwvError
@@ -48,15 +49,30 @@ def shared():
 
 
 @pytest.fixture(scope="session")
-def corpus(shared, tmp_path_factory):
-    """Unpack a public corpus by name, once, and return its directory."""
-    directory = tmp_path_factory.mktemp("corpora")
+def made_once(tmp_path_factory):
+    """Return the path of a file or folder that ``make`` writes, once for all of xdist's workers."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def find(name, make):
+        with FileLock(base / f"{name}.lock"):
+            if not (base / name).exists():
+                make(base / name)
+        return base / name
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def corpus(shared, made_once):
+    """Unpack a public corpus by name, and return its directory. Tests must not change it."""
 
     def unpack(name):
-        if not (directory / name).exists():
+        def extract(directory):
             with tarfile.open(shared / "corpora" / f"{name}.tar.xz") as archive:
                 archive.extractall(directory, filter="data")
-        return directory / name
+
+        return made_once(f"corpus-{name}", extract) / name
 
     return unpack
 

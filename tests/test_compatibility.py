@@ -79,6 +79,11 @@ def messages(path):
 
 
 @pytest.fixture
+def cli(in_process):
+    return in_process
+
+
+@pytest.fixture
 def shell(cli):
     """Run a command line, and return its JSON rows."""
 

@@ -74,3 +74,8 @@ class Thesaurus:
 @pytest.fixture
 def thesaurus():
     return Thesaurus
+
+
+@pytest.fixture(scope="session")
+def cli(in_process):
+    return in_process

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from textdwv import Classifier, evaluate, read_labelled
+from textdwv.encoders.encoder import _runtime
 from textdwv.errors import InputError
 from textdwv.sklearn import DWVTextClassifier
 
@@ -88,6 +89,7 @@ def test_a_folder_through_the_commands(cli, export, tmp_path):
     folder, model = export(), ["--model", tmp_path / "m"]
 
     def classified():
+        _runtime.cache_clear()  # As in a new process.
         return cli("classify", "--text", "late parcel", *model, check=False)
 
     cli("train", TICKETS, *model)

@@ -55,3 +55,8 @@ def mailboxes(tmp_path, texts, message):
             file.write(b"From a@example.org Thu Jan  1 00:00:00 2004\n")
             file.write(message(text, n, subject=n, sender=f"{label}{n}") + b"\n")
     return folder
+
+
+@pytest.fixture(scope="session")
+def cli(in_process):
+    return in_process

@@ -18,3 +18,8 @@ def topic():
         ]
 
     return texts
+
+
+@pytest.fixture(scope="session")
+def cli(in_process):
+    return in_process

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from textdwv import Classifier, read, read_labelled
+from textdwv import Classifier, read, read_labelled, read_sent
 
 
 @pytest.fixture(scope="session")
@@ -27,6 +27,17 @@ def sample(pytestconfig):
 def trained(labelled):
     """A model in memory that tests must not change."""
     return Classifier.train(labelled)
+
+
+@pytest.fixture(scope="session")
+def inbox(corpus, made_once):
+    """The model of a whole mailbox of today, which tests must not change."""
+    maildir = corpus("inbox") / "Maildir"
+
+    def train(path):
+        Classifier.train(read_labelled(maildir), sent=read_sent(maildir)).save(path)
+
+    return Classifier.load(made_once("inbox.dwv", train))
 
 
 @pytest.fixture
@@ -60,3 +71,8 @@ def path(trained, tmp_path):
 @pytest.fixture
 def model(path):
     return Classifier.load(path, auto_refit=False)
+
+
+@pytest.fixture(scope="session")
+def cli(in_process):
+    return in_process

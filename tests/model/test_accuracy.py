@@ -8,7 +8,7 @@ from runpy import run_path
 
 import pytest
 
-from textdwv import Classifier, read, read_labelled, read_sent
+from textdwv import Classifier, read, read_labelled
 
 
 def half(corpus, name):
@@ -26,16 +26,26 @@ def share(model, documents, field, value):
 
 
 @pytest.fixture(scope="module")
-def mail(corpus):
-    model = Classifier.train(half(corpus("spamassassin"), "train"))
-    model.auto_refit = False
-    return model, half(corpus("spamassassin"), "test")
+def fitted(corpus, made_once):
+    """Return the model of a corpus's train half, which tests must not change."""
+
+    def load(name):
+        def train(path):
+            Classifier.train(half(corpus(name), "train")).save(path)
+
+        return Classifier.load(made_once(f"{name}.dwv", train))
+
+    return load
+
+
+@pytest.fixture(scope="module")
+def mail(fitted, corpus):
+    return fitted("spamassassin"), half(corpus("spamassassin"), "test")
 
 
 @pytest.mark.parametrize(("name", "most"), [("sms", 58), ("chinese", 50), ("r8", 60)])
-def test_errors_on_text(corpus, name, most):
-    model = Classifier.train(half(corpus(name), "train"))
-    assert len(wrong(model, half(corpus(name), "test"))) <= most
+def test_errors_on_text(fitted, corpus, name, most):
+    assert len(wrong(fitted(name), half(corpus(name), "test"))) <= most
 
 
 def test_errors_and_verdicts_on_mail(mail):
@@ -45,9 +55,8 @@ def test_errors_and_verdicts_on_mail(mail):
     assert share(model, test, "verdict", "unsure") <= 0.03
 
 
-def test_an_unrelated_topic_is_unsure(corpus):
-    model = Classifier.train(half(corpus("r8"), "train"))
-    assert share(model, half(corpus("sms"), "train"), "verdict", "unsure") >= 0.99
+def test_an_unrelated_topic_is_unsure(fitted, corpus):
+    assert share(fitted("r8"), half(corpus("sms"), "train"), "verdict", "unsure") >= 0.99
 
 
 def test_evasions_fail(mail, pytestconfig):
@@ -61,8 +70,9 @@ def test_evasions_fail(mail, pytestconfig):
         assert share(model, evaded, "label", "spam") >= caught - 0.02, name
 
 
-def test_mistakes_can_be_taught_and_forgotten(mail):
-    model, test = mail
+def test_mistakes_can_be_taught_and_forgotten(mail, tmp_path):
+    mail[0].save(tmp_path / "copy.dwv")
+    model, test = Classifier.load(tmp_path / "copy.dwv", auto_refit=False), mail[1]
     before, mistakes = list(model.classify(test)), wrong(model, test)
     for document in mistakes:
         model.learn(document, document.label)
@@ -79,14 +89,8 @@ def test_the_starter_spares_ham(corpus, name):
     assert share(model, [d for d in test if d.label == "ham"], "verdict", "spam") <= 0.01
 
 
-@pytest.fixture(scope="module")
-def inbox(corpus):
-    maildir = corpus("inbox") / "Maildir"
-    return Classifier.train(read_labelled(maildir), sent=read_sent(maildir)), corpus("inbox")
-
-
-def test_a_mailbox_of_today(inbox):
-    model, root = inbox
+def test_a_mailbox_of_today(inbox, corpus):
+    model, root = inbox, corpus("inbox")
     assert share(model, list(read(root / "wanted")), "verdict", "spam") <= 0.01
     assert (
         share(model, list(read(root / "wanted/friends", root / "wanted/replies")), "verdict", "ham")
@@ -105,8 +109,8 @@ def test_twenty_spam_are_enough(corpus, mail):
 
 
 @pytest.fixture(scope="module")
-def trec(corpus):
-    return Classifier.train(half(corpus("trec07"), "train"))  # Three quarters of it is spam.
+def trec(fitted):
+    return fitted("trec07")  # Three quarters of it is spam.
 
 
 def test_errors_on_later_mail(trec, corpus):

@@ -16,8 +16,8 @@ def cases(shared):
 
 
 @pytest.fixture(scope="module")
-def trained(corpus):
-    return trained_on(corpus("inbox") / "Maildir")
+def trained(inbox):
+    return inbox
 
 
 def verdicts(model, *paths, **options):
