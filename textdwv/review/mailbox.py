@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable, Container, Iterable
 from functools import partial
-from itertools import chain
+from itertools import chain, zip_longest
 from typing import TypeVar
 
 from textdwv.delivery.sort.filer import Decision, Filer
@@ -103,11 +103,10 @@ class Mailbox(Source):
         return "" if record.folder == source else record.folder
 
     def _found(self) -> Found:
-        """Yield what ``sort`` has lately junked and nobody has confirmed, and then the inbox."""
-        for folder in self._folders(SPAM):
-            yield from self._messages(folder, junked=True)
-        for folder in (*self._folders(UNSURE), self.filer.folders.inbox):
-            yield from self._messages(folder)
+        """Yield the inbox and what ``sort`` has lately junked in turns, so that both pages fill."""
+        junked = (self._messages(folder, junked=True) for folder in self._folders(SPAM))
+        waiting = map(self._messages, (*self._folders(UNSURE), self.filer.folders.inbox))
+        return filter(None, chain.from_iterable(zip_longest(*waiting, *junked)))
 
     def _messages(self, folder: str, among: set[str] | None = None, junked: bool = False) -> Found:
         """Yield a folder's mail, newest first, or that which is ``among`` keys or ``junked``."""
