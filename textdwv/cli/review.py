@@ -1,10 +1,14 @@
 """``textdwv review``: label what the model is least sure of, in a browser or in a table."""
 
 import os
+import signal
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import chain
+from threading import Thread
 from typing import TYPE_CHECKING, Annotated
+from urllib.parse import urlencode
 
 import typer
 
@@ -159,11 +163,6 @@ def _print(review: "Review", batches: Iterable["Batch"], format: Format) -> None
 
 
 def _serve(review: "Review", batches: Iterable["Batch"], port: int, token: str) -> None:
-    import signal
-    from contextlib import suppress
-    from threading import Thread
-    from urllib.parse import urlencode
-
     from textdwv.delivery.serving import LOOPBACK, on_port
     from textdwv.web.review import application
     from textdwv.web.server import Server

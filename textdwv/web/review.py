@@ -1,6 +1,6 @@
 """The review page. Each action is a form that redirects, so a reload repeats nothing."""
 
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Callable, Collection
 from email.utils import parsedate_to_datetime
 from functools import partial
 from io import BytesIO
@@ -33,30 +33,17 @@ MAX_LABEL = 100  # Characters of a new label.
 MAX_CHARACTERS = 20_000  # Of a text, until the user asks for the rest.
 PAGE_ROWS = 50
 PAGES = ("/", "/junked", "/lessons")
+ACTIONS = ("/teach", "/skip", "/unskip", "/more", "/undo", "/withdraw")
 STATIC = {f"/static/{name}" for name in ("review.css", "review.js", "icon.svg")}
 HEADINGS = {401: "This page needs its token", 403: "Not allowed", 404: "There is no such page"}
 
 
 def application(review: Review, token: str) -> ASGIApp:
     site = _Site(review, token)
-    actions: dict[str, Callable[[QueryParams], None]] = {
-        "/teach": lambda form: review.teach(
-            _ids(form), _label(form, review.model.labels), form.get("rule", ""), "relabel" in form
-        ),
-        "/skip": lambda form: review.skip(_ids(form)),
-        "/unskip": lambda form: review.return_skipped(),
-        "/more": lambda form: setattr(review.queue, "offers_all", True),
-        "/undo": lambda form: review.undo(_number(form.get("number", ""))),
-        "/withdraw": lambda form: (
-            review.withdraw_rule(form["sender"])
-            if "sender" in form
-            else review.withdraw(form.get("id", ""))
-        ),
-    }
     routes = [
         *(Route(path, site.page) for path in PAGES),
         Route("/download", site.download),
-        *(Route(path, site.acting(action), methods=["POST"]) for path, action in actions.items()),
+        *(Route(path, site.action, methods=["POST"]) for path in ACTIONS),
         Mount("/static", StaticFiles(packages=[(__package__, "static")])),
     ]
     handlers: Any = dict.fromkeys([HTTPException, TextdwvError, Exception], site.failure)
@@ -123,33 +110,40 @@ class _Site:
         headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{name}"}
         return Response(file.getvalue(), headers=headers, media_type="application/octet-stream")
 
-    def acting(self, action: Callable[[QueryParams], None]) -> Callable[..., Awaitable[Response]]:
-        def act(form: QueryParams) -> None:
-            with self.review.attended():
-                try:
-                    action(form)
-                except (TextdwvError, OSError) as error:
-                    self.review.notice = Notice(described(error), failed=True)
+    async def action(self, request: Request) -> Response:
+        body, query = await guards.limited_body(request, MAX_FORM_BYTES), request.query_params
+        form = QueryParams(parse_qsl(body.decode(errors="replace")))
+        await run_in_threadpool(self._act, request.url.path, form)
+        back = query["back"] if query.get("back") in PAGES else "/"
+        address = self.link(back, find=query.get("find"), page=query.get("page"))
+        return RedirectResponse(address, 303)
 
-        async def endpoint(request: Request) -> Response:
-            body = await guards.limited_body(request, MAX_FORM_BYTES)
-            await run_in_threadpool(act, QueryParams(parse_qsl(body.decode(errors="replace"))))
-            query = request.query_params
-            back = query["back"] if query.get("back") in PAGES else "/"
-            return RedirectResponse(
-                self.link(back, find=query.get("find"), page=query.get("page")), 303
-            )
-
-        return endpoint
+    def _act(self, path: str, form: QueryParams) -> None:
+        review, ids = self.review, [form.get("id", ""), *form.getlist("copy")]
+        with review.attended():
+            try:
+                if path == "/teach":
+                    label = _label(form, review.model.labels)
+                    review.teach(ids, label, form.get("rule", ""), "relabel" in form)
+                elif path == "/skip":
+                    review.skip(ids)
+                elif path == "/unskip":
+                    review.return_skipped()
+                elif path == "/more":
+                    review.queue.offers_all = True
+                elif path == "/undo":
+                    review.undo(_number(form.get("number", "")))
+                elif "sender" in form:
+                    review.withdraw_rule(form["sender"])
+                else:
+                    review.withdraw(ids[0])
+            except (TextdwvError, OSError) as error:
+                review.notice = Notice(described(error), failed=True)
 
     def failure(self, request: Request, error: Exception) -> Response:
         if not isinstance(error, HTTPException):
             error = HTTPException(500, described(error))
         return _error_page(request, error, link=self.link)
-
-
-def _ids(form: QueryParams) -> list[str]:
-    return [form.get("id", ""), *form.getlist("copy")]
 
 
 def _number(text: str) -> int:
