@@ -1,5 +1,6 @@
 """A young model of mail stands on a base."""
 
+import random
 from dataclasses import replace
 from math import log
 
@@ -66,3 +67,19 @@ def test_an_error_withholds_ham_but_not_spam(trained, sample):
 def test_a_bare_note_is_not_spam_for_the_fields_that_it_lacks(head, text):
     message = f"{head}Subject: {text}\n\n{text}\n".encode()
     assert Classifier.load("starter").classify_one(message).verdict != "spam"
+
+
+def test_a_base_that_errs_yields_to_the_users_examples():
+    def messages(words, count):
+        for _ in range(count):
+            text = " ".join(dice.sample(words.split(), 5))
+            yield f"From: {dice.randrange(10**6)}@x{dice.random()}.top\nSubject: {text}\n\n{text}".encode()
+
+    dice = random.Random(0)
+    wanted = "prize winner claim urgent casino bonus lottery million"
+    junk = "patch kernel agenda minutes meeting commit review thanks"
+    model = Classifier.train(
+        [*messages(wanted, 30), *messages(junk, 30)], ["ham"] * 30 + ["spam"] * 30
+    )
+    assert {row.label for row in model.classify(messages(wanted, 20))} == {"ham"}
+    assert {row.label for row in model.classify(messages(junk, 20))} == {"spam"}

@@ -2,6 +2,7 @@
 
 import json
 import lzma
+import pickle
 import sqlite3
 import subprocess
 import sys
@@ -112,3 +113,11 @@ def test_it_can_be_listed_explained_and_copied(old, sample, tmp_path):
     model = Classifier.load(tmp_path / "copy.dwv")
     assert [example.id for example in model.examples() if example.taught] == [sample[-1].id]
     assert model.explain(sample[0]).neighbours[0].subject
+
+
+def test_a_model_that_was_pickled_in_memory_in_format_2(pytestconfig, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    packed = pytestconfig.rootpath / "tests/formats/2-tickets.pickle.xz"
+    model = pickle.loads(lzma.decompress(packed.read_bytes()))
+    assert model.classify_one("My parcel has not arrived").label == "shipping"
+    assert len(model.examples()) == 48 and not list(tmp_path.iterdir())

@@ -30,7 +30,7 @@ LIKE_FOLDER = 0.1, 0.3
 COPY = 0.7, 0.9
 # The same for how much nearer the nearest spam is than any other spam, and than any ham.
 ALONE, REPEAT = (0.25, 0.5), (0.3, 0.7)
-LIKE_SPAM = 0.02, 0.1  # How much nearer the second spam is than any ham.
+CLEAR_LEAD = 0.02, 0.1  # Of the nearest ham over any spam, or of the second spam over any ham.
 
 # The vote's weight, and what it gains where the base errs and where the headers are familiar.
 VOTE, VOTE_FOR_BASE, VOTE_FOR_ROUTE = 0.17, 0.3, 0.3
@@ -97,10 +97,11 @@ def spam_terms(
 
     familiar = _ramp(likeness.route.max(axis=1), FAMILIAR_ROUTE)
     weight = VOTE + VOTE_FOR_BASE * learned.base_error + VOTE_FOR_ROUTE * familiar
-    # A base that errs on this user's mail has no say on what is worded like several of their spam.
-    overruled = learned.base_error**2 * _ramp(likeness.second_spam - near_ham, LIKE_SPAM)
+    # A base that errs on this user's mail has no say on what is worded like their own examples.
+    lead = np.maximum(likeness.second_spam - near_ham, near_ham - near_spam)
+    overruled = learned.base_error**2 * _ramp(lead, CLEAR_LEAD)
     weight += overruled * (1 - weight)
-    terms["base"] -= overruled * np.minimum(terms["base"], 0)
+    terms["base"] *= 1 - overruled * ((terms["base"] > 0) == (near_ham > near_spam))
     vote = weight * (vote + learned.shift) * bool(maturity)
     # Wanted mail shares its footer or template with a single spam, or with all that came through
     # the same form or list. A vote that rests on those may doubt a message, but not junk it.

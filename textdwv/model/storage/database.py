@@ -68,6 +68,8 @@ class Database:
 
     def __setstate__(self, image: bytes) -> None:
         self._memory.deserialize(image)
+        with self._memory:
+            _upgrade_tables(self._memory)
 
     @property
     def is_missing(self) -> bool:
