@@ -1,5 +1,6 @@
 """No acknowledged lesson is lost, and the model always opens."""
 
+import gc
 import multiprocessing
 import os
 import random
@@ -76,11 +77,12 @@ def is_writing(path):
 
 
 @pytest.mark.slow
-def test_a_hundred_kills(path, tmp_path):
+def test_a_hundred_kills(trained, tmp_path):
     rng, log = random.Random(0), tmp_path / "acknowledged"
-    log.touch()
+    acknowledged = 0
 
     def work(round):
+        gc.disable()  # A collection would copy every page of the test runner, at each fork.
         model = Classifier.load(path, auto_refit=False)
         for n in count():
             new = [parse(message(f"{round} {n} {half}")) for half in "ab"]
@@ -92,6 +94,9 @@ def test_a_hundred_kills(path, tmp_path):
                 file.write(f"{new[0].id}\n")
 
     for round in range(100):
+        if round % 10 == 0:  # Start afresh, since every lesson makes the later fits slower.
+            trained.save(path := tmp_path / f"{round}.dwv")
+            log.write_text("")
         worker = FORK.Process(target=work, args=[round])
         worker.start()
         while worker.is_alive() and not is_writing(path):
@@ -104,7 +109,8 @@ def test_a_hundred_kills(path, tmp_path):
         assert set(log.read_text().split()) <= labels.keys()
         fitted = open_store(path).summary()[0]["fitted"]
         assert fitted["ham"] == fitted["spam"] == list(labels.values()).count("ham")
-    assert log.read_text()
+        acknowledged += bool(log.read_text())
+    assert acknowledged
 
 
 def test_a_file_size_limit(cli, path, tmp_path):

@@ -15,8 +15,8 @@ from textdwv.encoders.files import GRAPHS, POOLINGS, WEIGHTS, Pretrained, find_p
 from textdwv.errors import InputError
 
 PROBE = "Where is the parcel that I ordered last week?"
-PROBED = 16  # Numbers of its vector, which tell one object's model from another's.
-SAME_MODEL = 0.25  # Their relative difference. Rounding and 8-bit arithmetic stay well below it.
+PROBED = 16  # Sums of parts of that text's vector are stored, to recognise an encoder object.
+SAME_MODEL = 0.25  # How far those sums may differ. Rounding and 8-bit arithmetic stay far below.
 STAMP_BYTES = 8
 MIN_TOKENS = 3  # A word between the marks of a text's start and end.
 
@@ -76,7 +76,7 @@ class Encoder:
         changed = Encoder(record, guessed=self.guessed and not pooling)
         if tokens and tokens > self.record["max_tokens"]:
             changed.check()
-            try:  # Now, rather than at the first long text in service.
+            try:  # Fail now, rather than at the first long text in service.
                 changed.vectors(["a " * tokens])
             except InputError as error:
                 raise InputError(f"{self} cannot read {tokens:,} tokens. Give fewer.") from error

@@ -190,7 +190,7 @@ class Corpus:
         spelling, tagged = Spellings(classes), self.targets.tagged
         columns = {name: classes.index(spelling(name)) for name in judge.scorer.classes}
         own = np.array([list(result.scores.values()) for result in results])
-        # The labels that the model has yet to see share whatever its scores leave.
+        # Labels that the model lacks share the probability that its own labels leave over.
         left = np.maximum(1 - own.sum(axis=1), 0) / max(len(classes) - len(columns), 1)
         scores = np.tile(left[:, None] * (not tagged), len(classes))
         scores[:, list(columns.values())] = own

@@ -23,7 +23,10 @@ FileTimes = list[tuple[int, int, int]]
 
 
 class Watcher:
-    """With ``site``, the store's examples are lessons for that model, and are never fitted."""
+    """Loads a store's scorer again whenever the store changes.
+
+    With ``site``, the store's examples are lessons for that model, and are never fitted.
+    """
 
     def __init__(self, store: Store, site: "Watcher | None" = None, is_base: bool = False) -> None:
         self.store, self.site, self._is_base = store, site, is_base
@@ -131,7 +134,7 @@ class Watcher:
         return Scorer(settings, fit, base, snapshot.changed), earlier
 
     def _base_of(self, name: str | None) -> Scorer:
-        """A base consults only the starter, so that there is no circle."""
+        """The base of a base is always the starter, so that bases cannot form a loop."""
         return base_scorer(STARTER if self._is_base else name)
 
 

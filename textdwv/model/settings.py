@@ -11,8 +11,8 @@ from textdwv.errors import InputError, ModelError
 if TYPE_CHECKING:
     from textdwv.encoders.encoder import Encoder
 
-ENOUGH_EXAMPLES = 5  # Of a label, before a fit can make more of them than their copies.
-SMOOTHING = 4.0  # Imagined uses of each feature in every class, which temper rare ones' ratios.
+ENOUGH_EXAMPLES = 5  # Of a label. With fewer, a fit recognises little but their copies.
+SMOOTHING = 4.0  # Added to each feature's count in every class, to temper rare ones' ratios.
 
 
 class Recipe(NamedTuple):

@@ -21,7 +21,7 @@ FAR, FAR_WORDING = 0.93, 0.88  # An example this far away has only a few words i
 LONGEST = 300  # Characters of a sentence, which may quote a sender's.
 FIXED = "A model trained on your own mail would know your senders, and can be corrected."
 EXPORTED = "This model is an export. To correct it, teach the original and export that again."
-WORTH_A_WORD = 1.0  # In log odds.
+MIN_EVIDENCE = 1.0  # In log odds. A smaller term of the score gets no sentence.
 
 
 @dataclass(frozen=True)
@@ -156,7 +156,7 @@ def _evidence(scorer: Scorer, document: Document, found: Assessment) -> Iterator
     weighed += zip((learned.reputation * sender.reputation).tolist(), facts, strict=False)
     side = 1 if mail.total(found.terms)[0] > 0 else -1
     for value, sentence in sorted(weighed, key=lambda pair: -side * pair[0]):
-        if abs(value) >= WORTH_A_WORD:
+        if abs(value) >= MIN_EVIDENCE:
             yield sentence
 
 
