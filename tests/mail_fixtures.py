@@ -1,15 +1,18 @@
 """The fixtures that the tests of mail share."""
 
+import gc
 import os
 import random
 import shutil
+import signal
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
 import traceback
 import warnings
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from itertools import count
@@ -22,6 +25,7 @@ from tests.dovecot_server import PASSWORD, Dovecot
 from tests.mail_users import ImapUser, MaildirUser
 from textdwv import Classifier
 from textdwv.cli import main
+from textdwv.delivery.sort import maildir
 
 WORDS = {
     "spam": "winner prize casino pills cheap bonus jackpot loan offer click free million claim now",
@@ -95,18 +99,18 @@ def until():
 
 @pytest.fixture
 def start():
-    """Start a command in the background, and end it after the test."""
+    """Start a command in the background, and end it and its workers after the test."""
     processes = []
 
     def run(*arguments, **options):
-        command = [sys.executable, "-m", "textdwv", *map(str, arguments)]
         options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True} | options
-        processes.append(subprocess.Popen(command, **options))
+        processes.append(launch(arguments, **options))
         return processes[-1]
 
     yield run
     for process in processes:
-        process.kill()
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
         process.communicate()
 
 
@@ -141,30 +145,53 @@ def maildir_user(tmp_path):
 
 @cache
 def _import_commands():
-    for name in ("cli.setup", "cli.status", "model.refit", "model.teaching"):
+    commands = "setup", "status", "lessons", "filter", "serve", "explain", "senders"
+    modules = "model.refit", "model.training", "delivery.spamd_server", "web.api", "web.server"
+    sorting = (f"delivery.sort.{name}" for name in ("sorter", "imap", "maildir"))
+    for name in (*(f"cli.{name}" for name in commands), *modules, *sorting):
         import_module(f"textdwv.{name}")
-    for name in ("sorter", "imap", "maildir"):
-        import_module(f"textdwv.delivery.sort.{name}")
     import_module("platformdirs")
 
 
-def forked(arguments, input=b"", patch="", meanwhile=lambda pid: None):
-    """Run the command in a fork of this process, which has its imports already.
+def launch(arguments, patch="", fresh=False, **options):
+    """Return the ``Popen`` of a command, in a session of its own.
 
+    Unless it is ``fresh``, it is a fork of this process, which has the imports already.
     ``patch`` holds statements to run in the fork first.
     """
+
+    def become_command():
+        gc.freeze()  # Collecting this process's files would close the command's.
+        gc.enable()
+        os.closerange(3, os.sysconf("SC_OPEN_MAX"))  # Popen takes this for the exec.
+        _become_command(arguments, [], patch)
+
     _import_commands()
-    with ExitStack() as stack:
-        files = [stack.enter_context(tempfile.TemporaryFile()) for _ in range(3)]
-        os.pwrite(files[0].fileno(), input, 0)
-        with warnings.catch_warnings(action="ignore"):  # The fork needs none of our threads.
-            pid = os.fork()
-        if not pid:
-            _become_command(arguments, files, patch)
-        meanwhile(pid)
-        status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-        out, err = (os.pread(file.fileno(), 1 << 30, 0).decode() for file in files[1:])
-    return subprocess.CompletedProcess(arguments, status, out, err)
+    command = [sys.executable, "-m", "textdwv", *map(str, arguments)]
+    before = None if fresh else become_command
+    return subprocess.Popen(command, preexec_fn=before, start_new_session=True, **options)
+
+
+def forked(arguments, input=b"", patch="", meanwhile=lambda pid: None, text=True):
+    """Run a command to its end in a fork."""
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with launch(arguments, patch, **streams) as process:
+        meanwhile(process.pid)
+        written = process.communicate(input)
+    out, err = map(bytes.decode, written) if text else written
+    return subprocess.CompletedProcess(arguments, process.returncode, out, err)
+
+
+def _skip_waits():
+    """No test cuts the power, so nothing need reach the disk. And a watch looks more often."""
+
+    def connect(*arguments, connect=sqlite3.connect, **options):
+        db = connect(*arguments, **options)
+        with suppress(sqlite3.Error):
+            db.execute("PRAGMA synchronous = OFF")
+        return db
+
+    sqlite3.connect, os.fsync, maildir.POLL_SECONDS = connect, os.fstat, 0.05
 
 
 def _become_command(arguments, files, patch):
@@ -172,10 +199,11 @@ def _become_command(arguments, files, patch):
     try:
         for number, file in enumerate(files):
             os.dup2(file.fileno(), number)
-        sys.stdin, sys.stdout, sys.stderr = map(os.fdopen, range(3), "rww")
+        sys.stdin, sys.stdout, sys.stderr = map(os.fdopen, range(3), "rww", (-1, -1, 1))
         sys.argv = ["textdwv", *map(str, arguments)]
         warnings.resetwarnings()
         warnings.simplefilter("ignore", ResourceWarning)
+        _skip_waits()
         exec(patch, {"os": os, "IMAPClient": IMAPClient})
         main()
     except SystemExit as stop:

@@ -5,6 +5,11 @@ import socket
 import subprocess
 
 
+def few_files(count):
+    """Return the statements that let a server open only so many."""
+    return f"import resource; resource.setrlimit(resource.RLIMIT_NOFILE, ({count}, {count}))"
+
+
 def request(message, command="CHECK", fields="", version="1.5"):
     head = f"{command} SPAMC/{version}\r\n{fields}Content-length: {len(message)}\r\n\r\n"
     return head.encode() + message

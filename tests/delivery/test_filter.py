@@ -1,6 +1,5 @@
 import os
 import subprocess
-import sys
 
 import pytest
 
@@ -58,20 +57,16 @@ def test_a_fault_copies_the_message_and_exits_75(cli, model, mail, monkeypatch, 
 
 
 @pytest.mark.parametrize("error", ["MemoryError", "ZeroDivisionError"])
-def test_an_unexpected_error_is_a_fault(model, mail, error):
-    script = (
-        "import textdwv.cli, textdwv.delivery.stamp as s\n"
-        f"def fail(*_): raise {error}\n"
-        "s.Stamp.onto = fail; textdwv.cli.main()"
+def test_an_unexpected_error_is_a_fault(cli, model, mail, error):
+    patch = (
+        f"from textdwv.delivery.stamp import Stamp\ndef fail(*_): raise {error}\nStamp.onto = fail"
     )
-    message = mail("ham")
-    command = [sys.executable, "-c", script, "filter"]
-    result = subprocess.run(command, input=message, capture_output=True)
+    result = cli("filter", input=(message := mail("ham")), check=False, patch=patch)
     assert (result.returncode, result.stdout) == (75, message)
 
 
 def test_a_closed_output_is_a_fault(start, model, mail):
-    process = start("filter", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    process = start("filter", stdin=subprocess.PIPE, stdout=subprocess.PIPE, fresh=True)
     process.stdout.close()
     process.communicate(mail("ham").decode())
     assert process.returncode == 75
@@ -81,10 +76,13 @@ def test_a_closed_output_is_a_fault(start, model, mail):
 def test_a_stream_closed_from_the_start(cli, mail, descriptor):
     message = mail("ham", "ham")
     options = {"input": message, "check": False, "preexec_fn": lambda: os.close(descriptor)}
-    result = cli("filter", "--model", "missing.dwv", **options)
+    result = cli.process("filter", "--model", "missing.dwv", **options)
     assert result.returncode == 75 and b"Traceback" not in result.stderr
     assert result.stdout == (message if descriptor == 2 else b"")
 
 
 def test_the_starter_must_be_named(cli, mail):
-    assert b"X-Textdwv-Verdict" in cli("filter", "--model", "starter", input=mail("ham")).stdout
+    assert (
+        b"X-Textdwv-Verdict"
+        in cli.process("filter", "--model", "starter", input=mail("ham")).stdout
+    )

@@ -1,6 +1,5 @@
 import json
 import re
-import resource
 import signal
 import socket
 import subprocess
@@ -13,6 +12,7 @@ import pytest
 from jsonschema import Draft202012Validator
 from openapi_spec_validator import validate
 
+from tests.delivery.spamd_client import few_files
 from textdwv import Classifier
 
 TOKEN = "sixteen-letters-or-more"
@@ -218,13 +218,9 @@ def test_stallers_are_bounded(api, mail, until):
     assert server.verdicts(mail("spam") + b"prize\n" * 200_000, MAIL) == ["spam"]
 
 
-def few_files():
-    resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
-
-
 @pytest.mark.parametrize("sent", [b"", b"GET /health HTTP/1.1\r\nHost: loc"])
 def test_silent_clients_stop_neither_server(api, mail, short_path, program, sent):
-    server = api("--socket", short_path / "socket", "--timeout", "999", preexec_fn=few_files)
+    server = api("--socket", short_path / "socket", "--timeout", "999", patch=few_files(256))
     with ExitStack() as stack:
         for _ in range(300):
             stack.enter_context(socket.create_connection(("127.0.0.1", server.port))).sendall(sent)
@@ -237,7 +233,7 @@ def test_silent_clients_stop_neither_server(api, mail, short_path, program, sent
 
 def test_silent_clients_do_not_stop_the_review_page(start, model, mail, tmp_path):
     (tmp_path / "a.eml").write_bytes(mail("ham"))
-    process = start("review", tmp_path / "a.eml", stdout=subprocess.PIPE, preexec_fn=few_files)
+    process = start("review", tmp_path / "a.eml", stdout=subprocess.PIPE, patch=few_files(256))
     port, path = re.search(r":(\d+)(/.*)", process.stdout.readline()).groups()
     with ExitStack() as stack:
         for _ in range(300):

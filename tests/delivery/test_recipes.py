@@ -95,9 +95,9 @@ class Site:
         return re.findall(r"lesson=(\w+) user=(\w+) id=(\w+)", self._log.read_text())
 
     def check_hanging(self, deliver, user, mail):
-        self.process.send_signal(signal.SIGSTOP)
+        os.killpg(self.process.pid, signal.SIGSTOP)
         deliver(FORGED + (message := mail("spam", "hanging") + b"prize\n" * 100_000))
-        self.process.send_signal(signal.SIGCONT)
+        os.killpg(self.process.pid, signal.SIGCONT)
         assert any(data.endswith(message) for data, _ in user.contents()["INBOX"])
 
     def stop(self):

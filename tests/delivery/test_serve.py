@@ -1,6 +1,5 @@
 import os
 import re
-import resource
 import signal
 import sqlite3
 import subprocess
@@ -11,7 +10,7 @@ from contextlib import ExitStack, closing, suppress
 import psutil
 import pytest
 
-from tests.delivery.spamd_client import Running, request
+from tests.delivery.spamd_client import Running, few_files, request
 from textdwv import Classifier
 from textdwv.sources.raw import MAX_MESSAGE_BYTES
 from textdwv.text.parse import parse
@@ -73,13 +72,16 @@ def test_a_waiting_lesson_holds_up_nobody(serve, model, mail):
 
 
 @pytest.mark.slow
-def test_eight_learners_beside_the_server(serve, cli, mail, taught):
+def test_eight_learners_beside_the_server(serve, start, mail, taught, tmp_path):
     server, lessons = serve(), [mail("ham") for _ in range(32)]
-    with ThreadPoolExecutor(8) as pool:
-        running = [pool.submit(cli, "learn", "spam", "-", input=lesson) for lesson in lessons]
-        while not all(future.done() for future in running):
+    files = [tmp_path / f"{number}.eml" for number in range(len(lessons))]
+    for file, lesson in zip(files, lessons, strict=True):
+        file.write_bytes(lesson)
+    for first in range(0, len(files), 8):
+        learners = [start("learn", "spam", file) for file in files[first : first + 8]]
+        while any(learner.poll() is None for learner in learners):
             assert server.is_spam(mail("spam"))
-    assert all(future.result() for future in running)
+        assert [learner.returncode for learner in learners] == [0] * 8
     assert all(taught(lesson) == "spam" and server.is_spam(lesson) for lesson in lessons)
 
 
@@ -94,7 +96,7 @@ def test_survives_a_broken_model(serve, model, cli, mail, until):
 
 
 def test_bad_requests_get_one_line(serve, mail):
-    server, packer = serve(), zlib.compressobj(1)
+    server, packer = serve(fresh=True), zlib.compressobj(1)
     bomb = b"".join([*(packer.compress(bytes(1 << 20)) for _ in range(500)), packer.flush()])
     for status, data in [
         (76, b"GET / HTTP/1.1\r\n\r\n"),
@@ -152,10 +154,7 @@ def test_a_staller_is_timed_out(serve):
 
 
 def test_stallers_cannot_take_every_place(serve, mail):
-    def few_files():
-        resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))
-
-    server = serve("--timeout", "999", preexec_fn=few_files)
+    server = serve("--timeout", "999", patch=few_files(128))
     with ExitStack() as stack:
         for _ in range(200):
             stack.enter_context(server.connect())
@@ -164,7 +163,7 @@ def test_stallers_cannot_take_every_place(serve, mail):
 
 @pytest.mark.slow
 def test_stallers_cannot_take_all_memory(serve, mail):
-    server, data = serve("--timeout", "999"), request(bytes(50 << 20))[:-1]
+    server, data = serve("--timeout", "999", fresh=True), request(bytes(50 << 20))[:-1]
     with ExitStack() as stack:
         for _ in range(14):
             stack.enter_context(server.connect()).sendall(data)
@@ -174,7 +173,7 @@ def test_stallers_cannot_take_all_memory(serve, mail):
 
 @pytest.mark.slow
 def test_ten_thousand_requests_among_bad_clients(serve, mail):
-    server = serve("--timeout", "5")
+    server = serve("--timeout", "5", fresh=True)
     messages = [mail(kind) for kind in ["spam", "ham"] * 5000]
 
     def ask(number):
@@ -199,7 +198,8 @@ def test_ten_thousand_requests_among_bad_clients(serve, mail):
 
 @pytest.mark.slow
 def test_sigterm_finishes_open_requests(serve, mail, until):
-    server, data = serve(), request(mail("spam"))
+    patch = "from textdwv.delivery import spamd_server; spamd_server.CLOSING_SECONDS = 1.5"
+    server, data = serve(patch=patch), request(mail("spam"))
     with server.connect() as connection, server.connect():
         connection.sendall(data[:50])
         server.process.send_signal(signal.SIGTERM)

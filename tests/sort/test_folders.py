@@ -3,11 +3,11 @@
 import os
 import shutil
 import subprocess
-import sys
 import time
 
 import pytest
 
+from tests.mail_fixtures import forked
 from tests.mail_users import subject
 from textdwv import read, read_labelled
 
@@ -80,6 +80,9 @@ def synced(dovecot, imap_user, program, tmp_path, monkeypatch):
     def sync(settings="Patterns *\n"):
         config = MBSYNC.format(port=dovecot.plain_port, near=user.near) + settings
         (tmp_path / ".mbsyncrc").write_text(config)
+        for part in ("cur", "new"):  # mbsync sleeps if one has changed within the second.
+            for directory in user.near.rglob(part):
+                os.utime(directory, (time.time() - 2,) * 2)
         return subprocess.run([program("mbsync"), "-a"], capture_output=True).returncode
 
     user.sync = sync
@@ -236,8 +239,7 @@ def test_a_folder_that_takes_no_upload_gets_no_more_mail(synced, sync, cli, mode
     synced.add("INBOX", mail("spam", "second"))
     sync()
     assert "did not upload" in cli(*command, check=False).stderr
-    tomorrow = "import time, textdwv.cli; time.time = lambda: %d; textdwv.cli.main()"
-    subprocess.run([sys.executable, "-c", tomorrow % (time.time() + 90_000), *command])
+    forked(command, patch=f"import time; time.time = lambda: {time.time() + 90_000}")
     sync()
     assert synced.where("first") == synced.where("second") == ["INBOX"]
 

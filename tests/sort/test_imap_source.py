@@ -105,7 +105,7 @@ def test_password_from_a_command_or_a_prompt(dovecot, cli, start, model, monkeyp
     cli("sort", url, "--password-command", f"printf '%s\\nnotes\\n' '{dovecot.password}'")
     assert "command failed" in cli("sort", url, "--password-command", "false", check=False).stderr
     keyboard, terminal = pty.openpty()
-    process = start("show", url, stdin=terminal, start_new_session=True)
+    process = start("show", url, stdin=terminal)
     assert process.stderr.read(16) == "Password for ann"
     os.write(keyboard, f"{dovecot.password}\n".encode())
     assert process.wait(30) == 0

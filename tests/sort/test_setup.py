@@ -17,13 +17,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.mail_fixtures import forked
 from textdwv import Classifier
 from textdwv.cli import remembered
 from textdwv.delivery.sort.journal import Journal
 from textdwv.fields import Named
 
 PAGE = (Path(__file__).parents[2] / "docs" / "mail.md").read_text()
+QUICK_IDLE = "from textdwv.delivery.sort import imap; imap.IDLE_SECONDS = 0.1"
 SEEN = ["\\Seen"]
 FAILED = b"Authentication-Results: mx.example.org; dmarc=fail header.from=example.org\n"
 TRAVEL = b"boarding pass flight gate seat luggage departure airport terminal passenger check-in\n"
@@ -87,7 +87,7 @@ def test_a_new_users_week(imap_user, home, cli, start, status, mail, until, prog
     assert checked.returncode == 0 and b"textdwv" not in checked.stderr
     assert shlex.split(re.search("ExecStart=(.*)", Path(unit).read_text())[1])[-3:] == watch
 
-    watcher, expected = start(*watch), Counter([("junked", "waiting")])
+    watcher, expected = start(*watch, patch=QUICK_IDLE), Counter([("junked", "waiting")])
 
     def expect(*events):
         expected.update(events)
@@ -181,7 +181,7 @@ def test_setup_needs_no_junk_folder_and_no_mail(maildir_user, cli, mail):
     assert set(user.contents()) == {"INBOX", "Odd"}
 
 
-def test_setup_asks_on_a_terminal(imap_user, mail, monkeypatch, tmp_path):
+def test_setup_asks_on_a_terminal(imap_user, start, mail, monkeypatch, tmp_path):
     user = imap_user()
     user.create("Receipts")
     user.add("Receipts", mail("Receipts"))
@@ -190,9 +190,9 @@ def test_setup_asks_on_a_terminal(imap_user, mail, monkeypatch, tmp_path):
     monkeypatch.delenv("TEXTDWV_IMAP_PASSWORD")
     keyboard, terminal = pty.openpty()
     os.write(keyboard, f"cat {tmp_path}/secret\n\ny\n".encode())
-    done = forked(["setup", user.name], patch=f"os.dup2({terminal}, 0)")
+    setup = start("setup", user.name, stdin=terminal)
+    assert setup.wait(30) == 0, setup.stderr.read()
     os.close(keyboard), os.close(terminal)
-    assert done.returncode == 0, done.stderr
     chosen = remembered.load()
     assert (chosen["junk_folder"], chosen["folder_labels"]) == ("Junk", True)
     assert chosen["password_command"] == f"cat {tmp_path}/secret"

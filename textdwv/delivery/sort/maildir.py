@@ -166,7 +166,7 @@ class Maildir(Mailbox):
         return len(self._entered.get(folder, ()))
 
     def wait(self, listed: Mapping[str, Listing | None]) -> None:
-        for _ in range(PASS_SECONDS // POLL_SECONDS):
+        for _ in range(round(PASS_SECONDS / POLL_SECONDS)):
             time.sleep(POLL_SECONDS)
             if any(_times(path) != times for path, times in self._times.items()):
                 break
