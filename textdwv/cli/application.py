@@ -58,6 +58,16 @@ def subcommand(arguments: list[str]) -> list[str]:
     return [name for name in arguments[:1] if any(name in some for some in COMMANDS.values())]
 
 
+def value(metavar: str, help: str, default: Any = None) -> Any:
+    """Declare an option that takes a value, as a parameter's default."""
+    return typer.Option(default, metavar=metavar, help=help)
+
+
+def flag(name: str, help: str) -> Any:
+    """A pair such as "--header/--no-header" is None unless one of them is given."""
+    return typer.Option(None if "/" in name else False, name, help=help)
+
+
 def with_options(**groups: Callable[..., Any]) -> Callable[[Command], Command]:
     """Offer each group's parameters as options, and pass the group's result under its name."""
     members = {name: signature(group).parameters for name, group in groups.items()}

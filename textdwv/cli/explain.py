@@ -11,7 +11,7 @@ import typer
 from textdwv.cli import model_options as options
 from textdwv.cli import remembered
 from textdwv.cli import source_options as source
-from textdwv.cli.application import with_options
+from textdwv.cli.application import flag, value, with_options
 from textdwv.cli.terminal import fit, printable, terminal_width
 from textdwv.errors import InputError
 from textdwv.sources.options import ReadOptions
@@ -26,13 +26,9 @@ LABELS_SHOWN = 5
 def command(
     path: Annotated[str, typer.Argument(metavar="PATH", help=remembered.QUERY_HELP)],
     model: options.Model = None,
-    index: Annotated[
-        int | None, typer.Option(metavar="N", help="Only the document with this index.")
-    ] = None,
+    index: int | None = value("N", "Only the document with this index."),
     top: Annotated[int, typer.Option(metavar="N", min=1, help="Nearest examples to show.")] = 5,
-    details: Annotated[
-        bool, typer.Option("--details", help="Also show the members' votes and the arithmetic.")
-    ] = False,
+    details: bool = flag("--details", "Also show the members' votes and the arithmetic."),
     format: Annotated[Literal["table", "jsonl"], typer.Option("--format")] = "table",
     combiner: options.Combiner = None,
     threshold: options.Threshold = None,

@@ -1,7 +1,6 @@
 """``textdwv learn``, ``forget`` and ``examples``: teach, withdraw and list a model's examples."""
 
 import os
-import sys
 from typing import Annotated, Literal
 
 import typer
@@ -9,7 +8,7 @@ import typer
 from textdwv.cli import model_options as options
 from textdwv.cli import remembered
 from textdwv.cli import source_options as source
-from textdwv.cli.application import with_options
+from textdwv.cli.application import flag, value, with_options
 from textdwv.cli.terminal import report
 from textdwv.errors import InputError
 from textdwv.labels import Spellings, is_tags, of_tags, tags_of
@@ -26,9 +25,7 @@ def learn(
     ],
     paths: Annotated[list[str], typer.Argument(metavar="PATH...", help=remembered.QUERY_HELP)],
     model: options.Model = None,
-    new_label: Annotated[
-        bool, typer.Option("--new-label", help="Add LABEL although it is like one of the model's.")
-    ] = False,
+    new_label: bool = flag("--new-label", "Add LABEL although it is like one of the model's."),
     *,
     reading: ReadOptions,
 ) -> None:
@@ -130,8 +127,8 @@ def _whole_id(typed: str, stored: list[str]) -> str:
 
 def examples(
     model: options.Model = None,
-    label: Annotated[str | None, typer.Option(metavar="NAME", help="Only this label.")] = None,
-    taught: Annotated[bool, typer.Option("--taught", help="Only your own lessons.")] = False,
+    label: str | None = value("NAME", "Only this label."),
+    taught: bool = flag("--taught", "Only your own lessons."),
     format: Annotated[  # Importing ``FormatOption`` would slow the start of learn.
         Literal["table", "jsonl", "csv"] | None,
         typer.Option("--format", help="Default: table in a terminal, otherwise jsonl."),
@@ -157,12 +154,11 @@ def examples(
     ]
     last = ["sender", "subject"] if found and found[0].is_mail else ["excerpt"]
     labels = list({", ".join(tags_of(example.label)) for example in found})
-    chosen, shown = chosen_format(Format(format) if format else None), [*FIELDS[:3], *last]
-    formatter = Formatter(chosen, FIELDS, shown, labels)
-    sys.stdout.buffer.write(formatter.header())
-    for example in map(StoredExample.of, found):
-        row = {name: getattr(example, name) for name in FIELDS}
-        row["label"] = tags_of(example.label) if is_tags(example.label) else example.label
-        sys.stdout.buffer.write(formatter.rows([row]))
-    sys.stdout.flush()
+    rows = (
+        {name: getattr(example, name) for name in FIELDS}
+        | {"label": tags_of(example.label) if is_tags(example.label) else example.label}
+        for example in map(StoredExample.of, found)
+    )
+    shown = ["id", "label", "taught", *last]
+    Formatter(chosen_format(Format(format) if format else None), FIELDS, shown, labels).print(rows)
     report([] if found else ["Found no such examples."])

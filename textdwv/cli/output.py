@@ -96,6 +96,12 @@ class Formatter:
             return as_json(record, ascii=True)
         return ujson.dumps(record, separators=(", ", ": "), escape_forward_slashes=False)
 
+    def print(self, rows: Iterable[Row]) -> None:
+        """Write the header, and each row as it comes, to standard output."""
+        sys.stdout.buffer.write(self.header())
+        sys.stdout.buffer.writelines(self.rows([row]) for row in rows)
+        sys.stdout.flush()
+
     def records(self, rows: Iterable[Row]) -> list[dict[str, Any]]:
         """Return the rows' values by name: as JSON Lines has them, or else under ``columns``."""
         rows = map(self._with_best_scores, rows) if self.top else rows

@@ -1,7 +1,6 @@
 """``textdwv senders``: the user's own rules."""
 
 import os
-import sys
 from typing import Annotated, Literal
 
 import typer
@@ -49,9 +48,8 @@ def command(
     if bool(senders) == (action == "list"):
         raise InputError("Give 'list' alone, or an action and a sender, as in: block pest.example")
     if not senders:
-        formatter = Formatter(chosen_format(format), Rule._fields, Rule._fields)
-        found = rules.list()
-        sys.stdout.buffer.write(formatter.header() + formatter.rows(r._asdict() for r in found))
+        found = [rule._asdict() for rule in rules.list()]
+        Formatter(chosen_format(format), Rule._fields, Rule._fields).print(found)
         report([] if found else ["There are no rules."])
         return
     for name in [_sender(typed, model) for typed in senders]:

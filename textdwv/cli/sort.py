@@ -12,7 +12,7 @@ import typer
 
 from textdwv.cli import model_options as options
 from textdwv.cli import source_options as source
-from textdwv.cli.application import with_options
+from textdwv.cli.application import flag, value, with_options
 from textdwv.cli.output import Format, FormatOption, Formatter, chosen_format
 from textdwv.cli.remembered import NoMailbox
 from textdwv.cli.terminal import progress, report
@@ -40,21 +40,15 @@ NO_MAILBOX = "Give a Maildir or imaps://user@host, or have one remembered with '
 
 
 def settings(
-    folder_labels: Annotated[
-        bool, typer.Option("--folder-labels/--no-folder-labels", help="File into your own folders.")
-    ] = False,
+    folder_labels: bool | None = flag(
+        "--folder-labels/--no-folder-labels", "File into your own folders."
+    ),
     junk_folder: source.JunkFolder = None,
     rename: source.Rename = None,
     exclude: source.Exclude = None,
-    unsure_folder: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Move unsure mail to this folder.")
-    ] = None,
-    mark_unsure: Annotated[
-        str | None, typer.Option(metavar="KEYWORD", help="Give unsure mail a keyword, or a 'star'.")
-    ] = None,
-    include_read: Annotated[
-        bool, typer.Option("--include-read/--no-include-read", help="Also junk read mail.")
-    ] = False,
+    unsure_folder: str | None = value("NAME", "Move unsure mail to this folder."),
+    mark_unsure: str | None = value("KEYWORD", "Give unsure mail a keyword, or a 'star'."),
+    include_read: bool | None = flag("--include-read/--no-include-read", "Also junk read mail."),
     threshold: options.Threshold = None,
     model: options.Model = None,
     password_command: source.PasswordCommand = None,
@@ -75,24 +69,18 @@ def reading_of(chosen: dict[str, Any]) -> ReadOptions:
 def policy_of(chosen: dict[str, Any]) -> "Policy":
     from textdwv.delivery.sort.sorter import Policy
 
-    flag = _flag(chosen["mark_unsure"])
-    return Policy(chosen["threshold"], chosen["include_read"], chosen["unsure_folder"], flag)
+    mark = _unsure_flag(chosen["mark_unsure"])
+    return Policy(chosen["threshold"], bool(chosen["include_read"]), chosen["unsure_folder"], mark)
 
 
 @with_options(chosen=settings)
 def command(
     mailbox: Mailbox = None,
     *,
-    apply: Annotated[bool, typer.Option("--apply", help="Carry out the plan.")] = False,
-    watch: Annotated[
-        bool, typer.Option("--watch", help="With --apply: go on sorting as mail arrives.")
-    ] = False,
-    undo: Annotated[
-        bool, typer.Option("--undo", help="Reverse the last run that moved mail.")
-    ] = False,
-    rescan: Annotated[
-        bool, typer.Option("--rescan", help="Judge the whole inbox again, not only recent mail.")
-    ] = False,
+    apply: bool = flag("--apply", "Carry out the plan."),
+    watch: bool = flag("--watch", "With --apply: go on sorting as mail arrives."),
+    undo: bool = flag("--undo", "Reverse the last run that moved mail."),
+    rescan: bool = flag("--rescan", "Judge the whole inbox again, not only recent mail."),
     chosen: dict[str, Any],
     format: FormatOption = None,
 ) -> None:
@@ -151,7 +139,7 @@ def command(
         _watch(sorter, sort)
 
 
-def _flag(keyword: str | None) -> str | None:
+def _unsure_flag(keyword: str | None) -> str | None:
     from textdwv.delivery.sort.mailbox import FLAGGED, KEYWORDS
 
     if keyword is None or keyword.lower() == "star":

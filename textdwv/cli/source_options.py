@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from textdwv.cli.application import with_options
+from textdwv.cli.application import flag, value, with_options
 from textdwv.cli.terminal import report
 from textdwv.errors import InputError
 from textdwv.sources.options import ReadOptions
@@ -18,15 +18,6 @@ if TYPE_CHECKING:
     from textdwv.writing.output import Output
 
 FAILURES_SHOWN = 20
-
-
-def _value(metavar: str, help: str) -> Any:
-    return typer.Option(None, metavar=metavar, help=help)
-
-
-def _flag(name: str, help: str) -> Any:
-    """A pair such as "--header/--no-header" is None unless one of them is given."""
-    return typer.Option(None if "/" in name else False, name, help=help)
 
 
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
@@ -66,15 +57,15 @@ Certificate = Annotated[
 
 
 def reading(
-    text_column: str | None = _value("NAME", "A table's text: a column, A.B, a number, or A,B."),
-    encoding: str | None = _value("NAME", "The encoding of tables and text files."),
-    separator: str | None = _value("CHAR", "What separates cells, such as ';' or tab."),
-    backslash_escapes: bool | None = _flag(
+    text_column: str | None = value("NAME", "A table's text: a column, A.B, a number, or A,B."),
+    encoding: str | None = value("NAME", "The encoding of tables and text files."),
+    separator: str | None = value("CHAR", "What separates cells, such as ';' or tab."),
+    backslash_escapes: bool | None = flag(
         "--backslash-escapes/--no-backslash-escapes", 'Whether quotes are written \\", as by Spark.'
     ),
-    header: bool | None = _flag("--header/--no-header", "Whether the first row names the columns."),
-    sheet: str | None = _value("NAME", "The sheet of a workbook."),
-    lines: bool = _flag("--lines", "Each line is a document."),
+    header: bool | None = flag("--header/--no-header", "Whether the first row names the columns."),
+    sheet: str | None = value("NAME", "The sheet of a workbook."),
+    lines: bool = flag("--lines", "Each line is a document."),
     password_command: PasswordCommand = None,
     token_command: TokenCommand = None,
     certificate: Certificate = None,
@@ -85,8 +76,8 @@ def reading(
 
 @with_options(base=reading)
 def lesson_reading(
-    attached: bool | None = _flag("--attached/--no-attached", "Take what a forward encloses."),
-    label_column: str | None = _value("NAME", "A table's labels: a column, A,B for tags, or none."),
+    attached: bool | None = flag("--attached/--no-attached", "Take what a forward encloses."),
+    label_column: str | None = value("NAME", "A table's labels: a column, A,B for tags, or none."),
     *,
     base: ReadOptions,
 ) -> ReadOptions:
@@ -96,14 +87,14 @@ def lesson_reading(
 
 @with_options(base=lesson_reading)
 def labelled_reading(
-    multi_label: bool | None = _flag("--multi-label/--single-label", "Whether labels are tags."),
-    tag_separator: str | None = _value("TEXT", "What separates the tags in a cell."),
-    spam_label: str | None = _value("LABEL", "Another label that means spam, such as 1."),
+    multi_label: bool | None = flag("--multi-label/--single-label", "Whether labels are tags."),
+    tag_separator: str | None = value("TEXT", "What separates the tags in a cell."),
+    spam_label: str | None = value("LABEL", "Another label that means spam, such as 1."),
     rename: Rename = None,
     exclude: Exclude = None,
-    folder_labels: bool = _flag("--folder-labels", "Make your own mail folders labels, not ham."),
+    folder_labels: bool = flag("--folder-labels", "Make your own mail folders labels, not ham."),
     junk_folder: JunkFolder = None,
-    include_unread: bool = _flag("--include-unread", "Take unread inbox mail as ham."),
+    include_unread: bool = flag("--include-unread", "Take unread inbox mail as ham."),
     *,
     base: ReadOptions,
 ) -> ReadOptions:

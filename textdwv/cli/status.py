@@ -1,7 +1,6 @@
 """``textdwv status``: what ``sort`` has done lately, as a digest or as rows."""
 
 import re
-import sys
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,6 +12,7 @@ import typer
 from textdwv.cli import model_options as options
 from textdwv.cli import sort
 from textdwv.cli import source_options as source
+from textdwv.cli.application import value
 from textdwv.cli.output import Format, Formatter
 from textdwv.cli.remembered import NoMailbox
 from textdwv.cli.terminal import fit, printable, report
@@ -34,9 +34,7 @@ _UNITS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 def command(
     mailbox: sort.Mailbox = None,
-    since: Annotated[
-        str, typer.Option(metavar="TIME", help="A period such as 12h, 7d or 4w, or a date.")
-    ] = "7d",
+    since: str = value("TIME", "A period such as 12h, 7d or 4w, or a date.", "7d"),
     format: Annotated[
         Literal["text", "table", "jsonl", "csv"],
         typer.Option("--format", help="A digest as text, or a row for each event."),
@@ -85,9 +83,7 @@ def command(
     if format == "text":
         print(*map(printable, summary), *_digest(lists), sep="\n")
     else:
-        formatter = Formatter(Format(format), FIELDS, ["action", "label", *FIELDS[1:5]])
-        sys.stdout.buffer.write(formatter.header() + formatter.rows(map(_row, found)))
-        sys.stdout.flush()
+        Formatter(Format(format), FIELDS, ["action", "label", *FIELDS[1:5]]).print(map(_row, found))
         report(summary)
 
 
