@@ -25,7 +25,8 @@ from tests.dovecot_server import PASSWORD, Dovecot
 from tests.mail_users import ImapUser, MaildirUser
 from textdwv import Classifier
 from textdwv.cli import main
-from textdwv.delivery.sort import maildir
+from textdwv.cli import sort as cli_sort
+from textdwv.delivery.sort import imap, maildir
 
 WORDS = {
     "spam": "winner prize casino pills cheap bonus jackpot loan offer click free million claim now",
@@ -147,8 +148,7 @@ def maildir_user(tmp_path):
 def _import_commands():
     commands = "setup", "status", "lessons", "filter", "serve", "explain", "senders"
     modules = "model.refit", "model.training", "delivery.spamd_server", "web.api", "web.server"
-    sorting = (f"delivery.sort.{name}" for name in ("sorter", "imap", "maildir"))
-    for name in (*(f"cli.{name}" for name in commands), *modules, *sorting):
+    for name in (*(f"cli.{name}" for name in commands), *modules, "delivery.sort.sorter"):
         import_module(f"textdwv.{name}")
     import_module("platformdirs")
 
@@ -168,8 +168,9 @@ def launch(arguments, patch="", fresh=False, **options):
 
     _import_commands()
     command = [sys.executable, "-m", "textdwv", *map(str, arguments)]
-    before = None if fresh else become_command
-    return subprocess.Popen(command, preexec_fn=before, start_new_session=True, **options)
+    if not fresh:
+        options.update(preexec_fn=become_command, restore_signals=False)
+    return subprocess.Popen(command, start_new_session=True, **options)
 
 
 def forked(arguments, input=b"", patch="", meanwhile=lambda pid: None, text=True):
@@ -191,7 +192,8 @@ def _skip_waits():
             db.execute("PRAGMA synchronous = OFF")
         return db
 
-    sqlite3.connect, os.fsync, maildir.POLL_SECONDS = connect, os.fstat, 0.05
+    sqlite3.connect, os.fsync = connect, os.fstat
+    maildir.POLL_SECONDS, imap.IDLE_SECONDS, cli_sort.MAX_PAUSE_SECONDS = 0.05, 0.2, 0.3
 
 
 def _become_command(arguments, files, patch):

@@ -209,7 +209,8 @@ def test_postfix(mail_server, site, recipe, mail, program, until):
     user = ImapUser(server)
     (server.root / "textdwv-headers").write_text(recipe("/etc/postfix/textdwv-headers"))
     options = re.search('OPTIONS="(.*)"', recipe("/etc/default/spamass-milter"))[1].split()
-    with Postfix(server, recipe("/etc/postfix/main.cf"), options, program, until) as postfix:
+    settings = recipe("/etc/postfix/main.cf", **{"content_timeout=15s": "content_timeout=3s"})
+    with Postfix(server, settings, options, program, until) as postfix:
         postfix.deliver(rescued := mail("spam", "rescued"))
         [(stamped, _)] = user.contents()["Junk"]
         assert FORGED in stamped and stamped.endswith(rescued.partition(b"\n\n")[2])

@@ -23,7 +23,6 @@ from textdwv.delivery.sort.journal import Journal
 from textdwv.fields import Named
 
 PAGE = (Path(__file__).parents[2] / "docs" / "mail.md").read_text()
-QUICK_IDLE = "from textdwv.delivery.sort import imap; imap.IDLE_SECONDS = 0.1"
 SEEN = ["\\Seen"]
 FAILED = b"Authentication-Results: mx.example.org; dmarc=fail header.from=example.org\n"
 TRAVEL = b"boarding pass flight gate seat luggage departure airport terminal passenger check-in\n"
@@ -87,7 +86,7 @@ def test_a_new_users_week(imap_user, home, cli, start, status, mail, until, prog
     assert checked.returncode == 0 and b"textdwv" not in checked.stderr
     assert shlex.split(re.search("ExecStart=(.*)", Path(unit).read_text())[1])[-3:] == watch
 
-    watcher, expected = start(*watch, patch=QUICK_IDLE), Counter([("junked", "waiting")])
+    watcher, expected = start(*watch), Counter([("junked", "waiting")])
 
     def expect(*events):
         expected.update(events)
