@@ -20,6 +20,12 @@ class Running:
         self.process, self.path, self._program = process, path, program
         assert "Listening on" in (line := process.stderr.readline()), line
 
+    def kill(self):
+        """Its workers follow, and its log ends when the last one has."""
+        self.process.kill()
+        self.process.stderr.read()
+        self.process.wait()
+
     def connect(self):
         connection = socket.socket(socket.AF_UNIX)
         connection.connect(str(self.path))

@@ -215,8 +215,7 @@ def test_only_a_stale_socket_is_replaced(serve, cli, model, mail):
     assert "A server is listening" in cli("serve", "--socket", first.path, check=False).stderr
     assert "is no socket" in cli("serve", "--socket", model, check=False).stderr
     assert first.is_spam(mail("spam"))
-    first.process.kill()
-    first.process.wait()
+    first.kill()
     assert serve().is_spam(mail("spam"))
 
 

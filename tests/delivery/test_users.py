@@ -52,8 +52,7 @@ def test_a_lesson_is_one_users_own(server, serve, model, folder, mail, cli):
     assert verdicts == ["SPAM", "HAM", "SPAM", "HAM", "HAM"] * 40
     assert model.read_bytes() == site
 
-    server.process.kill()
-    server.process.wait()
+    server.kill()
     server, [file] = serve("--models", folder), folder.glob("ann-*.dwv")
     assert verdict(server, "ann", message) == "SPAM"
     assert parse(message).id in cli("examples", "--model", file, "--format", "jsonl").stdout
