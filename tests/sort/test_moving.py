@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.mail_fixtures import forked, revision
+from textdwv.delivery.sort.maildir import Maildir
 
 NO_MOVE = "imap_capability = IMAP4rev1 UIDPLUS NAMESPACE\n"
 
@@ -172,3 +173,14 @@ def test_killed_at_random_over_imap(imap_user, sort, mail, model, settings):
     found = list(map(user.contents().get, ("Junk", "INBOX", "Receipts")))
     assert found == [[(message, set()) for message in sorted(some)] for some in sent.values()]
     assert revision(model) == before
+
+
+def test_a_flag_replaces_no_file_of_the_same_name(maildir_user, mail):
+    mailbox, names = Maildir(maildir_user.name), ["1.host:2,", "1.host:2,F"]
+    mailbox.folders()
+    (maildir_user.root / "cur" / names[0]).write_bytes(mail("ham"))
+    mailbox.listing("INBOX")
+    (maildir_user.root / "cur" / names[1]).write_bytes(mail("ham"))
+    before = maildir_user.contents()
+    mailbox.set_flag("INBOX", ["1.host"], "\\Flagged", True)
+    assert maildir_user.contents() == before
