@@ -73,7 +73,7 @@ def test_a_base_that_errs_yields_to_the_users_examples():
     def messages(words, count):
         for _ in range(count):
             text = " ".join(dice.sample(words.split(), 5))
-            yield f"From: {dice.randrange(10**6)}@x{dice.random()}.top\nSubject: {text}\n\n{text}".encode()
+            yield f"From: a@x{dice.random()}.top\nSubject: {text}\n\n{text}".encode()
 
     dice = random.Random(0)
     wanted = "prize winner claim urgent casino bonus lottery million"

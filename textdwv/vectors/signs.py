@@ -46,9 +46,7 @@ def signs(document: Document, passage: bytes) -> list[str]:
     if not shown.isascii() and _STYLED.search(shown):
         found.append("styled letters")
     recipient = first_address(who.fields.get(b"to", b"")).address
-    if b"undisclosed" in who.fields.get(b"to", b"").lower():
-        found.append("recipients hidden")
-    elif recipient and recipient.rpartition("@")[2] in shown:
+    if recipient and recipient.rpartition("@")[2] in shown:
         found.append("names its recipient's domain")
     for attachment in document.attachments[:MAX_NAMED]:
         found.append(f"attached {disguise(attachment) or attachment.partition(' ')[0]}")

@@ -30,6 +30,7 @@ LIKE_FOLDER = 0.1, 0.3
 COPY = 0.7, 0.9
 # The same for how much nearer the nearest spam is than any other spam, and than any ham.
 ALONE, REPEAT = (0.25, 0.5), (0.3, 0.7)
+CHANCE = 0.1  # Unrelated texts come this near.
 CLEAR_LEAD = 0.02, 0.1  # Of the nearest ham over any spam, or of the second spam over any ham.
 
 # The vote's weight, and what it gains where the base errs and where the headers are familiar.
@@ -38,7 +39,7 @@ CLEAR = 0.2  # A margin from which a view takes a side.
 
 # In log odds.
 BASE_REACH = 14.0  # A base knows other people's mail, so it is never believed beyond this.
-UNSURE_HAM = -0.5
+PADDED = 0.1  # As likely spam as not.
 DOUBT = SHARED_REACH = 2.0  # Well within "unsure".
 WANTED_SENDER, JUNK_SENDER, REPEATED_JUNK = -4.0, 2.0, 9.0
 
@@ -98,7 +99,7 @@ def spam_terms(
     familiar = _ramp(likeness.route.max(axis=1), FAMILIAR_ROUTE)
     weight = VOTE + VOTE_FOR_BASE * learned.base_error + VOTE_FOR_ROUTE * familiar
     # A base that errs on this user's mail has no say on what is worded like their own examples.
-    lead = np.maximum(likeness.second_spam - near_ham, near_ham - near_spam)
+    lead = np.maximum(likeness.second_spam - np.maximum(near_ham, CHANCE), near_ham - near_spam)
     overruled = learned.base_error**2 * _ramp(lead, CLEAR_LEAD)
     weight += overruled * (1 - weight)
     terms["base"] *= 1 - overruled * ((terms["base"] > 0) == (near_ham > near_spam))
@@ -118,7 +119,7 @@ def spam_terms(
     # Innocent text can be added to any spam, but its headers stay a spammer's.
     by_wording, by_headers = likeness.margins.T
     padded = (by_wording < -CLEAR) & (by_headers > CLEAR) & (wanted == 0)
-    terms["padding"] = padded * np.maximum(UNSURE_HAM - total(terms), 0) * bool(maturity)
+    terms["padding"] = padded * np.maximum(PADDED - total(terms), 0) * bool(maturity)
     return terms
 
 
