@@ -39,7 +39,7 @@ CLEAR = 0.2  # A margin from which a view takes a side.
 
 # In log odds.
 BASE_REACH = 14.0  # A base knows other people's mail, so it is never believed beyond this.
-PADDED = 0.1  # As likely spam as not.
+UNDECIDED = 0.3  # Too little for any verdict.
 DOUBT = SHARED_REACH = 2.0  # Well within "unsure".
 WANTED_SENDER, JUNK_SENDER, REPEATED_JUNK = -4.0, 2.0, 9.0
 
@@ -119,7 +119,8 @@ def spam_terms(
     # Innocent text can be added to any spam, but its headers stay a spammer's.
     by_wording, by_headers = likeness.margins.T
     padded = (by_wording < -CLEAR) & (by_headers > CLEAR) & (wanted == 0)
-    terms["padding"] = padded * np.maximum(PADDED - total(terms), 0) * bool(maturity)
+    undecided = vote.clip(-UNDECIDED, UNDECIDED)
+    terms["padding"] = padded * np.maximum(undecided - total(terms), 0) * bool(maturity)
     return terms
 
 
