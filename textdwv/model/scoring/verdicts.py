@@ -87,7 +87,7 @@ def assess(scorers: Sequence[Scorer], documents: Sequence[Document], combiner: s
     if scorer.fit.spam_filter:
         likeness = mail.Likeness.of(views, evidence, classes.index(SPAM))
         of_base = count_views(documents, base.views, apart) if base and apart else counts
-        prior = mail.base_odds(base, of_base, is_mail)
+        prior = mail.base_odds(base, of_base, np.array([bool(d.headers) for d in documents]))
         odds = odds_of(scores, classes.index(SPAM))
         terms = mail.spam_terms(scorer, odds, likeness, prior, senders)
         scores = mail.final_scores(classes, scores, likeness, mail.total(terms))
