@@ -214,6 +214,37 @@ def test_a_message_is_named_by_its_subject_or_id(user, cli, model, mail, taught)
     assert "only claims" in cli("senders", "block", "forgery", check=False).stderr
 
 
+def test_a_subject_may_hold_any_character_and_match_many(user, cli, model, mail):
+    remembered.save({"mailbox": user.name})
+    user.add("INBOX", mail("ham", "=?utf-8?q?Gr=C3=BC=C3=9Fe?= (urgent) {3}"))
+    for number in range(11):
+        user.add("INBOX", mail("ham", f"news {number}"))
+    assert "(urgent)" in cli("explain", "grüße (urgent {3}").stdout
+    assert "10 or more messages match" in cli("explain", "news", check=False).stderr
+
+
+def test_setup_keeps_the_labels_of_an_earlier_model(maildir_user, cli, mail):
+    user = maildir_user
+    user.create("Junk", "Receipts", "Family")
+    for folder, kind in ("INBOX", "ham"), ("Junk", "spam"), ("Receipts", "Receipts"):
+        user.add(folder, mail(kind), SEEN)
+    cli("train", user.name, "--folder-labels")
+    user.add("Family", mail("ham"))
+    cli("setup", user.name)
+    assert set(Classifier.load().labels) == {"ham", "spam", "Receipts"}
+    cli("setup", "--no-folder-labels")
+    assert set(Classifier.load().labels) == {"ham", "spam"}
+
+
+def test_the_journal_names_no_sender_however_long(maildir_user, cli, sort, mail):
+    user, name = maildir_user, "Secret" * 60
+    user.add("INBOX", FAILED + sent_by(f"Secret\x1b <{name}@example.org>", mail("spam")))
+    assert len(sort(user, "--apply")) == 1
+    assert b"secret" not in Path(Journal(user.name, False).path).read_bytes().lower()
+    assert re.search(r"-\d\d-\d\d ", cli("status", user.name, "--format=table").stdout)
+    assert "no Maildir" in cli("status", user.name + "x", check=False).stderr
+
+
 def test_warnings_show_in_the_plan_and_as_flags(imap_user, cli, sort, mail):
     user = imap_user()
     user.add("INBOX", FAILED + mail("spam", "junked"))

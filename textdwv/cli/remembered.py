@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping
 from contextlib import closing
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from textdwv.errors import InputError
@@ -78,14 +79,15 @@ def find(query: str, given: ReadOptions) -> "Document":
     stored = load()
     login: dict[str, Any] = {name: getattr(given, name) or stored.get(name) for name in LOGIN}
     with closing(open_mailbox(stored["mailbox"], ReadOptions(**login))) as mailbox:
-        found = search(mailbox, query)
+        found = list(islice(search(mailbox, query), MATCHES_SHOWN))
     if not found:
         raise InputError(f"'{query}' is no file, and no Message-ID or subject in your mailbox.")
-    for one in found[-MATCHES_SHOWN:]:
+    for one in found:
         id = header_text(one.headers, "message-id").strip()
         report([f"Found <{id}>, {one.date[:16]}, {one.sender[:80]}: {one.subject[:80]}"])
     if len(found) > 1:
-        raise InputError(f"{len(found):,} messages match. Give more words, or a Message-ID.")
+        count = f"{len(found)}{' or more' * (len(found) == MATCHES_SHOWN)}"
+        raise InputError(f"{count} messages match. Give more words, a Message-ID, or - for a pipe.")
     return found[0]
 
 

@@ -66,12 +66,13 @@ def command(
     if chosen["model"] or os.environ.get("TEXTDWV_MODEL"):
         chosen["model"] = store.database.path
     has_login = not is_address(mailbox) or _choose_login(chosen, may_ask)
+    known = () if chosen["folder_labels"] is False else store.labels()
     filer = Filer(mailbox, sort.reading_of(chosen))
     with closing(filer.mailbox), filer.locked(), progress() as filer.progress:
-        filer.map_folders((), policy.unsure_folder)
+        filer.map_folders(known, policy.unsure_folder)
         _choose_folders(chosen, filer.folders, may_ask)
         filer.options = sort.reading_of(chosen)
-        filer.map_folders((), policy.unsure_folder)
+        filer.map_folders(known, policy.unsure_folder)
         if not filer.journal.records:
             filer.scan()  # So that what the user moves from now on is learned.
     chosen["mailbox"] = filer.mailbox.name
@@ -118,10 +119,12 @@ def _train(chosen: dict[str, Any], folders: "FolderMap") -> None:
     report([f"Spam will go from {folders.inbox} to {junk}."])
     if unsure in folders.labels:  # Its mail has no label yet.
         options["exclude"] = [*(chosen["exclude"] or ()), unsure]
-    if junk not in folders.labels:  # Only with folder labels does "train" do without one.
+    # Only with folder labels does "train" do without a junk folder, or keep the model's labels.
+    if junk not in folders.labels or folders.targets.keys() - {SPAM, UNSURE}:
         as_ham = [f"{name}={HAM}" for name in folders.unlabelled if not chosen["folder_labels"]]
         renames = [*as_ham, *(chosen["rename"] or ())]
-        options.update(junk_folder=None, folder_labels=True, rename=renames)
+        named = chosen["junk_folder"] if junk in folders.labels else None
+        options.update(junk_folder=named, folder_labels=True, rename=renames)
     try:
         run(["train", chosen["mailbox"]], options)
     except InputError as error:

@@ -1,5 +1,6 @@
 """``textdwv status``: what ``sort`` has done lately, as a digest or as rows."""
 
+import os
 import re
 import time
 from collections import Counter
@@ -19,6 +20,7 @@ from textdwv.cli.terminal import fit, printable, report
 from textdwv.errors import InputError
 from textdwv.labels import HAM, SPAM, UNSURE
 from textdwv.reasons import WARNINGS
+from textdwv.sources.mail.address import is_address
 from textdwv.sources.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -61,6 +63,8 @@ def command(
         raise NoMailbox(sort.NO_MAILBOX)
     start, store, name = _start(since), open_store(model), mailbox_name(mailbox)
     journal, has_model = Journal(name, writable=False), exists(store.database.path or "")
+    if not (is_address(name) or os.path.isdir(name)):
+        raise InputError(f"There is no Maildir at '{mailbox}'. Give one, or imaps://user@host.")
     found = journal.history(start)
     if has_model:
         found = sorted(found + _other_lessons(found, store, start), key=lambda entry: entry.time)
@@ -83,7 +87,9 @@ def command(
     if format == "text":
         print(*map(printable, summary), *_digest(lists), sep="\n")
     else:
-        Formatter(Format(format), FIELDS, ["action", "label", *FIELDS[1:5]]).print(map(_row, found))
+        rows = (_row(entry, "%Y-%m-%d" + "T%H:%M:%S" * (format != "table")) for entry in found)
+        labels = list({entry.event.label or "" for entry in found})
+        Formatter(Format(format), FIELDS, ["action", "label", *FIELDS[1:5]], labels).print(rows)
         report(summary)
 
 
@@ -114,10 +120,10 @@ def _add_names(found: Sequence["Entry"], mailbox: "Mailbox") -> None:
             entry.sender, entry.subject = names[place]
 
 
-def _row(entry: "Entry") -> dict[str, object]:
+def _row(entry: "Entry", date_format: str) -> dict[str, object]:
     event = entry.event
     return event._asdict() | {
-        "date": time.strftime("%Y-%m-%dT%H:%M:%S", time.localtime(entry.time)),
+        "date": time.strftime(date_format, time.localtime(entry.time)),
         "sender": entry.sender,
         "subject": entry.subject,
         "confidence": event.confidence if event.action in ("junked", "filed", "unsure") else None,
@@ -138,7 +144,7 @@ def _start(since: str) -> float:
 
 def _state(name: str, journal: "Journal") -> Iterator[str]:
     ran_at, is_running = journal.facts.get("ran_at"), journal.is_claimed()
-    last = f"It last ran on {_when(ran_at)}." if ran_at else "It has not yet finished a run."
+    last = f"It last ran on {_when(ran_at)}." if ran_at else "No finished run is on record."
     yield f"Sorting of {name} is {'running' if is_running else 'not running'}. {last}"
     if time.time() - (ran_at or 0) > LATE_SECONDS and (ran_at or not is_running):
         yield "Its log may say why." if is_running else "To start: textdwv sort --apply --watch"

@@ -113,7 +113,7 @@ def summary(
         ]
     told = found.senders[0].reasons
     sentences = [told[code] for code in policy.in_order(told)]
-    sentences += _evidence(scorer, document, found)
+    sentences += evidence(scorer, document, found)
     if (address := identity(document).address) and not any(address in s for s in sentences):
         sentences.insert(len(told), f"It is from {address}.")
     sentences.append(_likeness(document, found, neighbours))
@@ -126,7 +126,7 @@ def _tidy(sentence: str) -> str:
     return without_controls(sentence[:LONGEST])
 
 
-def _evidence(scorer: Scorer, document: Document, found: Assessment) -> Iterator[str]:
+def evidence(scorer: Scorer, document: Document, found: Assessment) -> Iterator[str]:
     """Put the terms of a spam filter's score into words, those that decided it first."""
     if not (found.terms and scorer.fit.spam_filter):
         return

@@ -1,5 +1,6 @@
 """An IMAP account as a mailbox to sort. A key is UIDVALIDITY and UID."""
 
+import re
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -103,7 +104,9 @@ class ImapMailbox(Account, Mailbox):
 
     def search(self, folder: str, field: str, words: Sequence[str]) -> list[str]:
         validity = self.select(folder)
-        criteria = [part for word in words for part in ("HEADER", field, word)]
+        # IMAPClient does not quote all of IMAP's special characters.
+        pieces = re.findall(r'[^\0- (){}%*"\\\]\ud800-\udfff]+', " ".join(words))
+        criteria = [part for piece in pieces for part in ("HEADER", field, piece)]
         with self.talking("search"):
             charset = None if "".join(words).isascii() else "UTF-8"
             uids = self.client.search(["UNDELETED", *criteria], charset)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence, Set
 from hashlib import sha256
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, cast
 
 from textdwv.fields import Named
 from textdwv.labels import HAM, SPAM
@@ -104,18 +104,25 @@ class Mailbox(Protocol):
     def close(self) -> None: ...
 
 
-def search(mailbox: Mailbox, query: str) -> list[Document]:
-    """Return the messages that have this Message-ID, or all of these words in their subject."""
-    bare = query.replace("<", " ").replace(">", " ").strip()
+def search(mailbox: Mailbox, query: str) -> Iterator[Document]:
+    """Yield the messages that have this Message-ID, or all of these words in their subject.
+
+    Headers are compared first, so that only the messages that are taken are downloaded.
+    """
     field = "message-id" if re.fullmatch(r"<\S+>|\S+@\S+", query.strip()) else "subject"
-    words, found = bare.casefold().split(), {}
+    typed = query.replace("<", " ").replace(">", " ").split()
+    words, texts, seen = [word.casefold() for word in typed], {}, set()
     for folder in mailbox.folders():
-        for _, raw in mailbox.read(folder.name, mailbox.search(folder.name, field, words)):
-            document = parse(raw)
-            if field == "subject" or bare in header_text(document.headers, field).split():
-                found[document.id] = document
-    exact = [d for d in found.values() if d.subject.casefold().split() == words]
-    return exact or list(found.values())
+        for key, raw in mailbox.headers(folder.name, mailbox.search(folder.name, field, typed)):
+            texts[folder.name, key] = header_text(cast(bytes, raw.data), field).casefold()
+    places = [place for place, text in texts.items() if text.split() == words]
+    if not places and field == "subject":
+        places = [place for place, text in texts.items() if all(word in text for word in words)]
+    for name, key in reversed(places):
+        for _, raw in mailbox.read(name, [key]):
+            if (document := parse(raw)).id not in seen:
+                seen.add(document.id)
+                yield document
 
 
 def fingerprint(message: bytes, size: int = 0) -> str:

@@ -92,7 +92,7 @@ class Maildir(Mailbox):
     def search(self, folder: str, field: str, words: Sequence[str]) -> list[str]:
         headers = self.headers(folder, list(self._list(folder)))
         texts = {key: header_text(cast(bytes, raw.data), field).casefold() for key, raw in headers}
-        return [key for key, text in texts.items() if all(word in text for word in words)]
+        return [key for key, text in texts.items() if all(w.casefold() in text for w in words)]
 
     def flags(self, folder: str, keys: Sequence[str]) -> dict[str, set[str]]:
         files, meanings = self._current(folder, keys), self._meanings(folder)

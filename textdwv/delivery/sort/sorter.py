@@ -19,7 +19,7 @@ from textdwv.errors import InputError
 from textdwv.labels import HAM, SPAM, UNSURE
 from textdwv.model.classifier import Classifier
 from textdwv.model.scoring.verdicts import Judge, Result, assess
-from textdwv.model.summary import summary
+from textdwv.model.summary import evidence
 from textdwv.senders.identity import identity
 from textdwv.sources.mail.filed import digest, header_hash
 from textdwv.sources.mail.state import is_placeholder
@@ -301,10 +301,10 @@ def _set_phishing(filer: Filer, records: Iterable[Record], wanted: bool = True) 
 
 def _evidence(judge: Judge, document: Document, result: Result) -> str:
     """Say what weighed in a message's score, for a review after the model has changed."""
+    if reasons.TAUGHT in (result.reasons or ()):
+        return ""
     found, who = assess([judge.scorer], [document], judge.combiner), identity(document)
-    sentences = summary(judge.scorer, result, document, found, [], False)[:-2]
-    others = {*found.senders[0].reasons.values(), f"It is from {who.address}."}
-    words = " ".join(sentence for sentence in sentences if sentence not in others)
+    words = " ".join(evidence(judge.scorer, document, found))
     for name, word in ((who.address, "it"), (who.domain, "its domain")):
         words = words.replace(f"from {name},", f"from {word},")
     return words.replace(f", {who.name[:60]},", "")
