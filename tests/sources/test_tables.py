@@ -57,6 +57,8 @@ def test_separators_headers_and_titles(write, labelled, separator, header, title
             for indent in (0, 1)
         ),
         json.dumps(FRAME.to_dict("list")),
+        json.dumps({"took": 3, "hits": {"total": 5, "hits": FRAME.to_dict("records")}}),
+        json.dumps({"data": {"items": FRAME.to_dict("records")}, "meta": {"page": 1}}),
         "\n".join(json.dumps(record, indent=1) for record in FRAME.to_dict("records")),
     ],
 )
@@ -364,3 +366,20 @@ def test_a_last_line_that_was_cut_off_is_no_row(write, raws, labelled):
     assert "damaged" in last.error and all(raw.data.endswith("ends") for raw in whole)
     with pytest.raises(InputError, match="damaged"):
         labelled(path)
+
+
+def test_several_tables_in_one_json_document_are_named(write, labelled):
+    content = json.dumps({"tickets": FRAME.to_dict("records"), "users": [{"name": "Ana"}]})
+    with pytest.raises(InputError, match=r"\.tickets and \.users"):
+        labelled(write({"t.json": content}))
+
+
+def test_a_record_with_nested_lists_is_one_document(write, raws):
+    record = {"body": "It is down", "user": {"teams": [{"name": "Ops"}, {"name": "Web"}]}}
+    record["comments"] = [{"body": "Thanks a lot"}]
+    assert [raw.data for raw in raws(write({"t.json": json.dumps(record)}))] == ["It is down"]
+
+
+def test_a_control_character_as_the_separator(write, labelled):
+    content = table([("text", "label"), *ROWS], delimiter="\x01")
+    assert labelled(write({"t.csv": content}), separator="\x01") == EXAMPLES

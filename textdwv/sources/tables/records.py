@@ -9,7 +9,14 @@ from typing import Any
 from textdwv.errors import UnreadableError
 from textdwv.sources.raw import MAX_MESSAGE_BYTES, Frame
 from textdwv.sources.stream import Page, Stream, line_pages
-from textdwv.sources.tables.cells import SAMPLE_ROWS, Row, Table
+from textdwv.sources.tables.cells import (
+    MAX_DEPTH,
+    SAMPLE_ROWS,
+    Row,
+    Table,
+    is_known_name,
+    is_object,
+)
 
 MAX_DOCUMENT_BYTES = 512 << 20  # A JSON document, unlike JSON Lines, is loaded whole.
 
@@ -41,9 +48,9 @@ def read(stream: Stream, suffix: str) -> Table:
             limit = MAX_DOCUMENT_BYTES >> 20
             raise UnreadableError(f"JSON has a limit of {limit} MB. Export it as JSON Lines.")
     values = _values("".join(pieces))
-    rows = _unwrap(values[0]) if len(values) == 1 else values
-    is_row = suffix in ("jsonl", "ndjson") and opening and opening[0].startswith("{")
-    if len(opening) == len(values) == 1 and (is_row or rows == values):
+    is_row = suffix in ("jsonl", "ndjson") and len(opening) == 1 and opening[0].startswith("{")
+    rows = _unwrap(values[0]) if len(values) == 1 and not is_row else values
+    if len(opening) == len(values) == 1 and rows == values:
         return Table(Frame("jsonl"), _line, _numbered(iter(first)))
     pages = (rows[at : at + SAMPLE_ROWS] for at in range(0, len(rows), SAMPLE_ROWS))
     return Table(Frame("json"), _row, (Page(page, page) for page in pages))
@@ -102,15 +109,32 @@ def _unwrap(value: Any) -> list[Any]:
     members = list(value.values())
     lists = [member for member in members if isinstance(member, list) and member]
     tables = [member for member in lists if isinstance(member[0], dict)]
-    if len(tables) == 1 and not isinstance(value.get("text"), str):
+    has_text = any(isinstance(value.get(name), str) for name in ("text", "body", "content"))
+    if len(tables) == 1 and not has_text:
         return tables[0]
     if members and len(lists) == len(members) and len(set(map(len, lists))) == 1:
         return [dict(zip(value, cells, strict=True)) for cells in zip(*lists, strict=True)]
-    if members and all(isinstance(member, dict) for member in members):
-        if not all(key.isdigit() for key in members[0]):
-            return members
+    are_objects = members and all(isinstance(member, dict) for member in members)
+    if are_objects and all(key.isdigit() for key in members[0]):
         return [{name: column.get(key) for name, column in value.items()} for key in members[0]]
-    return [value]
+    nested = dict(_nested_tables(value))
+    if len(nested) > 1 and not are_objects:
+        raise UnreadableError(
+            f"It holds several tables, among them {' and '.join([*nested][:2])}. "
+            f"Take one out, as with jq {next(iter(nested))}"
+        )
+    return nested.popitem()[1] if len(nested) == 1 else members if are_objects else [value]
+
+
+def _nested_tables(value: dict[str, Any], path: str = "") -> Iterator[tuple[str, list[Any]]]:
+    """Yield each list of objects with its path, but none inside an object that has a text."""
+    texts = (name for name, x in value.items() if isinstance(x, str) and " " in x)
+    if path.count(".") < MAX_DEPTH and not any(map(is_known_name, texts)):
+        for name, member in value.items():
+            if isinstance(member, dict):
+                yield from _nested_tables(member, f"{path}.{name}")
+            elif isinstance(member, list) and is_object(member):
+                yield f"{path}.{name}", member
 
 
 def _row(value: Any) -> Row:

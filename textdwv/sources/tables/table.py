@@ -45,13 +45,14 @@ def read_table(
 ) -> Table:
     """Read a table from an open stream. Each row also gets the cells of ``partition``."""
     format = binary_format(name, stream.head)
+    separator = (options.separator or "").encode()  # Hive's is a control character.
     if format == "workbook":
         table = delimited.read_sheet(stream.on_disk(), options)
     elif format in ("parquet", "arrow", "arrow stream"):
         from textdwv.sources.tables import columnar
 
         table = columnar.read(stream.on_disk(), format)
-    elif format or (is_binary(stream.head) and not options.lines):
+    elif format or (is_binary(stream.head.replace(separator, b"")) and not options.lines):
         raise UnreadableError("It is not a text file. Save the table as CSV, or give --encoding.")
     else:
         table, has_mark = _text_table(name, stream, options), stream.head.startswith(BOM_UTF8)
