@@ -73,3 +73,19 @@ def test_a_hand_built_document_survives_a_refit(tickets):
     assert model.classify_one(document).verdict == "wish"
     nearest = model.explain(document).neighbours[0]
     assert (nearest.id, nearest.subject, nearest.excerpt) == ("bücher-7", "Wish", "a dark theme")
+
+
+RECORDS = pd.DataFrame({"plan": ["pro", "free"], "body": ["It is down", "It is slow"]})
+
+
+def test_one_column_by_name_and_a_row_of_pandas():
+    model = Classifier.train(RECORDS, ["now", "later"], columns="body")
+    assert model.columns == {"body": "text"}
+    assert model.classify_one(RECORDS.iloc[1]).label == "later"
+    with pytest.raises(InputError, match="'body' holds an object"):
+        model.classify_one({"plan": "pro", "body": {"en": "It is down"}})
+
+
+def test_objects_are_no_labels():
+    with pytest.raises(InputError, match="A label is an object"):
+        Classifier.train(RECORDS, [{"a": 1, "b": 0}, {"c": 1}])

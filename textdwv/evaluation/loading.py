@@ -145,7 +145,8 @@ class Reader:
             names, known = [of_tags(tags_of(name)) for name in names], [of_tags(known)]
         elif any(map(is_tags, names)):
             raise InputError(
-                "These examples have tags, and the model has none. Give --single-label."
+                "These examples have tags, and the model has none. Give --single-label, "
+                "or another --label-column."
             )
         check_label_count(set(names))
         if {tag for name in set(names) for tag in tags_of(name)}.isdisjoint(models[0].classes):

@@ -60,7 +60,8 @@ def for_training(
 
     rows = list(map(flattened, records[:SAMPLE_ROWS]))
     sample = sample_of(rows)
-    _check_columns(wanted := list(wanted or ()), set(sample))
+    wanted = [wanted] if isinstance(wanted, str) else list(wanted or ())
+    _check_columns(wanted, set(sample))
     answers = [set(map(str, own)) for own in islice(labels, len(rows))]
 
     def holds_labels(name: str) -> bool:
@@ -74,7 +75,7 @@ def for_training(
 
 
 def _text(record: Mapping[Any, Any], columns: Columns) -> str:
-    from textdwv.sources.tables.cells import flattened
+    from textdwv.sources.tables.cells import flattened, is_object
     from textdwv.sources.tables.columns import text_of
 
     record = _record(record)
@@ -87,6 +88,8 @@ def _text(record: Mapping[Any, Any], columns: Columns) -> str:
         )
     # A record may leave out all but its main text, unless another key may be a misspelling.
     _check_columns(columns if flat.keys() - columns.keys() else [*columns][-1:], set(record))
+    if name := next((x for x in columns if x not in flat and is_object(record.get(x))), None):
+        raise InputError(f"The column {name!r} holds an object. Give its text.")
     return text_of(flat, columns)
 
 
@@ -142,6 +145,8 @@ def is_list(label: object) -> bool:
 
 def label_name(label: Any) -> str:
     """Return a label as text. A list is a document's tags."""
+    if isinstance(label, Mapping):
+        raise InputError("A label is an object. Give its name, or a list of tags.")
     if is_list(label):
         return of_tags(map(label_name, label))
     if is_missing(label):

@@ -294,6 +294,8 @@ class Classifier:
         return as_texts(documents, lambda: self.columns)
 
     def _parsed(self, document: Any) -> Document:
+        if getattr(document, "ndim", 0) == 1 and hasattr(document, "to_dict"):  # A row of pandas.
+            document = document.to_dict()
         return parse(*self._items([document]) if isinstance(document, Mapping) else [document])
 
     def _changed(self, count: int) -> int:
