@@ -111,3 +111,16 @@ def test_an_older_model_keeps_its_examples(cli, folder, tmp_path):
     Classifier.train(joined, TRAIN.label).save(old := tmp_path / "old.dwv")
     result = cli("train", folder / "train.csv", "--text-column", ",".join(NAMES), "--model", old)
     assert "Added 0 examples" in result.stderr and list(Classifier.load(old).columns) == NAMES
+
+
+def test_an_export_of_tags_counts_each_example_once(cli, tmp_path):
+    Classifier.train(["Late fee", "A fee"], [["late", "fee"], ["fee"]]).export(tmp_path / "x.dwv")
+    shown = cli("info", "--model", tmp_path / "x.dwv", "--format", "table").stdout
+    assert ["examples", "2"] in map(str.split, shown.splitlines())
+
+
+@pytest.mark.parametrize("name", ["out.zip", "out.tar.gz", "out.db"])
+def test_select_writes_no_table_under_an_archive_name(cli, folder, name):
+    arguments = "select", "train.csv", "--keep", "team c", "--model", "m.dwv", "-o", name
+    assert "Cannot write" in cli(*arguments, cwd=folder, check=False).stderr
+    assert not (folder / name).exists()

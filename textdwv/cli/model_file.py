@@ -43,7 +43,7 @@ def info(
         print((formatter.header() + formatter.rows([row | {"examples": counts}])).decode(), end="")
         return
     row["precision"] = settings.precision or "none"
-    row["examples"] = f"{store.size() or sum(counts.values()):,}"
+    row["examples"] = f"{store.size() or facts.get('size') or sum(counts.values()):,}"
     for name, value in row.items():
         shown = "automatic" if value is None else printable(str(value))
         print(f"{name.replace('_', ' '):19}{shown}")

@@ -192,5 +192,6 @@ def _without_examples(store: Store, scorer: Scorer) -> Store:
     for layer in taught:
         arrays = []
         copy.keep_lessons(copy.mark(), codec.encode(layer.lessons, arrays), arrays)
+    copy.set_facts(size=store.size() or facts.get("size"))
     copy.set_facts(exported=counts or facts["fitted"])  # From here on, it refuses every write.
     return copy

@@ -19,6 +19,7 @@ from textdwv.writing.tables import format_of, table_writer, taken
 Chosen = tuple[Originals, Sequence[int]]  # With no numbers, a table still brings its header.
 
 _MBOX_SUFFIXES = ("mbox", "mbx", "mbs")
+_UNWRITABLE = re.compile(r"(?i)\.(?:zip|tar(?:\.\w{2,3})?|tgz|7z|db|sqlite3?|avro|orc)$")
 _ENVELOPE = b"From MAILER-DAEMON Thu Jan  1 00:00:00 1970\n"
 _FROM_LINE = re.compile(rb"(?m)^(?=>*+From )")
 
@@ -34,6 +35,10 @@ class Selection:
         self._paths = [os.path.expanduser(path) for path in paths]
         self._suffix = "" if output.is_directory else split_name(output.path)[1]
         self._is_empty = True
+        if not output.is_directory and (named := _UNWRITABLE.search(output.path)):
+            raise InputError(
+                f"Cannot write {named[0]} files. Name a .csv, .jsonl or .mbox, or a DIRECTORY/."
+            )
 
     def write(self, chosen: Iterable[Chosen]) -> None:
         """In a directory, each input file gets an output file. Otherwise there is one for all."""
