@@ -97,3 +97,13 @@ def test_only_a_whole_mailbox_can_be_filed(maildir_user, tmp_path):
     parts = [maildir_user.path("Junk"), tmp_path / "corpus", tmp_path / "none", "imaps://a@b/Junk"]
     sources = [open_source(str(name), ReadOptions(), ()) for name in whole + parts]
     assert [source.files_mail for source in sources] == [True] * 2 + [False] * 4
+
+
+def test_a_rescue_takes_away_the_phishing_keyword(imap_user, reviewed, sort, mail):
+    user, failed = imap_user(), b"Authentication-Results: mx; dmarc=fail header.from=example.org\n"
+    user.add("INBOX", failed + mail("spam", "warned"))
+    sort(user, "--apply")
+    handle = handles(review := reviewed(user), junked=True)["warned"]
+    for label, folder, flags in ("ham", "INBOX", set()), (None, "Junk", {"$Phishing"}):
+        review.file(handle, label)
+        assert [found for _, found in user.contents()[folder]] == [flags]

@@ -20,6 +20,7 @@ import pytest
 from textdwv import Classifier
 from textdwv.cli import remembered
 from textdwv.delivery.sort.journal import Journal
+from textdwv.errors import InputError
 from textdwv.fields import Named
 
 PAGE = (Path(__file__).parents[2] / "docs" / "mail.md").read_text()
@@ -168,6 +169,14 @@ def test_a_fault_in_the_file_is_one_line(cli, text, fault):
     assert fault in error and error.count("\n") == 1
 
 
+def test_explain_uses_the_remembered_threshold(cli, model, mail):
+    remembered.save({"threshold": 0.9991})
+    assert "needs 1.000" in cli("explain", "-", input=mail("spam")).stdout
+    with pytest.raises(InputError, match="UTF-8"):
+        remembered.save({"mailbox": "M\udce9"})
+    assert remembered.load() == {"threshold": 0.9991}
+
+
 def test_setup_needs_no_junk_folder_and_no_mail(maildir_user, cli, mail):
     user = maildir_user
     assert "no read mail" in cli("setup", user.name).stderr
@@ -225,11 +234,11 @@ def test_a_subject_may_hold_any_character_and_match_many(user, cli, model, mail)
 
 def test_setup_keeps_the_labels_of_an_earlier_model(maildir_user, cli, mail):
     user = maildir_user
-    user.create("Junk", "Receipts", "Family")
+    user.create("Junk", "Receipts", "a=b")
     for folder, kind in ("INBOX", "ham"), ("Junk", "spam"), ("Receipts", "Receipts"):
         user.add(folder, mail(kind), SEEN)
     cli("train", user.name, "--folder-labels")
-    user.add("Family", mail("ham"))
+    user.add("a=b", mail("ham"))
     cli("setup", user.name)
     assert set(Classifier.load().labels) == {"ham", "spam", "Receipts"}
     cli("setup", "--no-folder-labels")

@@ -49,6 +49,8 @@ def command(
     classifier = Classifier(options.own_or_starter(model))
     reading, is_query = source.as_trained(reading, classifier.store), remembered.is_query(path)
     documents = [remembered.find(path, reading)] if is_query else read(path, **vars(reading))
+    if threshold is None and model == (stored := remembered.load()).get("model"):
+        threshold = stored.get("threshold")  # So the verdict is that of sort.
     found = False
     for document in documents:
         if index not in (None, document.index):

@@ -95,7 +95,9 @@ def save(values: Mapping[str, Any]) -> None:
     lines = ["# Written by 'textdwv setup'. Each key is an option of that command.\n"]
     for name in filter(values.__contains__, TYPES):  # JSON writes these values as TOML does.
         lines.append(f"{name.replace('_', '-')} = {json.dumps(values[name], ensure_ascii=False)}\n")
-    write(path(), "".join(lines))
+    if re.search("[\x7f\ud800-\udfff]", text := "".join(lines)):
+        raise InputError(f"{path()} cannot hold a name that is not UTF-8 text. Rename that.")
+    write(path(), text)
 
 
 def write(name: str, text: str) -> None:

@@ -120,9 +120,11 @@ def _train(chosen: dict[str, Any], folders: "FolderMap") -> None:
     if unsure in folders.labels:  # Its mail has no label yet.
         options["exclude"] = [*(chosen["exclude"] or ()), unsure]
     # Only with folder labels does "train" do without a junk folder, or keep the model's labels.
-    if junk not in folders.labels or folders.targets.keys() - {SPAM, UNSURE}:
-        as_ham = [f"{name}={HAM}" for name in folders.unlabelled if not chosen["folder_labels"]]
-        renames = [*as_ham, *(chosen["rename"] or ())]
+    kept = {name: label for label, name in folders.targets.items() if label not in (SPAM, UNSURE)}
+    if junk not in folders.labels or kept:
+        own = {} if chosen["folder_labels"] else dict.fromkeys(folders.unlabelled, HAM) | kept
+        children_first = [f"{name}={own[name]}" for name in sorted(own, reverse=True)]
+        renames = [*children_first, *(chosen["rename"] or ())]
         named = chosen["junk_folder"] if junk in folders.labels else None
         options.update(junk_folder=named, folder_labels=True, rename=renames)
     try:

@@ -108,7 +108,7 @@ def read_options(
     rename: list[str] | None = None, exclude: list[str] | None = None, **others: Any
 ) -> ReadOptions:
     """Parse the repeatable options. The others are fields of ``ReadOptions`` as they stand."""
-    pairs = [pair.partition("=") for pair in rename or ()]
+    pairs = [pair.rpartition("=") for pair in rename or ()]
     if not all(old.strip() and new.strip() for old, _, new in pairs):
         raise InputError("--rename needs two names, as in --rename Newsletters=ham.")
     renamed = {old.strip(): new for old, _, new in pairs}

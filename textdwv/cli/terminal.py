@@ -73,10 +73,10 @@ def terminal_width() -> int:
 @contextmanager
 def progress(wanted: bool = True) -> Iterator[Callable[[str, int], None]]:
     """Yield a function that takes the current stage and how many more documents are done."""
-    start, done, display = time.monotonic(), 0, None
+    start, done, display, drawn = time.monotonic(), 0, None, 0.0
 
     def advance(stage: str, count: int) -> None:
-        nonlocal done, display
+        nonlocal done, display, drawn
         done += count
         # A call without documents announces a stage that cannot report until it ends.
         is_early = count and time.monotonic() < start + PROGRESS_DELAY
@@ -92,7 +92,10 @@ def progress(wanted: bool = True) -> Iterator[Callable[[str, int], None]]:
             )  # fmt: skip
             display.start()
         figures = f" {done:,} documents, {time.monotonic() - start:.0f} s" if count else ""
-        display.update(f"{stage}…{figures}", refresh=True)
+        display.update(f"{stage}…{figures}")
+        if not count or time.monotonic() > drawn + 0.1:  # Drawing is slower than listing a message.
+            display.refresh()
+            drawn = time.monotonic()
 
     try:
         yield advance

@@ -10,6 +10,7 @@ from typing import TypeVar
 from textdwv.delivery.sort.filer import Decision, Filer
 from textdwv.delivery.sort.journal import Record, handle_of
 from textdwv.delivery.sort.mailbox import header_text
+from textdwv.delivery.sort.sorter import set_phishing
 from textdwv.errors import InputError
 from textdwv.labels import HAM, SPAM, UNSURE
 from textdwv.review.queue import Batch
@@ -98,6 +99,8 @@ class Mailbox(Source):
                     target = filer.folder_for(label)
                 record.handle = record.handle or handle
                 done = filer.file({record: Decision(target)})
+            if done and (record.verdict or record.flagged or record.last_verdict == SPAM):
+                set_phishing(filer, [record], label in (None, SPAM))
         if not done:
             raise InputError(_GONE)
         return "" if record.folder == source else record.folder

@@ -123,7 +123,7 @@ class Sorter:
             for record, document, label in learning.learn(filer, classifier, self._judge())
         }
         learning.note_sent(filer, classifier)
-        _set_phishing(filer, (r for r, lesson in lessons.items() if lesson.label != SPAM), False)
+        set_phishing(filer, (r for r, lesson in lessons.items() if lesson.label != SPAM), False)
         return list(lessons.values())
 
     def _approved(self, junked: list[Record], rescued: bool) -> Iterator[Record]:
@@ -240,7 +240,7 @@ class Sorter:
         if flag:
             filer.set_flag(unsure, flag)
         filer.set_flag(filter(_has_warning, unsure), FLAGGED)  # Few clients show $Phishing.
-        _set_phishing(filer, {*unsure, *moves})
+        set_phishing(filer, {*unsure, *moves})
         for record in unsure:
             record.flagged = bool(flag) or _has_warning(record)
             record.judged = record not in moves
@@ -279,7 +279,7 @@ def _return(filer: Filer, records: list[Record]) -> dict[Record, Action]:
             if is_placeholder(document.raw or b""):
                 del actions[owners[twin]]
     returned = {r: actions[r] for r in filer.undo(actions, settle=True)}
-    _set_phishing(filer, returned, False)
+    set_phishing(filer, returned, False)
     for record in (record for record in records if record not in returned):
         is_stub = record in readable and record not in actions
         why = "only a placeholder is there" if is_stub else "it is no longer there"
@@ -294,7 +294,7 @@ def _has_warning(record: Record) -> bool:
     return any(code in reasons.WARNINGS for code in record.reasons or ())
 
 
-def _set_phishing(filer: Filer, records: Iterable[Record], wanted: bool = True) -> None:
+def set_phishing(filer: Filer, records: Iterable[Record], wanted: bool = True) -> None:
     with suppress(InputError):  # Not every server keeps keywords.
         filer.set_flag(filter(_has_warning, records), PHISHING, wanted)
 
