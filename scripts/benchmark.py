@@ -104,7 +104,7 @@ def _as_parquet(lines: Path) -> Path:
 
 
 @contextmanager
-def _serving(model: Path) -> Iterator[Callable[[bytes], bytes]]:
+def _serving(model: Path, *flags: str) -> Iterator[Callable[[bytes], bytes]]:
     address = model.with_suffix(".sock")
 
     def ask(message: bytes) -> bytes:
@@ -113,15 +113,16 @@ def _serving(model: Path) -> Iterator[Callable[[bytes], bytes]]:
             raise SystemExit(f"serve refused a request: {reply!r}")
         return reply
 
-    with server([TEXTDWV, "serve", "--socket", address, "--model", model], address):
+    with server([TEXTDWV, "serve", "--socket", address, "--model", model, *flags], address):
         yield ask
 
 
-def serve(bench: Bench) -> Row:
+def serve(bench: Bench, *flags: str) -> Row:
     test, rspamd = bench.sample("spamassassin", "test"), bench.trained("rspamd", "spamassassin")
-    with _serving(bench.trained("textdwv", "spamassassin").model) as ask:
+    with _serving(bench.trained("textdwv", "spamassassin").model, *flags) as ask:
         usages = bench.race(lambda: load(ask, test.documents)[0], partial(rspamd.classify, test))
-    return f"`serve`, {len(test):,} requests from {CLIENTS} clients", "rspamd", *usages
+    work = f"`{' '.join(['serve', *flags])}`, {len(test):,} requests from {CLIENTS} clients"
+    return work, "rspamd", *usages
 
 
 def cluster(bench: Bench) -> Row:
@@ -212,6 +213,7 @@ ROWS = USUAL | {
     "train-small": lambda b: train(b, "trec07", "svm", SMALL),
     "select-jsonl": lambda b: select(b, "jsonl"),
     "select-parquet": lambda b: select(b, "parquet"),
+    "two-servers": lambda b: serve(b, "--jobs", "2"),
     "latency-serve": lambda b: latency(b, "serve"),
     "latency-library": lambda b: latency(b, "classify_one"),
     "estimator-r8": lambda b: estimator(b, "r8", 0.2),

@@ -78,7 +78,6 @@ def serving(model: Path, *options: object) -> Iterator[Server]:
     with TemporaryDirectory() as folder:
         socket, log = Path(folder, "socket"), Path(folder, "log")
         command = [TEXTDWV, "serve", "--model", model, "--socket", socket, "--http", 0, *options]
-        command += ["--jobs", 1]  # The figures are one process's.
         with log.open("w") as file, subprocess.Popen([*map(str, command)], stderr=file) as child:
             try:
                 while not (port := re.search(r"http://.*:(\d+)", log.read_text())):

@@ -21,8 +21,6 @@ if TYPE_CHECKING:
     from textdwv.delivery.service import Log, Service
     from textdwv.delivery.spamd import Commands
 
-# Each needs memory of its own for a refitted model. Elsewhere, forking is less safe.
-USUAL_JOBS = 2 if sys.platform == "linux" else 1
 SWITCH_SECONDS = 0.0002  # The loop waits this long for a busy thread, after each system call.
 
 
@@ -59,9 +57,7 @@ def command(
         typer.Option(metavar="DIR", help="Keep each user's lessons here, standing on --model."),
     ] = None,
     threshold: options.Threshold = None,
-    jobs: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Processes for spamd. Default: up to 2.")
-    ] = None,
+    jobs: Annotated[int, typer.Option(metavar="N", min=1, help="Processes for spamd.")] = 1,
 ) -> None:
     """Classify for clients of SpamAssassin's spamd protocol, or over HTTP.
 
@@ -78,7 +74,7 @@ def command(
     from textdwv.model import refit
     from textdwv.model.classifier import Classifier
     from textdwv.model.storage.database import READ_ONLY
-    from textdwv.parallel import cores, forked
+    from textdwv.parallel import forked
 
     if socket and port is not None:
         raise InputError("--socket and --port exclude each other. Give one of them.")
@@ -102,7 +98,7 @@ def command(
             # Each process takes connections from the one socket, and follows the model's file.
             others = [
                 stack.enter_context(forked(lambda: _run([spamd(listener.close)], service, log)))
-                for _ in range((jobs or min(cores(), USUAL_JOBS)) - 1)
+                for _ in range(jobs - 1)
             ]
             servers.append(spamd(own.close)._replace(lines=lines))
             servers += [_Listening([], lambda: None, stop) for stop in others]
