@@ -88,7 +88,8 @@ def columns(root: Path, base: str) -> dict[str, tuple[Classifier, list[Document]
     inbox, lessons = trained_on_inbox(root, base), root / "inbox" / "lessons"
     wanted = list(read(root / "inbox/wanted"))
     found["`inbox` wanted"] = inbox, wanted
-    opening = max(wanted, key=lambda document: len(document.text)).text
+    kept = read(root / "inbox/Maildir/.Lists")
+    opening = max(kept, key=lambda document: len(document.text)).text
     old = read(root / "inbox/unwanted/old-spam")
     found["Padded spam"] = inbox, [replace(d, text=f"{opening}\n{d.text}") for d in old]
     found["Lures"] = inbox, list(read(*root.glob("inbox/unwanted/[il]*")))

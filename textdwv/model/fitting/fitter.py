@@ -32,7 +32,7 @@ from textdwv.model.fitting.folds import (
     fair_sample,
     held_out_rows,
 )
-from textdwv.model.fitting.mail import fit_spam_filter, suits_a_base
+from textdwv.model.fitting.mail import fit_spam_filter, knowledge_of_ham, suits_a_base
 from textdwv.model.scoring.combiner import Evidence, maturity
 from textdwv.model.scoring.ensemble import TextEnsemble
 from textdwv.model.scoring.fit import Fit, Memory
@@ -154,6 +154,8 @@ def fit_blocks(
     taught = np.array([example.taught for example in examples], bool)
     young = taught.all() and np.count_nonzero(sizes >= ENOUGH_EXAMPLES) < 2
     grown = 0.0 if young else maturity(sizes.tolist(), targets.tagged)
+    if filters_spam:
+        grown *= knowledge_of_ham(targets.classes, sizes)
     ids = np.array([example.id.encode() for example in examples], "S")
     classes = targets.has() if targets.tagged else targets.labels
     fit = Fit(

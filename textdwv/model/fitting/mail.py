@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from textdwv.arrays import Floats, taken
+from textdwv.arrays import Floats, Ints, taken
 from textdwv.labels import HAM, SPAM, UNSURE
 from textdwv.model.fitting.blocks import Details
 from textdwv.model.fitting.calibration import HeldOut
@@ -21,11 +21,18 @@ from textdwv.senders.lookup import Reputation, Sender
 # plentiful, so the vote is shifted some of the way to where this share of it lies beyond.
 TAIL, SHIFT = 0.05, 0.9
 LITTLE_SPAM = 40  # With this many examples, the shift is halved.
+LITTLE_HAM = 15  # With this many examples, the vote is halved.
 IMAGINED_SPAM = 2  # That the base catches, since a few misses say little against it.
 
 
 def suits_a_base(labels: Sequence[str], settings: Settings) -> bool:
     return (HAM in labels or SPAM in labels) and settings.base != "none"
+
+
+def knowledge_of_ham(labels: Sequence[str], sizes: Ints) -> float:
+    """Rise from 0 to 1 with the wanted examples. A few show little of what wanted mail can be."""
+    wanted = float(sizes[[label != SPAM for label in labels]].sum())
+    return wanted**2 / (wanted**2 + LITTLE_HAM**2)
 
 
 def fit_spam_filter(

@@ -39,6 +39,7 @@ CLEAR = 0.2  # A margin from which a view takes a side.
 
 # In log odds.
 BASE_REACH = 14.0  # A base knows other people's mail, so it is never believed beyond this.
+REPUTATION_REACH = 3.5  # It never junks a message alone.
 UNDECIDED = 0.3  # Too little for any verdict.
 DOUBT = SHARED_REACH = 2.0  # Well within "unsure".
 WANTED_SENDER, JUNK_SENDER, REPEATED_JUNK = -4.0, 2.0, 9.0
@@ -87,7 +88,7 @@ def spam_terms(
 
     # A service sends scams for its customers too. Its good name does not cover what was reported.
     goodwill = 1 - _ramp(near_spam, LIKE_REPORT) * (junk > 0) * (near_spam > near_ham)
-    reputation = np.maximum(reputation, goodwill * reputation)
+    reputation = np.maximum(reputation, goodwill * reputation).clip(max=REPUTATION_REACH)
     record = (WANTED_SENDER * goodwill * wanted + JUNK_SENDER * is_one * junk) / (wanted + junk + 1)
     repeat = REPEATED_JUNK * is_one * (junk > 0) * _ramp(near_spam - near_ham, REPEAT)
     terms = {
