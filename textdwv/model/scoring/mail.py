@@ -74,55 +74,53 @@ def spam_terms(
     reputation = np.array([sender.reputation for sender in senders]) @ learned.reputation
     if learned.is_general:
         return {"vote": vote + learned.shift, "reputation": reputation}
-    spam, maturity = scorer.classes.index(SPAM), scorer.fit.calibration.maturity
+    spam, is_mature = scorer.classes.index(SPAM), bool(scorer.fit.calibration.maturity)
     near_spam = likeness.wording[:, spam]
     near_ham, hams_route = (np.delete(x, spam, axis=1).max(axis=1) for x in likeness[:2])
     facts = [(s.wanted, s.junk, not s.is_service, s.shares_route) for s in senders]
-    wanted, junk, is_one, shares_route = np.array(facts).T
+    wanted, junk, is_one_sender, shares_route = np.array(facts).T
 
-    # Anyone can copy wanted wording, so it counts only from a known sender or by a known route.
-    # A model that was never fitted has no term weights, so any two texts look alike to it.
-    like_ham = _ramp(near_ham, LIKE_HAM) * bool(scorer.fit.classes)
-    like_ham *= np.maximum(wanted > 0, _ramp(hams_route, HAMS_ROUTE))
-    base = base.clip(-BASE_REACH, BASE_REACH)
+    # The sender's record. A service sends scams for its customers too, so its good name does not
+    # cover mail like what was reported.
+    good_name = 1 - _ramp(near_spam, LIKE_REPORT) * (junk > 0) * (near_spam > near_ham)
+    record = WANTED_SENDER * good_name * wanted + JUNK_SENDER * is_one_sender * junk
+    repeat = REPEATED_JUNK * is_one_sender * (junk > 0) * _ramp(near_spam - near_ham, REPEAT)
+    sender = record / (wanted + junk + 1) + repeat
 
-    # A service sends scams for its customers too. Its good name does not cover what was reported.
-    goodwill = 1 - _ramp(near_spam, LIKE_REPORT) * (junk > 0) * (near_spam > near_ham)
-    reputation = np.maximum(reputation, goodwill * reputation).clip(max=REPUTATION_REACH)
-    record = (WANTED_SENDER * goodwill * wanted + JUNK_SENDER * is_one * junk) / (wanted + junk + 1)
-    repeat = REPEATED_JUNK * is_one * (junk > 0) * _ramp(near_spam - near_ham, REPEAT)
-    terms = {
-        "base": (1 - like_ham) * base,
-        "reputation": (1 - like_ham) * reputation,
-        "sender": record + repeat,
-    }
+    # The base and reputation count as far as the message is unlike wanted mail. Anyone can copy
+    # wording, so a likeness needs a known sender or route. Before any fit, all texts look alike.
+    is_known = np.maximum(wanted > 0, _ramp(hams_route, HAMS_ROUTE)) * bool(scorer.fit.classes)
+    unlike_ham = 1 - is_known * _ramp(near_ham, LIKE_HAM)
+    base = unlike_ham * base.clip(-BASE_REACH, BASE_REACH)
+    reputation = np.maximum(reputation, good_name * reputation).clip(max=REPUTATION_REACH)
+    reputation *= unlike_ham
 
+    # The vote. A base that errs on this user's mail has no say on what is worded like their own.
     familiar = _ramp(likeness.route.max(axis=1), FAMILIAR_ROUTE)
     weight = VOTE + VOTE_FOR_BASE * learned.base_error + VOTE_FOR_ROUTE * familiar
-    # A base that errs on this user's mail has no say on what is worded like their own examples.
     lead = np.maximum(likeness.second_spam - np.maximum(near_ham, CHANCE), near_ham - near_spam)
-    overruled = learned.base_error**2 * _ramp(lead, CLEAR_LEAD)
-    weight += overruled * (1 - weight)
-    terms["base"] *= 1 - overruled * ((terms["base"] > 0) == (near_ham > near_spam))
-    vote = weight * (vote + learned.shift) * bool(maturity)
+    distrust = learned.base_error**2
+    overruled = distrust * _ramp(lead, CLEAR_LEAD)
+    base *= 1 - overruled * ((base > 0) == (near_ham > near_spam))
+    vote = (weight + overruled * (1 - weight)) * (vote + learned.shift) * is_mature
+
     # Wanted mail shares its footer or template with a single spam, or with all that came through
     # the same form or list. A vote that rests on those may doubt a message, but not junk it.
     copy = _ramp(near_spam, COPY)
-    alone = _ramp(near_spam - likeness.second_spam, ALONE)
-    reach = SHARED_REACH - copy * np.minimum(total(terms), 0)
-    vote -= np.maximum(alone, shares_route * (1 - copy)) * np.maximum(vote - reach, 0)
-    terms = {"vote": vote, **terms}
+    shared = np.maximum(_ramp(near_spam - likeness.second_spam, ALONE), shares_route * (1 - copy))
+    reach = SHARED_REACH - copy * np.minimum(base + reputation + sender, 0)
+    vote -= shared * np.maximum(vote - reach, 0)
 
-    # Elsewhere such a base can keep a message out of Junk, but not clear it.
-    unearned = -(learned.base_error**2) * np.minimum(terms["base"], 0)
-    terms["base"] += np.minimum(unearned, np.maximum(DOUBT - total(terms), 0))
+    # On other mail, a base that errs can keep a message out of Junk, but not clear it.
+    below_doubt = np.maximum(DOUBT - (vote + base + reputation + sender), 0)
+    base += np.minimum(distrust * np.maximum(-base, 0), below_doubt)
+    terms = {"vote": vote, "base": base, "reputation": reputation, "sender": sender}
 
     # Innocent text can be added to any spam, but its headers stay a spammer's.
     by_wording, by_headers = likeness.margins.T
-    padded = (by_wording < -CLEAR) & (by_headers > CLEAR) & (wanted == 0)
+    is_padded = (by_wording < -CLEAR) & (by_headers > CLEAR) & (wanted == 0) & is_mature
     undecided = vote.clip(-UNDECIDED, UNDECIDED)
-    terms["padding"] = padded * np.maximum(undecided - total(terms), 0) * bool(maturity)
-    return terms
+    return terms | {"padding": is_padded * np.maximum(undecided - total(terms), 0)}
 
 
 def base_odds(base: Scorer | None, counts: Counts, is_mail: Bools) -> Floats:
