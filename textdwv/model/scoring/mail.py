@@ -93,7 +93,8 @@ def spam_terms(
     unlike_ham = 1 - is_known * _ramp(near_ham, LIKE_HAM)
     base = unlike_ham * base.clip(-BASE_REACH, BASE_REACH)
     reputation = np.maximum(reputation, good_name * reputation).clip(max=REPUTATION_REACH)
-    reputation *= unlike_ham
+    # Without a base, reputation would outweigh a young model's faint vote.
+    reputation *= unlike_ham * (1 if learned.has_base else scorer.fit.calibration.maturity)
 
     # The vote. A base that errs on this user's mail has no say on what is worded like their own.
     familiar = _ramp(likeness.route.max(axis=1), FAMILIAR_ROUTE)
