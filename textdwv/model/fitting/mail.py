@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from textdwv.arrays import Floats, Ints, taken
+from textdwv.arrays import Floats, taken
 from textdwv.labels import HAM, SPAM, UNSURE
 from textdwv.model.fitting.blocks import Details
 from textdwv.model.fitting.calibration import HeldOut
@@ -29,7 +29,7 @@ def suits_a_base(labels: Sequence[str], settings: Settings) -> bool:
     return (HAM in labels or SPAM in labels) and settings.base != "none"
 
 
-def knowledge_of_ham(labels: Sequence[str], sizes: Ints) -> float:
+def knowledge_of_ham(labels: Sequence[str], sizes: Floats) -> float:
     """Rise from 0 to 1 with the wanted examples. A few show little of what wanted mail can be."""
     wanted = float(sizes[[label != SPAM for label in labels]].sum())
     return wanted**2 / (wanted**2 + LITTLE_HAM**2)
