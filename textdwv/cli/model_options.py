@@ -90,6 +90,6 @@ def own_or_starter(model: str | None) -> "Store":
 
     store = open_store(model, or_starter=True)
     if store.database.is_starter:
-        warning = "Using the starter model, which knows none of your senders and is often unsure."
+        warning = "Using the starter model, which knows none of your senders."
         report([f"{warning} Train a better one: textdwv train ~/Maildir"])
     return store
