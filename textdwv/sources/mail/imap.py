@@ -236,7 +236,7 @@ class Account:
             with self.talking("search"):
                 there = set(self.client.search(f"UID {','.join(map(str, missing))}"))
             missing = [uid for uid in missing if uid in there]
-        yield from sent.items()
+        yield from ((uid, sent[uid]) for uid in uids if uid in sent)
         if missing and len(uids) == 1:
             self._refused(uids[0], said)
         elif missing:
