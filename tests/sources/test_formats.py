@@ -393,7 +393,7 @@ def test_pages_and_office_documents(write):
         ("a.msg", b"\xd0\xcf\x11\xe0" + bytes(600), "Cannot read it as MSG"),
         ("a.png", b"\x89PNG\r\n\x1a\n" + bytes(99), "Not mail, text"),
         ("a.mbox", bytes(range(256)), "Not mail, text"),
-        ("a.gz", gzip.compress(b"")[:10] + b"\xff" * 9, "damaged"),
+        ("a.gz", gzip.compress(b"", mtime=0)[:10] + b"\xff" * 9, "damaged"),
     ],
 )
 def test_a_file_that_cannot_be_read(write, raws, labelled, tally, name, content, cause):
