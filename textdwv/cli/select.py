@@ -24,8 +24,8 @@ from textdwv.writing.output import Output
 from textdwv.writing.selection import Selection
 
 if TYPE_CHECKING:
-    from textdwv.model.classifier import Wanted
     from textdwv.model.scoring.verdicts import Judge
+    from textdwv.model.selection import Wanted
 
 Outcome = tuple[bool, bool]  # Whether a document is kept, and whether --unsure decided that.
 
@@ -65,7 +65,8 @@ def command(
       textdwv select pages.parquet --keep good --unsure drop --model quality.dwv -o good.parquet
       textdwv select papers/ --keep biology --model topics.dwv -o biology/
     """
-    from textdwv.model.classifier import Classifier, Wanted
+    from textdwv.model.classifier import Classifier
+    from textdwv.model.selection import Wanted
     from textdwv.parallel import ordered_map
 
     tally, waiting = Tally(), deque[Originals]()

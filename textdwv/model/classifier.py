@@ -1,14 +1,14 @@
 """The library's classifier."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, tee
 from os import PathLike, fspath
 from threading import Thread
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 from textdwv.ensemble.names import COMBINERS, check_choice
 from textdwv.errors import InputError
-from textdwv.labels import HAM, SENT, SPAM, UNSURE, Spellings, of_tags, tags_of
+from textdwv.labels import SENT, of_tags, tags_of
 from textdwv.model.arguments import (
     as_texts,
     for_training,
@@ -20,6 +20,7 @@ from textdwv.model.arguments import (
 )
 from textdwv.model.loading import Watcher, export
 from textdwv.model.scoring.verdicts import Judge, Result
+from textdwv.model.selection import Wanted
 from textdwv.model.settings import Settings
 from textdwv.model.storage.database import Database
 from textdwv.model.storage.examples import Example
@@ -36,7 +37,6 @@ if TYPE_CHECKING:
 Text = str | bytes | Document | Mapping[str, Any]  # A string, a message, a document or a record.
 AnyText = TypeVar("AnyText", bound=Text)
 
-LABELS_SHOWN = 20
 USER_PAGE_BYTES = 1024  # For a file that holds a few lessons, and no fit.
 
 
@@ -311,35 +311,6 @@ class Classifier:
 
                 Thread(target=refit.while_due, args=[self.store], name="textdwv-refit").start()
         return count
-
-
-class Wanted(NamedTuple):
-    """Which documents `Classifier.filter` and the command ``select`` keep."""
-
-    labels: set[str]
-    threshold: float | None
-
-    @classmethod
-    def of(cls, keep: Any, known: Sequence[str], unsure: bool, threshold: float | None) -> Self:
-        spelt, labels = Spellings(known), {UNSURE} if unsure else set()
-        for label in map(label_name, keep if is_list(keep) else [keep]):
-            labels.add(name := UNSURE if label.casefold() == UNSURE else spelt(label))
-            if name not in (*known, UNSURE):
-                from difflib import get_close_matches
-
-                names = ", ".join(get_close_matches(name, known, LABELS_SHOWN, cutoff=0))
-                raise InputError(f"The model has no label {label!r} to keep. Give one of {names}.")
-        return cls(labels, threshold)
-
-    def takes(self, result: Result) -> bool:
-        return not self.labels.isdisjoint(result.labels or [result.verdict]) or self.scores(result)
-
-    def scores(self, result: Result) -> bool:
-        """Whether a label reaches the threshold. Mail is ham or spam only by its verdict."""
-        if not self.threshold or result.error:
-            return False
-        labels = self.labels if result.reasons is None else self.labels - {HAM, SPAM}
-        return any(result.scores.get(label, 0) >= self.threshold for label in labels)
 
 
 def _labelled(

@@ -89,13 +89,14 @@ class Watcher:
         """Fit a model of an earlier format again: once and on disk, or failing that in memory."""
         from textdwv.model.fitting.fitter import encode_fit, fit_examples
 
-        store = self.store
+        store, path = self.store, self.store.database.path
         with ExitStack() as stack:
             try:
-                stack.enter_context(alone(str(store.database.path)))
+                if path:
+                    stack.enter_context(alone(path))
             except TimeoutError as error:
                 raise ModelError(
-                    f"{store.database.path} is being fitted for this release. Try again shortly."
+                    f"{path} is being fitted for this release. Try again shortly."
                 ) from error
             except OSError:  # Where no lock can be made, no fit can be stored either.
                 pass

@@ -10,13 +10,13 @@ import numpy as np
 
 from textdwv.arrays import Bools, Ints
 from textdwv.senders.authentication import Authentication
-from textdwv.senders.contacts import hashed
+from textdwv.senders.contacts import ADDRESS, hashed
 from textdwv.senders.deception import Lookalikes
 from textdwv.senders.identity import Identity, identity
 from textdwv.text.document import Document
 from textdwv.text.normalise import fold
 
-ADDRESS, AUTHOR, DOMAIN, NAME, LIST, FORWARDER = range(6)  # The kinds of key.
+AUTHOR, DOMAIN, NAME, LIST, FORWARDER = range(1, 6)  # The kinds of key, after ADDRESS.
 FAILED, UNPROVEN, PASSED = range(3)  # What authentication made of a message.
 KEPT, RESCUED, JUNK, REPORTED = range(4)  # The user taught the second and the fourth.
 SLOTS = 16  # For each key, enough to count the examples by those two.

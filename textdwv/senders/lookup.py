@@ -7,9 +7,8 @@ from typing import NamedTuple
 from textdwv import reasons
 from textdwv.senders import deception
 from textdwv.senders.addresses import first_address, registrable
-from textdwv.senders.contacts import MESSAGE_ID, OWN_ADDRESS, Contacts, hashed
+from textdwv.senders.contacts import ADDRESS, MESSAGE_ID, OWN_ADDRESS, Contacts, hashed
 from textdwv.senders.history import (
-    ADDRESS,
     AUTHOR,
     DOMAIN,
     FAILED,

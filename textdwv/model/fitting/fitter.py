@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from textdwv.arrays import Ints, joined, taken
+from textdwv.arrays import Floats, Ints, joined, taken
 from textdwv.labels import SPAM, tags_of
 from textdwv.model.fitting.blocks import (
     Block,
@@ -178,22 +178,21 @@ def fit_blocks(
         spam_filter=own_filter(base or base_of(None), has_base)._replace(sites=sites)
     )
     held = sample[held_out.rows]
-    of_base = _counts(
-        blocks,
-        order[held],
-        [examples[row] for row in held],
-        base.views if base else [],
-        base.settings if base else settings,
-        jobs,
-    )
-    odds = [
-        base_odds(base, take_counts(of_base, np.array(some)), np.ones(len(some), bool))
-        for some in in_batches(range(len(held)))
-    ]
-    learned = fit_spam_filter(
-        Scorer(settings, fit, base), held_out, taken(details, held), np.concatenate([[], *odds])
-    )
+    odds = _base_odds(base, blocks, order[held], [examples[row] for row in held], jobs)
+    learned = fit_spam_filter(Scorer(settings, fit, base), held_out, taken(details, held), odds)
     return fit._replace(spam_filter=learned)
+
+
+def _base_odds(
+    base: Scorer | None, blocks: Sequence[Block], rows: Ints, examples: Sequence[Example], jobs: int
+) -> Floats:
+    """Return the base's log odds of spam for these examples, which are these rows of the blocks."""
+    odds = np.zeros(len(rows))
+    if base:
+        counts = _counts(blocks, rows, examples, base.views, base.settings, jobs)
+        for some in map(np.array, in_batches(range(len(rows)))):
+            odds[some] = base_odds(base, take_counts(counts, some), np.ones(len(some), bool))
+    return odds
 
 
 def _examples(
