@@ -3,6 +3,9 @@ import shutil
 
 import pytest
 
+from tests.cli.topics import FOOD, TRIP
+from textdwv import Classifier
+
 
 @pytest.fixture(scope="session")
 def cli(in_process):
@@ -55,3 +58,22 @@ def big_mbox(corpora, tmp_path_factory):
     path = tmp_path_factory.mktemp("big") / "big.mbox"
     path.write_bytes((corpora / "sample.mbox").read_bytes() * 100)
     return path
+
+
+@pytest.fixture(scope="session")
+def topics(tmp_path_factory):
+    path = tmp_path_factory.mktemp("topics") / "topics.dwv"
+    texts = [f"{text} {n}" for n in range(20) for text in (FOOD, TRIP)]
+    Classifier.train(texts, ["Food", "Trip"] * 20).save(path)
+    return path
+
+
+@pytest.fixture
+def select(cli, topics, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, input=b"", **options):
+        chosen = ["--keep", "food", "--threshold", 0, "--model", topics]
+        return cli("select", *arguments, *chosen, input=input, **options)
+
+    return run
