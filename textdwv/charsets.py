@@ -3,6 +3,7 @@
 import re
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from functools import lru_cache
+from itertools import filterfalse
 
 SAMPLE_BYTES = 600  # Of a part of a message. It tells charsets apart, and detection is slow.
 _FEWEST_LETTERS = 3
@@ -12,6 +13,11 @@ _NO_ANSWER = ("replacement", "x-user-defined")  # "replacement" would blank the 
 _SAMPLE = re.compile(rb"(?s)[\0\x1b\x80-\xff].{,%d}[0-\xff]{,9999}" % SAMPLE_BYTES)
 # The usual reason why a Western text is not ASCII. Telling it here spares most of chardet's work.
 _ASCII_AND_SIGNS = bytes(range(128)) + "€…‘’“”•–—™\xa0£©«®°·»".encode("windows-1252")
+# What Windows, a Mac and DOS save files in. cp850 has the letters of cp437 in the same places.
+_SAVED_AS = (
+    "cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp1257 cp1258 cp874 cp932 cp949 gb18030 "
+    "big5hkscs euc_jis_2004 koi8-r koi8-u mac-roman mac-cyrillic cp850 cp852 cp857 cp737 cp866"
+)
 _META = re.compile(rb"(?i)<meta[^<>]+charset[^<>]+>")
 
 
@@ -32,18 +38,20 @@ def to_text(data: bytes, label: str = "") -> str:
 def detect(data: bytes, whole: bool = False) -> str:
     """Return the codec for bytes that declare none: UTF-8, or else chardet's guess.
 
-    chardet gets a page's <meta> and the text where ASCII stops, or the ``whole`` of a table.
+    chardet gets a page's <meta> and the text where ASCII stops, or of a ``whole`` file
+    the lines that are not ASCII, since English ones would hide another language.
     """
     may_be_other = not whole and (data.isascii() or 0 in data)  # ISO-2022-JP or UTF-16.
     if data.startswith(BOM_UTF8) or (not may_be_other and _is_utf8(data)):
         return "utf-8"
-    if whole:
-        return _guess(data)
-    meta, found = _META.search(data, 0, 1024), _SAMPLE.search(data)
+    meta = _META.search(data, 0, 1024)
     # A letter or two are too few to go by, and most often Western.
     letters = len(data.translate(None, _ASCII_AND_SIGNS))
-    if not may_be_other and letters < (1 if meta else _FEWEST_LETTERS):
+    if not may_be_other and letters < (1 if meta or whole else _FEWEST_LETTERS):
         return "windows-1252"
+    if whole:
+        return _guess(b"\n".join(filterfalse(bytes.isascii, data.splitlines())), _SAVED_AS.split())
+    found = _SAMPLE.search(data)
     start, end = found.span() if found else (0, 0)
     return _cached_guess((meta[0] if meta and start > 3 else b"") + data[max(start - 20, 0) : end])
 
@@ -59,11 +67,13 @@ def _is_utf8(data: bytes) -> bool:
     return not damaged or len(text) - len(text.encode("ascii", "ignore")) >= 2 * damaged
 
 
-def _guess(data: bytes) -> str:
+def _guess(data: bytes, among: list[str] | None = None) -> str:
     import chardet
 
-    era = chardet.EncodingEra.MODERN_WEB
-    found = chardet.detect(data, encoding_era=era, max_bytes=len(data) + 1, prefer_superset=True)
+    era = chardet.EncodingEra.ALL if among else chardet.EncodingEra.MODERN_WEB
+    found = chardet.detect(
+        data, encoding_era=era, include_encodings=among, max_bytes=len(data), prefer_superset=True
+    )
     return (found["encoding"] or "utf-8").lower()
 
 
