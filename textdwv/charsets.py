@@ -3,7 +3,6 @@
 import re
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from functools import lru_cache
-from itertools import filterfalse
 
 SAMPLE_BYTES = 600  # Of a part of a message. It tells charsets apart, and detection is slow.
 _FEWEST_LETTERS = 3
@@ -50,7 +49,8 @@ def detect(data: bytes, whole: bool = False) -> str:
     if not may_be_other and letters < (1 if meta or whole else _FEWEST_LETTERS):
         return "windows-1252"
     if whole:
-        return _guess(b"\n".join(filterfalse(bytes.isascii, data.splitlines())), _SAVED_AS.split())
+        lines = (line for line in data.splitlines() if not line.isascii())
+        return _guess(b"\n".join(lines), _SAVED_AS.split())
     found = _SAMPLE.search(data)
     start, end = found.span() if found else (0, 0)
     return _cached_guess((meta[0] if meta and start > 3 else b"") + data[max(start - 20, 0) : end])

@@ -42,7 +42,7 @@ def test_separators_headers_and_titles(write, labelled, separator, header, title
 @pytest.mark.parametrize(
     "content",
     [
-        *(CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252")),
+        *(CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252", "cp850")),
         gzip.compress(CLEAN.encode()),
         CLEAN.replace("\r\n", "\r"),
         CLEAN + CLEAN,
@@ -73,11 +73,18 @@ def test_ways_of_saving(write, labelled, content):
         ("Only €5 today", "cp1252"),
         ("Proszę o fakturę za zamówienie, które złożyłem wczoraj", "cp1250"),
         ("Пришлите, пожалуйста, счёт за вчерашний заказ", "cp1251"),
+        ("Grüße aus München, die Rechnung ist überfällig", "mac-roman"),
+        ("La commande a été livrée très en retard", "mac-roman"),
+        ("Grüße aus München, die Rechnung ist überfällig", "cp437"),
+        ("¿Dónde está mi pedido? Llegará mañana", "cp850"),
+        ("Proszę o fakturę za zamówienie, które złożyłem wczoraj", "cp852"),
+        ("Пришлите, пожалуйста, счёт за вчерашний заказ", "cp866"),
+        ("It won’t start", "cp1252"),
         ("请把昨天订单的发票发给我，谢谢", "gbk"),
     ],
 )
 def test_one_row_that_is_not_ascii(write, raws, text, encoding):
-    content = table([("label", "text"), ("ham", "See you at noon"), ("spam", text)])
+    content = table([("label", "text"), *[("ham", "See you at noon")] * 40, ("spam", text)])
     assert raws(write({"t.csv": content.encode(encoding)}))[-1].data == text
 
 
@@ -96,6 +103,40 @@ def test_a_stray_quote_spoils_no_other_row(write, labelled, separator):
     lines = ['ham\t"Hi there', "spam\twin", 'ham\tsay "no" now', 'spam\t"free']
     found = labelled(write({"t.txt": "\n".join(lines).replace("\t", separator)}))
     assert list(found.values()) == ["ham", "spam", "ham", "spam"]
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+@pytest.mark.parametrize("rows", [EXAMPLES, {"It's late": "ham", '"Win" now': "spam"}])
+def test_single_quotes(write, labelled, tally, separator, quoting, rows):
+    options = {"delimiter": separator, "quotechar": "'", "quoting": quoting}
+    assert labelled(write({"t.csv": table([("text", "label"), *rows.items()], **options)})) == rows
+    assert "--quote" in tally.lines()[0]
+
+
+def test_single_quotes_with_backslashes(write, labelled):
+    path = write({"t.csv": "text,label\n'It\\'s late, again',a\n'Fine',b\n"})
+    with pytest.raises(InputError, match="--backslash-escapes"):
+        labelled(path)
+    assert labelled(path, backslash_escapes=True) == {"It's late, again": "a", "Fine": "b"}
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["'Tis late", "Fine", "It is the dogs'", "'90s music"],
+        ["'Fine'", "'Late'", "'Wet'", "'Late, and wet'"],
+        ["'Fine'", "Late", "Wet"],
+    ],
+)
+def test_apostrophes_are_no_quotes(write, raws, texts):
+    path = write({"t.csv": table([("text", "label"), *((text, "a") for text in texts)])})
+    assert [raw.data for raw in raws(path)] == texts
+
+
+def test_the_quote_can_be_given(write, raws):
+    path = write({"t.csv": "text\n'Fine'\n'Late'\n"})
+    assert [raws(path, quote=quote)[0].data for quote in "'\""] == ["Fine", "'Fine'"]
 
 
 def test_two_stray_quotes_in_tsv(write, labelled):

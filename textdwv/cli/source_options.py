@@ -60,6 +60,7 @@ def reading(
     text_column: str | None = value("NAME", "A table's text: a column, A.B, a number, or A,B."),
     encoding: str | None = value("NAME", "The encoding of tables and text files."),
     separator: str | None = value("CHAR", "What separates cells, such as ';' or tab."),
+    quote: str | None = value("CHAR", "What encloses cells: \" or '."),
     backslash_escapes: bool | None = flag(
         "--backslash-escapes/--no-backslash-escapes", 'Whether quotes are written \\", as by Spark.'
     ),

@@ -48,6 +48,7 @@ class ReadOptions:
     tag_separator: str | None = None  # Between the tags in a cell.
     encoding: str | None = None  # Of tables and text files.
     separator: str | None = None  # Between a table's cells.
+    quote: str | None = None  # Around a cell: " or '.
     backslash_escapes: bool | None = None  # Whether a cell's quote is written \". None asks.
     header: bool | None = None  # Whether a table's first row names its columns.
     sheet: str | None = None  # Of a workbook. By default it is the one with the most rows.
@@ -71,6 +72,8 @@ class ReadOptions:
             object.__setattr__(self, "separator", "\t")
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
             raise InputError("--separator takes one character, as in --separator ';', or tab.")
+        if self.quote not in (None, '"', "'"):
+            raise InputError("""--quote takes " or ', as in --quote "'".""")
         if self.tag_separator == "" or (self.tag_separator and self.multi_label is False):
             raise InputError("--tag-separator takes some text, and no --single-label beside it.")
         if self.tag_separator:

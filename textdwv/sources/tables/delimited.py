@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from importlib.util import find_spec, module_from_spec
 from itertools import chain, dropwhile, islice, repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 from textdwv.errors import InputError, UnreadableError
 from textdwv.sources.options import ReadOptions
@@ -42,23 +42,23 @@ csv = module_from_spec(_spec)
 _spec.loader.exec_module(csv)
 csv.field_size_limit(MAX_MESSAGE_BYTES)
 
-_BACKSLASH = re.compile(r'(\\["\\])|\\')
+
+class Dialect(NamedTuple):
+    separator: str
+    quote: str
+    is_padded: bool = True  # Spaces may come before a quote.
+    backslashes: bool | None = False  # Whether they escape quotes. None stops where they seem to.
 
 
 def read_csv(pages: Iterable[Page], options: ReadOptions) -> Table:
     separator = options.separator
     lines: Iterator[Line] = chain.from_iterable(zip(*page, strict=True) for page in pages)
-    if options.backslash_escapes:  # Python takes any backslash for an escape, also in "C:\temp".
-        lines = ((_BACKSLASH.sub(lambda x: x[1] or "\\\\", text), data) for text, data in lines)
     opening, head = list(islice(lines, SAMPLE_LINES)), b""
     if opening and (declared := re.fullmatch(r'(?i)"?sep=(.)"?\s*', opening[0][0])):
         separator, head = separator or declared[1], opening.pop(0)[1]  # Excel's hint.
-    starts = [text[:SAMPLE_LINE_CHARS] for text, _ in opening]
-    separator = separator or max(SEPARATORS, key=lambda s: _fit(starts, s))
-    # Only spaces before a quote need the parser's help; it would eat those after commas in prose.
-    padded = re.search(rf'(?m)(?:"|^\w*|\d){re.escape(separator)} +"', "".join(starts))
-    records = _records(chain(opening, lines), separator, bool(padded), options.backslash_escapes)
-    pairs = (pair for pair in records if "".join(pair[0]).strip())
+    dialect = _dialect([text[:SAMPLE_LINE_CHARS] for text, _ in opening], separator, options)
+    separator, quote = dialect[:2]
+    pairs = (pair for pair in _records(chain(opening, lines), dialect) if "".join(pair[0]).strip())
     sample = list(zip(*next(paged(pairs)), strict=True))
     if sample and max(len(cells) for cells, _ in sample) > MAX_COLUMNS:
         raise UnreadableError(f"It has over {MAX_COLUMNS:,} columns. Check its separator.")
@@ -66,8 +66,38 @@ def read_csv(pages: Iterable[Page], options: ReadOptions) -> Table:
     head += b"".join(original for _, original in sample[:start])
     repeated = sample[start - 1][0] if start else None  # Joined files repeat their header.
     rows = paged(pair for pair in chain(sample[start:], pairs) if pair[0] != repeated)
-    frame = Frame("tsv" if separator == "\t" else "csv", (separator, *header), head)
-    return Table(frame, partial(_row, header, separator), rows, header)
+    frame = Frame("tsv" if separator == "\t" else "csv", (separator, quote, *header), head)
+    note = "cells in single quotes (--quote overrides)" * (quote == "'" and not options.quote)
+    return Table(frame, partial(_row, header, separator), rows, header, note)
+
+
+def _dialect(lines: list[str], separator: str | None, options: ReadOptions) -> Dialect:
+    text = "".join(lines)
+    dialects = (
+        Dialect(s, options.quote or _quote(text, s), True, bool(options.backslash_escapes))
+        for s in separator or SEPARATORS
+    )
+    separator, quote, *_ = max(dialects, key=partial(_fit, lines))
+    # Only spaces before a quote need the parser's help; it would eat those after commas in prose.
+    padded = re.search(rf"(?m)(?:{quote}|^\w*|\d){re.escape(separator)} +{quote}", text)
+    return Dialect(separator, quote, bool(padded), options.backslash_escapes)
+
+
+def _quote(text: str, separator: str) -> str:
+    """Return ' if it encloses more cells that need quotes than " does, or one in most rows.
+
+    >>> _quote("a,'Hi, you'", ","), _quote("'a','Hi'", ","), _quote("a,'Tis late", ",")
+    ("'", "'", '"')
+    """
+    edges = re.escape(separator) + r"\r\n"
+    double, single = r'"(?:[^"]++|"")*+"', r"'(?:[^'\\]++|''|\\'|\\)*+'"
+    cells = re.findall(rf"(?<![^{edges}]) *+((?:{double}|{single})(?![^{edges}])|')", text)
+    needed = Counter(x[0] for x in cells if re.search(f"[{edges}{x[0]}]", x[1:-1]))
+    unclosed = cells.count("'")  # Apostrophes that start a cell.
+    if needed:
+        return "'" if needed["'"] > needed['"'] + unclosed else '"'
+    enclosed = sum(cell[0] == "'" for cell in cells) - unclosed
+    return "'" if enclosed > len(text.splitlines()) / 2 + unclosed else '"'
 
 
 def read_sheet(path: str, options: ReadOptions) -> Table:
@@ -91,10 +121,12 @@ def _sheet_row(header: list[str], cells: list[object]) -> Row:
     return Row(dict(zip(header, cells, strict=False)) | {str(n): x for n, x in stray if x != ""})
 
 
-def _records(
-    lines: Iterable[Line], separator: str, padded: bool = True, backslashes: bool | None = False
-) -> Iterator[tuple[Cells, bytes]]:
+def _records(lines: Iterable[Line], dialect: Dialect) -> Iterator[tuple[Cells, bytes]]:
     """Yield each record's cells and bytes. A stray quote spoils no line but its own."""
+    separator, quote, is_padded, backslashes = dialect
+    if backslashes:  # Python takes any backslash for an escape, also in "C:\temp".
+        lone = re.compile(rf"(\\[{quote}\\])|\\")
+        lines = ((lone.sub(lambda x: x[1] or "\\\\", text), data) for text, data in lines)
     source = iter(lines)
     again: deque[Line] = deque()  # Lines that a stray quote took in, to be parsed once more.
     taken: list[Line] = []  # Those of the current record.
@@ -109,18 +141,19 @@ def _records(
         text, data = taken[0]
         if len(taken) > 1:
             text, data = "".join([line[0] for line in taken]), b"".join([line[1] for line in taken])
-        if backslashes is None and '\\"' in text and _is_escaped(text, separator):
+        if backslashes is None and escaped in text and _is_escaped(text, separator, quote):
             raise InputError(
-                f'Line {done + 1} writes a quote as \\", as Spark does. Add --backslash-escapes, '
-                "or --no-backslash-escapes if the backslash is part of the text."
+                f"Line {done + 1} writes a quote as {escaped}, as Spark does. Add "
+                "--backslash-escapes, or --no-backslash-escapes if the backslash is text."
             )
         return data
 
-    is_tsv, done, repeated = separator == "\t", 0, 0
-    reader = partial(csv.reader, delimiter=separator, escapechar="\\" if backslashes else None)
+    is_tsv, escaped, done, repeated = separator == "\t", f"\\{quote}", 0, 0
+    escape = "\\" if backslashes else None
+    reader = partial(csv.reader, delimiter=separator, quotechar=quote, escapechar=escape)
     while True:
         try:
-            for cells in reader(feed(), skipinitialspace=padded and not is_tsv, strict=True):
+            for cells in reader(feed(), skipinitialspace=is_padded and not is_tsv, strict=True):
                 if is_tsv and len(taken) > 1 and _are_whole_rows(taken, cells):
                     raise csv.Error
                 yield cells, checked_bytes()
@@ -139,15 +172,15 @@ def _records(
         yield line.split(separator) if is_tsv else next(reader([line])), data
 
 
-def _is_escaped(text: str, separator: str) -> bool:
+def _is_escaped(text: str, separator: str, quote: str = '"') -> bool:
     r"""Whether a record starts well only if backslashes escape its quotes.
 
     >>> _is_escaped(r'1,"a \"b\""', ","), _is_escaped(r'1,"C:\"', ",")
     (True, False)
     """
-    mark = re.escape(separator)
-    doubled = rf' *+"(?:[^"]++|"")*+"|[^"\n{mark}]*+'
-    escaped = rf' *+"(?:[^"\\]++|\\.)*+(?:"|\Z)|(?:[^"\\\n{mark}]++|\\.)*+'
+    mark, q = re.escape(separator), quote
+    doubled = rf" *+{q}(?:[^{q}]++|{q}{q})*+{q}|[^{q}\n{mark}]*+"
+    escaped = rf" *+{q}(?:[^{q}\\]++|\\.)*+(?:{q}|\Z)|(?:[^{q}\\\n{mark}]++|\\.)*+"
     is_doubled, is_escaped = (
         re.match(rf"(?s)(?:(?>{cell}){mark})*+(?>{cell})\r?(?:\n|\Z)", text)
         for cell in (doubled, escaped)
@@ -160,13 +193,13 @@ def _are_whole_rows(lines: list[Line], cells: Cells) -> bool:
     return len(cells) > 1 and all(text.count("\t") == len(cells) - 1 for text, _ in lines)
 
 
-def _fit(lines: list[str], separator: str) -> tuple[bool, float]:
+def _fit(lines: list[str], dialect: Dialect) -> tuple[bool, float]:
     """How well a separator explains the lines: it frees known names, or gives even rows."""
-    parsed = _records(zip(lines, repeat(b"")), separator)
+    parsed = _records(zip(lines, repeat(b"")), dialect)
     records = [cells for cells, _ in parsed if "".join(cells).strip()]
     wide = [cells for cells in records if len(cells) > 1]
     if len(wide) <= len(records) / 2 and not any(_count_names(cells) > 1 for cells in wide):
-        return False, 0.0 if separator == "," else -1.0
+        return False, 0.0 if dialect.separator == "," else -1.0
     named = any(_count_names(cells) > 1 for cells in wide[:MAX_TITLE_ROWS])
     labelled = sum(is_ham_or_spam(cells[0]) or is_ham_or_spam(cells[-1]) for cells in wide)
     even = Counter(map(len, wide)).most_common(1)[0][1]
