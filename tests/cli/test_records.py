@@ -124,3 +124,25 @@ def test_select_writes_no_table_under_an_archive_name(cli, folder, name):
     arguments = "select", "train.csv", "--keep", "team c", "--model", "m.dwv", "-o", name
     assert "Cannot write" in cli(*arguments, cwd=folder, check=False).stderr
     assert not (folder / name).exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "cell", "labels"),
+    [
+        ([], "fee", {"fee"}),
+        (["--tag-separator", "/"], "fee/late", {"fee", "late"}),
+        (["--multi-label"], "fee; late", {"fee", "late"}),
+        (["--single-label"], "fee#late", {"fee#late"}),
+    ],
+)
+def test_a_model_remembers_how_its_labels_were_read(cli, tmp_path, options, cell, labels):
+    def train(table, *options):
+        cli("train", "-", "--model", tmp_path / "m.dwv", *options, input=table.encode())
+        return set(Classifier.load(tmp_path / "m.dwv").labels)
+
+    first = "text,label,team\nMy card broke,new,card\nA loan please,old,loan\n"
+    train(first, "--label-column", "3", *options)
+    later = f"Team,text,label\ncard,Lost my card,new\n{cell},A late fee,old\n"
+    assert train(later) == {"card", "loan", *labels}
+    assert "pin" in train("text,label\nA new card,card\nMy PIN is gone,pin\n")
+    assert "Team" in train("text,team,x\nHi,a,card\nBye,b,Team\n", "--label-column", "x")

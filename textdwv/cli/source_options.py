@@ -120,8 +120,9 @@ def as_trained(options: ReadOptions, store: "Store") -> ReadOptions:
     """Read a table by the columns that the model remembers."""
     from textdwv.model.storage.database import exists
 
-    facts = store.facts() if exists(str(store.database.path)) else {}
-    return replace(options, columns=facts.get("settings", {}).get("columns") or {})
+    settings = store.facts().get("settings", {}) if exists(str(store.database.path)) else {}
+    columns, labelling = settings.get("columns") or {}, settings.get("labelling")
+    return replace(options, columns=columns, labelling=labelling)
 
 
 def jobs_for(paths: list[str], options: ReadOptions, jobs: int | None) -> int:

@@ -77,6 +77,7 @@ def command(
             choices,
             replace=replace,
             columns=tally.columns,
+            labelling=tally.labelling,
             jobs=jobs or cores(),
             progress=advance,
         )

@@ -48,6 +48,7 @@ class Settings:
     encoder: "Encoder | None" = None
     precision: float | None = None  # The share of each label's verdicts that should be right.
     columns: Mapping[str, str] | None = field(default=None, hash=False)  # Of its table, with roles.
+    labelling: Mapping[str, Any] | None = field(default=None, hash=False)  # See ``ReadOptions``.
 
     def __post_init__(self) -> None:
         check_choice("preset", self.preset, PRESETS)
@@ -82,9 +83,11 @@ class Settings:
         return vars(self) | {"encoder": self.encoder and self.encoder.record}
 
     def shown(self) -> dict[str, Any]:
+        labelling = (f"{name}={value!r}" for name, value in (self.labelling or {}).items())
         return vars(self) | {
             "encoder": str(self.encoder or "none"),
             "columns": ", ".join(self.columns or ["none"]),
+            "labelling": ", ".join(labelling) or None,
         }
 
     @property

@@ -1,7 +1,7 @@
 """Gather new and stored examples, fit, and store the result in one transaction."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import chain, islice
@@ -93,12 +93,13 @@ def train(
     *,
     replace: bool = False,
     columns: Columns | None = None,
+    labelling: Mapping[str, object] | None = None,
     jobs: int = 1,
     progress: Callable[[str, int], None] = lambda stage, count: None,
 ) -> Merger:
     """Add the sources' examples and fit. Without sources, refit. ``choices`` change settings.
 
-    ``columns`` are those of the sources' tables. They need be known only once all is read.
+    ``columns`` and ``labelling`` are those of the sources' tables, once all is read.
     """
     mark, facts, stored = _contents(store, must_exist=sources is None)
     before = Settings.stored({} if replace else facts, store.encoder)
@@ -107,6 +108,7 @@ def train(
     written: set[int] = set()
     new = gathered(_read(sources or (), recipe, jobs, progress, written))
     settings = settings.changed(columns=columns or before.columns)
+    settings = settings.changed(labelling=labelling or before.labelling)
     while True:
         kept = [] if replace else stored
         new = _respelt(new, {example.label for example in kept})

@@ -183,7 +183,7 @@ class Reader:
         return kind
 
     def _table(self, file: File, stream: Stream, step: Step) -> Iterator[Entry | Shard]:
-        from textdwv.sources.tables.columns import check_labels, choose
+        from textdwv.sources.tables.columns import as_remembered, check_labels, choose
         from textdwv.sources.tables.table import read_table, shards_of
 
         options, notes = self.options, self.tally.places[step.folder.path].notes
@@ -194,7 +194,9 @@ class Reader:
             self._originals.append(originals)
         if not table.sample:
             return
+        options = as_remembered(table, options)
         choice = choose(table, options, step.own_labels)
+        self.tally.labelling.update(choice.labelling(options))
         check_labels(table, choice, options, step.label, step.own_labels and not step.default_label)
         if len(table.columns) > 1 or not options.lines:
             notes += filter(None, [table.note, choice.describe()])

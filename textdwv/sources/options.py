@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from textdwv.errors import InputError
 
@@ -43,6 +44,7 @@ class ReadOptions:
 
     text_column: str | None = None  # A name or a number from 1; several are joined by commas.
     columns: Columns | None = None  # A model's. They are used where a table has them.
+    labelling: Mapping[str, Any] | None = None  # A model's choices of the next three, likewise.
     label_column: str | None = None  # Several columns of 0 and 1 are tags; "none" ignores any.
     multi_label: bool | None = None  # Whether labels are tags. By default a table's cells decide.
     tag_separator: str | None = None  # Between the tags in a cell.

@@ -41,7 +41,8 @@ class Place:
 @dataclass
 class Tally:
     places: dict[str, Place] = field(default_factory=lambda: defaultdict(Place))
-    columns: dict[str, str] = field(default_factory=dict)  # For a model to remember.
+    columns: dict[str, str] = field(default_factory=dict)  # For a model to remember,
+    labelling: dict[str, object] = field(default_factory=dict)  # as ``ReadOptions`` has them.
     kept_columns: dict[str, None] = field(default_factory=dict)  # Of all tables, in order.
     matches: Counter[str] = field(default_factory=Counter)  # By option that names something.
     failures: list[str] = field(default_factory=list)  # Each file that could not be read, and why.

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from textdwv.errors import InputError
@@ -46,6 +47,17 @@ class Choice(NamedTuple):
     text_is_last: bool = False  # Then cells beyond the header are the rest of the text.
     is_ours: bool = False  # The table is the output of one of our commands.
 
+    def labelling(self, options: ReadOptions) -> dict[str, object]:
+        """Return the options with which later tables give their labels alike."""
+        if not self.labels or self.is_ours:
+            return {}
+        chosen = {
+            "label_column": options.label_column and ",".join(self.labels.columns),
+            "tag_separator": options.tag_separator,
+            "multi_label": self.labels.are_tags or options.multi_label,
+        }
+        return {name: value for name, value in chosen.items() if value is not None}
+
     def describe(self) -> str:
         texts, fields = (
             " and ".join(repr(name) for name in self.text if self.text[name] == role)
@@ -56,6 +68,21 @@ class Choice(NamedTuple):
             return text
         names = _either(self.labels.columns).replace("' or '", "', '")
         return f"{text}, {'tags' if self.labels.are_tags else 'labels'} from {names}"
+
+
+def as_remembered(table: Table, options: ReadOptions) -> ReadOptions:
+    """Read the labels as the model's were, unless the user or the table has it otherwise."""
+    known = dict(options.labelling or {})
+    if OUR_NAMES.issubset(table.columns):
+        return options
+    wanted, names = known.get("label_column", "").casefold(), set(map(str.casefold, table.columns))
+    if options.label_column or not (wanted in names or names.issuperset(wanted.split(","))):
+        known.pop("label_column", None)
+    if options.tag_separator or options.multi_label is False:
+        known.pop("tag_separator", None)
+    if options.multi_label is not None:
+        known.pop("multi_label", None)
+    return replace(options, **known)
 
 
 def choose(table: Table, options: ReadOptions, labelled: bool) -> Choice:
