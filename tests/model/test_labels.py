@@ -1,7 +1,9 @@
 import pytest
 
 from textdwv import Classifier, read_labelled
+from textdwv.model.training import train
 from textdwv.sklearn import DWVTextClassifier
+from textdwv.text.parse import parse
 
 
 @pytest.mark.parametrize(("rivals", "verdict"), [(49, "unsure"), (1, "bug")])
@@ -17,6 +19,20 @@ def test_a_text_under_two_labels_is_unsure_until_taught(tickets, rivals, verdict
     model.learn(text, "login")
     model.refit()
     assert model.classify_one("it does not work!").verdict == "login"
+
+
+@pytest.mark.parametrize("at_once", [True, False])
+def test_letter_case_and_spaces_do_not_settle_a_dispute(tickets, at_once):
+    spellings = ["The screen goes blank", "the screen  goes BLANK"]
+    texts = [d.text for d in tickets] + spellings[: 1 + at_once]
+    model = Classifier.train(texts, [d.label for d in tickets] + ["bug", "login"][: 1 + at_once])
+    if not at_once:
+        train(model.store, [[(parse(spellings[1]), "login")]], {})
+    model.refit()
+    assert [result.verdict for result in model.classify(spellings)] == ["unsure"] * 2
+    model.forget(spellings[1])
+    model.refit()
+    assert model.classify_one(spellings[0]).verdict == "bug"
 
 
 def test_on_plain_text_junk_is_a_label_like_any_other(tickets, tmp_path):

@@ -50,6 +50,7 @@ class Merger:
     conflicts: list[Conflict] = field(default_factory=list)
     examples: dict[str, int] = field(default_factory=dict)  # Per label, in the model.
     disputed: dict[str, list[str]] = field(default_factory=dict)  # The other labels, by id.
+    by_spelling: set[str] = field(default_factory=set)  # Those that another text disputes.
     encoder: Encoder | None = None  # The fit's.
 
 
@@ -75,7 +76,28 @@ def merge(examples: Sequence[Example], n_stored: int) -> tuple[list[int], Merger
         kept, labels = examples[row], dict.fromkeys(examples[r].label for r in rows)
         merger.conflicts += [Conflict(kept, label) for label in labels if label != kept.label]
     merger.repeated = len(examples) - n_stored - merger.added
+    for ids in _spelt_alike(examples, chosen):
+        best, rivals = _commonest(examples, [r for id in ids for r in copies.get(id, [chosen[id]])])
+        for id in ids:
+            label, commonest = examples[chosen[id]].label, examples[best].label
+            if others := [other for other in (commonest, *rivals) if other != label]:
+                merger.disputed[id] = others
+                merger.by_spelling.add(id)
+            if label != commonest:
+                merger.conflicts.append(Conflict(examples[chosen[id]], commonest))
     return list(chosen.values()), merger
+
+
+def _spelt_alike(examples: Sequence[Example], chosen: dict[str, int]) -> list[list[str]]:
+    """Return the ids of plain texts that differ only in letter case or spaces, and in label."""
+    groups: dict[int, list[str]] = {}
+    for id, row in chosen.items():
+        example = examples[row]
+        if not (example.is_mail or example.taught or is_tags(example.label)):
+            groups.setdefault(
+                hash(" ".join(example.document().text.casefold().split())), []
+            ).append(id)
+    return [ids for ids in groups.values() if len({examples[chosen[id]].label for id in ids}) > 1]
 
 
 def _commonest(examples: Sequence[Example], rows: list[int]) -> tuple[int, list[str]]:
@@ -138,10 +160,9 @@ def train(
         merger.changed = len(added)
         removed = [example.id for example in stored] if replace else []
         encoded = [now for now, old in zip(examples, kept, strict=False) if now != old]
+        lasting = {id: x for id, x in disputed.items() if id not in merger.by_spelling}
         learned, arrays = encode_fit(fit, settings)
-        if store.commit_fit(
-            mark, added, removed, learned | {"disputed": disputed}, arrays, encoded
-        ):
+        if store.commit_fit(mark, added, removed, learned | {"disputed": lasting}, arrays, encoded):
             store.encoder = settings.encoder and settings.encoder.if_given()
             if written or replace:
                 store.add_written(written, replace)
