@@ -28,6 +28,7 @@ class Proxy:
 
     def __init__(self, server):
         self.sent, self.connections, self.refusal, self._server = 0, 0, None, server
+        self.refusals = 999  # That are still to be given.
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.name = f"imaps://ann@127.0.0.1:{self.listener.getsockname()[1]}"
         Thread(target=self._accept, daemon=True).start()
@@ -47,7 +48,8 @@ class Proxy:
                 if source is dovecot:
                     self.sent += len(data)
                     client.sendall(data)
-                elif self.refusal is not None and b"BODY.PEEK[]" in data:
+                elif self.refusal is not None and self.refusals and b"BODY.PEEK[]" in data:
+                    self.refusals -= 1
                     client.sendall(self.refusal.replace(b"TAG", data.split()[0]))
                     if b"TAG" not in self.refusal:
                         return
@@ -142,6 +144,13 @@ def test_a_server_that_keeps_hanging_up_is_given_up(account, cli, mail):
     user.proxy.refusal = b""
     assert "keeps hanging up" in cli("train", user.proxy.name, check=False).stderr
     assert user.proxy.connections == 16
+
+
+def test_one_dropped_connection_costs_no_message(account, sort, mail):
+    user = account()
+    user.add("INBOX", mail("spam", "alone"))
+    user.proxy.refusal, user.proxy.refusals = b"", 1
+    assert sort(user.proxy) == [("move", "alone", "Junk")]
 
 
 @pytest.mark.parametrize("settings", ["", NO_CONDSTORE], ids=["condstore", "plain"])

@@ -216,7 +216,9 @@ class Account:
             return Excerpt(b"".join(next(sent) if isinstance(p, str) else p for p in pieces))
         return None
 
-    def _fetch(self, uids: Sequence[int], items: Sequence[str]) -> Iterator[tuple[int, list[Any]]]:
+    def _fetch(
+        self, uids: Sequence[int], items: Sequence[str], is_retry: bool = False
+    ) -> Iterator[tuple[int, list[Any]]]:
         """One bad message can fail a whole command, so halve the rest until it stands alone."""
         with self.talking("send mail"):
             try:
@@ -237,12 +239,12 @@ class Account:
                 there = set(self.client.search(f"UID {','.join(map(str, missing))}"))
             missing = [uid for uid in missing if uid in there]
         yield from ((uid, sent[uid]) for uid in uids if uid in sent)
-        if missing and len(uids) == 1:
+        if missing and len(uids) == 1 and is_retry:
             self._refused(uids[0], said)
         elif missing:
             middle = len(missing) // 2
             for half in filter(None, (missing[:middle], missing[middle:])):
-                yield from self._fetch(half, items)
+                yield from self._fetch(half, items, is_retry=True)
 
     def _reopen(self, said: str, dropped: bool) -> None:
         """Start afresh after a failed command, to which Dovecot's answer is to hang up."""
