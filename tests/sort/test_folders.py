@@ -1,4 +1,4 @@
-"""Which folders are the user's own, and which can be trusted with mail. With the real programs."""
+"""Filing under the real mbsync and OfflineIMAP takes no mail from the server."""
 
 import os
 import shutil
@@ -7,9 +7,11 @@ import time
 
 import pytest
 
-from tests.mail_fixtures import forked
+from tests.mail_fixtures import forked, revision
 from tests.mail_users import subject
 from textdwv import read, read_labelled
+from textdwv.review.mailbox import open_source
+from textdwv.sources.options import ReadOptions
 
 MBSYNC = """
 IMAPStore far
@@ -54,16 +56,6 @@ remotepass = secret
 ssl = no
 starttls = no
 createfolders = no
-"""
-SHARED_WITHOUT_PREFIX = """
-namespace inbox {{
-  prefix = INBOX.
-}}
-namespace shared {{
-  type = public
-  prefix =
-  location = maildir:{root}/home/shared
-}}
 """
 
 
@@ -160,8 +152,9 @@ def test_only_a_folder_that_is_on_the_server_gets_mail(synced, sync, cli, model,
     synced.add("INBOX", mail("spam", "more"))
     sync()
     assert synced.where("spam") == ["INBOX"]
-    cli(*command, "Kept")
-    sync()
+    for _ in ("upload", "removal"):
+        cli(*command, "Kept")
+        sync()
     assert synced.where("more") == ["Kept"]
 
 
@@ -171,8 +164,9 @@ def test_without_the_state_one_message_vouches_for_a_folder(synced, sync, cli, m
     synced.add("INBOX", mail("spam", "new"))
     sync()
     elsewhere = {"HOME": str(synced.near / "nowhere")}
-    cli("sort", synced.near, "--apply", "--junk-folder", "Kept", env=elsewhere)
-    sync()
+    for _ in ("upload", "removal"):
+        cli("sort", synced.near, "--apply", "--junk-folder", "Kept", env=elsewhere)
+        sync()
     assert synced.where("new") == ["Kept"]
 
 
@@ -197,8 +191,9 @@ def test_a_renamed_folder_gets_no_mail(synced, sync, cli, model, mail, held):
     assert "renamed on the server, to Local" in cli(*command, "Kept", check=False).stderr
     sync()
     assert on_server(synced) == before and len(synced.contents()["INBOX"]) == 1
-    cli(*command, "Local")
-    sync()
+    for _ in ("upload", "removal"):
+        cli(*command, "Local")
+        sync()
     assert on_server(synced) == before and synced.contents()["INBOX"] == []
 
 
@@ -222,16 +217,84 @@ def test_a_folder_that_is_dropped_from_the_sync_gets_no_mail(synced, cli, model,
     synced.add("INBOX", mail("spam", "spam"))
     synced.sync()
     synced.sync(patterns)
-    assert "no longer in any" in cli("sort", synced.near, "--apply", check=False).stderr
-    synced.sync(f"{patterns}\nChannel junk\nFar :far:Junk\nNear :near:Junk\nExpunge Both\n")
-    assert "Moved 1 to Junk" in cli("sort", synced.near, "--apply").stderr
+    cli("sort", synced.near, "--apply")
+    synced.sync(patterns)
+    assert synced.where("spam") == ["INBOX"]
+    for _ in ("upload", "removal"):
+        synced.sync(f"{patterns}\nChannel junk\nFar :far:Junk\nNear :near:Junk\nExpunge Both\n")
+        cli("sort", synced.near, "--apply")
+    assert synced.where("spam") == ["Junk"]
+
+
+@pytest.mark.parametrize(
+    ("sync", "new_mail"),
+    [("", 0), ("", 1), ("SyncState *\n", 0), ("SyncState ~/own-\n", 1), ("offlineimap", 1)],
+    indirect=["sync"],
+)
+def test_mail_for_a_deleted_folder_stays_on_the_server(synced, sync, cli, model, mail, new_mail):
+    synced.create("Junk")
+    synced.add("Junk", mail("spam"))
+    synced.add("INBOX", mail("spam"))
+    sync()
+    synced.client.delete_folder("Junk")
+    for _ in range(new_mail):
+        synced.add("INBOX", mail("spam"))
+    before = synced.contents()
+    for _ in range(2):
+        sync()
+        assert "stay until a sync" in cli("sort", synced.near, "--apply").stderr
+    sync()
+    assert synced.contents() == before
+    cli("sort", synced.near, "--undo")
+    sync()
+    assert synced.contents() == before and len(list(read(synced.near / "Junk"))) == 1
+
+
+@pytest.mark.parametrize("store", ["", "AltMap yes\n"])
+def test_an_original_leaves_once_its_copy_is_uploaded(synced, cli, model, mail, monkeypatch, store):
+    monkeypatch.setitem(globals(), "MBSYNC", MBSYNC.replace("MaxSize 5k\n", store))
+    synced.create("Junk", "Receipts")
+    for folder, kind in ("Junk", "spam"), ("Receipts", "Receipts"):
+        synced.add(folder, mail(kind))
+    synced.sync()
+    for kind, name in ("spam", "spam"), ("spam", "starred"), ("Receipts", "bill"):
+        synced.add("INBOX", mail(kind, name))
+    synced.sync()
+    before = revision(model)
+    assert "The originals of 3" in cli("sort", synced.near, "--apply").stderr
+    synced.flag("starred", "INBOX", "\\Flagged")
+    synced.flag("bill", "INBOX", "\\Seen")
+    synced.sync()
+    assert cli("sort", synced.near, "--apply").stderr == "Moved nothing.\n"
+    synced.sync()
+    found = {subject(data): flags for data, flags in synced.contents()["Receipts"] if flags}
+    assert found == {"bill": {"\\Seen"}} and revision(model) == before
+    places = [synced.where(name) for name in ("spam", "starred", "bill")]
+    assert places == [["Junk"], ["INBOX", "Junk"], ["Receipts"]]
+
+
+def test_a_review_may_keep_an_original_that_is_waiting(synced, cli, model, mail):
+    synced.create("Junk")
+    synced.sync()
+    synced.add("INBOX", mail("spam", "wanted"))
+    synced.sync()
+    cli("sort", synced.near, "--apply")
+    review = open_source(str(synced.near), ReadOptions(), ["ham", "spam"])
+    (key,) = review.filer.mailbox.listing("INBOX")
+    review.file(f"{key}/INBOX", "ham")
+    for _ in range(2):
+        synced.sync()
+        assert synced.where("wanted") == ["INBOX"]
+        cli("sort", synced.near, "--apply")
 
 
 @pytest.mark.parametrize("sync", ["", "offlineimap"], indirect=True)
 def test_a_folder_that_takes_no_upload_gets_no_more_mail(synced, sync, cli, model, mail):
-    """Deleting a folder on the server leaves no sign on disk, so the first message leaves."""
+    """The folder is deleted between the move and the upload, so the first message leaves."""
     synced.create("Kept")
     synced.add("INBOX", mail("spam", "first"))
+    sync()
+    synced.add("Kept", mail("spam"))
     sync()
     command = "sort", str(synced.near), "--apply", "--junk-folder", "Kept"
     cli(*command)
@@ -277,56 +340,6 @@ def test_no_folder_is_created_beside_offlineimaps(tmp_path, cli, model, mail):
     assert "is synchronised" in cli("sort", tmp_path / "Mail", "--apply", check=False).stderr
 
 
-@pytest.mark.parametrize("subscribed", [[], ["Family.Close"]])
-def test_a_created_folder_is_subscribed(imap_user, cli, model, mail, subscribed):
-    user = imap_user()
-    for folder in subscribed:
-        user.create(folder)
-        user.client.subscribe_folder(folder)
-    user.add("INBOX", mail("spam"))
-    cli("sort", user.server.maildir, "--apply", "--junk-folder", "Held/Müll")
-    names = {name for _, _, name in user.server.connect().list_sub_folders()}
-    assert names == {"Held.Müll", *subscribed}
-
-
-def test_a_created_folder_is_subscribed_for_courier(maildir_user, sort, mail):
-    (maildir_user.root / "courierimapsubscribed").write_text("INBOX\n")
-    maildir_user.add("INBOX", mail("spam"))
-    sort(maildir_user, "--apply")
-    assert (maildir_user.root / "courierimapsubscribed").read_text() == "INBOX\nINBOX.Junk\n"
-
-
-def test_a_shared_namespace_without_a_prefix_is_left_alone(dovecot, imap_user, sort, mail):
-    user = imap_user(SHARED_WITHOUT_PREFIX.format(root=dovecot.root))
-    user.create("Spam", "Receipts", "Board")
-    for folder in ("Spam", "Board"):
-        user.add(folder, mail("ham", f"shared {folder}"))
-    user.add("INBOX", mail("spam", "private"))
-    user.add("INBOX", mail("Receipts", "receipt"), ["\\Seen"])
-    assert sort(user, "--apply", "--junk-folder", "Spam") == [("move", "private", "INBOX/Spam")]
-    assert [document.subject for document in read_labelled(user.name)] == ["receipt"]
-    assert [document.subject for document in read(f"{user.name}/Spam")] == ["private"]
-    assert [document.subject for document in read(f"{user.name}/Board")] == ["shared Board"]
-
-
-def test_all_mail_is_neither_tracked_nor_taught_twice(imap_user, sort, mail):
-    user = imap_user("namespace inbox {\n mailbox Everything {\n special_use = \\All\n}\n}\n")
-    user.create("Junk", "Sent", "Everything")
-    user.add("Junk", mail("spam", "junk"))
-    user.add("Everything", mail("ham", "archived"))
-    for folder, name, flags in [
-        ("INBOX", "read", ["\\Seen"]), ("INBOX", "unread", []), ("Sent", "sent", ["\\Seen"]),
-    ]:  # fmt: skip
-        user.add(folder, mail("ham", name), flags)
-        user.copy(name, folder, "Everything")
-    found = sorted((document.subject, document.label) for document in read_labelled(user.name))
-    assert found == [("archived", "ham"), ("junk", "spam"), ("read", "ham")]
-    assert sort(user, "--apply") == []
-    user.copy("junk", "Junk", "Everything")
-    user.mark_deleted("junk", "Junk")
-    assert sort(user, "--apply") == []
-
-
 @pytest.mark.parametrize("sync", ["", "offlineimap"], indirect=True)
 def test_junk_with_a_warning_is_uploaded(synced, sync, cli, model, mail):
     synced.create("Junk")
@@ -334,5 +347,7 @@ def test_junk_with_a_warning_is_uploaded(synced, sync, cli, model, mail):
     synced.add("INBOX", failed + mail("spam", "forgery"))
     sync()
     assert '"forged"' in cli("sort", synced.near, "--apply").stdout
+    sync()
+    cli("sort", synced.near, "--apply")
     sync()
     assert synced.where("forgery") == ["Junk"]

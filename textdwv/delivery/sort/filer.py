@@ -5,14 +5,14 @@ The journal is saved before and after every move, so a process may be killed at 
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from os.path import expanduser, realpath
 from typing import NamedTuple
 
 from textdwv.delivery.sort.journal import Journal, Record, by_folder, handle_of
-from textdwv.delivery.sort.mailbox import Identity, Listing, Mailbox, is_marked
+from textdwv.delivery.sort.mailbox import DELETED, Identity, Listing, Mailbox, is_marked
 from textdwv.delivery.sort.tracking import FolderMap, follow, infer_moves
 from textdwv.errors import InputError
 from textdwv.labels import SPAM, UNSURE
@@ -146,19 +146,23 @@ class Filer:
                     raise InputError(f"Cannot find {folder} after creating it. Give another name.")
         return folder
 
-    def file(self, decisions: Mapping[Record, Decision]) -> list[Record]:
+    def file(
+        self, decisions: Mapping[Record, Decision], by_copy: Container[str] = ()
+    ) -> list[Record]:
         """Carry out decisions, and return the messages that are now in their folders.
 
-        Those that leave the inbox make up a new run.
+        Those that leave the inbox make up a new run. To the folders ``by_copy`` mail is copied,
+        and its original stays until a sync has uploaded the copy.
         """
-        facts, inbox = self.journal.facts, self.folders.inbox
+        facts, inbox, copies = self.journal.facts, self.folders.inbox, self.journal.copies()
+        decisions = {copies.get(record, record): decision for record, decision in decisions.items()}
         leaving = {r for r, decision in decisions.items() if r.folder == inbox != decision.folder}
         if leaving and not facts.get("unfinished"):  # A killed run and its rerun count as one.
             facts.update(run=facts.get("run", 0) + 1, unfinished=True)
             facts.update(junk_folder=self.options.junk_folder, unsure_folder=self._unsure_folder)
         for record, decision in decisions.items():
             record.decide(decision.verdict, facts["run"] if record in leaving else None)
-        done = self._move({record: decision.folder for record, decision in decisions.items()})
+        done = self._move({r: decision.folder for r, decision in decisions.items()}, by_copy)
         for record in decisions.keys() - done:
             record.restore()
         facts.pop("unfinished", None)
@@ -188,15 +192,14 @@ class Filer:
         return done
 
     def _check(self, folder: str, alternative: str = "") -> None:
-        failed_at = self.journal.facts.get("stranded", {}).get(folder, 0)
-        if objection := self.mailbox.objection(folder, self.folders.inbox, failed_at):
+        if objection := self.mailbox.objection(folder, self.folders.inbox):
             raise UnsafeFolder(
                 f"{self.mailbox.name} is synchronised, but {folder} {objection}, so mail moved "
                 f"there could vanish from the server. Create {folder} on the server, put a "
                 f"message in it there and synchronise it{alternative}."
             )
 
-    def _move(self, targets: Mapping[Record, str]) -> list[Record]:
+    def _move(self, targets: Mapping[Record, str], by_copy: Container[str] = ()) -> list[Record]:
         if not self.journal.writable:
             return list(targets)
         moving = [r for r, to in targets.items() if to != r.folder and to in self.folders.labels]
@@ -205,20 +208,23 @@ class Filer:
             record.handle = record.handle or handle_of(record.folder, record.key or "")
         self.journal.facts["inbox"] = self.folders.inbox
         self._save(targets)
+        self._revive_originals()
         for target in dict.fromkeys(targets[record] for record in moving):
             bound = [record for record in moving if record.moving_to == target]
             self._copy_twins([record for record in bound if record.missing_since], target)
             for source, group in by_folder(r for r in bound if r.moving_to).items():
-                leftovers = self._transfer(source, group, target)
+                leftovers = self._transfer(source, group, target, target in by_copy)
                 self.journal.records += leftovers
                 self._save([*group.values(), *leftovers])
         self._remove_leftovers()
         return [record for record, target in targets.items() if record.folder == target]
 
-    def _transfer(self, source: str, group: dict[str, Record], target: str) -> list[Record]:
+    def _transfer(
+        self, source: str, group: dict[str, Record], target: str, by_copy: bool
+    ) -> list[Record]:
         """Return the originals that are still to be removed."""
         leftovers = []
-        if self.mailbox.can_move:
+        if self.mailbox.can_move and not by_copy:
             sent = self.mailbox.move(source, list(group), target)
             for key, new_key in sent.items():
                 group[key].land(target, new_key)
@@ -261,26 +267,40 @@ class Filer:
             found[identity.fingerprint].append(identity)
         return [(r, found[r.fingerprint].pop()) for r in records if found[r.fingerprint]]
 
+    def _revive_originals(self) -> None:
+        """Move messages back to where their originals still are, by exchanging the two."""
+        copies = self.journal.copies()
+        for original in self.flags(r for r, copy in copies.items() if copy.moving_to == r.folder):
+            copy, place = copies[original], (original.folder, original.key)
+            original.folder, original.key = copy.folder, copy.key
+            copy.land(*place)
+            self._save([original, copy])
+
     def _remove_leftovers(self) -> None:
-        """Remove each original whose copy has been seen, unless the user has since marked it."""
-        journal = self.journal
+        """Remove each original whose copy is on the server, unless it is spam that was marked."""
+        journal, inbox = self.journal, self.folders.inbox
         leftovers = [record for record in journal.records if record.leftover]
         if not leftovers or not journal.writable:
             return
-        copies = {r.fingerprint: r for r in journal.present() if r.key and not r.leftover}
-        pairs = {r: copies[r.fingerprint] for r in leftovers if r.fingerprint in copies}
-        flags = self.flags(r for r in (*pairs, *pairs.values()) if r.folder in self.folders.labels)
-        safe = [
-            leftover
-            for leftover, copy in pairs.items()
-            if leftover in flags and copy in flags and "\\deleted" not in flags[copy]
-            if is_marked(flags[copy]) or not is_marked(flags[leftover])
-        ]
-        gone = {leftover for leftover in pairs if leftover not in flags}
+        copies, waiting, safe = journal.copies(), set(), []
+        flags = self.flags(
+            r for r in (*copies, *copies.values()) if r.folder in self.folders.labels
+        )
+        for original, copy in copies.items():
+            if original not in flags or copy not in flags or DELETED in flags[copy]:
+                continue
+            gained = flags[original] - flags[copy] - {DELETED, "\\recent"}
+            if not self.mailbox.is_uploaded(copy.folder, inbox, copy.key or ""):
+                waiting.add(original)
+            elif not (copy.verdict in (SPAM, UNSURE) and is_marked(gained)):
+                for flag in gained:
+                    self.set_flag([copy], flag)
+                safe.append(original)
+        gone = copies.keys() - flags.keys()
         for folder, group in by_folder(safe).items():
             gone.update(group[key] for key in self.mailbox.remove(folder, list(group)))
         for leftover in leftovers:
-            leftover.leftover = False
+            leftover.leftover = leftover in waiting
         journal.records = [record for record in journal.records if record not in gone]
         self._save()
 

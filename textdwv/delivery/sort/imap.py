@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, cast
 
 from textdwv.delivery.sort.mailbox import (
+    DELETED,
     KEYWORDS,
     PASS_SECONDS,
     Identity,
@@ -136,7 +137,7 @@ class ImapMailbox(Account, Mailbox):
                 if self.client.has_capability("UIDPLUS"):
                     self.client.uid_expunge(some)
         left = self.flags(folder, keys)
-        return [key for key in keys if key not in left or "\\deleted" in left[key]]
+        return [key for key in keys if key not in left or DELETED in left[key]]
 
     def arrivals(self, folder: str) -> int:
         self.select(folder)

@@ -231,6 +231,12 @@ class Journal:
     def present(self, folder: str | None = None) -> list[Record]:
         return [t for t in self.records if not t.missing_since and folder in (None, t.folder)]
 
+    def copies(self) -> dict[Record, Record]:
+        """Pair the originals that are still to be removed with their copies."""
+        leftovers = [record for record in self.records if record.leftover]
+        found = {r.fingerprint: r for r in self.present() if leftovers and r.key and not r.leftover}
+        return {r: found[r.fingerprint] for r in leftovers if r.fingerprint in found}
+
     def twins(self, records: Iterable[Record]) -> dict[Record, Record]:
         """Pair missing messages with their copies. Gmail merges a moved one with its copy."""
         present = {(record.folder, record.fingerprint): record for record in self.present()}

@@ -18,12 +18,13 @@ from textdwv.text.parse import parse
 PASS_SECONDS = 300  # A watch looks at every folder at least this often.
 
 # Flags have their IMAP names, in lower case.
+DELETED = "\\deleted"
 FLAGGED = "\\flagged"
 PHISHING = "$Phishing"  # As it is set, from RFC 9051.
 # RFC 9051 has the names with "$". Thunderbird and Apple Mail write the others.
 KEYWORDS = {"$junk": SPAM, "junk": SPAM, "$notjunk": HAM, "notjunk": HAM, "nonjunk": HAM}
 
-_NEUTRAL = {"\\recent", "\\deleted", "junk", "junkrecorded"}
+_NEUTRAL = {"\\recent", DELETED, "junk", "junkrecorded"}
 # Servers set other keywords that start with "$", such as $HasAttachment, on their own.
 _USERS_OWN = ("$notjunk", "$forwarded", "$label", "$mailflagbit", "$important", "$mdnsent")
 _RECEIVED = Named("received")
@@ -71,9 +72,16 @@ class Mailbox(Protocol):
         """Whether mail that the user moves can be expected to keep its time of arrival."""
         return True
 
-    def objection(self, folder: str, inbox: str, failed_at: float) -> str | None:
+    def objection(self, folder: str, inbox: str) -> str | None:
         """Say why mail moved to a folder, which need not exist yet, could vanish from a server."""
         return None
+
+    def is_current(self, folder: str, inbox: str) -> bool:
+        """Whether a folder is known to be on the server. If not, mail is copied there first."""
+        return True
+
+    def is_uploaded(self, folder: str, inbox: str, key: str) -> bool:
+        return True
 
     def stranded(self, folder: str, inbox: str, keys: Sequence[str]) -> list[str]:
         """Return those of these moved messages that will not reach the server where they are."""
@@ -89,7 +97,6 @@ class Mailbox(Protocol):
 
     def remove(self, folder: str, keys: Sequence[str]) -> list[str]:
         """Remove the originals of copies, and return the keys of those that are gone."""
-        return []  # Where we move by renaming, any copy is a client's.
 
     def arrivals(self, folder: str) -> int:
         """Return a number that grows by one with each message that enters, however briefly."""

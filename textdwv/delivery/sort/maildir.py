@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -114,9 +113,15 @@ class Maildir(Mailbox):
         """A synchronised Maildir gets a move on the server as a new file, dated now."""
         return not synchronised.is_synchronised(self._paths[inbox])
 
-    def objection(self, folder: str, inbox: str, failed_at: float) -> str | None:
+    def objection(self, folder: str, inbox: str) -> str | None:
         paths = self._paths
-        return synchronised.objection(paths.get(folder), paths[inbox], [*paths.values()], failed_at)
+        return synchronised.objection(paths.get(folder), paths[inbox], list(paths.values()))
+
+    def is_current(self, folder: str, inbox: str) -> bool:
+        return synchronised.is_current(self._paths[folder], self._paths[inbox])
+
+    def is_uploaded(self, folder: str, inbox: str, key: str) -> bool:
+        return synchronised.is_uploaded(key, self._paths[folder], self._paths[inbox])
 
     def stranded(self, folder: str, inbox: str, keys: Sequence[str]) -> list[str]:
         paths = self._paths
@@ -139,12 +144,13 @@ class Maildir(Mailbox):
         return {**self._transfer(os.rename, folder, keys, target)}
 
     def copy(self, folder: str, keys: Sequence[str], target: str) -> list[str]:
-        def duplicate(source: str, destination: str) -> None:
-            draft = os.path.join(self._paths[target], "tmp", os.path.basename(destination))
-            self._own(shutil.copy2(source, draft))
-            os.rename(draft, destination)
+        return list(self._transfer(os.link, folder, keys, target))
 
-        return list(self._transfer(duplicate, folder, keys, target))
+    def remove(self, folder: str, keys: Sequence[str]) -> list[str]:
+        for path in self._current(folder, keys).values():
+            with suppress(FileNotFoundError):  # A client has moved it meanwhile.
+                os.remove(path)
+        return list(set(keys) - self._list(folder).keys())
 
     def arrivals(self, folder: str) -> int:
         """This needs Linux's inotify. Without it, the number never changes."""
@@ -226,15 +232,12 @@ class Maildir(Mailbox):
 
     def _complete(self, path: str) -> None:
         """Make what a folder lacks, with the mode and owner of the Maildir."""
+        root = os.stat(self.name)
         for directory in (path, *(os.path.join(path, part) for part in ("tmp", "new", "cur"))):
             if not os.path.isdir(directory):
-                os.makedirs(directory, os.stat(self.name).st_mode & 0o7777, exist_ok=True)
-                self._own(directory)
-
-    def _own(self, path: str) -> None:
-        if os.geteuid() == 0:
-            owner = os.stat(self.name)
-            os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
+                os.makedirs(directory, root.st_mode & 0o7777, exist_ok=True)
+                if os.geteuid() == 0:
+                    os.chown(directory, root.st_uid, root.st_gid, follow_symlinks=False)
 
 
 def _split(path: str) -> tuple[str, str]:

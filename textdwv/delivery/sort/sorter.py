@@ -32,6 +32,7 @@ JUNK_SECONDS = 30 * 86400  # For so long, junked mail returns if the user approv
 EXPLAINED = 200  # Junked messages of a run whose evidence is stored. Each takes milliseconds.
 PLACEHOLDERS = "mbsync placeholders"  # Moving one would delete the message that it stands for.
 MARKED_SPAM = "spam that you have read or marked"
+AWAITING_UPLOAD = "filed messages stay until a sync has uploaded them, and sort has run again."
 APPROVING = {reasons.TAUGHT, reasons.ALLOWED, reasons.CORRESPONDENT}
 
 
@@ -100,6 +101,8 @@ class Sorter:
             run.actions += self._return_mistakes(any(a.label != SPAM for a in run.actions))
             self._reconsider(rescan)
             self._carry_out(self._plan(run), run)
+            if waiting := sum(record.leftover for record in journal.records):
+                filer.notes.append(f"The originals of {waiting:,} {AWAITING_UPLOAD}")
             journal.facts.update(ran_at=int(time.time()), faults=run.faults)
             journal.save()
             learning.back_up(filer, classifier.store)
@@ -154,7 +157,6 @@ class Sorter:
         for folder, group in by_folder(r for r in filed if r.folder != inbox).items():
             if keys := filer.mailbox.stranded(folder, inbox, list(group)):
                 filer.notes.append(f"Mail filed in {folder} has not been uploaded, so it returns.")
-                filer.journal.facts.setdefault("stranded", {})[folder] = time.time()
                 actions += _return(filer, [group[key] for key in keys]).values()
         return actions
 
@@ -233,6 +235,8 @@ class Sorter:
                 folders[label] = filer.folder_for(label)
             except UnsafeFolder as fault:
                 run.faults.append(str(fault))
+        existing = filer.folders.labels.keys() & folders.values()
+        by_copy = {f for f in existing if not filer.mailbox.is_current(f, filer.folders.inbox)}
         moves = {
             r: Decision(folders[a.label], a.label) for r, a in plan.items() if a.label in folders
         }
@@ -249,7 +253,8 @@ class Sorter:
                 filer.journal.log("unsure", record, UNSURE)
             if plan[record].action == "leave":
                 _leave(record, UNSURE, run)
-        run.actions += [plan[r]._replace(folder=moves[r].folder) for r in filer.file(moves)]
+        for record in filer.file(moves, by_copy):
+            run.actions.append(plan[record]._replace(folder=moves[record].folder))
         run.actions += [action for action in plan.values() if action.action == "mark"]
 
 

@@ -1,13 +1,13 @@
 """Whether mbsync or OfflineIMAP keeps a Maildir folder in step with a server.
 
-To them, a move is a deletion and an upload, and a folder that they pass over gets no upload. So a
-folder must show that it has been paired with the server's, and show no sign that this has ended.
+To them, a move is a deletion and an upload, and a folder that they pass over gets no upload. A sync
+leaves the same traces in an idle folder as in one that the server no longer has. So mail is moved
+only to a folder that the last sync changed. To any other it is copied, and waits for the upload.
 Folders are given by their paths, and ``tree`` has them all.
 """
 
 import os
 import re
-import shlex
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -15,6 +15,7 @@ from glob import escape, glob
 from hashlib import md5
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from textdwv.sources.mail.folders import Role, role_of
 
@@ -23,42 +24,67 @@ SAMPLE = 1000  # Of a folder's file names, since a sync treats all of its messag
 COMPARED = 10  # Of a folder's newest messages, to find it under another name.
 UPLOAD_SECONDS = 86400  # Some users sync the inbox far more often than the other folders.
 SYNC_SECONDS = 600  # After its last download, a sync may still be uploading.
+UNLOCK_SECONDS = 0.005  # From mbsync's saving a state file to its removing the lock beside it.
 
 _STATE = ".mbsyncstate"
 _COUNTER = ".uidvalidity"  # mbsync's: the folder's UIDVALIDITY, then the last UID that it gave.
-_MBSYNC_FILES = (_STATE, _COUNTER, ".isyncuidmap.db")
+_UID_MAP = ".isyncuidmap.db"  # With AltMap, mbsync keeps UIDs there, and not in the files' names.
 _VALIDITIES = re.compile(rb"(?:Far|Master)UidValidity (\d+)\s+(?:Near|Slave)UidValidity (\d+)")
+
+
+class _State(NamedTuple):
+    """mbsync's file for a folder."""
+
+    path: str
+    validity: bytes  # The server's UIDVALIDITY.
+    saved_at: float
 
 
 def is_synchronised(folder: str) -> bool:
     return _has_mbsync_files(folder) or any(UID.search(f.name) for f in _files(folder, SAMPLE))
 
 
-def objection(folder: str | None, inbox: str, tree: Sequence[str], failed_at: float) -> str | None:
-    """Say why mail might leave the server by a move to this folder, or to a new one.
-
-    ``failed_at`` is when mail last had to be taken back from it, or 0.
-    """
+def objection(folder: str | None, inbox: str, tree: Sequence[str]) -> str | None:
+    """Say why mail in this folder, or in a new one, would not reach the server."""
     if not folder:
         return "is not known to be" if any(map(is_synchronised, tree)) else None
     if not _is_mirrored(inbox):
         return None
-    if not _is_paired(folder, inbox, tree) or _last_download(folder) < failed_at:
+    if not _is_paired(folder, inbox, tree):
         return "is not known to be"
     if _passed_over(folder, inbox):
         return "holds mail that a later sync did not upload ('sort --undo' returns it)"
-    return _why_ended(folder, inbox, tree)
+    return _renamed(folder, inbox, tree)
+
+
+def is_current(folder: str, inbox: str) -> bool:
+    """Whether a sync has changed a folder since one last looked at the inbox."""
+    if not _is_mirrored(inbox):
+        return True
+    state, inbox_state = _mbsync_state(folder), _mbsync_state(inbox)
+    if state and inbox_state:
+        return state.saved_at >= _last_sync(inbox_state)
+    return _last_download(folder) >= _last_download(inbox)
+
+
+def is_uploaded(key: str, folder: str, inbox: str) -> bool:
+    if UID.search(key) or not _is_mirrored(inbox):
+        return True
+    uid_map = Path(folder, _UID_MAP)
+    return uid_map.exists() and os.fsencode(key.partition(",")[0]) in uid_map.read_bytes()
 
 
 def stranded(keys: Sequence[str], folder: str, inbox: str, tree: Sequence[str]) -> list[str]:
     """Return those of these messages that have not been uploaded, if they never will be."""
-    waiting = [key for key in keys if not UID.search(key)]
-    if not (waiting and _is_mirrored(inbox) and _is_paired(folder, inbox, tree)):
+    waiting = (
+        [key for key in keys if not is_uploaded(key, folder, inbox)] if _is_mirrored(inbox) else []
+    )
+    if not (waiting and _is_paired(folder, inbox, tree)):
         return []
     now, moved_at = time.time(), _passed_over(folder, inbox)
     is_overdue = moved_at and moved_at < now - UPLOAD_SECONDS
     has_ended = is_overdue and _last_download(inbox) < now - SYNC_SECONDS
-    return waiting if has_ended or (_why_ended(folder, inbox, tree) and _has_uids(inbox)) else []
+    return waiting if has_ended or _renamed(folder, inbox, tree) else []
 
 
 def _is_paired(folder: str, inbox: str, tree: Sequence[str]) -> bool:
@@ -68,9 +94,7 @@ def _is_paired(folder: str, inbox: str, tree: Sequence[str]) -> bool:
     return _counter(folder)[1] != b"0" or bool(_mbsync_state(folder))
 
 
-def _why_ended(folder: str, inbox: str, tree: Sequence[str]) -> str | None:
-    if _mbsync_leaves_out(folder):
-        return "is no longer in any of mbsync's channels"
+def _renamed(folder: str, inbox: str, tree: Sequence[str]) -> str | None:
     root = os.path.commonpath(tree)
     for other in sorted(set(tree) - {folder, inbox}):
         name = os.path.relpath(other, root).lstrip(".")
@@ -83,17 +107,19 @@ def _why_ended(folder: str, inbox: str, tree: Sequence[str]) -> str | None:
 def _passed_over(folder: str, inbox: str) -> float | None:
     """Return when mail was moved here that has no UID, though the inbox was synchronised since."""
     waiting = [file.stat().st_ctime for file in _files(folder) if not UID.search(file.name)]
-    is_late = waiting and min(waiting) < _last_download(inbox) and _has_uids(inbox)
+    is_late = (
+        waiting and min(waiting) < _last_download(inbox) and not Path(folder, _UID_MAP).exists()
+    )
     return min(waiting) if is_late else None
 
 
 def _has_same_state(folder: str, other: str, inbox: str) -> bool:
     """Most servers keep a folder's UIDVALIDITY when it is renamed. Some give all folders one."""
     old, new = _mbsync_state(folder), _mbsync_state(other)
-    if not old or not new or old[0] != new[0] or new[1] <= old[1]:
+    if not old or not new or old.validity != new.validity or new.saved_at <= old.saved_at:
         return False
-    is_newer = int(_counter(other)[0] or 0) >= int(old[1])  # mbsync takes the time for a validity.
-    return is_newer and old[0] != (_mbsync_state(inbox) or (None,))[0]
+    is_newer = int(_counter(other)[0] or 0) >= int(old.saved_at)  # A counter's validity is a time.
+    return is_newer and old.validity != getattr(_mbsync_state(inbox), "validity", None)
 
 
 def _has_same_mail(folder: str, other: str) -> bool:
@@ -120,10 +146,10 @@ def _counter(folder: str) -> Sequence[bytes]:
     return b"", b"0"
 
 
-def _mbsync_state(folder: str) -> tuple[bytes, float] | None:
-    """Return the server's UIDVALIDITY in a folder's state file, and that file's time."""
+def _mbsync_state(folder: str) -> _State | None:
     state_home = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
-    custom = [path for section in _mbsync_config() for path in section.get("syncstate", ())]
+    config = _config(f"{_config_home()}/isyncrc", "~/.mbsyncrc")
+    custom = re.findall(r'(?im)^\s*SyncState\s+"?([^"\n]*[^"\s])', config)
     name = re.split(r"[./]", folder)[-1]  # Folders made in one second have the same validity.
     paths, validity = [os.path.join(folder, _STATE)], _counter(folder)[0]
     for prefix in ("~/.mbsync/", f"{state_home}/isync/", *custom):
@@ -133,52 +159,19 @@ def _mbsync_state(folder: str) -> tuple[bytes, float] | None:
         with suppress(OSError), open(path, "rb") as file:
             found = _VALIDITIES.search(file.read(200))
             if found and validity in (found[2], b""):
-                return found[1], os.path.getmtime(path)
+                return _State(path, found[1], os.path.getctime(path))
     return None
 
 
-def _mbsync_leaves_out(folder: str) -> bool:
-    """Whether the default configuration has channels to a folder's tree, but none to the folder."""
-    config, covered = _mbsync_config(), []
-    stores = {name: section for section in config for name in section.get("maildirstore", ())}
-    groups = (section for section in config if "group" in section)
-    named = " ".join(word for group in groups for words in group.values() for word in words)
-    for channel in config:
-        near = channel.get("near") or channel.get("slave") or [""]
-        store, _, prefix = near[0].removeprefix(":").partition(":")
-        roots = stores.get(store, {}).get("path") or stores.get(store, {}).get("inbox")
-        root = os.path.realpath(os.path.expanduser(roots[0])) + "/" if roots else None
-        if root and folder.startswith(root):
-            name, prefix = _slashed(folder.removeprefix(root)), _slashed(prefix)
-            patterns = channel.get("patterns", []) + channel.get("pattern", [])
-            fits = name.startswith(prefix) and _matches(name.removeprefix(prefix), patterns)
-            covered.append(fits or name == prefix or name in _slashed(named))
-    return bool(covered) and not any(covered)
-
-
-def _slashed(name: str) -> str:
-    return re.sub("[./]+", "/", name).strip("/")
-
-
-def _matches(name: str, patterns: list[str]) -> bool:
-    """The last pattern that fits decides. "%" stops at a separator, and "!" excludes."""
-    for pattern in reversed(patterns):
-        plain = re.escape(_slashed(pattern.removeprefix("!")))
-        if re.fullmatch(plain.replace(r"\*", ".*").replace("%", "[^/]*"), name.strip("/")):
-            return not pattern.startswith("!")
-    return False
-
-
-def _mbsync_config() -> list[dict[str, list[str]]]:
-    """Return each section's arguments by keyword."""
-    sections: list[dict[str, list[str]]] = [{}]
-    for line in _config(f"{_config_home()}/isyncrc", "~/.mbsyncrc").splitlines():
-        if not line.strip():
-            sections.append({})
-        with suppress(ValueError):
-            keyword, *arguments = shlex.split(line, comments=True)
-            sections[-1].setdefault(keyword.lower(), []).extend(arguments)
-    return sections
+def _last_sync(state: _State) -> float:
+    """A sync that changes nothing saves no state, but its lock file dates the directory."""
+    directory = Path(state.path).parent
+    try:
+        saved_at = max(file.stat().st_ctime for file in directory.iterdir() if file.is_file())
+    except FileNotFoundError:  # A sync is at work.
+        return time.time()
+    unlocked_at = directory.stat().st_mtime
+    return unlocked_at if unlocked_at > saved_at + UNLOCK_SECONDS else state.saved_at
 
 
 def _offlineimap_pairs(folder: str, tree: Sequence[str]) -> bool:
@@ -203,16 +196,11 @@ def _offlineimap_pairs(folder: str, tree: Sequence[str]) -> bool:
 
 
 def _has_mbsync_files(folder: str) -> bool:
-    return any(Path(folder, name).exists() for name in _MBSYNC_FILES)
+    return any(Path(folder, name).exists() for name in (_STATE, _COUNTER, _UID_MAP))
 
 
 def _is_mirrored(inbox: str) -> bool:
     return _has_mbsync_files(inbox) or any(",FMD5=" in file.name for file in _files(inbox, SAMPLE))
-
-
-def _has_uids(inbox: str) -> bool:
-    """Whether files' names do. With ``AltMap``, mbsync keeps UIDs in a database."""
-    return not Path(inbox, _MBSYNC_FILES[-1]).exists()
 
 
 def _last_download(folder: str) -> float:
