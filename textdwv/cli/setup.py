@@ -3,7 +3,9 @@
 import os
 import shlex
 import sys
+from collections import Counter
 from contextlib import closing
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -14,10 +16,11 @@ from textdwv.cli.terminal import printable, progress, report
 from textdwv.errors import InputError
 from textdwv.labels import HAM, SPAM, UNSURE
 from textdwv.sources.mail.address import PASSWORD, is_address
-from textdwv.sources.options import BUDGET_MEGABYTES
+from textdwv.sources.options import BUDGET_MEGABYTES, Budget, ReadOptions
 
 if TYPE_CHECKING:
     from textdwv.delivery.sort.tracking import FolderMap
+    from textdwv.model.storage.store import Store
 
 UNIT = """\
 [Unit]
@@ -76,7 +79,8 @@ def command(
         if not filer.journal.records:
             filer.scan()  # So that what the user moves from now on is learned.
     chosen["mailbox"] = filer.mailbox.name
-    _train(chosen, filer.folders)
+    report([f"Spam will go from {filer.folders.inbox} to {filer.folders.targets[SPAM]}."])
+    _train(filer.mailbox.name, _reading_for_training(chosen, filer.folders), store)
     if chosen["max_download"] == BUDGET_MEGABYTES:
         del chosen["max_download"]
     remembered.save({name: value for name, value in chosen.items() if value})
@@ -111,30 +115,48 @@ def _choose_folders(chosen: dict[str, Any], folders: "FolderMap", may_ask: bool)
         chosen["folder_labels"] = typer.confirm(question, err=True)
 
 
-def _train(chosen: dict[str, Any], folders: "FolderMap") -> None:
-    from textdwv.model.storage.store import open_store
-
-    options = chosen | {"threshold": None}
-    junk, unsure = folders.targets[SPAM], folders.targets.get(UNSURE)
-    report([f"Spam will go from {folders.inbox} to {junk}."])
-    if unsure in folders.labels:  # Its mail has no label yet.
-        options["exclude"] = [*(chosen["exclude"] or ()), unsure]
-    # Only with folder labels does "train" do without a junk folder, or keep the model's labels.
+def _reading_for_training(chosen: dict[str, Any], folders: "FolderMap") -> ReadOptions:
+    reading = replace(sort.reading_of(chosen), budget=Budget(chosen["max_download"]))
+    if (unsure := folders.targets.get(UNSURE)) in folders.labels:  # Its mail has no label yet.
+        reading = replace(reading, exclude=(*reading.exclude, unsure))
+    # Only with folder labels does training do without a junk folder, or keep the model's labels.
     kept = {name: label for label, name in folders.targets.items() if label not in (SPAM, UNSURE)}
-    if junk not in folders.labels or kept:
-        own = {} if chosen["folder_labels"] else dict.fromkeys(folders.unlabelled, HAM) | kept
-        children_first = [f"{name}={own[name]}" for name in sorted(own, reverse=True)]
-        renames = [*children_first, *(chosen["rename"] or ())]
-        named = chosen["junk_folder"] if junk in folders.labels else None
-        options.update(junk_folder=named, folder_labels=True, rename=renames)
+    has_junk = folders.targets[SPAM] in folders.labels
+    if has_junk and not kept:
+        return reading
+    own = {} if reading.folder_labels else dict.fromkeys(folders.unlabelled, HAM) | kept
+    renames = {name: own[name] for name in sorted(own, reverse=True)}  # Children come first.
+    junk_folder = reading.junk_folder if has_junk else None
+    return replace(
+        reading, junk_folder=junk_folder, folder_labels=True, rename=renames | {**reading.rename}
+    )
+
+
+def _train(mailbox: str, reading: ReadOptions, store: "Store") -> None:
+    from textdwv.delivery.sort.learning import before_training
+    from textdwv.model.summary import expectation
+    from textdwv.model.training import train
+    from textdwv.parallel import cores
+    from textdwv.reading import labelled_shards
+    from textdwv.sources.tally import Tally, counted
+
+    before_training([mailbox], reading, store)
+    tally = Tally()
     try:
-        run(["train", chosen["mailbox"]], options)
+        with progress() as advance:
+            shards = labelled_shards([mailbox], reading, tally, sent=True)
+            merger = train(store, shards, {}, jobs=cores(), progress=advance)
     except InputError as error:
         if not str(error).startswith("Found no labelled"):
             raise
         report(["Found no read mail or spam to learn from. It will learn from what you move."])
-        open_store(chosen["model"]).database.create()
-        run(["train", "--base", "starter"], {"model": chosen["model"]})
+        store.database.create()
+        merger = train(store, None, {"base": "starter"})
+    fitted = (
+        f"Fitted {store.database.path} on {counted(Counter(merger.examples)) or 'no examples'}."
+    )
+    notes = reading.budget.notes() if reading.budget else []
+    report(filter(None, [*tally.lines(), *notes, fitted, expectation(store.facts())]))
 
 
 def _offer_service(has_login: bool) -> None:
