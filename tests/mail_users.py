@@ -1,8 +1,12 @@
 """What a person does in a mail client, over IMAP or in a Maildir."""
 
+import re
 import shutil
 from contextlib import suppress
 from itertools import count
+
+SEEN = ["\\Seen"]
+FAILED = b"Authentication-Results: mx.example.org; dmarc=fail header.from=example.org\n"
 
 
 def subject(message):
@@ -132,3 +136,13 @@ class MaildirUser(ImapUser):
     def flag(self, name, folder, *flags):
         file, letters = self._find(name, folder), self._letters(folder, flags)
         file.rename(self.path(folder) / "cur" / f"{file.name.partition(':')[0]}:2,{letters}")
+
+
+def sent_by(sender, message):
+    return re.sub(b"From: .*", b"From: " + sender.encode(), message)
+
+
+def fill(user, mail, kinds=(("INBOX", "ham"), ("Junk", "spam"))):
+    for folder, kind in kinds:
+        for _ in range(60):
+            user.add(folder, mail(kind), SEEN)

@@ -33,3 +33,12 @@ def cli():
         return result
 
     return run
+
+
+@pytest.fixture
+def status(cli):
+    def rows(*arguments):
+        lines = cli("status", "--format", "jsonl", *arguments).stdout.splitlines()
+        return list(map(json.loads, lines))
+
+    return rows

@@ -56,6 +56,7 @@ class Record:
     last_verdict: str | None = None  # Unlike ``verdict``, it outlasts what the user does.
     logged: bool = False  # As left unsure, which is done once.
     evidence: str = ""  # For its last verdict of spam, in words that name nobody.
+    warned: bool = False  # It has had a warning, and the user has taught nothing by it.
 
     def land(self, folder: str, key: str | None = None) -> None:
         """Record that our move has happened."""
@@ -282,7 +283,7 @@ class Journal:
 def _write(db: sqlite3.Connection, number: int | None, record: Record) -> int | None:
     row = number, json.dumps(_values(record))
     number = db.execute("REPLACE INTO rows VALUES (?, ?)", row).lastrowid
-    if record.verdict:
+    if record.verdict or record.warned:
         filing = number, record.header, record.moving_to or record.folder, record.verdict
         db.execute("REPLACE INTO filed VALUES (?, ?, ?, ?)", filing)
     else:

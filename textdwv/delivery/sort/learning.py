@@ -40,6 +40,7 @@ class Filing(NamedTuple):
     verdict: str | None
     settled: bool
     filed_at: int | None
+    warned: bool
 
 
 def learn(
@@ -71,7 +72,7 @@ def learn(
                 filer.notes.append(f"Cannot learn your mail as {label}: {error}")
                 continue
             for record in records:
-                record.id = batch[record].id
+                record.id, record.warned = batch[record].id, False
                 filer.journal.log("learned", record, label)
                 yield record, batch[record], label
                 if record.verdict == label:  # The user has confirmed our filing.
@@ -132,7 +133,7 @@ def back_up(filer: Filer, store: Store) -> None:
         with database.writing() as db:
             columns = ", ".join(["fingerprint PRIMARY KEY", *Filing._fields])
             db.execute(f"CREATE TABLE IF NOT EXISTS filings ({columns}) WITHOUT ROWID")
-            db.executemany("REPLACE INTO filings VALUES (?, ?, ?, ?, ?, ?)", rows)
+            db.executemany("REPLACE INTO filings VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
 
 
 def restore(filer: Filer, store: Store) -> None:
@@ -141,7 +142,9 @@ def restore(filer: Filer, store: Store) -> None:
     for record in filer.journal.present():
         filing = None if record.header or record.settled else stored.get(record.fingerprint)
         if filing and filing.folder == record.folder:
-            record.header, _, record.verdict, record.settled, record.filed_at = filing
+            record.header, _, record.verdict, record.settled, record.filed_at, record.warned = (
+                filing
+            )
     for folder, group in by_folder(_incomplete(filer.journal)).items():
         for key, raw in filer.mailbox.headers(folder, list(group)):
             group[key].header = filed.header_hash(cast(bytes, raw.data))
@@ -162,7 +165,7 @@ def before_training(sources: Iterable[str], options: ReadOptions, store: Store) 
                 restore(filer, store)
                 filer.journal.save()
     stored = _filings(store).values()
-    unconfirmed = [(f.header or "", f.folder, f.verdict) for f in stored if f.verdict]
+    unconfirmed = [(f.header or "", f.folder, f.verdict) for f in stored if f.verdict or f.warned]
     filed.restore(store.database.path or "", unconfirmed)
 
 

@@ -217,6 +217,7 @@ class Sorter:
                     excerpts.append(record)
                 else:
                     record.header, record.id = header_hash(document.headers), document.id
+                    record.warned |= verdict in (SPAM, UNSURE) and _has_warning(record)
                     folder = target or record.folder
                     plan[record] = Action.of(kind, record, document, verdict, folder)
         return plan, excerpts

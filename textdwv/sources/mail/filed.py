@@ -1,6 +1,6 @@
-"""The mail that ``sort`` has filed and the user has not confirmed, which ``train`` must skip.
+"""The mail that ``sort`` has filed or warned of, which ``train`` skips until the user has acted.
 
-Each of ``sort``'s journals lists it in the table ``filed``.
+Each of ``sort``'s journals lists it in the table ``filed``. Mail with only a warning has no label.
 """
 
 import os
@@ -76,28 +76,34 @@ class Filed:
 
     def __init__(self) -> None:
         self._places: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        self._warned: set[str] = set()
         directory = journal_directory()
         names = os.listdir(directory) if os.path.isdir(directory) else []
         for name in filter(_JOURNAL_NAME.fullmatch, names):
             for hashed, folder, label in _rows(os.path.join(directory, name)):
-                self._places[hashed].append((_last_part(folder), labels.key(label)))
+                if label:
+                    self._places[hashed].append((_last_part(folder), labels.key(label)))
+                else:
+                    self._warned.add(hashed)
 
     def __bool__(self) -> bool:
-        return bool(self._places)
+        return bool(self._places or self._warned)
 
     def holds(self, start: bytes, folder: str, label: str) -> bool:
-        """Whether it was ``sort`` that put a message in this folder, or gave it this label."""
-        return any(
+        """Whether ``sort`` chose this folder or label, or warned of mail now taken for wanted."""
+        hashed = header_hash(start)
+        return (hashed in self._warned and label != labels.SPAM) or any(
             last_part == _last_part(folder) or verdict == labels.key(label)
-            for last_part, verdict in self._places.get(header_hash(start), ())
+            for last_part, verdict in self._places.get(hashed, ())
         )
 
 
-def restore(name: str, filings: Iterable[tuple[str, str, str]]) -> None:
+def restore(name: str, filings: Iterable[tuple[str, str, str | None]]) -> None:
     """List, in a journal of this name, each header, folder and label that no other one has."""
     with suppress(FileNotFoundError):
         os.remove(path := journal_path(name))
-    known = Filed()._places
+    listed = Filed()
+    known = listed._places.keys() | listed._warned
     if rows := [filing for filing in filings if filing[0] not in known]:
         make_room(path)
         with transaction(path) as db:
@@ -110,7 +116,7 @@ def _last_part(folder: str) -> str:
     return labels.key(folder.rpartition("/")[2])
 
 
-def _rows(path: str) -> list[tuple[str, str, str]]:
+def _rows(path: str) -> list[tuple[str, str, str | None]]:
     with transaction(path) as db:
         if not db.execute("PRAGMA table_info(filed)").fetchall():
             return []
