@@ -17,7 +17,7 @@ _SAVED_AS = (
     "cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp1257 cp1258 cp874 cp932 cp949 gb18030 "
     "big5hkscs euc_jis_2004 koi8-r koi8-u mac-roman mac-cyrillic cp850 cp852 cp857 cp737 cp866"
 )
-_META = re.compile(rb"(?i)<meta[^<>]+charset[^<>]+>")
+_META = re.compile(rb"(?i)<meta[^<>]+charset\W{,9}([\w-]+)")
 
 
 def to_text(data: bytes, label: str = "") -> str:
@@ -34,26 +34,33 @@ def to_text(data: bytes, label: str = "") -> str:
     return data.decode(codec or detect(data), "replace").removeprefix("\ufeff")
 
 
-def detect(data: bytes, whole: bool = False) -> str:
-    """Return the codec for bytes that declare none: UTF-8, or else chardet's guess.
-
-    chardet gets a page's <meta> and the text where ASCII stops, or of a ``whole`` file
-    the lines that are not ASCII, since English ones would hide another language.
-    """
-    may_be_other = not whole and (data.isascii() or 0 in data)  # ISO-2022-JP or UTF-16.
+def detect(data: bytes) -> str:
+    """Return the codec of a message's part or a page: UTF-8, its <meta>'s, or chardet's guess."""
+    may_be_other = data.isascii() or 0 in data  # ISO-2022-JP or UTF-16.
     if data.startswith(BOM_UTF8) or (not may_be_other and _is_utf8(data)):
         return "utf-8"
-    meta = _META.search(data, 0, 1024)
+    meta = None if may_be_other else _META.search(data, 0, 1024)
+    if meta and b"utf" not in meta[1].lower() and (codec := _declared(meta[1].decode())):
+        return codec
     # A letter or two are too few to go by, and most often Western.
-    letters = len(data.translate(None, _ASCII_AND_SIGNS))
-    if not may_be_other and letters < (1 if meta or whole else _FEWEST_LETTERS):
+    if not may_be_other and len(data.translate(None, _ASCII_AND_SIGNS)) < _FEWEST_LETTERS:
         return "windows-1252"
-    if whole:
-        lines = (line for line in data.splitlines() if not line.isascii())
-        return _guess(b"\n".join(lines), _SAVED_AS.split())
-    found = _SAMPLE.search(data)
-    start, end = found.span() if found else (0, 0)
-    return _cached_guess((meta[0] if meta and start > 3 else b"") + data[max(start - 20, 0) : end])
+    start, end = found.span() if (found := _SAMPLE.search(data)) else (0, 0)
+    return _cached_guess(data[max(start - 20, 0) : end])
+
+
+def detect_saved(data: bytes) -> str:
+    """Return the codec of a table or a text file. chardet gets only the lines that are not ASCII.
+
+    >>> detect_saved("text\\nGrüße aus München".encode("cp850"))
+    'cp850'
+    """
+    if data.startswith(BOM_UTF8) or _is_utf8(data):
+        return "utf-8"
+    if not data.translate(None, _ASCII_AND_SIGNS):
+        return "windows-1252"
+    lines = (line for line in data.splitlines() if not line.isascii())
+    return _guess(b"\n".join(lines), _SAVED_AS.split())
 
 
 def _is_utf8(data: bytes) -> bool:

@@ -13,6 +13,7 @@ import subprocess
 import sys
 import time
 import zipfile
+from io import BytesIO
 from pathlib import Path
 
 import pandas
@@ -177,6 +178,9 @@ READERS = {
     "csv": pandas.read_csv,
     "tsv.gz": lambda path: pandas.read_csv(path, sep="\t"),
     "xlsx": lambda path: pandas.read_excel(path, engine="calamine"),
+    "xlsx.gz": lambda path: pandas.read_excel(
+        BytesIO(gzip.decompress(Path(path).read_bytes())), engine="calamine"
+    ),
 }
 
 

@@ -362,6 +362,12 @@ def test_label_studio(write, labelled):
     assert labelled(write({"t.json": json.dumps(tasks)})) == EXAMPLES
 
 
+@pytest.mark.parametrize("charset", ["iso-8859-2", "windows-1250", "utf-8"])
+def test_a_saved_page_is_in_the_charset_that_it_names(write, charset):
+    page = f'<html>\n<meta charset="{charset}">\n<p>Są świetne'
+    assert next(read(write({"a.html": page.encode(charset)}))).text == "Są świetne"
+
+
 def test_pages_and_office_documents(write):
     letter = docx.Document()
     letter.add_paragraph("Dear ").add_run("Ana").bold = True

@@ -46,6 +46,8 @@ def test_separators_headers_and_titles(write, labelled, separator, header, title
         gzip.compress(CLEAN.encode()),
         CLEAN.replace("\r\n", "\r"),
         CLEAN + CLEAN,
+        "".join("\ufeff" + table([("text", "label"), row]) for row in ROWS),
+        "".join("\ufeff" + json.dumps(record) + "\n" for record in FRAME.to_dict("records")),
         "Exported by Ana, 4 March\n" + CLEAN,
         "sep=:\n" + table([("text", "label"), *ROWS], delimiter=":"),
         table([("text", "label", "", ""), *((*row, "", "") for row in ROWS)]),
@@ -166,6 +168,11 @@ def test_unquoted_commas(write, labelled, raws):
 )
 def test_one_column(write, raws, header, texts):
     assert [raw.data for raw in raws(write({"t.csv": header + "\n".join(texts)}))] == texts
+
+
+def test_a_label_may_be_its_columns_name(write, labelled):
+    rows = {"Mend it": "type", "A new font": "type", "Too wide": "layout"}
+    assert labelled(write({"t.csv": table([("text", "type"), *rows.items()])})) == rows
 
 
 def test_one_column_of_single_words_has_no_header(write, raws):
@@ -398,6 +405,8 @@ def test_an_object_is_never_a_text_or_a_label(write, raws, labelled):
     assert labelled(path) == {"Hi": "y"} and "no text in 'text'" in raws(path)[-2].error
     with pytest.raises(InputError, match="holds objects"):
         labelled(write({"t.csv": table([("text", "label"), ("Hi", '[{"start": 1}]')])}))
+    with pytest.raises(InputError, match="holds objects"):
+        labelled(write({"t.jsonl": lines({"text": "Hi Ana", "label": [[3, 6, "PERSON"]]})}))
 
 
 def test_a_last_line_that_was_cut_off_is_no_row(write, raws, labelled):

@@ -13,6 +13,10 @@ def table(header, cell):
     return "\n".join([header, *(f"{text}\t{cell(tags)}" for text, tags in TAGS.items())])
 
 
+def postgres(tags):
+    return "{" + ",".join(f'"{tag}"' if " " in tag else tag for tag in tags) + "}"
+
+
 def ticks(yes, no):
     return lambda tags: "\t".join(yes if tag in tags else no for tag in ("bill", "late fee"))
 
@@ -23,6 +27,8 @@ def ticks(yes, no):
         ("\n".join(json.dumps({"text": k, "tags": v}) for k, v in TAGS.items()), {}),
         *((table("text\tlabels", cell), {}) for cell in (json.dumps, repr, "|".join, ", ".join)),
         (table("text\ttopics", "; ".join), {"multi_label": True}),
+        (table("text\ttopics", lambda tags: f"[{', '.join(tags)}]"), {"multi_label": True}),
+        (table("text\ttopics", postgres), {"multi_label": True}),
         (table("text\tbill\tlate fee", ticks("1", "0")), {"multi_label": True}),
         (table("text\tbill\tlate fee", ticks("TRUE", "false")), {"label_column": "bill,late fee"}),
         (table("text\tbill\tlate fee", ticks("x", "")), {"multi_label": True}),

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+from textdwv.charsets import to_text
 from textdwv.errors import UnreadableError
 from textdwv.sources.folder import ENVELOPE, INDEX_LINE, Kind, binary_format, mail_fields
 from textdwv.sources.mail import mbox
@@ -44,10 +45,11 @@ def documents(
         yield _converted(stream, format)
     elif kind in (Kind.TEXT, Kind.DOCUMENT) and not is_binary(stream.head):
         data, error = _whole(stream)
-        text = decode(data, stream.encoding)
+        is_text = kind is Kind.TEXT
+        text = decode(data, stream.encoding) if is_text or stream.encoding else to_text(data)
         is_exact = with_originals and stream.is_pipe and not error
         original = (data,) if is_exact else None
-        yield Found(text if kind is Kind.TEXT else Html(text), error=error, original=original)
+        yield Found(text if is_text else Html(text), error=error, original=original)
     elif kind is not Kind.EMPTY:
         yield Found("", error=NOT_A_DOCUMENT, failed=True)
 

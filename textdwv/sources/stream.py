@@ -14,7 +14,7 @@ from itertools import chain
 from types import ModuleType
 from typing import IO, Any, NamedTuple
 
-from textdwv.charsets import detect
+from textdwv.charsets import detect_saved
 from textdwv.errors import UnreadableError, needs_extra
 from textdwv.sources.raw import MAX_MESSAGE_BYTES
 
@@ -184,7 +184,7 @@ class Page(NamedTuple):
 
 
 def decode(data: bytes, encoding: str | None = None) -> str:
-    return data.decode(encoding or detect(data, whole=True), "replace").removeprefix("\ufeff")
+    return data.decode(encoding or detect_saved(data), "replace").removeprefix("\ufeff")
 
 
 def is_binary(head: bytes) -> bool:
@@ -197,11 +197,14 @@ def is_binary(head: bytes) -> bool:
 def line_pages(stream: Stream, limit: int = MAX_MESSAGE_BYTES) -> Iterator[Page]:
     """Yield the lines with their ends. The first guess that is not UTF-8 sets the ``encoding``."""
     for number, data in enumerate(_whole_lines(stream, limit)):
-        encoding = stream.encoding or detect(data, whole=True)
+        encoding = stream.encoding or detect_saved(data)
         if encoding != "utf-8":
             stream.encoding = encoding
         lines = (data if number else data.removeprefix(codecs.BOM_UTF8)).splitlines(keepends=True)
-        yield Page([line.decode(encoding, "replace") for line in lines], lines)
+        texts = [line.decode(encoding, "replace") for line in lines]
+        if codecs.BOM_UTF8 in data:  # Joined files each bring their mark.
+            texts = [text.removeprefix("\ufeff") for text in texts]
+        yield Page(texts, lines)
 
 
 def _whole_lines(stream: Stream, limit: int) -> Iterator[bytes]:

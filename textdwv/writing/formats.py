@@ -123,13 +123,15 @@ def _write_arrow(file: IO[bytes], frame: Frame, pages: Iterable[Any]) -> None:
 
 def _write_workbook(file: IO[bytes], rows: Iterable[Sequence[object]]) -> None:
     """Write the cells' values. Text is never a formula."""
+    from shutil import copyfileobj
     from tempfile import TemporaryDirectory
 
     with needs_extra("formats", "Writing a workbook"):
         from xlsxwriter import Workbook
 
-    with TemporaryDirectory(prefix="textdwv-") as folder:
-        book = Workbook(file, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
+    # XlsxWriter seeks, which a compressed file cannot.
+    with TemporaryDirectory(prefix="textdwv-") as folder, open(f"{folder}/book", "w+b") as draft:
+        book = Workbook(draft, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
         styles = {kind: book.add_format({"num_format": x}) for kind, x in _SHOWN_AS.items()}
         sheet = book.add_worksheet()
         for row, cells in enumerate(rows):
@@ -140,6 +142,8 @@ def _write_workbook(file: IO[bytes], rows: Iterable[Sequence[object]]) -> None:
                         "16,384 columns and 32,767 characters a cell. Write another format."
                     )
         book.close()
+        draft.seek(0)
+        copyfileobj(draft, file)
 
 
 def _write_cell(sheet: Any, row: int, column: int, value: Any, styles: dict[type, Any]) -> int:

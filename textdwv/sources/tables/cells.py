@@ -42,7 +42,8 @@ _ITEM = re.compile(r"""'([^']*)'|("(?:[^"\\]|\\.)*")|(-?\d+(?:\.\d*)?|[Tt]rue|[F
 _WRITTEN_LIST = re.compile(
     rf'\s*(?:{{\s*"choices":\s*)?\[(\s*(?:(?:{_ITEM.pattern})[,\s]*)*+)\][\s}}]*'
 )
-_WRITTEN_OBJECT = re.compile(r"""[\s\[]*\{\s*["']""")
+_WRITTEN_OBJECT = re.compile(r"""[\s\[]*\{\s*(["'])[^"']*+\1\s*:""")
+_ITEM_QUOTES = re.compile(r"""(?<![^, ])["']|["'](?![^,])""")
 _DECIMAL_COMMA = re.compile(r"(-?\d+),0+")
 
 
@@ -191,16 +192,19 @@ class LabelCells(NamedTuple):
         if self.are_ticked and listed is not None:
             names = self.columns if len(cells) > 1 else map(str, range(len(listed)))
             listed = [n for n, cell in zip(names, listed, strict=True) if _is_ticked(n, cell)]
-        if listed is None and isinstance(cells[0], str) and _WRITTEN_OBJECT.match(cells[0]):
+        is_written = listed is None and _WRITTEN_OBJECT.match(as_text(cells[0]))
+        if is_written or list in map(type, listed or ()):
             raise InputError(
-                f"Column {self.columns[0]!r} holds objects, such as {cells[0][:40]}. "
+                f"Column {self.columns[0]!r} holds objects, such as {str(cells[0])[:40]}. "
                 "Give it plain labels, or name another with --label-column."
             )
         items = listed
         if items is None:
             text = as_text(cells[0])
             separator = self.are_tags and (self.separator or _separator_in([text]))
-            items = text.split(separator) if separator else cells
+            if self.are_tags and text[:1] + text[-1:] in ("[]", "{}"):  # Spark's and PostgreSQL's.
+                text = _ITEM_QUOTES.sub("", text[1:-1])
+            items = text.split(separator) if separator else [text]
         found = list(filter(None, map(str if self.are_ticked and listed else self._name, items)))
         if self.are_tags:
             is_blank = listed is None and (cells[0] is None or self.skips_blanks)

@@ -285,10 +285,10 @@ def _is_header(cells: Cells, below: list[Cells], is_first: bool) -> bool:
     numeric = [bool(values) and all(map(is_number, values)) for _, values in columns]
     if len(cells) > 1 and [name for name, _ in columns] == list(map(str, range(len(columns)))):
         return not all(numeric)  # pandas numbers its columns.
-    if any(name in values and (repeats(values) or len(values) < 10) for name, values in columns):
-        return False
     if _count_names(cells) >= 2:
         return True
+    if any(name in values and (repeats(values) or len(values) < 10) for name, values in columns):
+        return False
     for name, values in columns:
         if is_number(name) or (is_ham_or_spam(name) and any(map(is_ham_or_spam, values))):
             return False
