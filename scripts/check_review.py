@@ -88,7 +88,7 @@ def shown(start: Rows, pool: Rows) -> Rows:
     while len(chosen) < LABELS_GIVEN and (item := queue.first()):
         chosen.append(truth[item.id])
         model.learn(*chosen[-1])
-        queue.mark(item.id, trained=False, decided=True)
+        queue.mark(item.id, decided=True)
         queue.follow(model.judge())
     return chosen
 

@@ -23,7 +23,7 @@ def reviewed():
 
 def handles(mailbox, junked=False):
     found = (pair for batch in mailbox.batches() for pair in batch)
-    return {document.subject: item.handles[0] for item, document in found if item.junked == junked}
+    return {d.subject: item.handles[0] for item, d in found if bool(item.why_junked) == junked}
 
 
 def test_decisions_file_settle_and_can_be_undone_after_a_restart(user, reviewed, sort, mail, model):

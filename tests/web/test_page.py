@@ -60,6 +60,7 @@ def test_a_table_through_a_reload_and_a_restart(page, review, table, tickets):
     page.open(review(table, "--model", model := tickets))
     assert "0 of 3 labelled" in page.text(".progress") and "column 'text'" in page.text(".progress")
     first = page.text(".text")
+    assert page.text(".status") == "The closest call comes first."
     assert page.texts(".choice .name") == ["billing", "bug", "login", "shipping"]
     page.press("2")
     second = page.text(".text")

@@ -17,7 +17,7 @@ from textdwv import Classifier
 from textdwv.cli import remembered
 from textdwv.errors import InputError
 from textdwv.labels import of_tags
-from textdwv.review import queue, session
+from textdwv.review import decisions, queue
 from textdwv.review.mailbox import open_source
 from textdwv.review.session import Review
 from textdwv.review.suspects import suspects
@@ -66,7 +66,7 @@ def reviewing(topics, tmp_path):
 
 
 def shown(review):
-    return (item := review.current()) and item.document().text
+    return (item := review.current()) and item.document.text
 
 
 def held(model, text):
@@ -108,13 +108,53 @@ def test_the_rest_of_a_long_queue_catches_up(reviewing, topics, monkeypatch):
     review.current()
     while review.queue.catch_up():
         pass
-    margins = [margin(topics, item.document().text) for item, _ in review.queue.in_order()]
+    margins = [margin(topics, item.document.text) for item, _ in review.queue.in_order()]
     assert margins == sorted(margins)
 
 
 def test_a_printed_queue_has_one_of_several_near_copies(reviewing):
     review = reviewing([*map(NOTICE.format, ("one", "two", "three")), "pear plum lime"])
     assert sorted(copies for _, copies in review.queue.in_order()) == [0, 2]
+
+
+def test_a_forgery_is_no_copy_of_the_real_thing(mail, model, maildir_user):
+    failed = b"Authentication-Results: mx.example.org; dmarc=fail header.from=example.org\n"
+    body = mail("ham").partition(b"\n\n")[2]
+    real = [mail("ham").partition(b"\n\n")[0] + b"\n\n" + body + b"%d" % n for n in range(4)]
+    messages = [*real[:2], *(failed + message for message in real[2:])]
+    for message in messages:
+        maildir_user.add("INBOX", message)
+    classifier = Classifier.load(model)
+    review = Review(open_source(maildir_user.name, ReadOptions(), ()), classifier, classifier.path)
+    review.add(next(review.source.batches()))
+    ids = [parse(message).id for message in messages]
+    assert [[ids.index(x.id) for x in review.queue.copies(id)] for id in ids] == [
+        [1],
+        [0],
+        [3],
+        [2],
+    ]
+    assert sorted(copies for _, copies in review.queue.in_order()) == [0, 0, 1]
+
+
+def test_a_skip_is_undone_before_there_is_a_model(mail, tmp_path):
+    (path := tmp_path / "one.eml").write_bytes(message := mail("ham"))
+    source = open_source(str(path), ReadOptions(), ())
+    review = Review(source, Classifier.load("starter"), str(tmp_path / "new.dwv"))
+    review.add(next(source.batches()))
+    review.skip([parse(message).id])
+    undo(review)
+    assert review.queue.is_open(parse(message).id) and not (tmp_path / "new.dwv").exists()
+
+
+def test_an_empty_cell_of_tags_is_yet_to_be_labelled(tmp_path):
+    (path := tmp_path / "t.csv").write_text(
+        'text,tags\nsaw it,"[""tools"", ""verbs""]"\nhello you,[]\npear it,\nawl it,"[""tools""]"\n'
+    )
+    source = open_source(str(path), ReadOptions(), ())
+    labels = {document.text: item.label for item, document in next(source.batches())}
+    assert (labels["hello you"], labels["pear it"]) == (of_tags([]), None)
+    assert "pear it" not in [document.text for _, document in source.labelled(())]
 
 
 def test_undo_restores_every_score(reviewing, topics):
@@ -167,7 +207,7 @@ def test_a_stale_page_changes_nothing(reviewing, topics):
 def test_filing_keeps_its_order_and_reports_failure(
     mail, model, maildir_user, monkeypatch, quick_seconds
 ):
-    monkeypatch.setattr(session, "QUICK_SECONDS", quick_seconds)
+    monkeypatch.setattr(decisions, "QUICK_SECONDS", quick_seconds)
     maildir_user.create("Junk", "Trash")
     messages = [mail("ham", name) for name in ("first", "gone", "undone")]
     for message in messages:

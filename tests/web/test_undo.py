@@ -17,7 +17,7 @@ ACTIONS = "teach teach teach block relabel withdraw withdraw skip undo undo rest
 def started(user, path):
     model = Classifier.load(path, auto_refit=False)
     review = Review(open_source(user.name, ReadOptions(), model.labels), model, model.path)
-    review.finish_filing()
+    review.decisions.finish_filing()
     for batch in review.source.batches():
         review.add(batch)
     review.reading = False

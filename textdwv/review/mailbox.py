@@ -60,12 +60,9 @@ class Mailbox(Source):
 
     def labelled(self, known: Container[str]) -> Batch:
         folders = [folder for folder, label in self.filer.folders.labels.items() if label != UNSURE]
-        batch, handles = [], {}
-        for item, document in chain.from_iterable(map(self._messages, folders)):
-            handles[item.id] = item.handles
-            if item.id in known:
-                batch.append((item, document))
-        return batch or [
+        found = list(chain.from_iterable(map(self._messages, folders)))
+        handles = {item.id: item.handles for item, _ in found}
+        return [(item, document) for item, document in found if item.id in known] or [
             (item._replace(handles=handles.get(item.id, ())), document)
             for item, document in super().labelled(known)
         ]
@@ -115,7 +112,7 @@ class Mailbox(Source):
         """Yield a folder's mail, newest first, or that which is ``among`` keys or ``junked``."""
         listed = self._in_turn(partial(self._listing, folder))
         keys = [key for key in reversed(listed) if among is None or key in among]
-        keys = [key for key in keys if not junked or _is_junked(listed[key])]
+        keys = [key for key in keys if not junked or _why_junked(listed[key])]
         for start in range(0, len(keys), READ_AT_ONCE):
             some = partial(self._read, folder, keys[start : start + READ_AT_ONCE])
             for key, raw in self._in_turn(some):
@@ -123,8 +120,8 @@ class Mailbox(Source):
                 document.source = document.source or folder
                 # A message keeps the handle that it had at its first move.
                 handle = (record and record.handle) or handle_of(folder, key)
-                why = _why(record) if record and junked else ""
-                yield from self._taken(document, handles=(handle,), junked=junked, why=why)
+                why = _why_junked(record) if junked else ""
+                yield from self._taken(document, handles=(handle,), why_junked=why)
 
     def _listing(self, folder: str) -> dict[str, Record | None]:
         """Scan if mail that we moved has since been renamed, as mbsync does, or has left."""
@@ -176,12 +173,10 @@ class Mailbox(Source):
             return work()
 
 
-def _is_junked(record: Record | None) -> bool:
-    if not record or record.verdict != SPAM:
-        return False
-    return time.time() - (record.filed_at or record.arrived) < JUNKED_SECONDS
-
-
-def _why(record: Record) -> str:
+def _why_junked(record: Record | None) -> str:
+    """Return the evidence that ``sort`` had, if it has lately junked the message."""
+    since = time.time() - JUNKED_SECONDS
+    if not record or record.verdict != SPAM or (record.filed_at or record.arrived) < since:
+        return ""
     codes = f" Reasons: {', '.join(record.reasons)}." if record.reasons else ""
     return f"It scored {record.confidence or 1:.1%} as spam.{codes} {record.evidence}"

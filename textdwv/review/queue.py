@@ -20,8 +20,9 @@ from textdwv.vectors.views import count_views
 # What is scored again in one step, which the user waits for after each lesson.
 STEP_DOCUMENTS = 128
 STEP_BYTES = 60_000
+MATURE = 0.6  # A younger model's confidence says little of its accuracy.
 
-_FLAGS = "is_mail", "unsure", "spam", "labelled", "junked", "skipped", "decided"
+_FLAGS = "is_mail", "unsure", "spam", "warned", "labelled", "junked", "skipped", "decided"
 _ROW = np.dtype(
     [("rank", float), ("confidence", float), ("version", int), *((flag, bool) for flag in _FLAGS)]
 )
@@ -37,8 +38,7 @@ class Item(NamedTuple):
     error: str | None
     label: str | None  # As its table or folder has it.
     handles: tuple[str, ...] = ()  # By which its mailbox files it, one for each delivery.
-    junked: bool = False  # By ``sort``, and recently.
-    why: str = ""  # What ``sort`` went by.
+    why_junked: str = ""  # What ``sort`` went by, if it has lately junked it.
     held_out: Result | None = None  # What a model that had not seen a suspect made of it.
 
     @classmethod
@@ -46,6 +46,7 @@ class Item(NamedTuple):
         known = document.source, document.index, document.error, document.label
         return cls(document.id, pack(document), *known, **others)
 
+    @property
     def document(self) -> Document:
         document = unpack(self.id, self.record)
         return replace(document, source=self.source, index=self.position, error=self.error)
@@ -80,7 +81,7 @@ class Queue:
                 new.append(document)
         if new:
             table = np.zeros(len(new), _ROW)
-            table["junked"] = [item.junked for item in self.items[start:]]
+            table["junked"] = [bool(item.why_junked) for item in self.items[start:]]
             table["labelled"] = [bool(item.label) for item in self.items[start:]]
             table["is_mail"] = [document.is_mail for document in new]
             self._table = np.append(self._table, table)
@@ -91,27 +92,22 @@ class Queue:
     def get(self, id: str) -> Item | None:
         return self.items[self.rows[id]] if id in self.rows else None
 
-    def update(self, item: Item) -> None:
-        self.items[self.rows[item.id]] = item
-        self._table["junked"][self.rows[item.id]] = item.junked
-
     def follow(self, judge: Judge) -> None:
         """Use this model from now on."""
         if judge != self._judge:
             self._judge, self._version = judge, self._version + 1
 
-    def mark(self, id: str, trained: bool, decided: bool) -> None:
-        """Note whether ``train`` has taken a document, and whether the user has decided on it."""
-        if (row := self.rows.get(id)) is not None:
-            self._table["labelled"][row] |= trained
-            self._table["decided"][row] = decided
-
-    def skip(self, ids: Sequence[str], skipped: bool = True) -> None:
-        self._table["skipped"][[self.rows[id] for id in ids]] = skipped
+    def mark(self, *ids: str, **flags: bool) -> None:
+        """Set flags of those documents that are here."""
+        for flag, value in flags.items():
+            self._table[flag][[self.rows[id] for id in ids if id in self.rows]] = value
 
     def is_open(self, id: str) -> bool:
         """Tell whether a document is here, and neither decided nor skipped."""
         return id in self.rows and bool(self._open()[self.rows[id]])
+
+    def is_junked(self, id: str) -> bool:
+        return id in self.rows and bool(self._table["junked"][self.rows[id]])
 
     def first(self) -> Item | None:
         """Return the most useful item, after scoring the front of the queue again."""
@@ -134,9 +130,12 @@ class Queue:
         return [self.items[row] for row in self._ranked(self._open() & self._table["junked"])]
 
     def copies(self, id: str) -> list[Item]:
-        """Return the open near copies of a document, on its side of the junk folder."""
-        row, junked = self.rows[id], self._table["junked"]
-        others = np.flatnonzero(self._open() & (junked == junked[row]))
+        """Return the open near copies of a document, on its side of the junk folder.
+
+        A forgery has the very words of the real thing, so warnings keep messages apart too.
+        """
+        row, kinds = self.rows[id], self._table[["junked", "warned"]]
+        others = np.flatnonzero(self._open() & (kinds == kinds[row]))
         return [self.items[other] for other in self._copies(row, others)]
 
     def in_order(self) -> Iterator[tuple[Item, int]]:
@@ -146,8 +145,8 @@ class Queue:
         every, waiting = np.arange(len(self.items)), self._open()
         groups = duplicate_groups(every, every, self._sketches, every)
         members = np.split(groups.argsort(kind="stable"), np.bincount(groups).cumsum())
-        # A wanted message in Junk, or a wrong label, must not hide behind a copy.
-        alone = np.array([item.junked or bool(item.held_out) for item in self.items])
+        # A wanted message in Junk, a forgery or a wrong label must not hide behind a copy.
+        alone = self._table["junked"] | self._table["warned"] | bool(self.items[0].held_out)
         for row in self._ranked(waiting):
             if waiting[row]:
                 group = members[groups[row]]
@@ -171,10 +170,11 @@ class Queue:
         }
         return {name: int(mask.sum()) for name, mask in masks.items()} | {"total": len(table)}
 
-    def confidence(self) -> float | None:
-        """Return the model's mean confidence on the documents that have no label."""
-        rest = self._table[~self._table["decided"] & ~self._table["labelled"]]
-        return float(rest["confidence"].mean()) if len(rest) else None
+    def accuracy(self) -> float | None:
+        """Estimate the share of the documents without a label that the model gets right."""
+        rest, judge = self._table[~self._table["decided"] & ~self._table["labelled"]], self._judge
+        is_ready = judge.scorer.fit.calibration.maturity >= MATURE and not judge.has_tags
+        return float(rest["confidence"].mean()) if is_ready and len(rest) else None
 
     def _open(self) -> Bools:
         return ~self._table["decided"] & ~self._table["skipped"]
@@ -201,23 +201,24 @@ class Queue:
         """Score as many of the first rows as make a step."""
         sizes = np.cumsum([len(self.items[row].record) for row in rows[:STEP_DOCUMENTS]])
         rows = rows[: min(STEP_DOCUMENTS, 1 + np.count_nonzero(sizes < STEP_BYTES))]
-        self._score(rows, [self.items[row].document() for row in rows])
+        self._score(rows, [self.items[row].document for row in rows])
 
     def _score(self, rows: Ints, documents: Sequence[Document]) -> None:
         items, table = [self.items[row] for row in rows], self._table
         results = [item.held_out for item in items if item.held_out] or self._judge(documents)
-        table["rank"][rows] = list(map(self._rank, items, results))
+        table["warned"][rows] = [any(c in WARNINGS for c in r.reasons or ()) for r in results]
+        table["rank"][rows] = list(map(self._rank, items, self._table[rows], results))
         table["confidence"][rows] = [result.confidence for result in results]
         table["unsure"][rows] = [result.verdict == UNSURE for result in results]
         table["spam"][rows] = [r.verdict == SPAM and r.reasons is not None for r in results]
         table["version"][rows] = self._version
 
-    def _rank(self, item: Item, result: Result) -> float:
+    def _rank(self, item: Item, flags: np.void, result: Result) -> float:
         """From 0 to 3. Mail comes as unsure, spam and then wanted, whatever its margin."""
         if item.held_out:
             return support(result, item.label or "")
-        if item.junked:
-            return support(result, SPAM) + any(code in WARNINGS for code in result.reasons or ())
+        if flags["junked"]:
+            return support(result, SPAM) + flags["warned"]
         kind = 0 if result.reasons is None else {UNSURE: 0, SPAM: 1}.get(result.verdict, 2)
         return kind + margin(result, self._judge)
 

@@ -4,10 +4,12 @@ import os
 from collections.abc import Container, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from textdwv.errors import InputError
+from textdwv.labels import tags_of
 from textdwv.model.teaching import teachable
 from textdwv.reading import labelled_shards
 from textdwv.reading import teachable as originals
@@ -17,11 +19,11 @@ from textdwv.sources.mail.address import is_address
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.raw import SHARD_DOCUMENTS
 from textdwv.sources.stream import Stream
-from textdwv.sources.tables.columns import label_columns
+from textdwv.sources.tables.columns import as_remembered, label_columns
 from textdwv.sources.tables.table import read_table
 from textdwv.sources.tally import Tally
 from textdwv.text.document import Document
-from textdwv.text.parse import parse_all
+from textdwv.text.parse import parse, parse_all
 
 BATCH_BYTES = 512 << 10  # A key may have to wait while one batch is scored.
 
@@ -41,12 +43,13 @@ class Source:
         self.count = self.passed_over = 0  # All documents, and those with nothing to learn from.
         self.notes: list[str] = []  # On what could not be read or filed.
         self.thread = ThreadPoolExecutor(1)  # A mailbox has one connection, which is used here.
-        self.tally = Tally()
+        self.tally, self.label_tally = Tally(), Tally()  # Of all rows, and of those with labels.
 
     @property
     def columns(self) -> str:
         """Say how a table is being read."""
-        notes = (note for place in list(self.tally.places.values()) for note in place.notes)
+        places = self.tally.places | self.label_tally.places
+        notes = (note for place in places.values() for note in place.notes)
         return "; ".join(list(dict.fromkeys(notes))[:3])
 
     def batches(self) -> Iterator[Batch]:
@@ -72,16 +75,11 @@ class Source:
     @cached_property
     def table_labels(self) -> dict[str, str]:
         """The labels that a table has already, by id. A column that merely repeats gives none."""
-        found: list[str] = []
-        if os.path.isfile(self.key):
-            with suppress(InputError), Stream(self.key, self.options.encoding) as stream:
-                table = read_table(self.key, stream, self.options)
-                found = label_columns(table, table.by_column, self.options)
+        found, is_named = self._label_columns, self.options.label_column not in (None, "none")
         try:
-            wanted = found or self.options.label_column not in (None, "none")
-            return {d.id: d.label or "" for d in self._labelled()} if wanted else {}
+            return {d.id: d.label or "" for d in self._labelled()} if found or is_named else {}
         except InputError as error:
-            if not found and self.options.label_column:
+            if is_named and not found:
                 raise
             self.notes += [f"Its labels are not used. {error}"] if len(found) > 1 else []
             return {}
@@ -103,11 +101,25 @@ class Source:
         """Move a message to its label's folder, or else back. Return the folder if it moved."""
         return ""
 
+    @cached_property
+    def _label_columns(self) -> list[str]:
+        if os.path.isfile(self.key):
+            with suppress(InputError), Stream(self.key, self.options.encoding) as stream:
+                table = read_table(self.key, stream, self.options)
+                return label_columns(table, table.by_column, as_remembered(table, self.options))
+        return []
+
     def _labelled(self) -> list[Document]:
-        found = labelled_shards([self.path], self.options, tally := Tally())
+        """An empty cell of tags is yet to be filled in. For no tags, a table has ``[]``."""
+        found = labelled_shards([self.path], self.options, self.label_tally)
         documents = [document for shard in found for document in parse_all(shard.read())]
-        self.tally.places.update(tally.places)  # Their notes name the column of labels too.
-        return documents
+        if not self._label_columns or all(tags_of(d.label or "") for d in documents):
+            return documents
+        whole = shards([self.path], replace(self.options, keep_columns=True))
+        rows = (row for shard in whole for row in shard.read())
+        cells = ((row, (row.columns or {}).get(x)) for row in rows for x in self._label_columns)
+        filled = {parse(row).id for row, cell in cells if cell not in (None, "")}
+        return [d for d in documents if tags_of(d.label or "") or d.id in filled]
 
     def _found(self) -> Found:
         for shard in shards([self.path], self.options, self.tally):

@@ -3,14 +3,14 @@
 from base64 import b64encode
 from codecs import BOM_UTF8
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from heapq import nlargest
-from itertools import chain, islice
+from itertools import chain
 from typing import IO, Any
 
 from textdwv.labels import UNSURE, is_tags, tags_of
-from textdwv.review.queue import margin, suggestion, support
+from textdwv.review.queue import Item, margin, suggestion, support
 from textdwv.review.session import Review
 from textdwv.sources.discover import Originals, paired, shards
 from textdwv.text.document import Document
@@ -21,20 +21,21 @@ from textdwv.writing.tables import table_writer
 
 CELL_BYTES = 24_000  # As base64, these fit in a spreadsheet's cell of 32,767 characters.
 EXCERPT = 500
+ADDED = "label", "labelled_by", "label_confidence"  # The columns that a download gains.
 
 
-def fields(suspects: bool, is_mail: bool, has_tags: bool) -> list[str]:
-    doubt = ["support"] if suspects else ["runner_up", "margin", "copies"]
-    content = ["junked", "sender", "subject", "text", "record"] if is_mail else ["text"]
-    label = "labels" if has_tags else "label"
+def fields(review: Review) -> list[str]:
+    doubt = ["support"] if review.suspects else ["runner_up", "margin", "copies"]
+    content = ["junked", "sender", "subject", "text", "record"] if review.is_mail else ["text"]
+    label = "labels" if review.has_tags else "label"
     return [label, "suggested", "confidence", *doubt, "source", "index", "id", *content]
 
 
-def rows(review: Review) -> Iterator[dict[str, Any]]:
-    """Yield a row for each item in order. A suspect's label is filled in."""
+def rows(review: Review, queued: list[tuple[Item, int]]) -> Iterator[dict[str, Any]]:
+    """Yield a row for each item and its number of copies. A suspect's label is filled in."""
     judge = review.model.judge()
-    for some in in_batches(islice(review.queue.in_order(), review.limit)):
-        documents = [item.document() for item, _ in some]
+    for some in in_batches(queued):
+        documents = [item.document for item, _ in some]
         for (item, copies), document, judged in zip(some, documents, judge(documents), strict=True):
             result, disputed = item.held_out or judged, item.label if item.held_out else None
             leaders = nlargest(2, result.scores, key=result.scores.__getitem__)
@@ -49,7 +50,7 @@ def rows(review: Review) -> Iterator[dict[str, Any]]:
                 "source": item.source,
                 "index": item.position,
                 "id": item.id,
-                "junked": item.junked,
+                "junked": review.queue.is_junked(item.id),
                 "sender": document.sender,
                 "subject": document.subject,
                 "text": document.text[:EXCERPT] if document.is_mail else document.text,
@@ -75,7 +76,8 @@ def write_labelled(review: Review, file: IO[bytes], format: str) -> None:
                 confidence = result.confidence if guess and not given else None
                 cells.append((document, (label and _cell(label), label and giver, confidence)))
             for originals, some in paired(waiting, cells):
-                names = _free_names(originals.rows.kept_columns() if originals.rows else ())
+                header = originals.rows.kept_columns() if originals.rows else ()
+                names = [_free(name, set(map(str.casefold, header))) for name in ADDED]
                 added = [dict(zip(names, values, strict=True)) for _, values in some]
                 if originals.frame:
                     table.copy(originals, range(len(some)), added)
@@ -85,17 +87,8 @@ def write_labelled(review: Review, file: IO[bytes], format: str) -> None:
                     table.write([{"source": some[0][0].source, "text": some[0][0].text} | added[0]])
 
 
-def _free_names(header: Iterable[str]) -> list[str]:
-    """
-    >>> _free_names(["text", "Label"])
-    ['reviewed_label', 'labelled_by', 'label_confidence']
-    """
-    taken, names = {name.casefold() for name in header}, []
-    for name in ("label", "labelled_by", "label_confidence"):
-        while name in taken:
-            name = f"reviewed_{name}"
-        names.append(name)
-    return names
+def _free(name: str, taken: set[str]) -> str:
+    return _free(f"reviewed_{name}", taken) if name in taken else name
 
 
 def _packed(document: Document) -> str:

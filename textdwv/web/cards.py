@@ -78,7 +78,7 @@ def _assign(keys: dict[str, str], labels: list[str], every: Collection[str]) -> 
 
 def card_of(review: Review, item: Item, keys: Keys) -> dict[str, object]:
     """Return the values for the template."""
-    document, model, is_lesson = item.document(), review.model, review.is_lesson(item.id)
+    document, model, is_lesson = item.document, review.model, review.is_lesson(item.id)
     example = model.example(item.id)
     explanation = model.explain(document, top=NEIGHBOURS + bool(example))
     result = item.held_out or explanation.result
@@ -96,7 +96,6 @@ def card_of(review: Review, item: Item, keys: Keys) -> dict[str, object]:
     near = [x for x in explanation.neighbours if x.id != item.id and (x.subject or x.excerpt)]
     return {
         "item": item,
-        "document": document,
         "verdict": result.verdict,
         "suggested": suggested,
         "held": held,
@@ -107,7 +106,7 @@ def card_of(review: Review, item: Item, keys: Keys) -> dict[str, object]:
         # A rule on a forged address would hit its real owner.
         "address": SPAM in scores and FORGED not in warnings and identity(document).address,
         "copies": len(copies),
-        "shown_copies": [(copy := x.document(), badge(review, copy)) for x in copies[:COPIES]],
+        "shown_copies": [copy.document for copy in copies[:COPIES]],
         "summary": " ".join(x for x in sentences if x not in warnings.values()),
         "words": {} if is_lesson else _words(explanation, document),
         "neighbours": near[:NEIGHBOURS],
@@ -118,10 +117,6 @@ def warnings_of(review: Review, document: Document) -> dict[str, str]:
     """Return the sentence for each of a message's warnings."""
     found = review.model.judge().scorer.senders.find(document).reasons if document.is_mail else {}
     return {code: found[code] for code in WARNINGS if code in found}
-
-
-def badge(review: Review, document: Document) -> str:
-    return next(iter(warnings_of(review, document)), "").replace("-", " ")
 
 
 def readable(document: Document, longest: int | None) -> str:

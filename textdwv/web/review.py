@@ -1,9 +1,10 @@
 """The review page. Each action is a form that redirects, so a reload repeats nothing."""
 
-from collections.abc import Callable, Collection
-from email.utils import parsedate_to_datetime
+from collections.abc import Collection
+from datetime import datetime
 from functools import partial
 from io import BytesIO
+from math import isnan
 from typing import Any
 from urllib.parse import parse_qsl, quote, urlencode
 
@@ -20,11 +21,13 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from textdwv.errors import InputError, TextdwvError, described
-from textdwv.labels import HAM, SPAM, of_tags
-from textdwv.review.session import Notice, Review, opening, worded
+from textdwv.labels import HAM, SPAM, of_tags, tags_of
+from textdwv.model import refit
+from textdwv.review.session import Outcome, Review
 from textdwv.review.tables import write_labelled
+from textdwv.sources.folder import split_name
 from textdwv.text.controls import without_controls
-from textdwv.text.document import Document
+from textdwv.text.dates import timestamp
 from textdwv.web import cards, guards
 from textdwv.writing.tables import format_of
 
@@ -35,7 +38,6 @@ PAGE_ROWS = 50
 PAGES = ("/", "/junked", "/lessons")
 ACTIONS = ("/teach", "/skip", "/unskip", "/more", "/undo", "/withdraw")
 STATIC = {f"/static/{name}" for name in ("review.css", "review.js", "icon.svg")}
-HEADINGS = {401: "This page needs its token", 403: "Not allowed", 404: "There is no such page"}
 
 
 def application(review: Review, token: str) -> ASGIApp:
@@ -46,7 +48,8 @@ def application(review: Review, token: str) -> ASGIApp:
         *(Route(path, site.action, methods=["POST"]) for path in ACTIONS),
         Mount("/static", StaticFiles(packages=[(__package__, "static")])),
     ]
-    handlers: Any = dict.fromkeys([HTTPException, TextdwvError, Exception], site.failure)
+    failure = partial(_error_page, link=site.link)
+    handlers: Any = dict.fromkeys([HTTPException, TextdwvError, Exception], failure)
     app = Starlette(routes=routes, exception_handlers=handlers)
     return guards.Guard(app, token, public=STATIC, refusal=_error_page)
 
@@ -54,6 +57,7 @@ def application(review: Review, token: str) -> ASGIApp:
 class _Site:
     def __init__(self, review: Review, token: str) -> None:
         self.review, self.token, self.keys = review, token, cards.Keys(review)
+        self.notice: dict[str, object] = {}  # What the last action did, for the next page.
 
     def link(self, path: str, **query: object) -> str:
         return f"{path}?{urlencode({'token': self.token} | {k: v for k, v in query.items() if v})}"
@@ -63,14 +67,14 @@ class _Site:
         view = {"find": query.get("find", "").strip(), "page": _number(query.get("page", ""))}
         with review.attended():
             reading = review.reading  # Asked first, or the last batch could be missed.
-            opened = review.item(query["open"]) if "open" in query else None
+            opened = review.item(query.get("open", ""))
             if opened or path == "/":
                 item = opened or review.current()
                 template, card = "queue.html", item and cards.card_of(review, item, self.keys)
-                values = {"card": card, "opened": opened, "accuracy": review.accuracy()}
+                values = {"card": card, "opened": opened}
             else:
                 template, values = "list.html", self._listing(path, view)
-            notice, review.notice = review.notice, Notice()
+            notice, self.notice = self.notice, {}
             last, counts = review.last_decision(), review.queue.counts()
             page = _TEMPLATES.get_template(template).render(
                 values, review=review, reading=reading, notice=notice, last=last, counts=counts,
@@ -82,31 +86,26 @@ class _Site:
         """Return one page of the junked mail or the lessons that have every word of a search."""
         review, words = self.review, view["find"].casefold().split()
 
-        def has(*texts: str) -> bool:
-            return all(map(" ".join(texts).casefold().__contains__, words))
+        def has(*texts: str | None) -> bool:
+            return all(map(" ".join(filter(None, texts)).casefold().__contains__, words))
 
-        found: list[tuple[Callable[[], Document], str]]
         if path == "/junked":
-            found, rules = [(item.document, "") for item in review.queue.junked()], []
+            found, rules = list[Any](review.queue.junked()), []
         else:
-            lessons = [x for x in review.model.examples()[::-1] if x.taught]
-            found = [(partial(getattr, lesson, "document"), lesson.label) for lesson in lessons]
+            found = [x for x in review.model.examples()[::-1] if x.taught]
             rules = [rule for rule in review.model.senders.list() if has(*rule)]
         if words:
-            found = [x for x in found if has(x[1], (d := x[0]()).subject, d.sender, d.text)]
+            found = [x for x in found if has(x.label, (d := x.document).subject, d.sender, d.text)]
         pages = -(-len(found) // PAGE_ROWS)
         view["page"] = page = max(1, min(view["page"], pages))
-        rows = [
-            (document := read(), label, "" if label else cards.badge(review, document))
-            for read, label in found[(page - 1) * PAGE_ROWS : page * PAGE_ROWS]
-        ]
+        rows = found[(page - 1) * PAGE_ROWS : page * PAGE_ROWS]
         return {"rows": rows, "found": len(found), "pages": pages, "rules": rules}
 
     def download(self, request: Request) -> Response:
         source, file = self.review.source, BytesIO()
         format = format_of(source.name) or "csv"
         write_labelled(self.review, file, format)
-        name = quote(f"{source.name.partition('.')[0]}-labelled.{format}", errors="replace")
+        name = quote(f"{split_name(source.name)[0]}-labelled.{format}", errors="replace")
         headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{name}"}
         return Response(file.getvalue(), headers=headers, media_type="application/octet-stream")
 
@@ -119,31 +118,30 @@ class _Site:
         return RedirectResponse(address, 303)
 
     def _act(self, path: str, form: QueryParams) -> None:
-        review, ids = self.review, [form.get("id", ""), *form.getlist("copy")]
-        with review.attended():
+        with self.review.attended():
             try:
-                if path == "/teach":
-                    label = _label(form, review.model.labels)
-                    review.teach(ids, label, form.get("rule", ""), "relabel" in form)
-                elif path == "/skip":
-                    review.skip(ids)
-                elif path == "/unskip":
-                    review.return_skipped()
-                elif path == "/more":
-                    review.queue.offers_all = True
-                elif path == "/undo":
-                    review.undo(_number(form.get("number", "")))
-                elif "sender" in form:
-                    review.withdraw_rule(form["sender"])
-                else:
-                    review.withdraw(ids[0])
+                self.notice = {"action": path, "outcome": _carry_out(self.review, path, form)}
+                refit.detach(self.review.model.store)  # A fit on a thread would slow every key.
             except (TextdwvError, OSError) as error:
-                review.notice = Notice(described(error), failed=True)
+                self.notice = {"failure": described(error)}
 
-    def failure(self, request: Request, error: Exception) -> Response:
-        if not isinstance(error, HTTPException):
-            error = HTTPException(500, described(error))
-        return _error_page(request, error, link=self.link)
+
+def _carry_out(review: Review, path: str, form: QueryParams) -> Outcome | None:
+    ids = [form.get("id", ""), *form.getlist("copy")]
+    if path == "/teach":
+        label = _label(form, review.model.labels)
+        return review.teach(ids, label, form.get("rule", ""), "relabel" in form)
+    if path == "/undo":
+        return review.undo(_number(form.get("number", "")))
+    if path == "/withdraw":
+        return review.withdraw_rule(form["sender"]) if "sender" in form else review.withdraw(ids[0])
+    if path == "/skip":
+        review.skip(ids)
+    elif path == "/unskip":
+        review.return_skipped()
+    else:
+        review.queue.offers_all = True
+    return None
 
 
 def _number(text: str) -> int:
@@ -160,25 +158,20 @@ def _label(form: QueryParams, known: Collection[str]) -> str:
     return of_tags(names) if "tags" in form else names[0]
 
 
-def _error_page(request: HTTPConnection, error: HTTPException, **values: object) -> Response:
-    heading = HEADINGS.get(error.status_code, "That did not work")
-    page = _TEMPLATES.get_template("error.html").render(
-        values, heading=heading, message=error.detail
-    )
+def _error_page(request: HTTPConnection, error: Exception, **values: object) -> Response:
+    error = error if isinstance(error, HTTPException) else HTTPException(500, described(error))
+    page = _TEMPLATES.get_template("error.html").render(values, error=error)
     return HTMLResponse(page, error.status_code, error.headers)
 
 
 def _day(date: str) -> str:
-    try:
-        moment = parsedate_to_datetime(date)
-    except (ValueError, OverflowError):
-        return date[:40]
-    return f"{moment.day} {moment:%b %Y, %H:%M}"
+    seconds = timestamp(date)
+    return date[:40] if isnan(seconds) else f"{datetime.fromtimestamp(seconds):%d %b %Y, %H:%M}"
 
 
-def _breakable(label: str) -> Markup:
-    """Let a long name such as card_not_working wrap between its words."""
-    return Markup("_<wbr>").join(without_controls(worded(label)).split("_"))
+def _opening(text: str, length: int) -> str:
+    text = " ".join(text[: 10 * length].split())
+    return text if len(text) <= length else f"{text[:length].rstrip()}…"
 
 
 def _harmless(value: object) -> object:
@@ -194,13 +187,16 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals.update(max_label=MAX_LABEL, longest=MAX_CHARACTERS)
+_TEMPLATES.globals.update(
+    max_label=MAX_LABEL, longest=MAX_CHARACTERS, warnings_of=cards.warnings_of
+)
 _TEMPLATES.filters.update(
     number="{:,}".format,
     percent="{:.0%}".format,
     counted=lambda count, one, many: f"{count:,} {one if count == 1 else many}",
-    label=_breakable,
+    label=lambda label: ", ".join(tags_of(label)) or "no tags",
+    wrappable=lambda name: Markup("_<wbr>").join(without_controls(name).split("_")),
     day=_day,
-    opening=opening,
+    opening=_opening,
     readable=cards.readable,
 )

@@ -32,7 +32,7 @@ async function load(address, body, isPoll = false) {
   if (page) {
     document.title = fresh.title;
     if (response.ok) history.replaceState(null, "", response.url);
-    if (isPoll) page.querySelector(".status")?.replaceWith(one(".status")); // It is said only once.
+    if (isPoll && one("[data-once]")) page.querySelector(".status")?.replaceWith(one(".status"));
     swap(page);
   }
   typedAhead = null;
