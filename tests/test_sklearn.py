@@ -284,3 +284,19 @@ def test_the_documented_examples(monkeypatch):
     monkeypatch.chdir(TICKETS.parents[1])
     failed, tried = doctest.testfile("docs/estimators.md", module_relative=False)
     assert tried > 5 and not failed
+
+
+def test_precision_sets_the_verdicts_and_each_tag_s_own_threshold():
+    rng, names = np.random.default_rng(0), ["clear", "vague"]
+    has = rng.random((400, 2)) < 0.4
+    told = has ^ (rng.random((400, 2)) < [0.02, 0.15])
+    texts = [
+        " ".join([*np.compress(row, names), *(f"w{n}" for n in rng.integers(300, size=6))])
+        for row in told
+    ]
+    model = clone(DWVTextClassifier(precision=0.9)).fit(texts[:300], has[:300].astype(int))
+    assert model.model_.settings.precision == 0.9
+    assert len(set(map(model.model_.judge().limit, "01"))) == 2
+    given = [[tag in row.labels for tag in "01"] for row in model.model_.classify(texts[300:])]
+    assert_array_equal(model.predict(texts[300:]), given)
+    assert_array_equal(model.decision_function(texts[300:]) >= 0, given)

@@ -1,43 +1,32 @@
-"""The model of ``textdwv train`` as a scikit-learn classifier, and its views as a transformer."""
+"""The model of ``textdwv train`` as a scikit-learn classifier."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from email.message import Message
 from itertools import chain, compress
-from numbers import Number
 from typing import Any, Self
 
 import numpy as np
 from joblib import effective_n_jobs
-from scipy.sparse import hstack, issparse
+from scipy.sparse import issparse
 from scipy.special import logit
-from sklearn.base import (
-    BaseEstimator,
-    ClassifierMixin,
-    ClassNamePrefixFeaturesOutMixin,
-    TransformerMixin,
-)
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score
-from sklearn.preprocessing import normalize
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
-from textdwv.arrays import Bools, Floats, Matrix
-from textdwv.ensemble.names import check_choice
+from textdwv.arrays import Bools, Floats
 from textdwv.errors import InputError
 from textdwv.labels import canonical, key, of_mail, of_tags
-from textdwv.model.arguments import as_texts, cells, for_training, is_list, is_missing, several
+from textdwv.model.arguments import cells, for_training, is_list, is_missing, several
 from textdwv.model.classifier import Classifier
 from textdwv.model.storage.examples import Example
 from textdwv.model.training import merge, train
 from textdwv.parallel import ordered_map
 from textdwv.sklearn import numeric
-from textdwv.sources.options import Columns
+from textdwv.sklearn.vectorizer import documents_of, on_text
 from textdwv.text.document import Document
-from textdwv.text.parse import parse, parse_all
-from textdwv.vectors.views import VIEWS, count_views, in_batches
-from textdwv.vectors.weighting import Weighting
+from textdwv.vectors.views import in_batches
 
 TINY, SURE = 1e-300, 1e-15  # These keep logarithms finite.
 
@@ -72,6 +61,7 @@ class DWVTextClassifier(ClassifierMixin, BaseEstimator):
         encoder: Any = None,
         class_weight: numeric.ClassWeight = None,
         n_jobs: int | None = None,
+        precision: float | None = None,
     ) -> None:
         self.preset = preset
         self.resampler = resampler
@@ -83,6 +73,7 @@ class DWVTextClassifier(ClassifierMixin, BaseEstimator):
         self.encoder = encoder
         self.class_weight = class_weight
         self.n_jobs = n_jobs
+        self.precision = precision
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self.__dict__.pop("model_", None)
@@ -102,13 +93,12 @@ class DWVTextClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> Floats:
         """Return the model's scores, with each class's odds times its weight."""
         check_is_fitted(self)
-        batches = in_batches(_documents(X, self.model_.columns))
+        batches, names = in_batches(documents_of(X, self.model_.columns)), self._labels()
         judged = ordered_map(self.model_.judge(), batches, effective_n_jobs(self.n_jobs))
-        results, classes = list(chain.from_iterable(judged)), self.classes_
-        names = [self._names.get(one, one) for one in classes.tolist()]
+        results = chain.from_iterable(judged)
         scores = np.array([[row.scores.get(name, 0.0) for name in names] for row in results])
         totals = np.array([self._totals.get(name, 1.0) for name in names])
-        weighted = scores * numeric.class_factors(self.class_weight, classes, totals)
+        weighted = scores * numeric.class_factors(self.class_weight, self.classes_, totals)
         is_single = self._form == "labels"
         whole = weighted.sum(axis=1, keepdims=True) if is_single else weighted + 1 - scores
         return weighted / np.where(whole > 0, whole, 1)
@@ -119,15 +109,14 @@ class DWVTextClassifier(ClassifierMixin, BaseEstimator):
         if self._form == "labels":
             logs = np.log(np.maximum(scores, TINY))
             return logs[:, 1] - logs[:, 0] if scores.shape[1] == 2 else logs
-        cut = self.model_.judge().limit("")
-        return logit(scores.clip(SURE, 1 - SURE)) - logit(cut)
+        return logit(scores.clip(SURE, 1 - SURE)) - logit(self._thresholds().clip(max=1 - SURE))
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the most probable class, and never "unsure"; or the tags that apply."""
         scores, classes = self.predict_proba(X), self.classes_
         if self._form == "labels":
             return classes[scores.argmax(axis=1)]
-        applies = scores >= self.model_.judge().limit("")
+        applies = scores >= self._thresholds()
         if self._form == "matrix":
             return applies.astype(int)
         return np.fromiter((classes[row].tolist() for row in applies), object, len(applies))
@@ -144,9 +133,16 @@ class DWVTextClassifier(ClassifierMixin, BaseEstimator):
         return "model_" in vars(self)
 
     def __sklearn_tags__(self) -> Tags:
-        tags = _on_text(super().__sklearn_tags__())
+        tags = on_text(super().__sklearn_tags__())
         tags.classifier_tags.multi_label = True
         return tags
+
+    def _labels(self) -> list[str]:
+        """Return the model's label for each of ``classes_``."""
+        return [self._names.get(one, one) for one in self.classes_.tolist()]
+
+    def _thresholds(self) -> Floats:
+        return np.array(list(map(self.model_.judge().limit, self._labels())))
 
     def _add(self, X: Any, y: Any, classes: Any, sample_weight: Any, least_labels: int) -> Self:
         form, found, has = _targets(y)
@@ -154,7 +150,7 @@ class DWVTextClassifier(ClassifierMixin, BaseEstimator):
             read = self.model_.columns
         else:
             X, read = for_training(list(several(X)), (found[row] for row in has))
-        documents = _documents(X, read)
+        documents = documents_of(X, read)
         check_consistent_length(documents, has)
         weights = numeric.weights_of(sample_weight, len(documents))
         if fitted and form != self._form:
@@ -191,75 +187,8 @@ class DWVTextClassifier(ClassifierMixin, BaseEstimator):
             "preset": self.preset, "resampler": self.resampler, "combiner": self.combiner,
             "members": self.n_members, "sample_size": self.sample_size, "drop_weak": self.drop_weak,
             "seed": numeric.seed_of(self.random_state), "encoder": self.encoder,
+            "precision": self.precision,
         }  # fmt: skip
-
-
-class TextVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    """Strings, raw messages or documents to sparse TF-IDF rows of unit length.
-
-    Each of the ``views`` gets a column for each feature seen in `fit`, or for at most
-    ``max_features`` frequent ones. ``class_ratios`` raises the weight of the features that the
-    classes use unevenly, and needs ``y``.
-    """
-
-    def __init__(
-        self,
-        views: str | Sequence[str] = ("words",),
-        max_features: int | None = 1 << 18,
-        class_ratios: bool = False,
-    ) -> None:
-        self.views = views
-        self.max_features = max_features
-        self.class_ratios = class_ratios
-
-    def fit(self, X: Any, y: Any = None) -> Self:
-        views = [self.views] if isinstance(self.views, str) else list(self.views)
-        for view in views or [""]:
-            check_choice("view", view, [name for name in VIEWS if not VIEWS[name].dense])
-        if self.max_features is not None and self.max_features < 1:
-            raise InputError("max_features must be at least 1, or None for no limit.")
-        documents, labels = _documents(X), None
-        if self.class_ratios:
-            classes, numbers = np.unique(numeric.labels_of(y), return_inverse=True)
-            labels = numbers[:, None] == np.arange(len(classes))
-            check_consistent_length(documents, labels)
-        weightings = {
-            view: Weighting.fit(counts, labels, self.max_features)
-            for view, counts in count_views(documents, views).items()
-        }
-        width = sum(len(weighting.weights) - 1 for weighting in weightings.values())
-        if not width:
-            raise InputError("Found no features. Check the texts, views and max_features.")
-        self.weightings_, self._n_features_out = weightings, width
-        return self
-
-    def transform(self, X: Any) -> Matrix:
-        check_is_fitted(self)
-        blocks = []
-        for view, counts in count_views(_documents(X), list(self.weightings_)).items():
-            vectors, slots = self.weightings_[view].apply(counts)
-            known = vectors._replace(features=slots - 1).where(slots > 0)
-            blocks.append(known.to_scipy(len(self.weightings_[view].weights) - 1))
-        return normalize(hstack(blocks, "csr", float), copy=False)
-
-    def __sklearn_tags__(self) -> Tags:
-        return _on_text(super().__sklearn_tags__())
-
-
-def _on_text(tags: Tags) -> Tags:
-    tags.input_tags.string, tags.input_tags.two_d_array = True, False
-    return tags
-
-
-def _documents(X: Any, columns: Columns | None = None) -> list[Document]:
-    """Read a sequence, or a table of one column or of these. A missing value is an empty text."""
-    given = as_texts(X, lambda: columns or {})
-    # NumPy would take a Message for a row of its headers.
-    items = [parse(item) if isinstance(item, Message) else item for item in given]
-    cells = np.asarray(items, dtype=object)
-    if not len(cells) or cells.shape[1:] not in ((), (1,)):
-        raise InputError(f"Expected one column of texts, and got the shape {cells.shape}.")
-    return parse_all(str(c) if isinstance(c, Number) else c for c in several(cells.ravel()))
 
 
 def _targets(y: Any) -> tuple[str, np.ndarray, Bools]:
