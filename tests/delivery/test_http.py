@@ -123,7 +123,7 @@ def test_records_take_a_threshold_and_top(api, tickets, mail):
     assert (row["id"], row["verdict"]) == (expected.id, "Post")
     assert list(row["scores"]) == sorted(expected.scores, key=expected.scores.get)[:0:-1]
     assert server.verdicts({"texts": [record], "threshold": 1}) == ["unsure"]
-    [why] = server.ask("/explain?top=1&threshold=1", {"texts": [record]})["results"]
+    [why] = server.ask("/explain?top=1&threshold=1.", {"texts": [record]})["results"]
     assert (why["verdict"], len(why["neighbours"])) == ("unsure", 1)
     texts = {"texts": [record, "another one"]}
     ids = server.ask("/learn", texts | {"labels": ["money", "Wish"]})["ids"]
@@ -131,6 +131,13 @@ def test_records_take_a_threshold_and_top(api, tickets, mail):
     assert server.ask("/forget", {"ids": ids[:1]}) == server.ask("/forget", texts) == {"changed": 1}
     assert "'plan'" in server.call("/classify", {"texts": [{"paln": "a", "body": "b"}]})[1]["error"]
     assert "plain text" in server.call("/learn?label=Post", mail("ham"), MAIL)[1]["error"]
+
+
+def test_commas_part_tags_as_for_the_command(api, tmp_path):
+    Classifier.train(["a lost card", "a fee"], [["card"], ["fee"]]).save(path := tmp_path / "t.dwv")
+    server, body = api("--model", path), {"texts": ["a fee for my card"]}
+    server.ask("/learn?label=card,fee", body)
+    assert sorted(server.ask("/classify", body)["results"][0]["labels"]) == ["card", "fee"]
 
 
 def test_users(api, mail, short_path):
@@ -170,6 +177,9 @@ def test_each_bad_request_gets_its_cause(api, model):
         (400, "user", "/classify", one | {"user": 1}),
         (400, "label", "/learn", one),
         (400, "label", "/learn", one | {"labels": ["a", "b"]}),
+        (400, "either", "/learn", one | {"label": "ham", "labels": ["spam"]}),
+        (400, "'texts'", "/classify?texts=Hi", b"Subject: Hi", MAIL),
+        (400, "threshold", "/classify?threshold=nan", one),
         (400, "label", "/learn", one | {"label": None}),
         (400, "label", "/learn", one | {"label": "a\nb"}),
         (400, "label", "/learn", one | {"label": "a" * 201}),

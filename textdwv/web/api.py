@@ -33,6 +33,7 @@ MAX_TEXTS, MAX_EXPLAINED = 10_000, 100
 MAX_LABEL_CHARS = 200
 SMALL_TEXTS = 64  # More than these are a batch of their own.
 NEIGHBOURS, MAX_NEIGHBOURS = 5, 100
+FROM_ADDRESS: dict[str, Any] = {"threshold": float, "top": int, "new_label": "true".__eq__}
 CALLS = "POST to /classify, /explain, /learn or /forget, or GET /health or /openapi.json."
 
 
@@ -85,7 +86,8 @@ class _Api:
             self._held += size
             try:
                 body = await self._body(request, limit)
-                query = _query(body, is_mail, dict(request.query_params), ("texts", "user", *names))
+                fields = ["texts"] * (not is_mail) + ["user", *names]
+                query = _query(body, is_mail, dict(request.query_params), fields)
                 response: asyncio.Future[Response] = asyncio.Future()
                 call(query, partial(_settle, response))
                 return await response
@@ -145,8 +147,8 @@ class _Api:
         self._batcher.aside(partial(lesson, query), done, lesson=True)
 
     def learn(self, query: Query) -> Response:
-        labels, documents = _labels(query), parse_all(self._texts(query))
         scorer = self._service.classifier(query.user).judge().scorer
+        labels, documents = _labels(query, scorer.tagged), parse_all(self._texts(query))
         holds_mail = scorer.fit.memory.senders is not None or scorer.base is not None
         if scorer.classes and any(document.is_mail != holds_mail for document in documents):
             raise InputError(
@@ -182,9 +184,9 @@ class _Api:
 def _query(body: bytes, is_mail: bool, options: dict[str, Any], names: Sequence[str]) -> Query:
     if not body:
         raise InputError("The body is empty. Send JSON or a message.")
-    for name in options.keys() & {"threshold", "top", "new_label"}:  # The address has only text.
-        with suppress(ValueError, RecursionError):
-            options[name] = json.loads(options[name])
+    for name in options.keys() & FROM_ADDRESS:
+        with suppress(ValueError):
+            options[name] = FROM_ADDRESS[name](options[name])
     options |= {} if is_mail else _json_object(body)
     for name in options.keys() - names:
         raise InputError(f"Unknown field {name[:40]!r}. This call takes {', '.join(names)}.")
@@ -224,13 +226,15 @@ def _list(options: dict[str, object], name: str, *kinds: type) -> list[Any]:
     return given
 
 
-def _labels(query: Query) -> list[str]:
-    """Return a label for each document."""
-    given = query.options.get("labels")
-    if given is None and "label" in query.options:
-        given = [query.options["label"]] * len(query.documents)
-    if not isinstance(given, list) or len(given) != len(query.documents):
-        raise InputError("Give a 'label' for all texts, or 'labels' with one for each.")
+def _labels(query: Query, has_tags: bool) -> list[str]:
+    """Return a label for each document. As for ``learn``, commas part the tags in a string."""
+    given, count = query.options.get("labels"), len(query.documents)
+    if "label" in query.options:
+        given = [query.options["label"]] * count if given is None else None
+    if not isinstance(given, list) or len(given) != count:
+        raise InputError("Give either a 'label' for all texts, or 'labels' with one for each.")
+    if has_tags:
+        given = [[*filter(str.strip, x.split(","))] if isinstance(x, str) else x for x in given]
     return [of_tags(map(_name, x)) if isinstance(x, list) else _name(x) for x in given]
 
 
