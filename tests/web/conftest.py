@@ -18,14 +18,21 @@ FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync --window-size=1200,800"
 )
+WITHOUT_PAUSES = """
+    const later = setTimeout;
+    window.setTimeout = (work, ms, ...rest) => later(work, ms === UNREAD_MS ? 0 : ms, ...rest);
+"""
 
 
 class Page:
     def __init__(self, driver, until):
         self.driver, self._until = driver, until
 
-    def open(self, address):
+    def open(self, address, is_timed=False):
+        """Unless the test is about timing, a new page takes a decision at once."""
         self.driver.get(address)
+        if not is_timed:
+            self.script(WITHOUT_PAUSES)
         self.settle()
 
     def reload(self):

@@ -114,7 +114,7 @@ def test_a_double_click_is_one_decision(page, review, table, tickets, gap):
             )
         page.settle()
 
-    page.open(review(table, "--model", tickets))
+    page.open(review(table, "--model", tickets), is_timed=True)
     click_twice(".choice")
     assert len(lessons(tickets)) == 1
     page.click(".choice")
@@ -126,7 +126,7 @@ def test_a_double_click_is_one_decision(page, review, table, tickets, gap):
 def test_typing_teaches_what_was_typed(page, review, tmp_path):
     model = small_model(tmp_path / "m.dwv", "not urgent", "urgent soon", "work")
     (table := tmp_path / "t.txt").write_text("one\ntwo\nthree\nfour\nfive\nsix\nseven\n")
-    page.open(review(table, "--lines", "--model", model))
+    page.open(review(table, "--lines", "--model", model), is_timed=True)
     before = keys(page)
     page.press("?", "1", Keys.ENTER, Keys.ESCAPE)
     assert lessons(model) == {}, "the help takes the keys"
