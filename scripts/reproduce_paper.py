@@ -20,7 +20,8 @@ from textdwv.arrays import Floats, Ints
 from textdwv.ensemble.names import RESAMPLERS
 from textdwv.errors import TextdwvError
 from textdwv.evaluation import evaluate
-from textdwv.evaluation.dataset import SIZES, Dataset, Split, Trial, plain
+from textdwv.evaluation.corpus import Dataset
+from textdwv.evaluation.dataset import SIZES, Split, Trial, plain
 from textdwv.evaluation.loading import Reader
 from textdwv.evaluation.splits import stratified_folds
 from textdwv.model.settings import Settings

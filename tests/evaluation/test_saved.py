@@ -83,6 +83,20 @@ def test_each_model_reads_its_own_columns(texts, tmp_path):
     assert evaluate(train, train.label, columns=["body"], folds=2).accuracy < 0.6
 
 
+def test_the_labels_are_read_as_the_model_s_were(cli, texts, tmp_path):
+    rows = "".join(map("{0},{1},label of {1}\n".format, *texts(60, NAMES, 0.8)))
+    (table := tmp_path / "t.csv").write_text("text,team,label\n" + rows)
+    cli("train", table, "--label-column", "team", "--model", tmp_path / "team.dwv")
+    assert tuple(evaluate(table, model=tmp_path / "team.dwv").figures.labels) == NAMES
+
+
+def test_a_terminal_s_tables_fit_its_width(cli, models, test, tmp_path, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "50")
+    (table := tmp_path / "t.csv").write_text("text,label\n" + "".join(map("{},{}\n".format, *test)))
+    run = cli("evaluate", table, "--model", models[0], "--against", models[1], "--format", "table")
+    assert "Flipped" in run.stdout and max(map(len, run.stdout.splitlines()[2:])) <= 50
+
+
 def test_tags(texts, test):
     some, labels = texts(90, NAMES)
     both = Classifier.train(some, [[x, "all"] for x in labels])
@@ -98,6 +112,7 @@ def test_tags(texts, test):
         ((["x"], ["a"]), {"by_time": True}, "--by-time does not go"),
         ((["x"], ["a"]), {"model": None, "against": "old"}, "--against needs"),
         ((["x"], ["z"]), {}, "share no label"),
+        ((["x"], ["a"]), {"against": "starter"}, "share no label with the old model"),
         ((["x"], [["a", "b"]]), {}, "have tags"),
         (([[1], [2]], "ab"), {}, "mail or text"),
     ],

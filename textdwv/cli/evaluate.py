@@ -2,6 +2,7 @@
 
 import os
 import sys
+from io import StringIO
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -16,10 +17,9 @@ from textdwv.sources.options import ReadOptions
 
 if TYPE_CHECKING:
     from textdwv.evaluation import Evaluation
-    from textdwv.evaluation.summary import Grid
 
 FAILED = 3  # The exit status of a model that fails. Errors have 1 and 2.
-MAX_CELL, MAX_FLIPS = 32, 20
+MAX_FLIPS = 20
 MATRIX_MARGIN, MATRIX_COLUMN = 24, 5  # About how wide a confusion matrix's names and counts are.
 
 
@@ -109,8 +109,11 @@ def command(
             jobs=jobs or cores(), tally=tally, progress=advance, **choices, **vars(reading),
         )  # fmt: skip
     terminal.report([*tally.lines(), *evaluation.notes])
-    sys.stdout.buffer.write(_formatted(evaluation, output.chosen_format(format)))
-    sys.stdout.buffer.flush()
+    if (format := output.chosen_format(format)) is output.Format.TABLE:
+        _show(evaluation)
+    else:
+        rows = evaluation.rows()
+        output.Formatter(format, list(rows[0]), ()).print(rows)
     if report:
         with progress() as advance:
             advance("Writing the report", 0)
@@ -126,51 +129,38 @@ def command(
         raise typer.Exit(FAILED)
 
 
-def _formatted(evaluation: "Evaluation", format: output.Format) -> bytes:
-    if format is output.Format.TABLE:
-        return "\n\n".join(map("\n".join, _paragraphs(evaluation))).encode() + b"\n"
-    rows = evaluation.rows()
-    formatter = output.Formatter(format, list(rows[0]), ())
-    return formatter.header() + formatter.rows(rows)
-
-
-def _paragraphs(evaluation: "Evaluation") -> list[list[str]]:
-    from textwrap import wrap
+def _show(evaluation: "Evaluation") -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
 
     from textdwv.evaluation import summary
 
     figures, width = evaluation.figures, terminal.terminal_width()
-    paragraphs = [
-        [
-            terminal.printable(f"{evaluation.plan.summary}."),
-            f"Settings: {summary.options(evaluation.settings)}",
-        ],
-        [f"{name:<16}{value:>8}  {remark}" for name, value, remark in summary.headlines(figures)],
-        *map(_lines, summary.label_grids(figures, (width - MATRIX_MARGIN) // MATRIX_COLUMN)),
-    ]
+    grids = summary.label_grids(figures, (width - MATRIX_MARGIN) // MATRIX_COLUMN)
+    conclusions = []
     if evaluation.comparison:
-        paragraphs += map(_lines, summary.comparison_grids(evaluation.comparison))
-        sentences = summary.conclusions(evaluation.comparison)
-        paragraphs.append(
-            [x for one in sentences for x in wrap(one, width, break_on_hyphens=False)]
-        )
+        grids += summary.comparison_grids(evaluation.comparison)
+        conclusions = summary.conclusions(evaluation.comparison)
     if change := evaluation.change:
-        paragraphs += map(_lines, summary.change_grids(figures, change, MAX_FLIPS))
-        paragraphs.append(wrap(terminal.printable(summary.change_conclusion(change)), width))
-    return paragraphs
+        grids += summary.change_grids(figures, change, MAX_FLIPS)
+        conclusions = [summary.change_conclusion(change)]
 
-
-def _lines(grid: "Grid") -> list[str]:
-    from rich.cells import cell_len
-
-    rows = [grid.header, *([cell.text for cell in row] for row in grid.rows)]
-    # A blank that ends a cell stands in for a mark, and keeps the figures in line.
-    rows = [[terminal.printable(text) + " " * text[-1].isspace() for text in row] for row in rows]
-    limit = MAX_CELL * (1 + (len(grid.header) == 2))
-    first, *rest = (min(max(map(cell_len, column)), limit) for column in zip(*rows, strict=True))
-    lines = [grid.title]
-    for name, *cells in rows:
-        padded = [" " * (n - cell_len(cell)) + cell for cell, n in zip(cells, rest, strict=True)]
-        line = "  ".join(map(terminal.fit, [name, *padded], [first, *rest]))
-        lines.append(line.rstrip())
-    return lines
+    page = StringIO()
+    show = Console(file=page, width=width, markup=False, emoji=False).print
+    settings = f"Settings: {summary.options(evaluation.settings)}"
+    for line in f"{evaluation.plan.summary}.", settings, "":
+        show(terminal.printable(line), soft_wrap=True)
+    for name, value, remark in summary.headlines(figures):
+        show(f"{name:<16}{value:>8}  {remark}")
+    for grid in grids:
+        table = Table(box=None, pad_edge=False)
+        for n, name in enumerate(grid.header):
+            table.add_column(terminal.printable(name), justify="right" if n else "left")
+        for row in grid.rows:
+            table.add_row(*(Text(terminal.printable(cell.text), no_wrap=True) for cell in row))
+        show(f"\n{grid.title}", table)
+    if conclusions:
+        show("", *map(terminal.printable, conclusions), sep="\n")
+    sys.stdout.buffer.write(page.getvalue().encode())
+    sys.stdout.flush()

@@ -1,6 +1,6 @@
 """Labelled mail or text, with its features counted once for every fit that follows."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from hashlib import blake2b
@@ -12,7 +12,15 @@ import numpy as np
 from textdwv.arrays import Floats, Ints, Matrix, joined, taken
 from textdwv.encoders.encoder import Encoder
 from textdwv.ensemble.combiners import combine
-from textdwv.evaluation.dataset import NO_TAGS, Description, Predictions, Split, Trial, numbered
+from textdwv.evaluation.dataset import (
+    NO_TAGS,
+    Description,
+    Measurements,
+    Predictions,
+    Split,
+    Trial,
+    grouped,
+)
 from textdwv.labels import Spellings, tags_of
 from textdwv.model.fitting.blocks import Block, Labelled, count_examples, embedded, labelled
 from textdwv.model.fitting.ensemble import fit_ensemble
@@ -86,7 +94,7 @@ class Corpus:
         self.examples = [e._replace(label=name) for e, name in zip(examples, names, strict=True)]
         self.origins = [origin for chunk in chunks for origin in chunk.origins]
         self.targets = Targets.named([*names, *also]).take(np.arange(len(names)))
-        self.identities = numbered(
+        self.identities = _numbered(  # Equal for the same text, or delivery of a message.
             (example.id, origin.receipt)
             for example, origin in zip(examples, self.origins, strict=True)
         )
@@ -95,11 +103,13 @@ class Corpus:
         self._sketches = np.concatenate([chunk.sketches for chunk in chunks])
 
     def groups(self) -> Ints:
-        wordings = numbered(origin.wording for origin in self.origins)
-        ids = numbered(example.id for example in self.examples)
+        """Return a number for each row, equal for copies and near copies."""
+        wordings = _numbered(origin.wording for origin in self.origins)
+        ids = _numbered(example.id for example in self.examples)
         return duplicate_groups(ids, wordings, self._sketches, self.targets.labels)
 
     def times(self) -> Floats:
+        """Return when each row arrived, or NaN where only its position tells."""
         listed = cache(_is_index)
         if all(listed(origin.source) for origin in self.origins):
             return np.full(len(self.origins), np.nan)
@@ -139,6 +149,7 @@ class Corpus:
         return fit, np.array([chosen[id] for id in fit.memory.ids.astype(str).tolist()])
 
     def predict(self, trial: Trial, split: Split, jobs: int = 1) -> Predictions:
+        """Fit on the training rows alone, and classify the test rows."""
         settings = trial.settings
         fit, fitted = self.fit(settings, split.train, jobs)
         judge = Judge(self.scorer(settings, fit), settings.combiner, trial.threshold)
@@ -203,6 +214,7 @@ class Corpus:
         return Predictions(rows, labels, given, scores, sure, np.zeros((len(rows), 0), np.int16))
 
     def vectors(self) -> Matrix:
+        """Return a row for each example, in which to look for similar ones."""
         from sklearn.feature_extraction.text import TfidfTransformer
 
         words = wording(self._counts)
@@ -221,6 +233,15 @@ class Corpus:
         )
 
 
+Dataset = Corpus | Measurements
+
+
+def _numbered(values: Iterable[Hashable]) -> Ints:
+    """Number the distinct values in order of appearance."""
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(value, len(numbers)) for value in values], np.intp)
+
+
 def _is_index(source: str) -> bool:
     """A TREC index lists its messages in delivery order, which is surer than their headers."""
     try:
@@ -234,17 +255,9 @@ def _variant_labels(
 ) -> Ints:
     """Return the fit's class numbers; shape (queries, variants). ``train`` is in its order.
 
-    Other resamplers, sizes and combiners need neither prototypes nor calibration. Every combiner
-    reads the same search, and where it can, a smaller ensemble is the first members of the largest.
+    Other resamplers, sizes and combiners need neither prototypes nor calibration.
     """
-    largest = max(variant.members for variant in variants)
-    families: dict[Settings, list[Settings]] = {}
-    for variant in variants:
-        nested = variant.resampler != "partition" and not variant.drop_weak
-        drawn = replace(
-            variant, combiner="majority", members=largest if nested else variant.members
-        )
-        families.setdefault(drawn, []).append(variant)
+    families = grouped(variants, max(variant.members for variant in variants))
     found: dict[Settings, Ints] = {}
     for some in ordered_map(partial(_family_labels, fit, train, test), families.items(), jobs):
         found |= some

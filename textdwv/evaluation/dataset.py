@@ -1,10 +1,10 @@
-"""What an evaluation needs of labelled examples, and the dataset of a table of numbers."""
+"""The records that a test takes and gives, and the dataset of a table of numbers."""
 
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import compress, product
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -81,6 +81,21 @@ def variants_of(settings: Settings, fixed: Collection[str], is_text: bool) -> li
     return [plain(settings), *(one for one in grid if one not in (settings, plain(settings)))]
 
 
+def grouped(
+    variants: Iterable[Settings], members: int | None = None
+) -> dict[Settings, list[Settings]]:
+    """Group variants by the draw of members that they vote with.
+
+    Given so many ``members``, a smaller ensemble is the first of them, where that can be.
+    """
+    families: dict[Settings, list[Settings]] = {}
+    for one in variants:
+        is_nested = members and one.resampler != "partition" and not one.drop_weak
+        drawn = one.changed(combiner="majority", members=members if is_nested else None)
+        families.setdefault(drawn, []).append(one)
+    return families
+
+
 class Description(NamedTuple):
     """An example as a person would recognise it. All of it is untrusted text."""
 
@@ -88,36 +103,6 @@ class Description(NamedTuple):
     place: str
     title: str
     excerpt: str
-
-
-class Dataset(Protocol):
-    targets: Targets
-    identities: Ints  # Equal for the same row, text or delivery of a message.
-    metric: str
-
-    def groups(self) -> Ints:
-        """Return a number for each row, equal for copies and near copies."""
-
-    def times(self) -> Floats:
-        """Return when each row arrived, or NaN where only its position tells."""
-
-    def predict(self, trial: Trial, split: Split, jobs: int = 1) -> Predictions:
-        """Fit on the training rows alone, and classify the test rows."""
-
-    def vectors(self) -> Matrix:
-        """Return a row for each example, in which to look for similar ones."""
-
-    def describe(self, row: int) -> Description: ...
-
-
-def numbered(values: Iterable[Hashable]) -> Ints:
-    """Number the distinct values in order of appearance.
-
-    >>> numbered("abac").tolist()
-    [0, 1, 0, 2]
-    """
-    numbers: dict[Hashable, int] = {}
-    return np.array([numbers.setdefault(value, len(numbers)) for value in values], np.intp)
 
 
 class Measurements:
@@ -139,9 +124,7 @@ class Measurements:
         return np.full(len(self.targets.labels), np.nan)
 
     def predict(self, trial: Trial, split: Split, jobs: int = 1) -> Predictions:
-        families: dict[Settings, list[Settings]] = {}
-        for settings in [trial.settings, *trial.variants]:
-            families.setdefault(replace(settings, combiner="majority"), []).append(settings)
+        families = grouped([trial.settings, *trial.variants])
         found: dict[Settings, Ints] = {}
         for some in ordered_map(partial(self._scores, split), families.values(), jobs):
             found |= {settings: shares.argmax(axis=1) for settings, shares in some.items()}

@@ -9,7 +9,8 @@ import numpy as np
 from scipy.special import bdtr
 
 from textdwv.arrays import Bools, Floats, Ints
-from textdwv.evaluation.dataset import Dataset, Description, Predictions
+from textdwv.evaluation.corpus import Dataset
+from textdwv.evaluation.dataset import Description, Predictions
 from textdwv.labels import SPAM
 from textdwv.model.fitting.folds import Targets
 from textdwv.model.settings import Settings

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.sparse import issparse
 
 from textdwv.errors import InputError
-from textdwv.evaluation.corpus import Chunk, Corpus, read_chunk
-from textdwv.evaluation.dataset import Dataset, Measurements
+from textdwv.evaluation.corpus import Chunk, Corpus, Dataset, read_chunk
+from textdwv.evaluation.dataset import Measurements
 from textdwv.labels import Spellings, canonical, is_tags, of_tags, tags_of
 from textdwv.model.arguments import as_texts, cells, for_training, label_names, several
 from textdwv.model.scoring.scorer import Scorer
@@ -20,7 +20,7 @@ from textdwv.model.storage.examples import check_label_count
 from textdwv.parallel import ordered_map
 from textdwv.reading import labelled_shards
 from textdwv.sources.labelling import Labeller
-from textdwv.sources.options import Columns, ReadOptions
+from textdwv.sources.options import ReadOptions
 from textdwv.sources.tables.numeric import NumericRow, numeric_layout, read_numeric
 from textdwv.sources.tally import Tally
 from textdwv.text.document import Document
@@ -82,7 +82,7 @@ class Reader:
             items = list(as_texts(items, lambda: known))
         else:
             items, columns = for_training(items, map(tags_of, names), known)
-            self.use_columns(columns)
+            self.options = replace(self.options, columns=columns or None)
         self._count(in_batches(zip(map(parse, several(items)), names, strict=True)))
 
     def _read_sources(self, sources: list[Any]) -> None:
@@ -90,7 +90,7 @@ class Reader:
             raise InputError("These examples have no labels. Give a label for each.")
         if not sources or self.options.columns or not numeric_layout(sources[0], self.options):
             self._count(labelled_shards(sources, self.options, self.tally))
-            self.use_columns(dict(self.tally.columns))
+            self.options = replace(self.options, columns=dict(self.tally.columns) or None)
             return
         labeller = Labeller(self.options)
         for source in sources:
@@ -107,9 +107,13 @@ class Reader:
             self.rows += read_numeric(path, layout, labeller, self.tally.places[path])
         self.tally.matches.update(labeller.matches())
 
-    def use_columns(self, columns: Columns | None) -> None:
-        """From now on, take these columns of tables and records, as a model does."""
-        self.options = replace(self.options, columns=columns or None)
+    def like(self, model: Settings) -> "Reader":
+        """Return a new reader, which takes tables and records as that model does.
+
+        It counts only words, which is enough to find the copies.
+        """
+        options = replace(self.options, columns=model.columns or None, labelling=model.labelling)
+        return replace(self, options=options, recipe=self.recipe._replace(views=("words",)))
 
     def _count(self, batches: Iterable[Any]) -> None:
         for chunk in ordered_map(partial(read_chunk, self.recipe), batches, self.jobs):
@@ -149,10 +153,13 @@ class Reader:
                 "or another --label-column."
             )
         check_label_count(set(names))
-        if {tag for name in set(names) for tag in tags_of(name)}.isdisjoint(models[0].classes):
-            raise InputError(
-                "The examples share no label with the model. Match them with --rename OLD=NEW."
-            )
+        tags = {tag for name in set(names) for tag in tags_of(name)}
+        for model, role in zip(models, ("model", "old model"), strict=False):
+            if tags.isdisjoint(map(spelling, model.classes)):
+                raise InputError(
+                    f"The examples share no label with the {role}. "
+                    "Name another, or match them with --rename OLD=NEW."
+                )
         return Corpus(self.chunks, names, known)
 
 

@@ -16,8 +16,8 @@ from textdwv.arrays import Bools, Floats, Ints
 from textdwv.ensemble.exact import distance_blocks
 from textdwv.errors import InputError
 from textdwv.evaluation import summary
-from textdwv.evaluation.corpus import Corpus
-from textdwv.evaluation.dataset import Dataset, Description, Predictions, Split, Trial
+from textdwv.evaluation.corpus import Corpus, Dataset
+from textdwv.evaluation.dataset import Description, Predictions, Split, Trial
 from textdwv.evaluation.figures import (
     FALSE_POSITIVE_RATE,
     Change,
@@ -226,7 +226,7 @@ def _roc_plot(false_rates: Floats, true_rates: Floats) -> str:
     axes.axvline(FALSE_POSITIVE_RATE, color=GUIDE, linestyle="--", linewidth=1)
     axes.set(xscale="log", xlim=(start, 1))
     axes.xaxis.set_major_formatter(_percent)
-    return _data_url(_capped(axes))
+    return _data_url(axes)
 
 
 def _calibration_plot(right: Bools, confidence: Floats) -> str:
@@ -236,7 +236,7 @@ def _calibration_plot(right: Bools, confidence: Floats) -> str:
     observed, claimed = np.bincount(bins, right) / sizes, np.bincount(bins, confidence) / sizes
     axes.plot([0, 1], [0, 1], color=GUIDE, linestyle="--", linewidth=1)
     _points(axes, claimed, observed, sizes.tolist())
-    axes.set(xlim=(max(0, claimed.min() - 0.1), 1.02), ylim=(-0.02, 1.02))
+    axes.set(xlim=(max(0, claimed.min() - 0.1), 1.02), ylim=(0, 1))
     axes.xaxis.set_major_formatter(_percent)
     return _data_url(axes)
 
@@ -251,21 +251,13 @@ def _learning_plot(points: Sequence[Point]) -> str:
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
     axes.xaxis.set_major_formatter("{x:,g}")
     axes.xaxis.set_minor_formatter(NullFormatter())
-    return _data_url(_capped(axes))
+    return _data_url(axes)
 
 
 def _points(axes: "Axes", xs: Floats, shares: Floats, sizes: Sequence[int]) -> None:
     lows, highs = zip(*map(wilson, shares.tolist(), sizes), strict=True)
     axes.vlines(xs, lows, highs, color=LINE, alpha=0.35, linewidth=3)
     axes.plot(xs, shares, color=LINE, marker="o", markersize=4)
-
-
-def _capped(axes: "Axes") -> "Axes":
-    """Show no shares below 0 or above 100%."""
-    low, high = axes.get_ylim()
-    low, high = max(low, 0), min(high, 1)
-    axes.set_ylim(low, high + (high - low) / 50)
-    return axes
 
 
 def _axes(across: str, up: str) -> "Axes":
@@ -279,7 +271,9 @@ def _axes(across: str, up: str) -> "Axes":
 
 
 def _data_url(axes: "Axes") -> str:
-    image = io.BytesIO()
+    """Return a plot as an image, which shows no shares below 0 or above 100%."""
+    (low, high), image = np.clip(axes.get_ylim(), 0, 1), io.BytesIO()
+    axes.set_ylim(low, high + (high - low) / 50)
     figure = axes.get_figure(root=True)
     assert figure
     figure.savefig(image, format="svg", metadata={"Date": None})

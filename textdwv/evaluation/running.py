@@ -10,8 +10,8 @@ import numpy as np
 
 from textdwv.errors import InputError
 from textdwv.evaluation import splits
-from textdwv.evaluation.corpus import Corpus
-from textdwv.evaluation.dataset import Dataset, Predictions, Trial, variants_of
+from textdwv.evaluation.corpus import Corpus, Dataset
+from textdwv.evaluation.dataset import Predictions, Trial, variants_of
 from textdwv.evaluation.figures import Change, compare_all, figures_of
 from textdwv.evaluation.loading import Reader
 from textdwv.evaluation.results import Evaluation
@@ -126,13 +126,11 @@ def _test_saved(
     judges = [one.judge(combiner, threshold) for one in models.values()]
     scorers = [judge.scorer for judge in judges]
     data, labels = (list(x) if isinstance(x, Iterator) else x for x in (data, labels))
-    columns = [scorer.settings.columns for scorer in scorers]
-    reader.recipe = reader.recipe._replace(views=("words",))  # Enough to find the copies.
-    reader.use_columns(columns[0])
-    corpus = of_old = replace(reader).read(data, labels).corpus_for(scorers)
-    if columns[-1] != columns[0] and all(columns):
-        reader.use_columns(columns[-1])
-        of_old = replace(reader, tally=Tally()).read(data, labels).corpus_for(scorers)
+    ours, theirs = scorers[0].settings, scorers[-1].settings
+    corpus = of_old = reader.like(ours).read(data, labels).corpus_for(scorers)
+    if ours.columns and theirs.columns and ours.columns != theirs.columns:
+        again = replace(reader, tally=Tally()).like(replace(ours, columns=theirs.columns))
+        of_old = again.read(data, labels).corpus_for(scorers)
         if not np.array_equal(corpus.targets.labels, of_old.targets.labels):
             raise InputError("The models read other columns, and get other rows. Fill every cell.")
     ids, groups = [example.id for example in corpus.examples], corpus.groups()
@@ -143,9 +141,9 @@ def _test_saved(
         new = corpus.tested(judges[0], rows, reader.jobs)
         if against is not None:
             old = of_old.tested(judges[1], rows, reader.jobs)
-            change = Change.of(new, old, scorers[1].settings, corpus, groups)
+            change = Change.of(new, old, theirs, corpus, groups)
     figures = figures_of(new, corpus.targets, groups)
-    settings, tested = scorers[0].settings.changed(combiner=combiner), next(iter(models.values()))
+    settings, tested = ours.changed(combiner=combiner), next(iter(models.values()))
     return Evaluation(settings, figures, [], plan, new, corpus, groups, reader.jobs, tested, change)
 
 

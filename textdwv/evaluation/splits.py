@@ -8,7 +8,8 @@ import numpy as np
 
 from textdwv.arrays import Bools, Floats, Ints
 from textdwv.errors import InputError
-from textdwv.evaluation.dataset import Dataset, Split
+from textdwv.evaluation.corpus import Dataset
+from textdwv.evaluation.dataset import Split
 from textdwv.model.scoring.scorer import Scorer
 
 LABELS_NAMED = 5

@@ -21,8 +21,7 @@ MAX_MATRIX = 30  # Labels. Beyond this, the commonest confusions are listed inst
 MAX_NAMED = 5  # Labels. Beyond this, the matrix numbers its columns.
 CONFUSIONS_LISTED = 15
 NONE = "–"
-NO_MARK = "\u2007"  # A blank as wide as ▲ and ▼, which keeps the figures in line.
-MARKS = {1: "▲", -1: "▼", 0: NO_MARK}  # By the sign of a significant difference.
+MARKS = {1: "▲ ", -1: "▼ ", 0: ""}  # By the sign of a significant difference.
 
 
 class Cell(NamedTuple):
@@ -48,15 +47,12 @@ def options(settings: Settings) -> str:
     >>> options(Settings(resampler="arcx4", combiner="dudani", members=9))
     '--resampler arcx4 --combiner dudani --members 9'
     """
-    words = [f"--preset {settings.preset}"] * (settings.preset != "default")
-    words += [
-        f"--{name} {getattr(settings, name)}" for name in ("resampler", "combiner", "members")
+    usual = Settings().shown() | dict.fromkeys(["resampler", "combiner", "members"])
+    words = [
+        f"--{name.replace('_', '-')}" + f" {value}" * (value is not True)
+        for name, value in settings.shown().items()
+        if value != usual[name] and name not in ("columns", "labelling")
     ]
-    words += [f"--sample-size {settings.sample_size}"] * bool(settings.sample_size)
-    words += ["--drop-weak"] * settings.drop_weak
-    words += [f"--seed {settings.seed}"] * bool(settings.seed)
-    words += [f"--precision {settings.precision}"] * bool(settings.precision)
-    words += [f"--encoder {settings.encoder.record['name']}"] if settings.encoder else []
     return " ".join(words)
 
 
@@ -123,7 +119,7 @@ def change_grids(figures: Figures, change: Change, max_flips: int) -> list[Grid]
 
     def row(name: str, old: str, new: str, found: Difference) -> list[Cell]:
         lead = np.sign(found.better - found.worse) * found.significant
-        mark = Cell(f"{_p(found.p_value)} {MARKS[lead]}", lead * 0.75)
+        mark = Cell(MARKS[lead] + _p(found.p_value), lead * 0.75)
         return [*map(Cell, (name, old, new, f"{found.better:,}", f"{found.worse:,}")), mark]
 
     old, header = change.old, ["Old", "New", "Better", "Worse", "Significance"]
@@ -182,10 +178,10 @@ def comparison_grids(comparison: list[Compared]) -> list[Grid]:
         if one is None:
             return Cell(NONE)
         mark = MARKS[np.sign(one.gain) * one.significant]
-        return Cell(f"{100 * one.accuracy:.2f}{mark}", one.gain / widest)
+        return Cell(f"{mark}{100 * one.accuracy:.2f}", one.gain / widest)
 
     def grid(resampler: str) -> Grid:
-        header = ["Combiner ↓ members →", *(f"{size}{NO_MARK}" for size in sizes)]
+        header = ["Combiner ↓ members →", *map(str, sizes)]
         rows = [[Cell(x), *(cell(cells.get((resampler, x, n))) for n in sizes)] for x in combiners]
         return Grid(f"Accuracy % with {resampler}", header, rows)
 
