@@ -8,7 +8,6 @@ import argparse
 from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -35,13 +34,10 @@ def inputs(
     """Change what a mailbox's own filter has learned, or is told of the base and the senders."""
     whole = mail.spam_terms
 
-    def terms(scorer: Any, vote: Any, likeness: Any, base: Any, senders: Any) -> mail.Terms:
-        if not scorer.fit.spam_filter.is_general:
-            scorer, own = copy(scorer), scorer.fit.spam_filter._replace(**learned or {})
-            scorer.fit = scorer.fit._replace(spam_filter=own)
-        return whole(
-            scorer, vote, likeness, base * keep_base, [s._replace(**sender) for s in senders]
-        )
+    def terms(fit: Any, vote: Any, likeness: Any, base: Any, senders: Any) -> mail.Terms:
+        if not fit.spam_filter.is_general:
+            fit = fit._replace(spam_filter=fit.spam_filter._replace(**learned or {}))
+        return whole(fit, vote, likeness, base * keep_base, [s._replace(**sender) for s in senders])
 
     return patch.object(mail, "spam_terms", terms)
 
@@ -53,14 +49,14 @@ def without_rows(*codes: str) -> Change:
 
 VARIANTS: dict[str, Callable[[], Change]] = {
     "None": nullcontext,
-    "1. Shift": lambda: inputs({"shift": 0}),
-    "2. Familiar route": lambda: constants(VOTE_FOR_ROUTE=0),
-    "3. The base's errors": lambda: inputs({"base_error": 0}),
-    "4. Shared wording": lambda: constants(SHARED_REACH=1e9),
-    "5. Base": lambda: inputs(keep_base=False),
+    "1. Vote": lambda: inputs({"weight": 0}),
+    "2. Headers": lambda: constants(HEADERS=0),
+    "3. Shared wording": lambda: constants(MAX_SHARED=1e9),
+    "4. Base": lambda: inputs(keep_base=False),
+    "5. The base's errors": lambda: inputs({"base_misses": 0, "base_doubts": 0}),
     "6. Reputation": lambda: inputs(reputation=(0, 0, 0, 0)),
     "7. Sender's record": lambda: constants(WANTED_SENDER=0, JUNK_SENDER=0, REPEATED_JUNK=0),
-    "8. Padding": lambda: constants(CLEAR=1e9),
+    "8. Padding": lambda: constants(PADDED=1e9),
     "9. Likeness to a folder": lambda: constants(LIKE_FOLDER=(-2, -1)),
     "10. Taught": lambda: without_rows(reasons.TAUGHT),
     "11. Blocked": lambda: without_rows(reasons.BLOCKED, reasons.GTUBE),

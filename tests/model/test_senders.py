@@ -15,6 +15,7 @@ PRIZE = (
 )
 NOTE = "Are we still meeting on Monday? I will bring the notes and the agenda."
 LINK = '<a href="//evil.example">www.bank.com</a>'
+DECEPTIVE = "deceptive-link"
 LONG_NAME = "herefordshiregardensupplies"
 SHOP, FRIEND = "Greenspade <orders@greenspade.example>", "Ines Varga <ines@gmail.com>"
 
@@ -80,6 +81,17 @@ def test_only_a_reply_to_the_users_own_message_gains(model, junk):
     )
     assert (real.verdict, invented.scores) == ("unsure", plain.scores)
     assert (real.reasons, invented.reasons) == (["correspondent"], [])
+
+
+def test_a_bounce_of_the_users_own_message_is_never_spam(model, sample):
+    def bounce(sender, id):
+        text = f"{sample[1].text}\n\nTo: desk@far.example\nMessage-Id:\n <{id}@home.example>"
+        return mail(sender, text, subject=sample[1].subject)
+
+    model.note_sent([sent("desk@far.example")])
+    own, other = (bounce("MAILER-DAEMON@mx.other.example", id) for id in ("mine", "1"))
+    assert (verdict(model, own), verdict(model, other)) == ("unsure", "spam")
+    assert verdict(model, bounce("bo@other.example", "mine")) == "spam"
 
 
 def test_notes_to_oneself_and_holiday_notices_vouch_for_nobody(model, junk):
@@ -162,6 +174,18 @@ def test_reporting_a_clone_does_not_junk_the_original(model):
         model.refit()
 
 
+def test_reporting_many_sites_notices_does_not_junk_a_signed_one_like_them(model):
+    def notice(site, result="pass"):
+        text = RECEIPT.format(n=len(site))
+        return mail(f"shop@{site}.example", f"{text} https://{site}.example/order", result)
+
+    model.learn([notice("mill" + "x" * n) for n in range(20)], "spam")
+    for _ in range(2):
+        assert verdict(model, notice("orchard")) == "unsure"
+        assert verdict(model, notice("orchard", "fail")) == "spam"
+        model.refit()
+
+
 def test_a_rescued_text_is_no_pass_for_spam_that_opens_with_it(model, sample):
     news = " ".join(f"Row {n} of the allotment grows leek{n} and chard{n}." for n in range(30))
     model.learn(mail("news@plot.example", news), "ham")
@@ -209,6 +233,20 @@ def test_impersonations_and_lures_are_not_ham(trained, message, sentence):
 )
 def test_known_senders_ordinary_mail_stays_ham(trained, message):
     assert verdict(trained, message) == "ham"
+
+
+@pytest.mark.parametrize(
+    ("sender", "result", "fields", "expected"),
+    [
+        ("news@evil.example", "pass", "List-Unsubscribe: <https://evil.example/u>\n", []),
+        ("news@evil.example", "none", "List-Unsubscribe: <https://evil.example/u>\n", [DECEPTIVE]),
+        ("news@far.example", "pass", "List-Unsubscribe: <https://far.example/u>\n", [DECEPTIVE]),
+        ("news@evil.example", "pass", "", [DECEPTIVE]),
+    ],
+)
+def test_a_newsletter_may_count_clicks_on_its_own_domain(trained, sender, result, fields, expected):
+    message = mail(sender, LINK, result, fields=f"{fields}Content-Type: text/html\n")
+    assert reasons(trained, message) == expected
 
 
 def test_a_pass_from_an_unknown_server_gains_nothing(trained):

@@ -134,16 +134,14 @@ def evidence(scorer: Scorer, document: Document, found: Assessment) -> Iterator[
     learned, sender, who = scorer.fit.spam_filter, found.senders[0], identity(document)
     whose = "" if learned.is_general else "your "
     kind = {True: f"{whose}spam", False: f"{whose}wanted mail"}
-    vote, of_headers = terms["vote"], _headers_share(scorer, found)
-    text = vote * (1 - of_headers)
+    text = terms["vote"] * (1 - _headers_share(scorer, found))
+    headers = terms["vote"] - text + terms.get("headers", 0)
     base, record = terms.get("base", 0), terms.get("sender", 0)
     history = f"{sender.junk:,} spam and {sender.wanted:,} wanted"
     weighed = [
         (text, f"Its wording is like that of {kind[text > 0]}."),
-        (
-            vote * of_headers,
-            f"Its sender and headers are like those of {kind[vote * of_headers > 0]}.",
-        ),
+        (headers, f"Its sender and headers are like those of {kind[headers > 0]}."),
+        (terms.get("shared", 0), "Wanted mail can share a form or a footer with that spam."),
         (base, f"Among mail at large, it looks like {'spam' if base > 0 else 'wanted mail'}."),
         (terms.get("padding", 0), "Spam can borrow wanted text, and its headers are like spam's."),
         (record, f"Earlier mail from {who.address}, or its domain: {history}."),

@@ -127,11 +127,16 @@ def brand_in_name(name: str, host: str) -> str | None:
     return None
 
 
-def deceptive_link(links: Iterable[Link], sender: str) -> Link | None:
-    """Return a link whose text names another site than it leads to, and not the sender's own."""
-    for link in links:
-        if link[1] and registrable(link[1]) not in (registrable(link[0]), sender):
-            return link
+def deceptive_link(links: Iterable[Link], who: Identity) -> Link | None:
+    """Return a link whose text names another site than it leads to, and not the sender's own.
+
+    A signed newsletter may count its clicks on the domain that signs it.
+    """
+    is_newsletter = who.authentication.passes and b"list-unsubscribe" in who.fields
+    for host, named in links:
+        is_counted = is_newsletter and registrable(host) == who.domain
+        if named and not is_counted and registrable(named) not in (registrable(host), who.domain):
+            return host, named
     return None
 
 

@@ -9,6 +9,7 @@ from textdwv.senders.addresses import first_address
 from textdwv.senders.authentication import MAX_FIELDS, UNCHECKED, Authentication, authentication
 from textdwv.senders.reputation import is_free_mail
 from textdwv.text.document import Document
+from textdwv.text.limits import START_BYTES
 
 _FIELDS = Named(
     "from", "to", "reply-to", "return-path", "message-id", "in-reply-to", "references",
@@ -22,6 +23,8 @@ _ROBOT = re.compile(
     r"[^@]*not?[-_.]?reply|(?:wordpress|www|web(?:master|site|forms?)?|forms?|submissions?"
     r"|notif(?:y|ications?)|mailer|postmaster|apache|nobody)(?![a-z])"
 )
+_BOUNCER = re.compile(r"(?i)mailer-daemon|postmaster")
+_QUOTED_ID = re.compile(rb"(?i)\n[> ]*+message-id:\s*+" + _MESSAGE_ID.pattern)
 _VIA = re.compile(r"\bvia\b")
 _REWRITTEN = re.compile(rb"(?i)srs[01]?[=+-]|\+caf_=")  # By the Sender Rewriting Scheme, or Gmail.
 
@@ -60,6 +63,14 @@ def identity(document: Document) -> Identity:
     ('Ann', 'shop.example', 'bo@other.example')
     """
     return _read(document.headers) if document.headers else _NOBODY
+
+
+def answered(document: Document) -> list[str]:
+    """Return the ids of the messages that this one replies to or, as a bounce, quotes."""
+    found = identity(document).message_ids(b"in-reply-to", b"references")
+    if document.raw and _BOUNCER.search(document.sender):
+        found += [id.decode("latin-1") for id in _QUOTED_ID.findall(document.raw, 0, START_BYTES)]
+    return found
 
 
 @lru_cache(maxsize=512)  # Several stages ask about each message of a batch.

@@ -26,7 +26,7 @@ from textdwv.senders.history import (
     record,
     site_key,
 )
-from textdwv.senders.identity import Identity, identity
+from textdwv.senders.identity import Identity, answered, identity
 from textdwv.senders.reputation import is_popular
 from textdwv.text.document import Document
 
@@ -54,6 +54,7 @@ class Sender(NamedTuple):
     junk: int = 0
     is_service: bool = False
     shares_route: bool = False  # Others have sent spam through the same form, service or list.
+    is_signed: bool = False  # Its domain vouches for it, and it links to no other.
     reasons: dict[str, str] = {}  # noqa: RUF012  # A sentence for each code.
 
 
@@ -79,7 +80,7 @@ class Senders:
         check = PASSED if passed else FAILED if who.authentication.failed else UNPROVEN
         author = self._record(hashes[AUTHOR], check)
         domain = self._record(hashes[DOMAIN], check)
-        found = self._users_word(who, author, passed)
+        found = self._users_word(document, who, author, passed)
         familiar = bool(found or author.wanted or domain.wanted)
         if not passed and (forged := self._forgery(who, hashes, domain, familiar)):
             found.pop(reasons.ALLOWED, None)
@@ -112,7 +113,8 @@ class Senders:
         route = self._record(hashes[LIST] or hashes[ADDRESS])
         is_form = is_service and (passed or not popular)  # Spam forges popular services.
         shares_route = who.is_relay or route.junk > (0 if is_form else author.junk)
-        return Sender(reputation, wanted, counted.junk, is_service, shares_route, found)
+        is_signed = passed and links <= {who.domain}
+        return Sender(reputation, wanted, counted.junk, is_service, shares_route, is_signed, found)
 
     def _record(self, key: int, check: int = FAILED) -> Record:
         if not key:
@@ -132,7 +134,9 @@ class Senders:
         site, sites = who.authentication.site, self._sites or ()
         return any(site_key(site, check.method) in sites for check in who.authentication.checks)
 
-    def _users_word(self, who: Identity, author: Record, passed: bool) -> dict[str, str]:
+    def _users_word(
+        self, document: Document, who: Identity, author: Record, passed: bool
+    ) -> dict[str, str]:
         """Return the reason that a rule, the user's own mail or a rescue gives."""
         for contacts in self._rules:
             if name := contacts.rule(who.address):
@@ -140,8 +144,7 @@ class Senders:
                 return {code: f"You have {code} {name}."}
         if not (self._sent or author.rescued) or (not passed and self._is_own(who)):
             return {}
-        answered = who.message_ids(b"in-reply-to", b"references")
-        if any(self._has_used(MESSAGE_ID, id) for id in answered):
+        if any(self._has_used(MESSAGE_ID, id) for id in answered(document)):
             sentence = "It replies to a message of yours."
         elif not who.is_relay and self._has_used(ADDRESS, who.address):
             sentence = f"You have written to {who.address}."
@@ -220,7 +223,7 @@ def _lures(document: Document, who: Identity, known: bool) -> dict[str, str]:
         if (kind := deception.disguise(attachment)) and (kind != "a web page" or not known):
             name = attachment.partition(" ")[2][:60]
             found[reasons.DANGEROUS_ATTACHMENT] = f"Its attachment {name} is {kind}."
-    if not known and (link := deception.deceptive_link(document.links, who.domain)):
+    if not known and (link := deception.deceptive_link(document.links, who)):
         found[reasons.DECEPTIVE_LINK] = f"A link that reads {link[1]} leads to {link[0]}."
     return found
 

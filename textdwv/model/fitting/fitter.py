@@ -179,8 +179,7 @@ def fit_blocks(
     )
     held = sample[held_out.rows]
     odds = _base_odds(base, blocks, order[held], [examples[row] for row in held], jobs)
-    learned = fit_spam_filter(Scorer(settings, fit, base), held_out, taken(details, held), odds)
-    return fit._replace(spam_filter=learned)
+    return fit._replace(spam_filter=fit_spam_filter(fit, held_out, details.reputations[held], odds))
 
 
 def _base_odds(

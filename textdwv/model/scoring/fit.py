@@ -63,7 +63,9 @@ class SpamFilter(NamedTuple):
 
     reputation: Floats = np.zeros(len(Reputation._fields))  # The weight of each of its fields.
     shift: float = 0  # Added to the vote's log odds of spam.
-    base_error: float = 0  # From 0 to 1: how badly its base sorts the user's examples.
+    weight: float = 0  # Of the shifted vote.
+    base_misses: float = 0  # The share of the user's spam that the base does not call spam.
+    base_doubts: float = 0  # The share of their wanted mail that it does not call ham.
     has_base: bool = False
     is_general: bool = True  # It knows mail at large, as the starter does, and not one mailbox.
     sites: tuple[int, ...] | None = None  # That check the user's mail. With None, any is believed.

@@ -89,7 +89,7 @@ def assess(scorers: Sequence[Scorer], documents: Sequence[Document], combiner: s
         of_base = count_views(documents, base.views, apart) if base and apart else counts
         prior = mail.base_odds(base, of_base, np.array([bool(d.headers) for d in documents]))
         odds = odds_of(scores, classes.index(SPAM))
-        terms = mail.spam_terms(scorer, odds, likeness, prior, senders)
+        terms = mail.spam_terms(scorer.fit, odds, likeness, prior, senders)
         scores = mail.final_scores(classes, scores, likeness, mail.total(terms))
     elif len(classes) == 1 and not scorer.tagged:
         scores = np.full_like(scores, 0.5)  # One label alone tells nothing apart.
