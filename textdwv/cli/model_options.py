@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from textdwv.cli.application import flag, value
+from textdwv.cli.terminal import report
 from textdwv.ensemble.names import COMBINERS, RESAMPLERS
 
 if TYPE_CHECKING:
@@ -27,57 +29,25 @@ Jobs = Annotated[
 ]
 
 
-def _encoder(**details: Any) -> Any:
-    return typer.Option(rich_help_panel="Overriding the encoder's settings", **details)
+def _encoder(metavar: str, help: str) -> Any:
+    heading = "Overriding the encoder's settings"
+    return typer.Option(None, metavar=metavar, help=help, rich_help_panel=heading)
 
 
 def settings(
-    encoder: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME", help="Add a sentence encoder: a Hugging Face model, a folder or none."
-        ),
-    ] = None,
-    precision: Annotated[
-        float | None,
-        typer.Option(
-            metavar="P", help="Set thresholds so verdicts are right this often; 0 is off."
-        ),
-    ] = None,
-    encoder_prompt: Annotated[
-        str | None, _encoder(metavar="TEXT", help="What goes before each text, as in 'query: '.")
-    ] = None,
-    encoder_pooling: Annotated[
-        str | None, _encoder(metavar="NAME", help="mean, cls, max, lasttoken or weightedmean.")
-    ] = None,
-    encoder_tokens: Annotated[
-        int | None, _encoder(metavar="N", help="How many tokens of a text it reads.")
-    ] = None,
-    preset: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="default, or classic for the textbook pipeline."),
-    ] = None,
-    resampler: Annotated[
-        str | None, typer.Option(metavar="NAME", help=f"{', '.join(RESAMPLERS)}.")
-    ] = None,
+    encoder: str | None = value("NAME", "A sentence encoder: a Hugging Face name, folder or none."),
+    precision: float | None = value("P", "Aim at verdicts that are right this often; 0 is off."),
+    encoder_prompt: str | None = _encoder("TEXT", "What goes before each text, as in 'query: '."),
+    encoder_pooling: str | None = _encoder("NAME", "mean, cls, max, lasttoken or weightedmean."),
+    encoder_tokens: int | None = _encoder("N", "How many tokens of a text it reads."),
+    preset: str | None = value("NAME", "default, or classic for the textbook pipeline."),
+    resampler: str | None = value("NAME", f"{', '.join(RESAMPLERS)}."),
     combiner: Combiner = None,
-    members: Annotated[int | None, typer.Option(metavar="N", help="1-NN members per view.")] = None,
-    sample_size: Annotated[
-        float | None, typer.Option(metavar="FRACTION", help="Each member's share of the examples.")
-    ] = None,
-    drop_weak: Annotated[
-        bool | None,
-        typer.Option("--drop-weak/--keep-weak", help="Drop members that are at most 50% accurate."),
-    ] = None,
-    seed: Annotated[
-        int | None, typer.Option(metavar="N", help="The same seed gives the same model.")
-    ] = None,
-    base: Annotated[
-        str | None,
-        typer.Option(
-            metavar="MODEL", help="What a model of mail stands on: starter, none or a file."
-        ),
-    ] = None,
+    members: int | None = value("N", "1-NN members per view."),
+    sample_size: float | None = value("FRACTION", "Each member's share of the examples."),
+    drop_weak: bool | None = flag("--drop-weak/--keep-weak", "Drop members at most 50% accurate."),
+    seed: int | None = value("N", "The same seed gives the same model."),
+    base: str | None = value("MODEL", "What a model of mail stands on: starter, none or a file."),
 ) -> dict[str, Any]:
     """The option group of a command that fits a model."""
     return dict(locals())
@@ -85,7 +55,6 @@ def settings(
 
 def own_or_starter(model: str | None) -> "Store":
     """Open the model for a command that only reports, and say so if it is the starter."""
-    from textdwv.cli.terminal import report
     from textdwv.model.storage.store import open_store
 
     store = open_store(model, or_starter=True)

@@ -3,16 +3,15 @@
 import sys
 from collections import Counter, deque
 from contextlib import closing
-from enum import StrEnum
 from functools import partial
 from itertools import chain, compress, count
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from textdwv.cli import model_options as options
 from textdwv.cli import source_options as source
-from textdwv.cli.application import with_options
+from textdwv.cli.application import value, with_options
 from textdwv.cli.terminal import counting, standard_output
 from textdwv.labels import UNSURE
 from textdwv.sources.discover import Originals, paired, shards
@@ -30,16 +29,11 @@ if TYPE_CHECKING:
 Outcome = tuple[bool, bool]  # Whether a document is kept, and whether --unsure decided that.
 
 
-class Unsure(StrEnum):
-    KEEP = "keep"
-    DROP = "drop"
-
-
 @with_options(reading=source.reading)
 def command(
     paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="- is standard input.")],
     keep: Annotated[list[str], typer.Option(metavar="LABEL", help="A label or tag. Repeatable.")],
-    unsure: Annotated[Unsure, typer.Option(help="What to do with the unsure ones.")] = Unsure.KEEP,
+    unsure: Annotated[Literal["keep", "drop"], typer.Option(help="The fate of unsure ones.")] = "keep",
     output: Annotated[
         str | None,
         typer.Option("--output", "-o", metavar="PATH", help="A file, or a directory ending in /."),
@@ -47,9 +41,7 @@ def command(
     force: source.Force = False,
     model: options.Model = None,
     combiner: options.Combiner = None,
-    threshold: Annotated[
-        float | None, typer.Option(metavar="P", help="Keep what has this score for the label.")
-    ] = None,
+    threshold: float | None = value("P", "Keep what has this score for the label."),
     *,
     reading: ReadOptions,
     jobs: options.Jobs = None,
@@ -73,7 +65,7 @@ def command(
     store = options.own_or_starter(model)
     work = shards(paths, source.as_trained(reading, store), tally, originals=waiting)
     judge = Classifier(store).judge(combiner, threshold)
-    wanted = Wanted.of(keep, judge.scorer.classes, unsure is Unsure.KEEP, threshold)
+    wanted = Wanted.of(keep, judge.scorer.classes, unsure == "keep", threshold)
     workers = source.jobs_for(paths, reading, jobs)
     results = ordered_map(partial(_choose, judge, wanted), work, workers, scheduler)
     counts: Counter[Outcome] = Counter()
@@ -87,7 +79,7 @@ def command(
         source.commit(target, tally, total := counts.total())
     kept = sum(n for (is_kept, _), n in counts.items() if is_kept)
     doubted = sum(n for (_, is_unsure), n in counts.items() if is_unsure)
-    fate = "kept" if unsure is Unsure.KEEP else "dropped"
+    fate = "kept" if unsure == "keep" else "dropped"
     mentions = doubted and UNSURE not in map(str.casefold, keep)
     doubt = f"; {doubted:,} unsure were {fate}" if mentions else ""
     source.conclude(tally, f"Selected {kept:,} of {total:,}{doubt}." if total else None)

@@ -11,6 +11,7 @@ from textdwv.cli.terminal import report
 from textdwv.errors import InputError
 from textdwv.sources.options import ReadOptions
 from textdwv.sources.raw import Shard
+from textdwv.sources.stream import is_pipe
 
 if TYPE_CHECKING:
     from textdwv.model.storage.store import Store
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from textdwv.writing.output import Output
 
 FAILURES_SHOWN = 20
-
 
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace an existing output.")]
@@ -128,7 +128,6 @@ def as_trained(options: ReadOptions, store: "Store") -> ReadOptions:
 def jobs_for(paths: list[str], options: ReadOptions, jobs: int | None) -> int:
     """Workers read ahead, so lines that must be answered as they arrive get none by default."""
     from textdwv.parallel import cores
-    from textdwv.sources.stream import is_pipe
 
     is_live = options.lines and any((p == "-" or os.path.exists(p)) and is_pipe(p) for p in paths)
     return jobs or (1 if is_live else cores())

@@ -9,16 +9,16 @@ import typer
 
 from textdwv.cli import model_options as options
 from textdwv.cli import source_options as source
-from textdwv.cli.application import with_options
+from textdwv.cli.application import flag, with_options
 from textdwv.cli.terminal import progress, report
 from textdwv.errors import InputError
 from textdwv.labels import SENT, tags_of
 from textdwv.sources.options import BUDGET_MEGABYTES, Budget, ReadOptions
+from textdwv.sources.raw import Shard
+from textdwv.sources.tally import Tally, counted
 
 if TYPE_CHECKING:
     from textdwv.model.training import Merger
-    from textdwv.sources.raw import Shard
-    from textdwv.sources.tally import Tally
 
 CONFLICTS_SHOWN = 10
 
@@ -34,9 +34,7 @@ def command(
         typer.Argument(metavar="[SOURCE...]", help="LABEL=PATH, a mail account, folder or table."),
     ] = None,
     model: options.Model = None,
-    replace: Annotated[
-        bool, typer.Option("--replace", help="Discard the model's examples and settings first.")
-    ] = False,
+    replace: bool = flag("--replace", "Discard the model's examples and settings first."),
     *,
     choices: dict[str, Any],
     reading: ReadOptions,
@@ -58,7 +56,6 @@ def command(
     from textdwv.model.training import train
     from textdwv.parallel import cores
     from textdwv.reading import labelled_shards
-    from textdwv.sources.tally import Tally, counted
 
     if replace and not sources:
         raise InputError("--replace would leave the model empty. Give the sources to train on.")
@@ -90,7 +87,7 @@ def command(
     report(filter(None, [f"Fitted {store.database.path} on {counts}.", expectation(store.facts())]))
 
 
-def _unless_all_skipped(shards: Iterable["Shard"], tally: "Tally") -> Iterator["Shard"]:
+def _unless_all_skipped(shards: Iterable[Shard], tally: Tally) -> Iterator[Shard]:
     yield from shards
     places = tally.places.values()
     skipped = sum((place.skipped for place in places), Counter[str]())

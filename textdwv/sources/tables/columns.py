@@ -200,8 +200,9 @@ def check_labels(
 
 def _without_ours(sample: Sample) -> Sample:
     """Drop our own output's columns, but for one of labels: the input's, or else the model's."""
-    best = next((c for c in ("input_labels", "input_label", "labels") if sample.get(c)), "label")
-    unused = OUR_NAMES | {"input_labels", "input_label", "labels", "label"} - {best}
+    labels = [c for c in sample if re.fullmatch("(?i)(input_)?labels?", c)]
+    best = max(labels, key=lambda c: (bool(sample[c]), len(c)), default="")
+    unused = OUR_NAMES | set(labels) - {best}
     return {c: x for c, x in sample.items() if c not in unused and not _ALSO_OURS.fullmatch(c)}
 
 

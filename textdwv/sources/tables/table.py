@@ -183,16 +183,13 @@ class Rows:
         names, _, takes_surplus, is_ours = self.choice
         kept, trimmed, last = None, _TRIMMED.get(self.format, str), [*names][-1]
         for row in map(self.row_of, self.records):
-            cells, surplus, error = row
+            cells = self._whole(row)
             text = text_of(cells, names, trimmed)
-            if takes_surplus:
-                text += surplus
-            elif surplus:
-                error = _SURPLUS
+            error = _SURPLUS if row.surplus and not takes_surplus else row.error
             if not text and not error and last not in flattened(cells):
                 error = f"The row has no text in {last!r}."
             if self.dropped is not None:
-                kept = {name: x for name, x in self._whole(row).items() if name not in self.dropped}
+                kept = {name: x for name, x in cells.items() if name not in self.dropped}
             data: str | bytes = _APOSTROPHE.sub(r"\1", text) if is_ours else text
             if is_ours and last == MESSAGE_COLUMN:
                 data = _message(text)
