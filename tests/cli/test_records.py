@@ -145,4 +145,12 @@ def test_a_model_remembers_how_its_labels_were_read(cli, tmp_path, options, cell
     later = f"Team,text,label\ncard,Lost my card,new\n{cell},A late fee,old\n"
     assert train(later) == {"card", "loan", *labels}
     assert "pin" in train("text,label\nA new card,card\nMy PIN is gone,pin\n")
+    assert "fraud" in train("text,label,team\nA new PIN,old,card\nNot my payment,new,fraud\n")
     assert "Team" in train("text,team,x\nHi,a,card\nBye,b,Team\n", "--label-column", "x")
+
+
+@pytest.mark.parametrize("name", ["label", "Label"])
+def test_classified_rows_train_on_their_own_labels(cli, folder, tmp_path, name):
+    table = f"body,{name}\nIt is late,mine\nIt broke,yours\n".encode()
+    cli("classify", "-", "--model", folder / "m.dwv", "-o", tmp_path / "out.csv", input=table)
+    assert [d.label for d in read_labelled(tmp_path / "out.csv")] == ["mine", "yours"]

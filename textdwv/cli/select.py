@@ -33,7 +33,9 @@ Outcome = tuple[bool, bool]  # Whether a document is kept, and whether --unsure 
 def command(
     paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="- is standard input.")],
     keep: Annotated[list[str], typer.Option(metavar="LABEL", help="A label or tag. Repeatable.")],
-    unsure: Annotated[Literal["keep", "drop"], typer.Option(help="The fate of unsure ones.")] = "keep",
+    unsure: Annotated[
+        Literal["keep", "drop"], typer.Option(help="The fate of unsure ones.")
+    ] = "keep",
     output: Annotated[
         str | None,
         typer.Option("--output", "-o", metavar="PATH", help="A file, or a directory ending in /."),

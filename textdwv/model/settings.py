@@ -83,7 +83,7 @@ class Settings:
         return vars(self) | {"encoder": self.encoder and self.encoder.record}
 
     def shown(self) -> dict[str, Any]:
-        labelling = (f"{name}={value!r}" for name, value in (self.labelling or {}).items())
+        labelling = (f"{n}={x!r}" for n, x in (self.labelling or {}).items() if x is not None)
         return vars(self) | {
             "encoder": str(self.encoder or "none"),
             "columns": ", ".join(self.columns or ["none"]),

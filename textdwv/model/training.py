@@ -129,8 +129,8 @@ def train(
     recipe = settings.recipe
     written: set[int] = set()
     new = gathered(_read(sources or (), recipe, jobs, progress, written))
-    settings = settings.changed(columns=columns or before.columns)
-    settings = settings.changed(labelling=labelling or before.labelling)
+    columns, labelling = columns or before.columns, labelling or before.labelling
+    settings = settings.changed(columns=columns, labelling=labelling)
     while True:
         kept = [] if replace else stored
         new = _respelt(new, {example.label for example in kept})

@@ -26,7 +26,7 @@ from textdwv.sources.raw import (
 )
 from textdwv.sources.stream import Stream, is_pipe
 from textdwv.sources.tally import Place, Tally
-from textdwv.sources.tree import files_of, states_of
+from textdwv.sources.tree import maildir_files, states_of
 
 FAULTS_NAMED = 10
 
@@ -116,7 +116,7 @@ class Reader:
             by_header = bool(step.account) and role_of(folder.name, folder.flags) is Role.ALL_MAIL
             found = folder.read(partial(_is_wanted, step.label_of), by_header)
             yield from self._numbered(found, File(folder.path, Kind.MBOX), step)
-        for file in files_of(folder):
+        for file in maildir_files(folder.path) if folder.is_maildir else folder.files:
             if file.kind is Kind.EMPTY:
                 continue
             if file.kind and file.kind not in step.wanted:
@@ -183,7 +183,7 @@ class Reader:
         return kind
 
     def _table(self, file: File, stream: Stream, step: Step) -> Iterator[Entry | Shard]:
-        from textdwv.sources.tables.columns import as_remembered, check_labels, choose
+        from textdwv.sources.tables.columns import as_remembered, check_labels, choose, labelling_of
         from textdwv.sources.tables.table import read_table, shards_of
 
         options, notes = self.options, self.tally.places[step.folder.path].notes
@@ -196,7 +196,8 @@ class Reader:
             return
         options = as_remembered(table, options)
         choice = choose(table, options, step.own_labels)
-        self.tally.labelling.update(choice.labelling(options))
+        if choice.labels and not choice.is_ours:
+            self.tally.labelling.update(labelling_of(choice.labels, options))
         check_labels(table, choice, options, step.label, step.own_labels and not step.default_label)
         if len(table.columns) > 1 or not options.lines:
             notes += filter(None, [table.note, choice.describe()])

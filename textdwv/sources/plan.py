@@ -37,8 +37,7 @@ class Step(NamedTuple):
 def plain_plan(paths: Iterable[Path], options: ReadOptions, tally: Tally) -> list[Step]:
     steps = []
     for path in paths:
-        folders = _folders(tally.archives.opened(_existing(path)), options)
-        tally.has_mail = tally.has_mail or _has_mail(folders)
+        folders = _folders(tally.archives.opened(_existing(path)), options, tally)
         wanted: Collection[Kind] = _DOCUMENTS
         if any(folder.is_mailbox for folder in folders):
             wanted = _MAIL
@@ -57,7 +56,7 @@ def labelled_plan(sources: Iterable[Source], labeller: Labeller, tally: Tally) -
     listed = [
         (label, path, folders if label else _named(folders, path, given, len(pairs) == 1))
         for label, path in pairs
-        for folders in [_folders(path, labeller.options)]
+        for folders in [_folders(path, labeller.options, tally)]
     ]
     # Mail folders given one by one, as by a shell's "*", are judged together.
     single = _with_mail([fs[0] for label, _, fs in listed if not label and len(fs) == 1])
@@ -67,7 +66,6 @@ def labelled_plan(sources: Iterable[Source], labeller: Labeller, tally: Tally) -
     steps = []
     for label, path, folders in listed:
         wanted, mail = _wanted(folders), _with_mail(folders)
-        tally.has_mail = tally.has_mail or _has_mail(folders)
         account = single if mail and len(folders) == 1 else mail
         if label:
             for folder in folders:
@@ -128,15 +126,18 @@ def _by_own_names(pairs: list[tuple[str | None, str]]) -> list[tuple[str | None,
     return [(label or names.get(path), path) for label, path in pairs]
 
 
-def _folders(path: str, options: ReadOptions) -> list[Folder]:
+def _folders(path: str, options: ReadOptions, tally: Tally) -> list[Folder]:
     """Every kind of source enters here."""
     if is_address(path):
         from textdwv.sources.mail.imap import folders_at
 
-        return folders_at(path, options)
-    if path != STDIN and os.path.isdir(path):
-        return list(walk(path))
-    return [Folder(path, "", [File(path, None)])]
+        folders = folders_at(path, options)
+    elif path != STDIN and os.path.isdir(path):
+        folders = list(walk(path))
+    else:
+        folders = [Folder(path, "", [File(path, None)])]
+    tally.has_mail = tally.has_mail or any(kind in _MAIL for f in folders for kind in _kinds(f))
+    return folders
 
 
 def _named(folders: list[Folder], path: str, given: set[str], alone: bool) -> list[Folder]:
@@ -160,10 +161,6 @@ def _kinds(folder: Folder) -> Iterator[Kind | None]:
         yield Kind.MBOX
     for file in folder.files:
         yield file.kind or (None if is_pipe(file.path) else look_at(file.path))
-
-
-def _has_mail(folders: list[Folder]) -> bool:
-    return any(kind in _MAIL for folder in folders for kind in _kinds(folder))
 
 
 def _with_mail(folders: list[Folder]) -> list[Folder]:

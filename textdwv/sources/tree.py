@@ -85,10 +85,6 @@ def walk(path: str, name: str = "", above: frozenset[str] = frozenset()) -> Iter
             yield from walk(entry.path, _join("" if is_maildir(path) else name, part), above)
 
 
-def files_of(folder: Folder) -> list[File]:
-    return maildir_files(folder.path) if folder.is_maildir else folder.files
-
-
 def states_of(folder: Folder) -> Callable[[bytes], State] | None:
     """Return a function from a header to its message's state, if Thunderbird has an index."""
     if not os.path.isfile(index := os.path.abspath(folder.path) + ".msf"):

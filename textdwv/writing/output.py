@@ -124,7 +124,7 @@ class Output(ExitStack):
 
     def __exit__(self, *raised: Any) -> None:
         super().__exit__(*raised)
-        if isinstance(error := raised[1], OSError) and self.draft:
+        if isinstance(error := raised[1], OSError) and self.path:
             raise InputError(f"Cannot write {self.path}: {error.strerror}.") from error
 
     def _start(self) -> None:

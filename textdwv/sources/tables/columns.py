@@ -47,17 +47,6 @@ class Choice(NamedTuple):
     text_is_last: bool = False  # Then cells beyond the header are the rest of the text.
     is_ours: bool = False  # The table is the output of one of our commands.
 
-    def labelling(self, options: ReadOptions) -> dict[str, object]:
-        """Return the options with which later tables give their labels alike."""
-        if not self.labels or self.is_ours:
-            return {}
-        chosen = {
-            "label_column": options.label_column and ",".join(self.labels.columns),
-            "tag_separator": options.tag_separator,
-            "multi_label": self.labels.are_tags or options.multi_label,
-        }
-        return {name: value for name, value in chosen.items() if value is not None}
-
     def describe(self) -> str:
         texts, fields = (
             " and ".join(repr(name) for name in self.text if self.text[name] == role)
@@ -70,19 +59,25 @@ class Choice(NamedTuple):
         return f"{text}, {'tags' if self.labels.are_tags else 'labels'} from {names}"
 
 
+def labelling_of(labels: LabelCells, options: ReadOptions) -> dict[str, object]:
+    """Return the options with which later tables give their labels alike."""
+    are_tags = labels.are_tags or options.multi_label
+    named = {"label_column": ",".join(labels.columns)} if options.label_column else {}
+    tags = {"multi_label": are_tags, "tag_separator": options.tag_separator}
+    return {**(options.labelling or {}), **named, **tags}
+
+
 def as_remembered(table: Table, options: ReadOptions) -> ReadOptions:
     """Read the labels as the model's were, unless the user or the table has it otherwise."""
-    known = dict(options.labelling or {})
-    if OUR_NAMES.issubset(table.columns):
+    if not (known := options.labelling) or OUR_NAMES.issubset(table.columns):
         return options
     wanted, names = known.get("label_column", "").casefold(), set(map(str.casefold, table.columns))
-    if options.label_column or not (wanted in names or names.issuperset(wanted.split(","))):
-        known.pop("label_column", None)
+    if not options.label_column and (wanted in names or names.issuperset(wanted.split(","))):
+        options = replace(options, label_column=known.get("label_column"))
     if options.tag_separator or options.multi_label is False:
-        known.pop("tag_separator", None)
-    if options.multi_label is not None:
-        known.pop("multi_label", None)
-    return replace(options, **known)
+        return options
+    are_tags = options.multi_label or known["multi_label"]
+    return replace(options, multi_label=are_tags, tag_separator=known["tag_separator"])
 
 
 def choose(table: Table, options: ReadOptions, labelled: bool) -> Choice:
