@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 from tests.mail_fixtures import forked, revision
+from tests.mail_users import FAILED
+from textdwv.delivery.sort.journal import Journal
 from textdwv.delivery.sort.maildir import Maildir
 
 NO_MOVE = "imap_capability = IMAP4rev1 UIDPLUS NAMESPACE\n"
@@ -79,6 +81,31 @@ def test_a_full_account_is_named_and_loses_nothing(imap_user, cli, model, mail):
     user.add("INBOX", mail("spam", "spam"))
     assert "The account is full" in cli("sort", user.name, "--apply", check=False).stderr
     assert user.where("spam") == ["INBOX"]
+
+
+@pytest.mark.parametrize("folder", ["INBOX", "Junk"])
+def test_a_folder_that_may_only_be_read_is_named(dovecot, imap_user, cli, model, mail, folder):
+    (acl := dovecot.root / "acl").touch()
+    user = imap_user(
+        f"protocol imap {{\n mail_plugins = acl\n}}\nplugin {{\n acl = vfile:{acl}\n}}\n"
+    )
+    user.create("Junk")
+    user.add("INBOX", mail("spam", "spam"))
+    acl.write_text(f"{folder} user=ann lr\n")
+    states = []
+    for _ in range(3):
+        error = cli("sort", user.name, "--apply", check=False).stderr
+        assert folder in error and "the right to change" in error
+        (journal := Journal(user.name, writable=False)).refresh()
+        states.append(journal.records[0].before)
+    assert user.where("spam") == ["INBOX"] and states[1] == states[2]
+
+
+def test_the_lock_of_a_killed_run_is_broken(maildir_user, sort, mail):
+    maildir_user.add("INBOX", FAILED + mail("spam", "warned"))
+    (lock := maildir_user.root / "dovecot-uidlist.lock").touch()
+    os.utime(lock, (time.time() - 180,) * 2)
+    assert sort(maildir_user, "--apply") == [("move", "warned", "Junk")] and not lock.exists()
 
 
 def test_undo_where_the_server_merges_a_message_with_its_twin(imap_user, sort, mail, taught):

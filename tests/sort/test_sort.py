@@ -2,6 +2,8 @@ import os
 import re
 from pathlib import Path
 
+import pytest
+
 from tests.mail_fixtures import revision
 
 SEEN, FLAGGED = "\\Seen", "\\Flagged"
@@ -126,7 +128,7 @@ def test_a_lesson_reaches_mail_that_was_left(maildir_user, sort, mail, cli):
     assert sort(maildir_user, "--apply") == [("move", "missed", "Junk")]
 
 
-def test_a_new_uidvalidity_changes_nothing(imap_user, sort, mail):
+def test_a_new_uidvalidity_changes_nothing(imap_user, sort, status, mail):
     user = imap_user()
     user.add("INBOX", mail("spam", "filed"))
     user.add("INBOX", mail("ham", "left"))
@@ -135,6 +137,7 @@ def test_a_new_uidvalidity_changes_nothing(imap_user, sort, mail):
         user.server.doveadm("mailbox", "update", "-u", "ann", "--uid-validity", "7", folder)
     user.client = user.server.connect()
     assert user.client.select_folder("Junk")[b"UIDVALIDITY"] == 7
+    assert [row["subject"] for row in status(user.name)] == ["filed"]
     assert sort(user, "--apply") == []
     assert sort(user, "--undo") == [("move", "filed", "INBOX")]
 
@@ -154,13 +157,15 @@ def test_a_rerun_downloads_nothing(imap_user, sort, mail, until):
     until(lambda: downloads()[1:] == [("0", "0")])
 
 
-def test_folders_under_a_prefix(imap_user, sort, mail):
-    user = imap_user("namespace inbox {\n prefix = INBOX.\n}\n")
-    user.create("INBOX.receipts", "INBOX.Unsure")
+@pytest.mark.parametrize("prefix", ["INBOX", "Mail"])
+def test_folders_under_a_prefix(imap_user, sort, mail, prefix):
+    user = imap_user(f"namespace inbox {{\n prefix = {prefix}.\n}}\n")
+    user.create(f"{prefix}.receipts", f"{prefix}.Unsure")
     user.add("INBOX", mail("spam", "spam"))
     user.add("INBOX", mail("Receipts", "receipt"))
-    assert sort(user, "--apply")[1] == ("move", "spam", "INBOX/Junk")
-    assert (user.where("spam"), user.where("receipt")) == (["INBOX.Junk"], ["INBOX.receipts"])
+    options = ["--rename", "Mail/receipts=Receipts"] * (prefix == "Mail")
+    assert sort(user, "--apply", *options)[1] == ("move", "spam", f"{prefix}/Junk")
+    assert user.where("spam") + user.where("receipt") == [f"{prefix}.Junk", f"{prefix}.receipts"]
 
 
 def test_the_choice_of_folders(imap_user, sort, mail):

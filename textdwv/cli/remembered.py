@@ -101,11 +101,10 @@ def save(values: Mapping[str, Any]) -> None:
 
 
 def write(name: str, text: str) -> None:
-    """Replace a private file in one step."""
-    from tempfile import NamedTemporaryFile
+    from textdwv.writing.output import Output
 
-    directory = os.path.dirname(name := os.path.realpath(name))
-    os.makedirs(directory, mode=0o700, exist_ok=True)
-    with NamedTemporaryFile(dir=directory, delete=False) as file:
-        file.write(os.fsencode(text))
-    os.replace(file.name, name)
+    os.makedirs(os.path.dirname(name), mode=0o700, exist_ok=True)
+    with Output(name, force=True, private=True) as output:
+        with output.open() as file:
+            file.write(os.fsencode(text))
+        output.commit()

@@ -152,9 +152,8 @@ def _train(mailbox: str, reading: ReadOptions, store: "Store") -> None:
         report(["Found no read mail or spam to learn from. It will learn from what you move."])
         store.database.create()
         merger = train(store, None, {"base": "starter"})
-    fitted = (
-        f"Fitted {store.database.path} on {counted(Counter(merger.examples)) or 'no examples'}."
-    )
+    counts = counted(Counter(merger.examples)) or "no examples"
+    fitted = f"Fitted {store.database.path} on {counts}."
     notes = reading.budget.notes() if reading.budget else []
     report(filter(None, [*tally.lines(), *notes, fitted, expectation(store.facts())]))
 

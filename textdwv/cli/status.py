@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 import typer
 
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 FIELDS = "action", "date", "sender", "subject", "reasons", "label", "confidence", "source", "folder"
 LISTED = 20  # Messages under each heading of the digest.
+SEARCHED = 500  # Of a folder's newest messages, for those that have a new key.
 LATE_SECONDS = 3600  # A watch runs every five minutes, unless it cannot reach the mailbox.
 _UNITS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
@@ -107,17 +108,24 @@ def _other_lessons(found: Sequence["Entry"], store: "Store", start: float) -> li
 
 
 def _add_names(found: Sequence["Entry"], mailbox: "Mailbox") -> None:
+    """A sync or the server may have renamed a message since the last run."""
     from textdwv.delivery.sort.journal import by_folder
+    from textdwv.sources.mail.filed import header_hash
     from textdwv.text.parse import parse
 
-    names, folders = {}, {folder.name for folder in mailbox.folders()}
+    folders, documents = {folder.name for folder in mailbox.folders()}, {}
     for folder, group in by_folder(entry.record for entry in found if entry.record).items():
-        for key, raw in mailbox.headers(folder, list(group)) if folder in folders else ():
-            document = parse(raw)
-            names[folder, key] = document.sender, document.subject
+        if folder not in folders:
+            continue
+        for key, raw in mailbox.headers(folder, list(group)):
+            documents[folder, key] = parse(raw)
+        if lost := {r.header: key for key, r in group.items() if (folder, key) not in documents}:
+            for _, raw in mailbox.headers(folder, list(mailbox.listing(folder))[-SEARCHED:]):
+                if key := lost.get(header_hash(cast(bytes, raw.data))):
+                    documents[folder, key] = parse(raw)
     for entry in found:
-        if entry.record and (place := (entry.record.folder, entry.record.key)) in names:
-            entry.sender, entry.subject = names[place]
+        if entry.record and (named := documents.get((entry.record.folder, entry.record.key or ""))):
+            entry.sender, entry.subject = named.sender, named.subject
 
 
 def _row(entry: "Entry", date_format: str) -> dict[str, object]:

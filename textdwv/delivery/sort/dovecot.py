@@ -7,7 +7,7 @@ import os
 import re
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from string import ascii_lowercase
 
@@ -18,6 +18,7 @@ KEYWORDS_LOCK = "dovecot-uidlist.lock"
 SUBSCRIPTIONS = "subscriptions"
 COURIER_SUBSCRIPTIONS = "courierimapsubscribed"
 LOCK_SECONDS = 10
+STALE_SECONDS = 120  # Dovecot too takes so old a lock for that of a killed process.
 
 
 def keywords(folder: str) -> dict[str, str]:
@@ -28,11 +29,12 @@ def keywords(folder: str) -> dict[str, str]:
 
 def letter(keyword: str, folder: str) -> str:
     """Return a keyword's letter in a folder, and list it there if it is new."""
+    if found := _known_letter(keyword, folder):
+        return found
     with _locked(folder, KEYWORDS_LOCK) as descriptor:
+        if found := _known_letter(keyword, folder):  # Dovecot has added it meanwhile.
+            return found
         meanings = keywords(folder)
-        for taken, meaning in meanings.items():
-            if meaning.lower() == keyword.lower():
-                return taken
         free = next((free for free in ascii_lowercase if free not in meanings), "")
         if not free:
             raise InputError(f"{folder} has no room for another keyword. Sort it over IMAP.")
@@ -53,6 +55,10 @@ def subscribe(root: str, parts: list[str], separator: str) -> None:
             separator = "\t"
         if (line := separator.join(parts).encode()) not in lines:
             _replace(root, name, f"{name}.lock", descriptor, b"\n".join([*lines, line, b""]))
+
+
+def _known_letter(keyword: str, folder: str) -> str | None:
+    return {name.lower(): flag for flag, name in keywords(folder).items()}.get(keyword.lower())
 
 
 def _contents(folder: str, name: str) -> bytes:
@@ -86,7 +92,10 @@ def _locked(folder: str, lock: str) -> Iterator[int]:
             break
         except FileExistsError:
             if time.monotonic() > end:
-                raise InputError(f"{path} stays locked. Remove it if Dovecot is idle.") from None
+                raise InputError(f"{path} stays locked. Try again in a few minutes.") from None
+            with suppress(FileNotFoundError):
+                if os.path.getmtime(path) < time.time() - STALE_SECONDS:
+                    os.remove(path)
             time.sleep(0.05)
     try:
         yield descriptor

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from textdwv.delivery.sort.journal import Journal, Record, by_folder, handle_of
 from textdwv.delivery.sort.mailbox import DELETED, Identity, Listing, Mailbox, is_marked
+from textdwv.delivery.sort.synchronised import Sync
 from textdwv.delivery.sort.tracking import FolderMap, follow, infer_moves
 from textdwv.errors import InputError
 from textdwv.labels import SPAM, UNSURE
@@ -39,6 +40,7 @@ class Filer:
     """Use it while `locked`. Unless it is ``writable``, it only says what it would do."""
 
     folders: FolderMap
+    sync: Sync
 
     def __init__(self, name: str, options: ReadOptions, writable: bool = True) -> None:
         self.mailbox, self.options = open_mailbox(name, options), options
@@ -63,6 +65,7 @@ class Filer:
         self._labels, self._unsure_folder = tuple(labels), unsure_folder
         name, folders = self.mailbox.name, self.mailbox.folders()
         self.folders = FolderMap.of(name, folders, self._labels, self.options, unsure_folder)
+        self.sync = Sync(self.mailbox.paths, self.folders.inbox)
 
     def map_as_last_run(self, labels: Iterable[str] = ()) -> None:
         """Use the last run's options for folders, since it may have filed spam in, say, Trash."""
@@ -93,7 +96,7 @@ class Filer:
         unseen = Counter({f: n - self._arrivals.get(f, n) for f, n in counts.items()})
         unseen.subtract(record.folder for record in arrivals)
         self._arrivals = counts
-        now, timed = int(time.time()), self.mailbox.keeps_arrival_times(inbox)
+        now, timed = int(time.time()), self.sync.keeps_arrival_times
         journal.records = follow(journal.records, self.listed, arrivals, self.folders, now, timed)
         kept = set(journal.records)
         infer_moves([r for r in arrivals if r in kept and not r.settled], unseen, inbox)
@@ -143,7 +146,7 @@ class Filer:
                 self.mailbox.create(folder)
                 self.map_folders(self._labels, self._unsure_folder)  # It may have got a prefix.
                 if (folder := self.folders.targets[label]) not in self.folders.labels:
-                    raise InputError(f"Cannot find {folder} after creating it. Give another name.")
+                    raise InputError(f"Cannot find {folder} after creating it. Give its full name.")
         return folder
 
     def file(
@@ -192,7 +195,7 @@ class Filer:
         return done
 
     def _check(self, folder: str, alternative: str = "") -> None:
-        if objection := self.mailbox.objection(folder, self.folders.inbox):
+        if objection := self.sync.objection(folder):
             raise UnsafeFolder(
                 f"{self.mailbox.name} is synchronised, but {folder} {objection}, so mail moved "
                 f"there could vanish from the server. Create {folder} on the server, put a "
@@ -278,7 +281,7 @@ class Filer:
 
     def _remove_leftovers(self) -> None:
         """Remove each original whose copy is on the server, unless it is spam that was marked."""
-        journal, inbox = self.journal, self.folders.inbox
+        journal = self.journal
         leftovers = [record for record in journal.records if record.leftover]
         if not leftovers or not journal.writable:
             return
@@ -290,7 +293,7 @@ class Filer:
             if original not in flags or copy not in flags or DELETED in flags[copy]:
                 continue
             gained = flags[original] - flags[copy] - {DELETED, "\\recent"}
-            if not self.mailbox.is_uploaded(copy.folder, inbox, copy.key or ""):
+            if not self.sync.is_uploaded(copy.folder, copy.key or ""):
                 waiting.add(original)
             elif not (copy.verdict in (SPAM, UNSURE) and is_marked(gained)):
                 for flag in gained:

@@ -42,7 +42,7 @@ class ImapMailbox(Account, Mailbox):
     def __init__(self, address: Address, options: ReadOptions) -> None:
         if address.folder:
             raise InputError(f"sort takes a whole account. Give {address._replace(folder='')}")
-        self.name = str(address)
+        self.name, self.paths = str(address), {}
         super().__init__(address, options)
         self._arrivals: dict[str, int] = {}  # As last counted.
         self._listed: dict[str, _Listed] = {}

@@ -76,7 +76,8 @@ class Record:
 
     def decide(self, verdict: str | None, run: int | None) -> None:
         """Record the model's verdict, or with None the user's decision, which is final."""
-        self.before = [self.folder, self.settled, self.run, self.verdict, self.before]
+        earlier = None if verdict else self.before  # Or each try at a move would add to it.
+        self.before = [self.folder, self.settled, self.run, self.verdict, earlier]
         self.settled, self.run, self.verdict = not verdict, run, verdict
         self.moved_from, self.filed_at = None, int(time.time())
 

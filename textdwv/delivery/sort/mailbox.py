@@ -43,6 +43,7 @@ class Mailbox(Protocol):
 
     name: str
     can_move: bool  # Otherwise mail is copied, and the original removed.
+    paths: dict[str, str]  # Of the folders that are on disk, as last listed.
     refusals: list[str]  # A sentence for each message that could not be read.
 
     def folders(self) -> list[Folder]: ...
@@ -67,25 +68,6 @@ class Mailbox(Protocol):
 
     def search(self, folder: str, field: str, words: Sequence[str]) -> list[str]:
         """Return the messages whose header field holds all these words, in any letter case."""
-
-    def keeps_arrival_times(self, inbox: str) -> bool:
-        """Whether mail that the user moves can be expected to keep its time of arrival."""
-        return True
-
-    def objection(self, folder: str, inbox: str) -> str | None:
-        """Say why mail moved to a folder, which need not exist yet, could vanish from a server."""
-        return None
-
-    def is_current(self, folder: str, inbox: str) -> bool:
-        """Whether a folder is known to be on the server. If not, mail is copied there first."""
-        return True
-
-    def is_uploaded(self, folder: str, inbox: str, key: str) -> bool:
-        return True
-
-    def stranded(self, folder: str, inbox: str, keys: Sequence[str]) -> list[str]:
-        """Return those of these moved messages that will not reach the server where they are."""
-        return []
 
     def create(self, folder: str) -> None: ...
 

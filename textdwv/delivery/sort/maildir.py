@@ -45,7 +45,7 @@ class Maildir(Mailbox):
         if name.startswith(".") and is_maildir(parent):
             raise InputError(f"sort takes a whole Maildir, not one of its folders. Give {parent}")
         self.refusals: list[str] = []
-        self._paths: dict[str, str] = {}
+        self.paths: dict[str, str] = {}
         self._files: dict[str, dict[str, str]] = {}  # By folder and key, as last listed.
         self._times: dict[str, list[int]] = {}
         self._inotify: Any = None
@@ -54,11 +54,11 @@ class Maildir(Mailbox):
 
     def folders(self) -> list[Folder]:
         folders = [f._replace(name=f.name or INBOX) for f in walk(self.name) if f.is_maildir]
-        self._paths = {folder.name: folder.path for folder in reversed(folders)}
-        return [folder for folder in folders if self._paths[folder.name] == folder.path]
+        self.paths = {folder.name: folder.path for folder in reversed(folders)}
+        return [folder for folder in folders if self.paths[folder.name] == folder.path]
 
     def listing(self, folder: str) -> Listing:
-        self._times[self._paths[folder]] = _times(self._paths[folder])
+        self._times[self.paths[folder]] = _times(self.paths[folder])
         files, meanings = self._list(folder), self._meanings(folder)
         if not KEYWORDS.keys() & meanings.values():
             return dict.fromkeys(files, "")
@@ -98,7 +98,7 @@ class Maildir(Mailbox):
         return {key: _flags(path, meanings) for key, path in files.items()}
 
     def set_flag(self, folder: str, keys: Sequence[str], flag: str, wanted: bool) -> None:
-        place = self._paths[folder]
+        place = self.paths[folder]
         letters = {name: letter for letter, name in _FLAGS.items()}
         for key, path in self._current(folder, keys).items():
             letter = letters.get(flag.lower()) or dovecot.letter(flag, place)
@@ -108,24 +108,6 @@ class Maildir(Mailbox):
             if not os.path.exists(new_path):  # Renaming would replace another file of this name.
                 with suppress(FileNotFoundError):  # A client has moved it meanwhile.
                     os.rename(path, new_path)
-
-    def keeps_arrival_times(self, inbox: str) -> bool:
-        """A synchronised Maildir gets a move on the server as a new file, dated now."""
-        return not synchronised.is_synchronised(self._paths[inbox])
-
-    def objection(self, folder: str, inbox: str) -> str | None:
-        paths = self._paths
-        return synchronised.objection(paths.get(folder), paths[inbox], list(paths.values()))
-
-    def is_current(self, folder: str, inbox: str) -> bool:
-        return synchronised.is_current(self._paths[folder], self._paths[inbox])
-
-    def is_uploaded(self, folder: str, inbox: str, key: str) -> bool:
-        return synchronised.is_uploaded(key, self._paths[folder], self._paths[inbox])
-
-    def stranded(self, folder: str, inbox: str, keys: Sequence[str]) -> list[str]:
-        paths = self._paths
-        return synchronised.stranded(keys, paths[folder], paths[inbox], list(paths.values()))
 
     def create(self, folder: str) -> None:
         from imapclient.imap_utf7 import encode
@@ -162,7 +144,7 @@ class Maildir(Mailbox):
             self._inotify = self._inotify or INotify()
             if folder not in self._entered:
                 keys = self._entered[folder] = set()
-                for directory in _directories(self._paths[folder]):
+                for directory in _directories(self.paths[folder]):
                     watch = self._inotify.add_watch(directory, flags.CREATE | flags.MOVED_TO)
                     self._watches[watch] = keys
                     keys.update(_split(name)[0] for name in os.listdir(directory))
@@ -183,7 +165,7 @@ class Maildir(Mailbox):
             self._inotify.close()
 
     def _list(self, folder: str) -> dict[str, str]:
-        paths = [file.path for file in maildir_files(self._paths[folder]) if not file.state.deleted]
+        paths = [file.path for file in maildir_files(self.paths[folder]) if not file.state.deleted]
         self._files[folder] = {_split(path)[0]: path for path in paths}
         return self._files[folder]
 
@@ -195,13 +177,13 @@ class Maildir(Mailbox):
         return {key: files[key] for key in keys if key in files}
 
     def _meanings(self, folder: str) -> dict[str, str]:
-        keywords = dovecot.keywords(self._paths[folder])
+        keywords = dovecot.keywords(self.paths[folder])
         return _FLAGS | {letter: keyword.lower() for letter, keyword in keywords.items()}
 
     def _transfer(
         self, carry: Callable[[str, str], None], folder: str, keys: Sequence[str], target: str
     ) -> dict[str, str]:
-        source, destination = self._paths[folder], self._paths[target]
+        source, destination = self.paths[folder], self.paths[target]
         self._complete(destination)
         taken = {_split(name)[0] for part in _directories(destination) for name in os.listdir(part)}
         keywords, new_keys = dovecot.keywords(source), {}

@@ -155,7 +155,7 @@ class Sorter:
         mistakes += self._approved([record for record in junked if record not in mistakes], rescued)
         actions = [action._replace(label=HAM) for action in _return(filer, mistakes).values()]
         for folder, group in by_folder(r for r in filed if r.folder != inbox).items():
-            if keys := filer.mailbox.stranded(folder, inbox, list(group)):
+            if keys := filer.sync.stranded(folder, group):
                 filer.notes.append(f"Mail filed in {folder} has not been uploaded, so it returns.")
                 actions += _return(filer, [group[key] for key in keys]).values()
         return actions
@@ -236,8 +236,8 @@ class Sorter:
                 folders[label] = filer.folder_for(label)
             except UnsafeFolder as fault:
                 run.faults.append(str(fault))
-        existing = filer.folders.labels.keys() & folders.values()
-        by_copy = {f for f in existing if not filer.mailbox.is_current(f, filer.folders.inbox)}
+        # Setting a keyword changes the times by which this is known.
+        by_copy = {folder for folder in folders.values() if not filer.sync.is_current(folder)}
         moves = {
             r: Decision(folders[a.label], a.label) for r, a in plan.items() if a.label in folders
         }

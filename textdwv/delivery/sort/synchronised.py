@@ -3,13 +3,12 @@
 To them, a move is a deletion and an upload, and a folder that they pass over gets no upload. A sync
 leaves the same traces in an idle folder as in one that the server no longer has. So mail is moved
 only to a folder that the last sync changed. To any other it is copied, and waits for the upload.
-Folders are given by their paths, and ``tree`` has them all.
 """
 
 import os
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from glob import escape, glob
 from hashlib import md5
@@ -29,6 +28,13 @@ UNLOCK_SECONDS = 0.005  # From mbsync's saving a state file to its removing the 
 _STATE = ".mbsyncstate"
 _COUNTER = ".uidvalidity"  # mbsync's: the folder's UIDVALIDITY, then the last UID that it gave.
 _UID_MAP = ".isyncuidmap.db"  # With AltMap, mbsync keeps UIDs there, and not in the files' names.
+_MBSYNC_STATES = "~/.mbsync/", "~/.local/state/isync/", "$XDG_STATE_HOME/isync/"
+_MBSYNC_CONFIGS = "~/.mbsyncrc", "~/.config/isyncrc", "$XDG_CONFIG_HOME/isyncrc"
+_OFFLINEIMAP_CONFIGS = (
+    "~/.offlineimaprc",
+    "~/.config/offlineimap/config",
+    "$XDG_CONFIG_HOME/offlineimap/config",
+)
 _VALIDITIES = re.compile(rb"(?:Far|Master)UidValidity (\d+)\s+(?:Near|Slave)UidValidity (\d+)")
 
 
@@ -40,77 +46,73 @@ class _State(NamedTuple):
     saved_at: float
 
 
-def is_synchronised(folder: str) -> bool:
-    return _has_mbsync_files(folder) or any(UID.search(f.name) for f in _files(folder, SAMPLE))
+class Sync:
+    """Takes folders by name. ``paths`` has those that are on disk, so none of an IMAP account."""
 
+    def __init__(self, paths: Mapping[str, str], inbox: str) -> None:
+        self._paths, self._inbox = paths, paths.get(inbox, "")
+        self._is_mirrored = bool(paths) and _is_mirrored(self._inbox)
+        # A synchronised Maildir gets a move on the server as a new file, dated now.
+        self.keeps_arrival_times = not (paths and _is_synchronised(self._inbox))
 
-def objection(folder: str | None, inbox: str, tree: Sequence[str]) -> str | None:
-    """Say why mail in this folder, or in a new one, would not reach the server."""
-    if not folder:
-        return "is not known to be" if any(map(is_synchronised, tree)) else None
-    if not _is_mirrored(inbox):
+    def objection(self, name: str) -> str | None:
+        """Say why mail in a folder, which need not exist yet, would not reach the server."""
+        if not (folder := self._paths.get(name)):
+            return (
+                "is not known to be" if any(map(_is_synchronised, self._paths.values())) else None
+            )
+        if not self._is_mirrored:
+            return None
+        if not self._is_paired(folder):
+            return "is not known to be"
+        if self._passed_over(folder):
+            return "holds mail that a later sync did not upload ('sort --undo' returns it)"
+        return self._renamed(folder)
+
+    def is_current(self, name: str) -> bool:
+        """Whether a sync has changed a folder since one last looked at the inbox."""
+        if not self._is_mirrored:
+            return True
+        state, inbox_state = _mbsync_state(self._paths[name]), _mbsync_state(self._inbox)
+        if state and inbox_state:
+            return state.saved_at >= max(_last_sync(inbox_state), _last_download(self._inbox))
+        return _last_download(self._paths[name]) >= _last_download(self._inbox)
+
+    def is_uploaded(self, name: str, key: str) -> bool:
+        if not self._is_mirrored or UID.search(key):
+            return True
+        uid_map = Path(self._paths[name], _UID_MAP)
+        return uid_map.exists() and os.fsencode(key.partition(",")[0]) in uid_map.read_bytes()
+
+    def stranded(self, name: str, keys: Iterable[str]) -> list[str]:
+        """Return those of these messages that have not been uploaded, if they never will be."""
+        waiting = [key for key in keys if not self.is_uploaded(name, key)]
+        if not (waiting and self._is_paired(folder := self._paths[name])):
+            return []
+        now, moved_at = time.time(), self._passed_over(folder)
+        is_overdue = moved_at and moved_at < now - UPLOAD_SECONDS
+        has_ended = is_overdue and _last_download(self._inbox) < now - SYNC_SECONDS
+        return waiting if has_ended or self._renamed(folder) else []
+
+    def _is_paired(self, folder: str) -> bool:
+        if not _has_mbsync_files(self._inbox):
+            return _offlineimap_pairs(folder, list(self._paths.values()))
+        # A counter at zero says nothing: mbsync starts one before it looks on the server.
+        return _counter(folder)[1] != b"0" or bool(_mbsync_state(folder))
+
+    def _passed_over(self, folder: str) -> float | None:
+        """Return when mail came here that has no UID, though the inbox was synchronised since."""
+        files = () if Path(folder, _UID_MAP).exists() else _files(folder)
+        waiting = [file.stat().st_ctime for file in files if not UID.search(file.name)]
+        return min(waiting) if waiting and min(waiting) < _last_download(self._inbox) else None
+
+    def _renamed(self, folder: str) -> str | None:
+        for name, other in self._paths.items():
+            if other in (folder, self._inbox) or role_of(name) in (Role.ALL_MAIL, Role.VIRTUAL):
+                continue
+            if _has_same_state(folder, other, self._inbox) or _has_same_mail(folder, other):
+                return f"seems to have been renamed on the server, to {name}"
         return None
-    if not _is_paired(folder, inbox, tree):
-        return "is not known to be"
-    if _passed_over(folder, inbox):
-        return "holds mail that a later sync did not upload ('sort --undo' returns it)"
-    return _renamed(folder, inbox, tree)
-
-
-def is_current(folder: str, inbox: str) -> bool:
-    """Whether a sync has changed a folder since one last looked at the inbox."""
-    if not _is_mirrored(inbox):
-        return True
-    state, inbox_state = _mbsync_state(folder), _mbsync_state(inbox)
-    if state and inbox_state:
-        return state.saved_at >= _last_sync(inbox_state)
-    return _last_download(folder) >= _last_download(inbox)
-
-
-def is_uploaded(key: str, folder: str, inbox: str) -> bool:
-    if UID.search(key) or not _is_mirrored(inbox):
-        return True
-    uid_map = Path(folder, _UID_MAP)
-    return uid_map.exists() and os.fsencode(key.partition(",")[0]) in uid_map.read_bytes()
-
-
-def stranded(keys: Sequence[str], folder: str, inbox: str, tree: Sequence[str]) -> list[str]:
-    """Return those of these messages that have not been uploaded, if they never will be."""
-    waiting = (
-        [key for key in keys if not is_uploaded(key, folder, inbox)] if _is_mirrored(inbox) else []
-    )
-    if not (waiting and _is_paired(folder, inbox, tree)):
-        return []
-    now, moved_at = time.time(), _passed_over(folder, inbox)
-    is_overdue = moved_at and moved_at < now - UPLOAD_SECONDS
-    has_ended = is_overdue and _last_download(inbox) < now - SYNC_SECONDS
-    return waiting if has_ended or _renamed(folder, inbox, tree) else []
-
-
-def _is_paired(folder: str, inbox: str, tree: Sequence[str]) -> bool:
-    if not _has_mbsync_files(inbox):
-        return _offlineimap_pairs(folder, tree)
-    # A counter at zero says nothing: mbsync starts one before it looks on the server.
-    return _counter(folder)[1] != b"0" or bool(_mbsync_state(folder))
-
-
-def _renamed(folder: str, inbox: str, tree: Sequence[str]) -> str | None:
-    root = os.path.commonpath(tree)
-    for other in sorted(set(tree) - {folder, inbox}):
-        name = os.path.relpath(other, root).lstrip(".")
-        is_copy = _has_same_state(folder, other, inbox) or _has_same_mail(folder, other)
-        if is_copy and role_of(name) not in (Role.ALL_MAIL, Role.VIRTUAL):
-            return f"seems to have been renamed on the server, to {name}"
-    return None
-
-
-def _passed_over(folder: str, inbox: str) -> float | None:
-    """Return when mail was moved here that has no UID, though the inbox was synchronised since."""
-    waiting = [file.stat().st_ctime for file in _files(folder) if not UID.search(file.name)]
-    is_late = (
-        waiting and min(waiting) < _last_download(inbox) and not Path(folder, _UID_MAP).exists()
-    )
-    return min(waiting) if is_late else None
 
 
 def _has_same_state(folder: str, other: str, inbox: str) -> bool:
@@ -147,12 +149,10 @@ def _counter(folder: str) -> Sequence[bytes]:
 
 
 def _mbsync_state(folder: str) -> _State | None:
-    state_home = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
-    config = _config(f"{_config_home()}/isyncrc", "~/.mbsyncrc")
-    custom = re.findall(r'(?im)^\s*SyncState\s+"?([^"\n]*[^"\s])', config)
+    custom = _setting(r"SyncState\s+", *_MBSYNC_CONFIGS)
     name = re.split(r"[./]", folder)[-1]  # Folders made in one second have the same validity.
     paths, validity = [os.path.join(folder, _STATE)], _counter(folder)[0]
-    for prefix in ("~/.mbsync/", f"{state_home}/isync/", *custom):
+    for prefix in map(os.path.expandvars, (*_MBSYNC_STATES, *custom)):
         for middle in ("", "*[!a-zA-Z0-9]"):
             paths += glob(escape(os.path.expanduser(prefix)) + middle + escape(name))
     for path in paths if _has_mbsync_files(folder) else ():
@@ -183,8 +183,7 @@ def _offlineimap_pairs(folder: str, tree: Sequence[str]) -> bool:
         return True
     names = {path: os.path.relpath(path, root).replace("/", ".") for path in tree}
     own = {"dot" if name == "." else name for name in names.values()}
-    config = _config("~/.offlineimaprc", f"{_config_home()}/offlineimap/config")
-    custom = map(os.path.expandvars, re.findall(r"(?im)^\s*metadata\s*[=:]\s*(.*\S)", config))
+    custom = map(os.path.expandvars, _setting(r"metadata\s*[=:]\s*", *_OFFLINEIMAP_CONFIGS))
     accounts = [
         {re.sub("-(journal|wal|shm)$", "", file.name) for file in status.iterdir()}
         for directory in ("~/.offlineimap", *custom)
@@ -197,6 +196,10 @@ def _offlineimap_pairs(folder: str, tree: Sequence[str]) -> bool:
 
 def _has_mbsync_files(folder: str) -> bool:
     return any(Path(folder, name).exists() for name in (_STATE, _COUNTER, _UID_MAP))
+
+
+def _is_synchronised(folder: str) -> bool:
+    return _has_mbsync_files(folder) or any(UID.search(f.name) for f in _files(folder, SAMPLE))
 
 
 def _is_mirrored(inbox: str) -> bool:
@@ -215,11 +218,8 @@ def _files(folder: str, limit: int | None = None) -> Iterator[os.DirEntry[str]]:
             yield from (file for file in islice(files, limit) if not file.name.startswith("."))
 
 
-def _config_home() -> str:
-    return os.environ.get("XDG_CONFIG_HOME") or "~/.config"
-
-
-def _config(*paths: str) -> str:
-    """Return the text of those of these files that exist."""
-    files = (Path(os.path.expanduser(path)) for path in paths)
-    return "\n\n".join(os.fsdecode(file.read_bytes()) for file in files if os.access(file, os.R_OK))
+def _setting(pattern: str, *files: str) -> list[str]:
+    """Return the values that a setting has in any of a program's default configuration files."""
+    paths = (Path(os.path.expanduser(os.path.expandvars(file))) for file in files)
+    texts = (os.fsdecode(path.read_bytes()) for path in paths if os.access(path, os.R_OK))
+    return re.findall(rf'(?im)^\s*{pattern}"?([^"\n]*[^"\s])', "\n".join(texts))

@@ -26,7 +26,11 @@ class Role(Enum):
     OWN = "own"
 
 
+NAMED_JUNK = (
+    "named junk"  # Our flag for a folder such as "Mail/Junk", where "Mail/" is a namespace.
+)
 _SPECIAL_USE = {  # RFC 6154 and RFC 8457
+    NAMED_JUNK: Role.JUNK,
     "\\junk": Role.JUNK,
     "\\trash": Role.TRASH,
     "\\drafts": Role.DRAFTS,

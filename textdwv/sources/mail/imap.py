@@ -11,7 +11,7 @@ from imapclient.exceptions import IMAPClientAbortError, IMAPClientError
 from textdwv.errors import InputError
 from textdwv.sources.folder import INBOX, Folder
 from textdwv.sources.mail.address import Address, Unavailable
-from textdwv.sources.mail.folders import Role, is_named, label_of, role_of
+from textdwv.sources.mail.folders import NAMED_JUNK, Role, is_named, label_of, role_of
 from textdwv.sources.mail.login import Login
 from textdwv.sources.options import Budget, ReadOptions
 from textdwv.sources.raw import (
@@ -76,6 +76,7 @@ class Account:
         with self.talking("list its folders"):
             spaces = self.client.namespace() if self.client.has_capability("NAMESPACE") else ()
             listed = self.client.list_folders()
+        prefix = spaces[0][0][0] if spaces and spaces[0] else ""  # Of the personal namespace.
         own: list[Folder] = []
         shared: list[Folder] = []
         for raw_flags, raw_separator, server_name in listed:
@@ -83,6 +84,11 @@ class Account:
             separator = (raw_separator or b"/").decode()
             name = server_name.replace(separator, "/")
             name = INBOX if name.upper() == INBOX else name
+            if (
+                prefix
+                and role_of(server_name.removeprefix(prefix).replace(separator, "/")) is Role.JUNK
+            ):
+                flags += (NAMED_JUNK,)
             chosen = not self.address.folder or is_named(name, self.address.folder)
             if chosen and not {"\\noselect", "\\nonexistent"} & set(flags):
                 self.server_names[name] = server_name

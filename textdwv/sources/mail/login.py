@@ -12,7 +12,12 @@ from functools import cache
 from getpass import getpass
 
 from imapclient import IMAPClient
-from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, LoginError
+from imapclient.exceptions import (
+    IMAPClientAbortError,
+    IMAPClientError,
+    IMAPClientReadOnlyError,
+    LoginError,
+)
 
 from textdwv.errors import InputError
 from textdwv.sources.mail.address import PASSWORD, Address, Throttled, Unavailable
@@ -25,6 +30,7 @@ TIMEOUT_SECONDS = 60
 
 _NAME_MISMATCH = (62, 64)  # OpenSSL's codes, for a host's name and for its IP address.
 _ONLY_OAUTH = "It takes no password, only OAuth: give --token-command."
+_NO_RIGHTS = "Ask its administrator for the right to change the folder."
 _PASSWORD_REMEDIES = {  # By the end of the host's name.
     r"office365\.com|outlook\.com": _ONLY_OAUTH,
     r"gmail\.com|googlemail\.com": "Gmail needs an app password.",
@@ -37,6 +43,7 @@ _PASSWORD_REMEDIES = {  # By the end of the host's name.
 }
 _REMEDIES = {  # By what the server says. The codes in brackets are those of RFC 5530.
     "[UNAVAILABLE]": "The server is out of order. Try again later.",
+    "[NOPERM]": _NO_RIGHTS,
     "[INUSE]": "The account is busy. Try again later.",
     "[LIMIT]": "Close another mail program, or try again later.",
     "Too many simultaneous connections": "Close another mail program, or try again later.",
@@ -87,6 +94,8 @@ class Login:
                 f"The certificate of {host} is not trusted: {error.verify_message}. If the server "
                 "is your own or Proton Bridge, give its certificate with --certificate."
             ) from error
+        except IMAPClientReadOnlyError:
+            raise Unavailable(f"{host} will {action} only for reading. {_NO_RIGHTS}") from None
         except (OSError, IMAPClientAbortError) as error:
             self.check_throttling(error, stores)
             remedy = "Check the address and the network."
