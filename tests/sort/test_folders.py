@@ -10,6 +10,7 @@ import pytest
 from tests.mail_fixtures import forked, revision
 from tests.mail_users import subject
 from textdwv import read, read_labelled
+from textdwv.delivery.sort.synchronised import UNLOCK_SECONDS
 from textdwv.review.mailbox import open_source
 from textdwv.sources.options import ReadOptions
 
@@ -75,9 +76,12 @@ def synced(dovecot, imap_user, program, tmp_path, monkeypatch):
         for part in ("cur", "new"):  # mbsync sleeps if one has changed within the second.
             for directory in user.near.rglob(part):
                 os.utime(directory, (time.time() - 2,) * 2)
-        return subprocess.run([program("mbsync"), "-a"], capture_output=True).returncode
+        time.sleep(max(user.synced_at + UNLOCK_SECONDS - time.time(), 0))  # Or two seem one.
+        status = subprocess.run([program("mbsync"), "-a"], capture_output=True).returncode
+        user.synced_at = time.time()
+        return status
 
-    user.sync = sync
+    user.sync, user.synced_at = sync, 0
     return user
 
 
@@ -176,7 +180,7 @@ def on_server(user):
 
 @pytest.mark.parametrize(
     ("sync", "held"),
-    [("", 3), ("", 0), ("SyncState *\n", 0), ("offlineimap", 3)],
+    [("", 3), ("", 0), ("SyncState *\n", 0)],
     indirect=["sync"],
 )
 def test_a_renamed_folder_gets_no_mail(synced, sync, cli, model, mail, held):
@@ -228,7 +232,7 @@ def test_a_folder_that_is_dropped_from_the_sync_gets_no_mail(synced, cli, model,
 
 @pytest.mark.parametrize(
     ("sync", "new_mail"),
-    [("", 0), ("", 1), ("SyncState *\n", 0), ("SyncState ~/own-\n", 1), ("offlineimap", 1)],
+    [("", 0), ("", 1), ("SyncState *\n", 0), ("SyncState ~/own-\n", 1), ("offlineimap", 0)],
     indirect=["sync"],
 )
 def test_mail_for_a_deleted_folder_stays_on_the_server(synced, sync, cli, model, mail, new_mail):
@@ -271,6 +275,33 @@ def test_an_original_leaves_once_its_copy_is_uploaded(synced, cli, model, mail, 
     assert found == {"bill": {"\\Seen"}} and revision(model) == before
     places = [synced.where(name) for name in ("spam", "starred", "bill")]
     assert places == [["Junk"], ["INBOX", "Junk"], ["Receipts"]]
+
+
+@pytest.mark.parametrize("sync", ["offlineimap"], indirect=True)
+def test_offlineimap_loses_no_mail_to_a_renamed_folder(synced, sync, cli, model, mail):
+    synced.create("Junk")
+    for folder in ("INBOX", "Junk"):
+        synced.add(folder, mail("spam"))
+    sync()
+    synced.client.rename_folder("Junk", "Spam")
+    before = synced.contents()
+    sync()
+    cli("sort", synced.near, "--apply")
+    sync()
+    assert synced.contents() == before
+
+
+def test_a_run_that_is_killed_after_copying_is_finished(synced, cli, model, mail, taught):
+    synced.create("Junk")
+    synced.sync()
+    synced.add("INBOX", spam := mail("spam", "spam"))
+    synced.sync()
+    dying = "os.link = lambda *paths, link=os.link: (link(*paths), os._exit(9))"
+    assert forked(["sort", synced.near, "--apply"], patch=dying).returncode == 9
+    synced.sync()
+    cli("sort", synced.near, "--apply")
+    synced.sync()
+    assert synced.where("spam") == ["Junk"] and taught(spam) is None
 
 
 def test_a_review_may_keep_an_original_that_is_waiting(synced, cli, model, mail):

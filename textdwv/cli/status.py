@@ -121,8 +121,8 @@ def _add_names(found: Sequence["Entry"], mailbox: "Mailbox") -> None:
             documents[folder, key] = parse(raw)
         if lost := {r.header: key for key, r in group.items() if (folder, key) not in documents}:
             for _, raw in mailbox.headers(folder, list(mailbox.listing(folder))[-SEARCHED:]):
-                if key := lost.get(header_hash(cast(bytes, raw.data))):
-                    documents[folder, key] = parse(raw)
+                if old_key := lost.get(header_hash(cast(bytes, raw.data))):
+                    documents[folder, old_key] = parse(raw)
     for entry in found:
         if entry.record and (named := documents.get((entry.record.folder, entry.record.key or ""))):
             entry.sender, entry.subject = named.sender, named.subject

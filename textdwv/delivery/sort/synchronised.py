@@ -2,7 +2,7 @@
 
 To them, a move is a deletion and an upload, and a folder that they pass over gets no upload. A sync
 leaves the same traces in an idle folder as in one that the server no longer has. So mail is moved
-only to a folder that the last sync changed. To any other it is copied, and waits for the upload.
+only to a folder that mbsync's last run changed. To any other it is copied, to await the upload.
 """
 
 import os
@@ -16,14 +16,11 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from textdwv.sources.mail.folders import Role, role_of
-
 UID = re.compile(r",(?:U=\d+|FMD5=\w+)")  # Their part of a file's name.
 SAMPLE = 1000  # Of a folder's file names, since a sync treats all of its messages alike.
-COMPARED = 10  # Of a folder's newest messages, to find it under another name.
 UPLOAD_SECONDS = 86400  # Some users sync the inbox far more often than the other folders.
 SYNC_SECONDS = 600  # After its last download, a sync may still be uploading.
-UNLOCK_SECONDS = 0.005  # From mbsync's saving a state file to its removing the lock beside it.
+UNLOCK_SECONDS = 0.05  # From mbsync's saving a state file to its removing the lock beside it.
 
 _STATE = ".mbsyncstate"
 _COUNTER = ".uidvalidity"  # mbsync's: the folder's UIDVALIDITY, then the last UID that it gave.
@@ -70,13 +67,13 @@ class Sync:
         return self._renamed(folder)
 
     def is_current(self, name: str) -> bool:
-        """Whether a sync has changed a folder since one last looked at the inbox."""
+        """Whether mbsync has changed a folder since it last looked at the inbox."""
         if not self._is_mirrored:
             return True
         state, inbox_state = _mbsync_state(self._paths[name]), _mbsync_state(self._inbox)
-        if state and inbox_state:
-            return state.saved_at >= max(_last_sync(inbox_state), _last_download(self._inbox))
-        return _last_download(self._paths[name]) >= _last_download(self._inbox)
+        if not (state and inbox_state):
+            return False
+        return state.saved_at >= max(_last_sync(inbox_state), _last_download(self._inbox))
 
     def is_uploaded(self, name: str, key: str) -> bool:
         if not self._is_mirrored or UID.search(key):
@@ -107,38 +104,16 @@ class Sync:
         return min(waiting) if waiting and min(waiting) < _last_download(self._inbox) else None
 
     def _renamed(self, folder: str) -> str | None:
+        """A renamed folder keeps its UIDVALIDITY on most servers. Some give all folders one."""
+        old, inbox = _mbsync_state(folder), _mbsync_state(self._inbox)
+        if not old or (inbox and inbox.validity == old.validity):
+            return None
         for name, other in self._paths.items():
-            if other in (folder, self._inbox) or role_of(name) in (Role.ALL_MAIL, Role.VIRTUAL):
-                continue
-            if _has_same_state(folder, other, self._inbox) or _has_same_mail(folder, other):
+            is_newer = int(_counter(other)[0] or 0) >= int(old.saved_at)  # That validity is a time.
+            new = _mbsync_state(other) if is_newer else None
+            if new and new.validity == old.validity and new.saved_at > old.saved_at:
                 return f"seems to have been renamed on the server, to {name}"
         return None
-
-
-def _has_same_state(folder: str, other: str, inbox: str) -> bool:
-    """Most servers keep a folder's UIDVALIDITY when it is renamed. Some give all folders one."""
-    old, new = _mbsync_state(folder), _mbsync_state(other)
-    if not old or not new or old.validity != new.validity or new.saved_at <= old.saved_at:
-        return False
-    is_newer = int(_counter(other)[0] or 0) >= int(old.saved_at)  # A counter's validity is a time.
-    return is_newer and old.validity != getattr(_mbsync_state(inbox), "validity", None)
-
-
-def _has_same_mail(folder: str, other: str) -> bool:
-    """Whether most of a folder's newest mail was later downloaded into the other one."""
-    since = _last_download(folder)
-    if _last_download(other) <= since:
-        return False
-    newest = sorted(_files(folder), key=lambda file: file.name)[-COMPARED:]
-    sizes = {file.stat().st_size for file in newest}
-    first_name = str(int(since) - 1)  # A file's name starts with the time of its download.
-    later = (file for file in _files(other) if file.name >= first_name)
-    copies = {_content(file) for file in later if file.stat().st_size in sizes}
-    return bool(copies) and sum(_content(file) in copies for file in newest) > len(newest) / 2
-
-
-def _content(file: os.DirEntry[str]) -> int:
-    return hash(re.sub(rb"(?m)^X-TUID: .*", b"", Path(file).read_bytes(), count=1))
 
 
 def _counter(folder: str) -> Sequence[bytes]:
