@@ -286,14 +286,14 @@ class Filer:
         if not leftovers or not journal.writable:
             return
         copies, waiting, safe = journal.copies(), set(), []
-        flags = self.flags(
-            r for r in (*copies, *copies.values()) if r.folder in self.folders.labels
-        )
+        both = (*copies, *copies.values())
+        flags = self.flags(record for record in both if record.folder in self.folders.labels)
         for original, copy in copies.items():
-            if original not in flags or copy not in flags or DELETED in flags[copy]:
+            if original not in flags or DELETED in flags.get(copy, ()):
                 continue
-            gained = flags[original] - flags[copy] - {DELETED, "\\recent"}
-            if not self.sync.is_uploaded(copy.folder, copy.key or ""):
+            gained = flags[original] - flags.get(copy, set()) - {DELETED, "\\recent"}
+            # A sync may have renamed the copy since the scan.
+            if copy not in flags or not self.sync.is_uploaded(copy.folder, copy.key or ""):
                 waiting.add(original)
             elif not (copy.verdict in (SPAM, UNSURE) and is_marked(gained)):
                 for flag in gained:
