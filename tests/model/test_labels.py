@@ -29,7 +29,8 @@ def test_letter_case_and_spaces_do_not_settle_a_dispute(tickets, at_once):
     if not at_once:
         train(model.store, [[(parse(spellings[1]), "login")]], {})
     model.refit()
-    assert [result.verdict for result in model.classify(spellings)] == ["unsure"] * 2
+    results = model.classify([*spellings, spellings[0].upper()])
+    assert [result.verdict for result in results] == ["unsure"] * 3
     model.forget(spellings[1])
     model.refit()
     assert model.classify_one(spellings[0]).verdict == "bug"

@@ -22,7 +22,7 @@ HEADINGS = {
     "Mail folders": "folder_labels junk_folder rename exclude include_unread attached",
     "IMAP": "password_command token_command certificate max_download",
     "Tables and text files": "text_column label_column multi_label tag_separator spam_label "
-    "encoding separator header backslash_escapes sheet lines",
+    "encoding separator quote header backslash_escapes sheet lines",
     "Research": "preset resampler combiner members sample_size drop_weak seed",
 }
 _USE_REMEMBERED_MODEL = {"explain", "learn", "senders", "examples", "forget", "info"}

@@ -28,6 +28,7 @@ from textdwv.model.storage.store import Facts, Mark, Store
 from textdwv.parallel import ordered_map
 from textdwv.sources.options import Columns
 from textdwv.sources.raw import Shard
+from textdwv.text.headers import spelling_id
 from textdwv.vectors.views import in_batches
 
 DISPUTING = 0.2  # A label that this share of a text's copies have is learned beside the commonest.
@@ -90,13 +91,11 @@ def merge(examples: Sequence[Example], n_stored: int) -> tuple[list[int], Merger
 
 def _spelt_alike(examples: Sequence[Example], chosen: dict[str, int]) -> list[list[str]]:
     """Return the ids of plain texts that differ only in letter case or spaces, and in label."""
-    groups: dict[int, list[str]] = {}
+    groups: dict[str, list[str]] = {}
     for id, row in chosen.items():
         example = examples[row]
         if not (example.is_mail or example.taught or is_tags(example.label)):
-            groups.setdefault(
-                hash(" ".join(example.document().text.casefold().split())), []
-            ).append(id)
+            groups.setdefault(spelling_id(example.document()), []).append(id)
     return [ids for ids in groups.values() if len({examples[chosen[id]].label for id in ids}) > 1]
 
 

@@ -7,6 +7,7 @@ from stringzilla import contains, count, find  # Twenty times as fast as the met
 
 from textdwv.fields import Named, end_of_fields
 from textdwv.sources.raw import MAX_QUOTED_LINES
+from textdwv.text.document import Document
 
 # Ids are stored in models: changing these names, or how they are hashed, orphans every example.
 _AUTHOR = Named(
@@ -67,6 +68,11 @@ def message_id(fields: Fields, body: bytes) -> str:
         body = _FROM_QUOTES.sub(b"\n", b"\n" + body, count=MAX_QUOTED_LINES)[1:]
     digest.update(body.rstrip())
     return digest.hexdigest()[:32]
+
+
+def spelling_id(document: Document) -> str:
+    """Return an id that ignores a plain text's letter case and spaces."""
+    return document.id if document.is_mail else text_id(" ".join(document.text.casefold().split()))
 
 
 def text_id(text: str) -> str:

@@ -44,6 +44,7 @@ from textdwv.model.storage.examples import Example
 from textdwv.model.storage.store import Facts
 from textdwv.parallel import one_thread, ordered_map
 from textdwv.senders.history import own_sites
+from textdwv.text.headers import spelling_id
 from textdwv.vectors.rows import Scattered
 from textdwv.vectors.views import (
     BATCH,
@@ -206,7 +207,7 @@ def _examples(
         if example.id in disputed and not example.taught:
             rivals = [label for label in disputed[example.id] if label in labels]
             pairs += [(row, example._replace(label=label)) for label in rivals]
-            several[example.id] = example.label, *rivals
+            several[spelling_id(example.document())] = example.label, *rivals
     pairs.sort(key=lambda pair: pair[1].id)
     return np.array([row for row, _ in pairs]), [example for _, example in pairs], several
 

@@ -21,6 +21,7 @@ from textdwv.model.scoring.odds import THRESHOLD, needed, odds_of
 from textdwv.model.scoring.scorer import Scorer
 from textdwv.senders.lookup import Sender
 from textdwv.text.document import Document
+from textdwv.text.headers import spelling_id
 from textdwv.vectors.views import BATCH, VIEWS, Counts, count_views, wording_view
 
 UNFAMILIAR = 0.5  # Below this familiarity, no tag applies.
@@ -96,7 +97,7 @@ def assess(scorers: Sequence[Scorer], documents: Sequence[Document], combiner: s
 
     if disputed := scorer.fit.disputed:  # The labels that share a text share its score.
         for row, document in enumerate(documents):
-            if columns := list(map(classes.index, disputed.get(document.id, ()))):
+            if columns := list(map(classes.index, disputed.get(spelling_id(document), ()))):
                 scores[row, columns] = scores[row, columns].mean()
 
     if combiner != "learned":
