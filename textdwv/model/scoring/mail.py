@@ -31,7 +31,7 @@ COPY = 0.7, 0.9
 ALONE, REPEAT = (0.25, 0.5), (0.3, 0.7)
 
 CAMPAIGN = 0.5  # The share of the base's good opinion that a copy of several spams loses.
-PADDED = 0.8  # By this much the headers' margin must pass the wording's.
+CLEAR, PADDED = 0.25, 0.7  # A margin that takes a side, and the headers' lead over the wording's.
 
 # In log odds.
 HEADERS = 1.6  # For a margin of 1 towards spam. None counts towards ham: headers can be borrowed.
@@ -117,7 +117,7 @@ def spam_terms(
 
     # Innocent text can be added to any spam, but its headers stay a spammer's.
     is_stranger = (wanted == 0) & (reputation >= 0) & (alone < 1) & bool(maturity)
-    is_padded = is_stranger & (like.header_margin > np.maximum(like.wording_margin + PADDED, 0))
+    is_padded = is_stranger & (like.header_margin > np.maximum(like.wording_margin + PADDED, CLEAR))
     least = vote.clip(-UNDECIDED, UNDECIDED)
     return terms | {"padding": is_padded * np.maximum(least - total(terms), 0)}
 
