@@ -318,6 +318,16 @@ def test_a_correspondent_must_come_through_the_sites_check(trained, result):
     assert reasons(trained, mail(FRIEND, NOTE, result, "mx.far.example")) == ["forged"]
 
 
+def test_so_must_one_whose_provider_signs_for_them(labelled):
+    field = b"Authentication-Results: mx.home.example; dkim=pass header.d=provider.example\n"
+    signed, unsigned = "Bo <bo@signed.example>", "Cy <cy@unsigned.example>"
+    kept = [field + mail(signed, f"{NOTE} {n}", None) for n in range(12)]
+    kept += [mail(unsigned, f"{NOTE} {n}", None) for n in range(6)]
+    model = Classifier.train(labelled + kept, [d.label for d in labelled] + ["ham"] * len(kept))
+    asked = field + mail(signed, NOTE, None), mail(signed, NOTE, None), mail(unsigned, NOTE, None)
+    assert [row.reasons for row in model.classify(asked)] == [[], ["forged"], []]
+
+
 def test_microsofts_own_verdict_counts(trained):
     field = b"Authentication-Results: spf=none smtp.mailfrom=x.example; compauth=fail reason=001\n"
     assert "forged" in reasons(trained, field + mail("a@far.example", NOTE, None))

@@ -4,6 +4,7 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
+from operator import add
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -17,9 +18,9 @@ from textdwv.text.document import Document
 from textdwv.text.normalise import fold
 
 AUTHOR, DOMAIN, NAME, LIST, FORWARDER = range(1, 6)  # The kinds of key, after ADDRESS.
-FAILED, UNPROVEN, PASSED = range(3)  # What authentication made of a message.
+FAILED, UNCHECKED, UNPROVEN, PASSED = CHECKS = range(4)  # What authentication made of a message.
 KEPT, RESCUED, JUNK, REPORTED = range(4)  # The user taught the second and the fourth.
-SLOTS = 16  # For each key, enough to count the examples by those two.
+SLOTS = 16  # For each key, to count the examples by those two.
 
 METHODS = ("spf", "dkim", "dmarc")
 MAX_DOMAIN_BYTES = 80
@@ -77,8 +78,12 @@ def plain_name(name: str) -> str:
 
 
 def _check(who: Identity) -> int:
-    failed = who.authentication.failed and not who.forwarder
-    return PASSED if who.authentication.passes else FAILED if failed else UNPROVEN
+    checked = who.authentication
+    return check_of(checked, bool(checked.passes), checked.failed and not who.forwarder)
+
+
+def check_of(checked: Authentication, passed: bool, failed: bool) -> int:
+    return PASSED if passed else FAILED if failed else UNPROVEN if checked.checks else UNCHECKED
 
 
 def site_key(site: str, method: str) -> int:
@@ -110,8 +115,9 @@ class Record(NamedTuple):
     """The examples that share one key with a message."""
 
     wanted: int = 0
-    passed: int = 0  # This and the next two are among the wanted ones.
+    passed: int = 0  # This and the next three are among the wanted ones.
     failed: int = 0
+    unchecked: int = 0
     rescued: int = 0
     junk: int = 0
     reported: int = 0  # Among the junk.
@@ -125,7 +131,7 @@ class History:
 
     def __init__(self, table: SenderTable, is_wanted: Bools, is_spam: Bools, taught: Bools) -> None:
         self._table, self._is_wanted = table, is_wanted
-        slots = 3 * (np.where(is_spam, JUNK, KEPT) + taught) + table.checks
+        slots = len(CHECKS) * (np.where(is_spam, JUNK, KEPT) + taught) + table.checks
         entries = (2 * table.keys + slots[:, None])[is_spam | is_wanted]
         self._entries = array("q", np.sort(entries[entries >= SLOTS]).tobytes())
 
@@ -135,7 +141,7 @@ class History:
         start = bisect_left(entries, first)
         if start == len(entries) or entries[start] >= first + SLOTS:
             return None
-        counts = [0] * 12
+        counts = [0] * SLOTS
         while start < len(entries) and (slot := entries[start] - first) < SLOTS:
             stop = bisect_left(entries, first + slot + 1, start)
             counts[slot], start = stop - start, stop
@@ -155,8 +161,9 @@ def record(histories: Sequence[History], key: int, check: int = FAILED) -> Recor
     if not found:
         return UNKNOWN
     n = found[0] if len(found) == 1 else list(map(sum, zip(*found, strict=True)))
-    kept, rescued, reported = n[:3], n[3:6], sum(n[9 + check :])
+    kept, rescued, junk, reported = n[:4], n[4:8], n[8:12], n[12:]
+    wanted = list(map(add, kept, rescued))
     return Record(
-        sum(n[:6]), kept[PASSED] + rescued[PASSED], kept[FAILED] + rescued[FAILED], sum(rescued),
-        sum(n[6 + check : 9]) + reported, reported,
+        sum(wanted), wanted[PASSED], wanted[FAILED], wanted[UNCHECKED], sum(rescued),
+        sum(junk[check:] + reported[check:]), sum(reported[check:]),
     )  # fmt: skip

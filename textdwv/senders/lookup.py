@@ -16,11 +16,10 @@ from textdwv.senders.history import (
     KNOWN_EXAMPLES,
     LIST,
     NAME,
-    PASSED,
     UNKNOWN,
-    UNPROVEN,
     History,
     Record,
+    check_of,
     keys,
     plain_name,
     record,
@@ -32,7 +31,7 @@ from textdwv.text.document import Document
 
 ENOUGH_REPORTS = 3  # Of one sender, to junk whatever they write.
 FORWARDER_EXAMPLES = 3
-ALWAYS_PASSED = 5  # This many passes in a row are a habit.
+ALWAYS = 5  # This many passes or checks in a row are a habit.
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 
 # A firm's general address, from which its contact form may write too.
@@ -77,7 +76,7 @@ class Senders:
             return Sender()
         who = identity(document)
         hashes, passed = keys(who), self._has_passed(who)
-        check = PASSED if passed else FAILED if who.authentication.failed else UNPROVEN
+        check = check_of(who.authentication, passed, who.authentication.failed)
         author = self._record(hashes[AUTHOR], check)
         domain = self._record(hashes[DOMAIN], check)
         found = self._users_word(document, who, author, passed)
@@ -170,8 +169,10 @@ class Senders:
         if not self._sites or checked.postponed:
             return None
         # Honest mail now and then goes unsigned, but it never avoids the site's check.
-        always = kept.passed == kept.wanted >= ALWAYS_PASSED
-        if always or (2 * kept.passed > kept.wanted and not self._was_checked(who)):
+        is_habit = kept.wanted >= ALWAYS
+        expects_check = 2 * kept.passed > kept.wanted or (is_habit and not kept.unchecked)
+        avoided = expects_check and not self._was_checked(who)
+        if avoided or (is_habit and kept.passed == kept.wanted):
             return f"Mail from {who.address} usually passes authentication, and this does not."
         return None
 
