@@ -291,6 +291,19 @@ def test_offlineimap_loses_no_mail_to_a_renamed_folder(synced, sync, cli, model,
     assert synced.contents() == before
 
 
+@pytest.mark.parametrize("sync", ["offlineimap"], indirect=True)
+@pytest.mark.parametrize(("age", "places"), [(0, ["Junk"]), (60, ["INBOX", "Junk"])])
+def test_offlineimaps_last_run_vouches_for_a_folder(synced, sync, cli, model, mail, age, places):
+    synced.create("Junk")
+    synced.add("INBOX", mail("spam", "spam"))
+    sync()
+    statuses = synced.near.parent / "own/Account-mail/LocalStatus-sqlite"
+    os.utime(statuses / "Junk", (os.path.getmtime(statuses / "INBOX") - age,) * 2)
+    cli("sort", synced.near, "--apply")
+    sync()
+    assert synced.where("spam") == places
+
+
 def test_a_run_that_is_killed_after_copying_is_finished(synced, cli, model, mail, taught):
     synced.create("Junk")
     synced.sync()

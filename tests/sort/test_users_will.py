@@ -136,7 +136,7 @@ def test_the_model_takes_what_sort_did_to_another_machine(
     user.root = user.root.rename(tmp_path / "Moved")
     user.name = str(user.root)
     report = cli("train", user.name).stderr
-    assert "1 filed by sort" in report and "Added 1 example." in report
+    assert "1 filed or warned of by sort" in report and "Added 1 example." in report
     assert sort(user, "--apply") == []
     user.flag("filed", "Junk", "$NotJunk")
     assert ("move", "filed", "INBOX") in sort(user, "--apply")
@@ -145,7 +145,7 @@ def test_the_model_takes_what_sort_did_to_another_machine(
 def test_train_says_why_it_found_nothing(maildir_user, sort, cli, mail):
     maildir_user.add("INBOX", mail("spam"))
     sort(maildir_user, "--apply")
-    assert "1 filed by sort" in cli("train", maildir_user.name, check=False).stderr
+    assert "1 filed or warned of by sort" in cli("train", maildir_user.name, check=False).stderr
 
 
 def test_junked_mail_that_is_marked_not_junk_comes_back(user, sort, mail, taught):

@@ -29,7 +29,7 @@ ASK_FOR_JUNK = (
 )
 _UNREAD = Skip("unread (--include-unread takes them as ham)")
 _EXCLUDED = Skip("excluded")
-_FILED = Skip("filed by sort and not confirmed ('textdwv learn' confirms)")
+_FILED = Skip("filed or warned of by sort, and not confirmed ('textdwv learn' confirms)")
 PLACEHOLDER_BYTES = 1 << 16  # mbsync's placeholder is only a header and two lines.
 
 

@@ -2,7 +2,7 @@
 
 To them, a move is a deletion and an upload, and a folder that they pass over gets no upload. A sync
 leaves the same traces in an idle folder as in one that the server no longer has. So mail is moved
-only to a folder that mbsync's last run changed. To any other it is copied, to await the upload.
+only to a folder that the last run changed. To any other it is copied, to await the upload.
 """
 
 import os
@@ -21,6 +21,7 @@ SAMPLE = 1000  # Of a folder's file names, since a sync treats all of its messag
 UPLOAD_SECONDS = 86400  # Some users sync the inbox far more often than the other folders.
 SYNC_SECONDS = 600  # After its last download, a sync may still be uploading.
 UNLOCK_SECONDS = 0.05  # From mbsync's saving a state file to its removing the lock beside it.
+START_SECONDS = 0.2  # OfflineIMAP takes longer to start, so two traces this close are of one run.
 
 _STATE = ".mbsyncstate"
 _COUNTER = ".uidvalidity"  # mbsync's: the folder's UIDVALIDITY, then the last UID that it gave.
@@ -67,9 +68,13 @@ class Sync:
         return self._renamed(folder)
 
     def is_current(self, name: str) -> bool:
-        """Whether mbsync has changed a folder since it last looked at the inbox."""
+        """Whether the last sync has left a trace that only a folder on the server gets."""
         if not self._is_mirrored:
             return True
+        if not _has_mbsync_files(self._inbox):
+            tree = list(self._paths.values())
+            own, inbox = (_offlineimap_use(path, tree) for path in (self._paths[name], self._inbox))
+            return own > max(inbox - START_SECONDS, 0)
         state, inbox_state = _mbsync_state(self._paths[name]), _mbsync_state(self._inbox)
         if not (state and inbox_state):
             return False
@@ -151,22 +156,32 @@ def _last_sync(state: _State) -> float:
 
 def _offlineimap_pairs(folder: str, tree: Sequence[str]) -> bool:
     """It puts a hash of the folder's name on each message, and has a status file for the folder."""
-    root = os.path.commonpath(tree)
-    name = os.path.relpath(folder, root)
+    name = os.path.relpath(folder, os.path.commonpath(tree))
     mark = f",FMD5={md5(os.fsencode(name), usedforsecurity=False).hexdigest()}"
     if any(mark in file.name for file in _files(folder, SAMPLE)):
         return True
+    statuses = _offlineimap_statuses(folder, tree)
+    return bool(statuses) and all(map(Path.exists, statuses))
+
+
+def _offlineimap_statuses(folder: str, tree: Sequence[str]) -> list[Path]:
+    """Return the folder's status file in each account that could be this tree's: none names it."""
+    root = os.path.commonpath(tree)
     names = {path: os.path.relpath(path, root).replace("/", ".") for path in tree}
     own = {"dot" if name == "." else name for name in names.values()}
     custom = map(os.path.expandvars, _setting(r"metadata\s*[=:]\s*", *_OFFLINEIMAP_CONFIGS))
-    accounts = [
-        {re.sub("-(journal|wal|shm)$", "", file.name) for file in status.iterdir()}
+    accounts = {
+        status: {re.sub("-(journal|wal|shm)$", "", file.name) for file in status.iterdir()}
         for directory in ("~/.offlineimap", *custom)
         for status in Path(os.path.expanduser(directory)).glob("Account-*/LocalStatus-sqlite")
-    ]
-    # The status does not name its tree, so each account that could be this one must agree.
-    possible = [account for account in accounts if account and account <= own]
-    return bool(possible) and all(names[folder] in account for account in possible)
+    }
+    return [status / names[folder] for status, known in accounts.items() if known and known <= own]
+
+
+def _offlineimap_use(folder: str, tree: Sequence[str]) -> float:
+    """Return when it is last known to have opened a folder's status. A deleted one's stays shut."""
+    times = [file.stat() for file in _offlineimap_statuses(folder, tree) if file.exists()]
+    return min((max(each.st_mtime, each.st_atime) for each in times), default=0)
 
 
 def _has_mbsync_files(folder: str) -> bool:
