@@ -21,7 +21,7 @@ SAMPLE = 1000  # Of a folder's file names, since a sync treats all of its messag
 UPLOAD_SECONDS = 86400  # Some users sync the inbox far more often than the other folders.
 SYNC_SECONDS = 600  # After its last download, a sync may still be uploading.
 UNLOCK_SECONDS = 0.05  # From mbsync's saving a state file to its removing the lock beside it.
-START_SECONDS = 0.2  # OfflineIMAP takes longer to start, so two traces this close are of one run.
+START_SECONDS = 0.05  # OfflineIMAP takes longer to start, so traces this close are of one run.
 
 _STATE = ".mbsyncstate"
 _COUNTER = ".uidvalidity"  # mbsync's: the folder's UIDVALIDITY, then the last UID that it gave.
