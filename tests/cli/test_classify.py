@@ -27,6 +27,15 @@ def test_a_newcomer_gets_the_starter_and_one_line_about_it(cli, corpora, monkeyp
     assert "starter" not in cli("classify", corpora / "sample.mbox").stderr
 
 
+def test_forgetting_the_only_lesson_brings_the_starter_back(cli, corpora, sample, tmp_path):
+    (lesson := tmp_path / "lesson.eml").write_bytes(sample[0].raw)
+    before = cli("classify", corpora / "sample.mbox").stdout
+    cli("learn", "spam", lesson)
+    assert cli("classify", corpora / "sample.mbox").stdout != before
+    cli("forget", lesson)
+    assert cli("classify", corpora / "sample.mbox").stdout == before
+
+
 def test_rows_are_the_librarys(rows, corpora, own_model):
     path = corpora / "sample.mbox"
     found = rows("classify", path, "--combiner", "dudani", "--threshold", 0.99)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from textdwv.errors import ModelError
 from textdwv.labels import HAM, SPAM, tags_of
-from textdwv.model.storage.database import Database, exists
+from textdwv.model.storage.database import Database
 from textdwv.model.storage.examples import Example, check_kind, check_label_count, outranks
 from textdwv.senders.contacts import Contacts
 
@@ -90,6 +90,14 @@ class Store:
             query = "SELECT is_mail, label FROM examples ORDER BY rowid LIMIT 1"
             oldest = db.execute(query).fetchone()
             return oldest in ((1, HAM), (1, SPAM)) if oldest else any(_contacts(db))
+
+    def is_blank(self) -> bool:
+        """Tell whether it has yet to be made, or all that it was taught has been withdrawn."""
+        if self.database.is_missing:
+            return True
+        with self.database.reading() as db:
+            has_example = db.execute("SELECT 1 FROM examples LIMIT 1").fetchone()
+            return not (has_example or _facts(db).get("fitted") or any(_contacts(db)))
 
     def keep_lessons(self, mark: Mark, layout: Any, arrays: Iterable[memoryview]) -> None:
         """Cache the vectors of the lessons up to ``mark``, unless a writer holds the file."""
@@ -301,14 +309,14 @@ def _count_change_of_senders(db: sqlite3.Connection) -> None:
 def open_store(name: ModelName, or_starter: bool = False) -> Store:
     """Resolve a path, "starter", or None for $TEXTDWV_MODEL and then the user's own model.
 
-    With ``or_starter``, a user who has named no model and has none gets the starter.
+    With ``or_starter``, a user who has named no model and whose own is blank gets the starter.
     """
     name = name or os.environ.get("TEXTDWV_MODEL")
     if not name:
         from platformdirs import user_data_dir
 
         name = os.path.join(user_data_dir("textdwv"), "model.dwv")
-        if or_starter and not exists(name):
+        if or_starter and Store(Database(name)).is_blank():
             name = STARTER
     if name == STARTER:
         return Store(Database(STARTER_PATH, is_starter=True))
