@@ -27,8 +27,11 @@ def test_a_newcomer_gets_the_starter_and_one_line_about_it(cli, corpora, monkeyp
     assert "starter" not in cli("classify", corpora / "sample.mbox").stderr
 
 
-def test_forgetting_the_only_lesson_brings_the_starter_back(cli, corpora, sample, tmp_path):
-    (lesson := tmp_path / "lesson.eml").write_bytes(sample[0].raw)
+def test_forgetting_the_only_lesson_restores_the_starter(
+    cli, corpora, sample, tmp_path, monkeypatch
+):
+    monkeypatch.delenv("TEXTDWV_MODEL")
+    (lesson := tmp_path / "lesson.eml").write_bytes(sample[0])
     before = cli("classify", corpora / "sample.mbox").stdout
     cli("learn", "spam", lesson)
     assert cli("classify", corpora / "sample.mbox").stdout != before
