@@ -122,7 +122,10 @@ def test_what_sort_filed_and_mbsync_left_out_is_no_example(write, labelled, tall
         == labelled("ham=M/cur/1:2,S", "spam=M/.Junk")
         == {"a": "ham", "theirs": "spam"}
     )
-    assert "1 mbsync placeholders" in tally.lines()[0] and "filed or warned of by sort" in tally.lines()[1]
+    assert (
+        "1 mbsync placeholders" in tally.lines()[0]
+        and "filed or warned of by sort" in tally.lines()[1]
+    )
 
 
 NAMES = [f"m{n}" for n in range(4000)]
