@@ -159,8 +159,8 @@ def build(sources: Sources, target: Path) -> None:
     chosen = _chosen(inputs, is_spam, counted)
     _report(source[rows], is_spam, inputs @ chosen)
     of_views, reputation, (more, less) = np.split(chosen, [len(VIEWS), -2])
-    # A plain text has no signs, and is seldom mail of today, so its words need to say more.
-    highest = _quantile(inputs[~is_spam, 0], counted[~is_spam], 1 - FALSE_SPAM / 20)
+    # A plain text has no signs, and is seldom mail of today, so its words must outdo all ham's.
+    highest = inputs[~is_spam, 0].max()
     of_text = [min(of_views[0], (SPAM_BEGINS - more + less) / highest), 0]
     by_input = np.kron([of_text, of_views], np.array(INPUTS) == "prototype").astype(float)
     ids = np.array([example.id.encode() for example in examples], "S")
