@@ -29,15 +29,17 @@ def constants(**values: Any) -> Change:
 
 
 def inputs(
-    learned: dict[str, float] | None = None, keep_base: bool = True, **sender: Any
+    learned: dict[str, float] | None = None, vote: int = 1, base: int = 1, **sender: Any
 ) -> Change:
-    """Change what a mailbox's own filter has learned, or is told of the base and the senders."""
+    """Change what a mailbox's own filter has learned or is told. A 0 takes that input away."""
     whole = mail.spam_terms
 
-    def terms(fit: Any, vote: Any, likeness: Any, base: Any, senders: Any) -> mail.Terms:
-        if not fit.spam_filter.is_general:
-            fit = fit._replace(spam_filter=fit.spam_filter._replace(**learned or {}))
-        return whole(fit, vote, likeness, base * keep_base, [s._replace(**sender) for s in senders])
+    def terms(fit: Any, votes: Any, likeness: Any, odds: Any, senders: Any) -> mail.Terms:
+        if (own := fit.spam_filter).is_general:
+            return whole(fit, votes, likeness, odds, senders)
+        fit = fit._replace(spam_filter=own._replace(shift=own.shift * vote, **learned or {}))
+        senders = [each._replace(**sender) for each in senders]
+        return whole(fit, votes * vote, likeness, odds * base, senders)
 
     return patch.object(mail, "spam_terms", terms)
 
@@ -49,14 +51,14 @@ def without_rows(*codes: str) -> Change:
 
 VARIANTS: dict[str, Callable[[], Change]] = {
     "None": nullcontext,
-    "1. Vote": lambda: inputs({"weight": 0}),
+    "1. Vote": lambda: inputs(vote=0),
     "2. Headers": lambda: constants(HEADERS=0),
     "3. Shared wording": lambda: constants(MAX_SHARED=1e9),
-    "4. Base": lambda: inputs(keep_base=False),
+    "4. Base": lambda: inputs(base=0),
     "5. The base's errors": lambda: inputs({"base_misses": 0, "base_doubts": 0}),
     "6. Reputation": lambda: inputs(reputation=(0, 0, 0, 0)),
     "7. Sender's record": lambda: constants(WANTED_SENDER=0, JUNK_SENDER=0, REPEATED_JUNK=0),
-    "8. Padding": lambda: constants(PADDED=1e9),
+    "8. Padding": lambda: constants(CLEAR=1e9),
     "9. Likeness to a folder": lambda: constants(LIKE_FOLDER=(-2, -1)),
     "10. Taught": lambda: without_rows(reasons.TAUGHT),
     "11. Blocked": lambda: without_rows(reasons.BLOCKED, reasons.GTUBE),

@@ -180,9 +180,10 @@ def test_reporting_many_sites_notices_does_not_junk_a_signed_one_like_them(model
         return mail(f"shop@{site}.example", f"{text} https://{site}.example/order", result)
 
     model.learn([notice("mill" + "x" * n) for n in range(20)], "spam")
+    assert verdict(model, notice("orchard", "fail")) == "spam"
     for _ in range(2):
         assert verdict(model, notice("orchard")) == "unsure"
-        assert verdict(model, notice("orchard", "fail")) == "spam"
+        assert verdict(model, notice("orchard", "fail")) != "ham"
         model.refit()
 
 

@@ -22,7 +22,7 @@ LITTLE_SPAM = 40  # With this many examples, the shift is halved.
 LITTLE_HAM = 15  # With this many examples, the vote is halved.
 IMAGINED = 2  # Examples that the base gets right, since a few errors say little against it.
 # The vote's weight, and what it gains where the base errs and where spam is too scarce to be sure.
-VOTE, VOTE_FOR_ERRORS, VOTE_FOR_SCARCITY = 0.14, 0.7, 0.3
+VOTE, VOTE_FOR_ERRORS, VOTE_FOR_SCARCITY = 0.11, 0.12, 0.38
 
 
 def suits_a_base(labels: Sequence[str], settings: Settings) -> bool:
@@ -51,13 +51,9 @@ def fit_spam_filter(fit: Fit, held_out: HeldOut, reputations: Bools, base: Float
     )
     scarcity = LITTLE_SPAM / (LITTLE_SPAM + int(fit.memory.of_class(spam).sum()))
     tail = float(np.quantile(vote[~is_spam], 1 - TAIL)) if (~is_spam).any() else 0
-    errors = min(misses + doubts, 1) ** 3  # A base that is right half the time still helps.
-    learned = learned._replace(
-        shift=-SHIFT * scarcity * tail,
-        weight=VOTE + VOTE_FOR_ERRORS * errors + VOTE_FOR_SCARCITY * scarcity,
-        base_misses=misses,
-        base_doubts=doubts,
-    )
+    learned = learned._replace(base_misses=misses, base_doubts=doubts)
+    weight = VOTE + VOTE_FOR_ERRORS * learned.base_errors + VOTE_FOR_SCARCITY * scarcity
+    learned = learned._replace(shift=-SHIFT * scarcity * tail, weight=weight)
 
     newest = np.flatnonzero(held_out.folds == 0)
     strangers = [Sender(Reputation(*row)) for row in reputations[newest].tolist()]

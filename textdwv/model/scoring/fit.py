@@ -71,6 +71,10 @@ class SpamFilter(NamedTuple):
     sites: tuple[int, ...] | None = None  # That check the user's mail. With None, any is believed.
     expected: dict[str, int] = {}  # noqa: RUF012  # The verdicts on the newest held-out examples.
 
+    @property
+    def base_errors(self) -> float:
+        return min(self.base_misses + self.base_doubts, 1)
+
 
 class ByMeaning(NamedTuple):
     """A second combiner, which has only the encoder's view, for texts whose words tell nothing."""

@@ -29,12 +29,14 @@ LIKE_FOLDER = 0.1, 0.3
 COPY = 0.7, 0.9
 # The same for how much nearer the nearest spam is than any other spam, and than any ham.
 ALONE, REPEAT = (0.25, 0.5), (0.3, 0.7)
+CLEAR_LEAD = 0.02, 0.1  # Of the nearest ham over any spam, or of the second spam over any ham.
+CHANCE = 0.1  # Unrelated texts come this near.
 
 CAMPAIGN = 0.5  # The share of the base's good opinion that a copy of several spams loses.
 CLEAR, PADDED = 0.25, 0.7  # A margin that takes a side, and the headers' lead over the wording's.
 
 # In log odds.
-HEADERS = 1.6  # For a margin of 1 towards spam. None counts towards ham: headers can be borrowed.
+HEADERS = 1.6  # For a margin of 1 in the headers.
 MAX_BASE = 14.0  # A base knows other people's mail, so it is never believed beyond this.
 MAX_REPUTATION = 2.0  # It never junks a message alone.
 UNDECIDED = 0.3  # Too little for any verdict.
@@ -103,8 +105,14 @@ def spam_terms(
     belief = np.where(base > 0, 1 - learned.base_doubts, (1 - learned.base_misses) * (1 - campaign))
     base = unlike_ham * belief * base.clip(-MAX_BASE, MAX_BASE)
 
-    # Wanted mail of a new kind is often worded like spam, but seldom has a spammer's headers.
-    vote = learned.weight * (vote + learned.shift)
+    # Where the base is of little use, the vote counts in full on mail worded like one side's.
+    spams_lead = like.second_spam - np.maximum(like.ham, CHANCE)
+    lead = np.maximum(spams_lead, is_known * (like.ham - like.spam))
+    in_full = learned.base_errors**3 * _ramp(lead, CLEAR_LEAD)
+    vote = (learned.weight + (1 - learned.weight) * in_full) * (vote + learned.shift)
+
+    # Wanted mail of a new kind is often worded like spam, but seldom has a spammer's headers. They
+    # count only towards spam, since a spammer can borrow a list's.
     headers = HEADERS * maturity * np.maximum(like.header_margin, 0) * (1 - shares_route)
 
     # Wanted mail may share its template with a single spam, with all that came through one form or
@@ -115,9 +123,11 @@ def spam_terms(
     terms = {"vote": vote, "headers": headers, "base": base, "reputation": reputation}
     terms |= {"sender": sender, "shared": -shared * np.maximum(vote + headers - most, 0)}
 
-    # Innocent text can be added to any spam, but its headers stay a spammer's.
-    is_stranger = (wanted == 0) & (reputation >= 0) & (alone < 1) & bool(maturity)
-    is_padded = is_stranger & (like.header_margin > np.maximum(like.wording_margin + PADDED, CLEAR))
+    # Innocent text can be added to any spam, but its headers stay a spammer's. An honest site's
+    # headers can look so too, so its wording must be clearly that of the wanted mail.
+    is_stranger = (wanted == 0) & (reputation >= 0) & bool(maturity)
+    innocent = like.wording_margin < np.where(is_signed, -CLEAR, like.header_margin - PADDED)
+    is_padded = is_stranger & innocent & (like.header_margin > CLEAR)
     least = vote.clip(-UNDECIDED, UNDECIDED)
     return terms | {"padding": is_padded * np.maximum(least - total(terms), 0)}
 
