@@ -115,9 +115,8 @@ def _open(
             model = Classifier(model.store, auto_refit=False)
     if not model.path and True in kinds and not suspect:
         model = Classifier(options.own_or_starter("starter"))
-    return Review(source, model, model_path, limit, suspect), chain(
-        [first], () if suspect else rest
-    )
+    batches = chain([first], () if suspect else rest)
+    return Review(source, model, model_path, limit, suspect), batches
 
 
 def _print(review: "Review", batches: Iterable["Batch"], format: Format) -> None:

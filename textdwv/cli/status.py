@@ -19,7 +19,7 @@ from textdwv.cli.remembered import NoMailbox
 from textdwv.cli.terminal import fit, printable, report
 from textdwv.errors import InputError
 from textdwv.labels import HAM, SPAM, UNSURE
-from textdwv.reasons import WARNINGS
+from textdwv.reasons import has_warning
 from textdwv.sources.mail.address import is_address
 from textdwv.sources.options import ReadOptions
 
@@ -191,16 +191,16 @@ def _overruled(found: Sequence["Entry"]) -> list[tuple[str, str]]:
 
 
 def _lists(found: Sequence["Entry"]) -> dict[str, list["Entry"]]:
-    def has_warning(entry: "Entry") -> bool:
-        return any(code in WARNINGS for code in entry.event.reasons or ())
+    def is_warned(entry: "Entry") -> bool:
+        return has_warning(entry.event.reasons)
 
     junked = [entry for entry in found if entry.is_open and entry.event.label == SPAM]
-    junked.sort(key=lambda entry: (has_warning(entry), entry.event.confidence))
+    junked.sort(key=lambda entry: (is_warned(entry), entry.event.confidence))
     unsure = [e for e in reversed(found) if e.event.action == "unsure" and e.is_open]
     return {
         "Junked, the likeliest to be wanted first": junked,
-        "Unsure, with a warning": [entry for entry in unsure if has_warning(entry)],
-        "Unsure": [entry for entry in unsure if not has_warning(entry)],
+        "Unsure, with a warning": [entry for entry in unsure if is_warned(entry)],
+        "Unsure": [entry for entry in unsure if not is_warned(entry)],
     }
 
 

@@ -195,7 +195,7 @@ def _advice(result: Result, address: str) -> str:
         return f"{when}, teach it the right label."
     if policy.deciding(codes, result.verdict) in (reasons.ALLOWED, reasons.BLOCKED):
         return "To change that for the sender, remove your rule."
-    if any(code in reasons.WARNINGS for code in codes):
+    if reasons.has_warning(codes):
         return "Follow no link and open no file in it unless you are sure. If so, teach it as ham."
     if result.verdict == SPAM:
         return "If you want it, teach it as ham." + " That also spares its sender." * bool(address)

@@ -11,7 +11,7 @@ from textdwv.arrays import Bools, Ints
 from textdwv.labels import SPAM, UNSURE, is_tags, of_tags, tags_of
 from textdwv.model.fitting.folds import DUPLICATE, duplicate_groups
 from textdwv.model.scoring.verdicts import Judge, Result
-from textdwv.reasons import WARNINGS
+from textdwv.reasons import has_warning
 from textdwv.text.document import Document
 from textdwv.text.records import pack, unpack
 from textdwv.vectors.hashing import BINS, resemblance, sketches
@@ -206,7 +206,7 @@ class Queue:
     def _score(self, rows: Ints, documents: Sequence[Document]) -> None:
         items, table = [self.items[row] for row in rows], self._table
         results = [item.held_out for item in items if item.held_out] or self._judge(documents)
-        table["warned"][rows] = [any(c in WARNINGS for c in r.reasons or ()) for r in results]
+        table["warned"][rows] = [has_warning(result.reasons) for result in results]
         table["rank"][rows] = list(map(self._rank, items, self._table[rows], results))
         table["confidence"][rows] = [result.confidence for result in results]
         table["unsure"][rows] = [result.verdict == UNSURE for result in results]

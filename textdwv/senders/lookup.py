@@ -107,7 +107,7 @@ class Senders:
             bool(links) and who.domain not in links and not any(map(is_popular, links)),
             not (familiar or popular or who.is_free_mail)
             and bool(deception.brand_in_name(who.name, host)),
-            not found.keys().isdisjoint(reasons.WARNINGS),
+            reasons.has_warning(found),
         )
         route = self._record(hashes[LIST] or hashes[ADDRESS])
         is_form = is_service and (passed or not popular)  # Spam forges popular services.

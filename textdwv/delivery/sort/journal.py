@@ -235,8 +235,9 @@ class Journal:
 
     def copies(self) -> dict[Record, Record]:
         """Pair the originals that are still to be removed with their copies."""
-        leftovers = [record for record in self.records if record.leftover]
-        found = {r.fingerprint: r for r in self.present() if leftovers and r.key and not r.leftover}
+        if not (leftovers := [record for record in self.records if record.leftover]):
+            return {}
+        found = {r.fingerprint: r for r in self.present() if r.key and not r.leftover}
         return {r: found[r.fingerprint] for r in leftovers if r.fingerprint in found}
 
     def twins(self, records: Iterable[Record]) -> dict[Record, Record]:

@@ -141,7 +141,7 @@ class Sorter:
         for batch in self.filer.read(junked, Budget(self.megabytes)):
             for record, result in zip(batch, judge(list(batch.values())), strict=True):
                 codes = set(result.reasons or ())
-                is_safe = reasons.TAUGHT in codes or codes.isdisjoint(reasons.WARNINGS)
+                is_safe = reasons.TAUGHT in codes or not reasons.has_warning(codes)
                 if result.verdict != SPAM and codes & APPROVING and is_safe:
                     record.reasons = result.reasons
                     yield record
@@ -297,7 +297,7 @@ def _return(filer: Filer, records: list[Record]) -> dict[Record, Action]:
 
 
 def _has_warning(record: Record) -> bool:
-    return any(code in reasons.WARNINGS for code in record.reasons or ())
+    return reasons.has_warning(record.reasons)
 
 
 def set_phishing(filer: Filer, records: Iterable[Record], wanted: bool = True) -> None:

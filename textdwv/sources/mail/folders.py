@@ -26,9 +26,8 @@ class Role(Enum):
     OWN = "own"
 
 
-NAMED_JUNK = (
-    "named junk"  # Our flag for a folder such as "Mail/Junk", where "Mail/" is a namespace.
-)
+# Our flag for a folder such as "Mail/Junk", where "Mail/" is a namespace.
+NAMED_JUNK = "named junk"
 _SPECIAL_USE = {  # RFC 6154 and RFC 8457
     NAMED_JUNK: Role.JUNK,
     "\\junk": Role.JUNK,

@@ -84,10 +84,8 @@ class Account:
             separator = (raw_separator or b"/").decode()
             name = server_name.replace(separator, "/")
             name = INBOX if name.upper() == INBOX else name
-            if (
-                prefix
-                and role_of(server_name.removeprefix(prefix).replace(separator, "/")) is Role.JUNK
-            ):
+            unprefixed = server_name.removeprefix(prefix).replace(separator, "/")
+            if prefix and role_of(unprefixed) is Role.JUNK:
                 flags += (NAMED_JUNK,)
             chosen = not self.address.folder or is_named(name, self.address.folder)
             if chosen and not {"\\noselect", "\\nonexistent"} & set(flags):
