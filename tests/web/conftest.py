@@ -13,6 +13,8 @@ from tests.mail_fixtures import *  # noqa: F403
 from tests.mail_fixtures import _become_command
 from tests.sort.conftest import cli  # noqa: F401
 from tests.sort.test_folders import synced  # noqa: F401
+from tests.web.topics import texts
+from textdwv import Classifier
 
 FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
@@ -119,3 +121,10 @@ def review(tmp_path, until):
     run.stop = stop
     yield run
     stop()
+
+
+@pytest.fixture
+def topics(tmp_path):
+    examples = texts("fruit", 30) + texts("tools", 30)
+    Classifier.train(examples, ["fruit"] * 30 + ["tools"] * 30).save(tmp_path / "topics.dwv")
+    return Classifier.load(tmp_path / "topics.dwv", auto_refit=False)
